@@ -1,0 +1,42 @@
+"""The targets. Each is a module with `emit(model, *, options) -> str`."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from typing import TYPE_CHECKING
+
+from treecc.collector import collector_paused
+from treecc.errors import TreeccError, unknown_name
+
+if TYPE_CHECKING:
+    from treecc.ir import ModelIR
+
+# Imported on use, so that compiling to one target does not load the others.
+TARGETS = {
+    "python": "python",
+    "sql": "sql",
+    "dot": "dot",
+    "json": "model_json",
+    "dict": "nested_dict",
+    "rules": "rules",
+    "mermaid": "mermaid",
+    "svg": "svg",
+    "html": "html",
+    "c": "c",
+    "javascript": "javascript",
+}
+
+
+def compile_model(model: ModelIR, target: str, **options: object) -> str:
+    if target not in TARGETS:
+        raise unknown_name("target", target, TARGETS)
+    emit = importlib.import_module(f"{__name__}.{TARGETS[target]}").emit
+    accepted = list(inspect.signature(emit).parameters)[1:]
+    for option in options:
+        if option not in accepted:
+            takes = ", ".join(accepted) or "no options"
+            raise TreeccError(f"{option} does not apply to target {target!r}, which takes {takes}")
+    with collector_paused():
+        text: str = emit(model, **options)
+    return text

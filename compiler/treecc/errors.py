@@ -1,0 +1,24 @@
+"""The one exception that bad input raises."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_NAMES_LISTED = 12
+
+
+class TreeccError(ValueError):
+    """Bad input or usage. The message names the cause and, where there is one, the way out."""
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> TreeccError:
+    """The error for a name that is not among `known`, suggesting the nearest one."""
+    names = list(known)
+    by_folded = {candidate.casefold(): candidate for candidate in names}
+    close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    if close:
+        return TreeccError(f"unknown {what} {name!r}; did you mean {by_folded[close[0]]!r}?")
+    listed = ", ".join(map(repr, names[:_MOST_NAMES_LISTED]))
+    more = ", ..." if len(names) > _MOST_NAMES_LISTED else ""
+    return TreeccError(f"unknown {what} {name!r}; choose from {listed}{more}")

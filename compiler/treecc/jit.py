@@ -1,0 +1,111 @@
+"""Kernels: plain functions that numba compiles, and caches, on first use.
+
+Loading numba takes about a second, so a tiny job runs the same source uncompiled.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Inner-loop steps that plain Python finishes in less time than numba takes to load.
+TINY_WORK = 100_000
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_log = logging.getLogger("treecc")
+_lock = threading.Lock()
+_unregistered: list[Callable[[], object]] = []
+_uncompiled_work = 0
+
+
+def subroutine(function: F) -> F:
+    """Mark a plain function as callable from kernels, compiled or not."""
+
+    def register() -> None:
+        from numba.extending import register_jitable
+
+        # Subroutines allocate nothing, so counting references to their arrays is pure cost.
+        register_jitable(_nrt=False, **_OPTIONS)(function)
+
+    _unregistered.append(register)
+    return function
+
+
+def before_compiling(register: Callable[[], object]) -> None:
+    """Run `register` once numba is loaded: for primitives that need their own lowering."""
+    _unregistered.append(register)
+
+
+def worth_compiling(work: int) -> bool:
+    """Whether a job of about `work` inner-loop steps should use the compiled kernels.
+
+    Tiny jobs add up, so a process that keeps running them switches over too.
+    """
+    global _uncompiled_work
+    _uncompiled_work += work
+    return _uncompiled_work > TINY_WORK
+
+
+class Kernel(Generic[P, R]):
+    """A function over arrays and scalars that allocates nothing and releases the GIL."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self.plain = function
+        self._compiled: Callable[P, R] | None = None
+
+    def pick(self, compiled: bool) -> Callable[P, R]:
+        return self.compiled if compiled else self.plain
+
+    @property
+    def compiled(self) -> Callable[P, R]:
+        if self._compiled is None:
+            with _lock:
+                self._compiled = self._compiled or _dispatcher(self.plain)
+        return self._compiled
+
+
+def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
+    first_use = "numba" not in sys.modules
+    import numba
+
+    if first_use:
+        _announce_first_compilation()
+    while _unregistered:
+        _unregistered.pop()()
+    jit = numba.njit(cache=True, nogil=True, _nrt=False, **_OPTIONS)
+    return cast("Callable[P, R]", jit(function))
+
+
+def _announce_first_compilation() -> None:
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        announced = False
+
+        def on_start(self, started: Any) -> None:
+            ours = started.data["dispatcher"].py_func.__module__.startswith("treecc.")
+            if ours and not self.announced:
+                self.announced = True
+                _log.info("Compiling treecc's kernels. This takes a few seconds, once.")
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
+def _reset_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_lock)
