@@ -1,23 +1,9 @@
-"""The jinja environment that every backend renders through."""
+"""How a backend turns a template into text."""
 
 from __future__ import annotations
 
-from functools import cache
-
-import jinja2
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    # No autoescaping: each backend quotes users' text for its own target before it gets here.
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader("treecc_templates", "."),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+from treecc import templating
 
 
 def render(template: str, **context: object) -> str:
-    return _environment().get_template(template).render(**context)
+    return templating.template(template).render(**context)

@@ -1,0 +1,3 @@
+from treecc.cli.main import main
+
+main()

@@ -1,0 +1,59 @@
+"""A progress bar that appears only on a terminal, and only once the work turns out to be long."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_PATIENCE_SECONDS = 0.7
+_REDRAW_SECONDS = 0.1
+
+
+class Stages:
+    """What is being done now, and how far along it is if that is known."""
+
+    def __init__(self) -> None:
+        self.title = ""
+        self.share: float | None = None
+
+    def start(self, title: str) -> Callable[[float], None]:
+        """Begin a stage. The result takes the share of it that is done, from any thread."""
+        self.title, self.share = title, None
+        return self._advance
+
+    def _advance(self, share: float) -> None:
+        self.share = share
+
+
+@contextmanager
+def progress_bar() -> Iterator[Stages]:
+    stages, finished = Stages(), threading.Event()
+    if not sys.stderr.isatty():
+        yield stages
+        return
+    painter = threading.Thread(target=_paint, args=(stages, finished), daemon=True)
+    painter.start()
+    try:
+        yield stages
+    finally:
+        finished.set()
+        painter.join()
+
+
+def _paint(stages: Stages, finished: threading.Event) -> None:
+    if finished.wait(_PATIENCE_SECONDS):
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=False) as bar:
+        title, task = stages.title, bar.add_task(stages.title, total=None)
+        while not finished.wait(_REDRAW_SECONDS):
+            if stages.title != title:
+                bar.remove_task(task)
+                title, task = stages.title, bar.add_task(stages.title, total=None)
+            if (share := stages.share) is not None:
+                bar.update(task, total=1, completed=share)

@@ -1,0 +1,34 @@
+"""Helpers that tests of every part share."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from click.testing import CliRunner
+
+from treecc.cli.main import cli
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+
+
+class Outcome(NamedTuple):
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+def require(available, what):
+    """Skip the test for want of `what`. CI installs everything, so there it fails instead."""
+    if available:
+        return
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{what} is not available")
+    pytest.skip(f"{what} is not available")
+
+
+def run_cli(*args, stdin=None):
+    """Run the command line in this process. An exception that would be a traceback is raised."""
+    result = CliRunner().invoke(cli, list(map(str, args)), input=stdin, catch_exceptions=False)
+    return Outcome(result.exit_code, result.stdout_bytes.decode(), result.stderr)
