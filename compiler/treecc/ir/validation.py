@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -33,8 +34,10 @@ def validate(model: ModelIR) -> None:
             reach += check_tree(tree, model) * abs(tree.weight)
         except TreeccError as error:
             raise TreeccError(f"tree {number}: {error}") from None
-    if not math.isfinite(model.divisor) or not math.isfinite(reach / model.divisor):
-        raise TreeccError("the scores overflow")
+    largest = sys.float_info.max
+    limit = math.log(largest) if model.output.link is Link.EXP else largest
+    if not (math.isfinite(model.divisor) and reach / model.divisor <= limit):
+        raise TreeccError("the scores can overflow")
 
 
 def _feature_fault(feature: Feature) -> str | None:
