@@ -1,0 +1,173 @@
+"""A tree as a flat list of boxes, with everything that a diagram says about each."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+from itertools import accumulate
+from numbers import Integral
+from typing import NamedTuple
+
+from treecc.backends.diagram import palette
+from treecc.errors import TreeccError
+from treecc.explain.conditions import EVERY_NUMBER, branch_condition
+from treecc.explain.outcomes import Outcomes
+from treecc.explain.text import amount, counted, percent, value_text, visible
+from treecc.explain.wording import interval_symbols
+from treecc.ir import Branch, ModelIR, Node
+
+_LABELS_IN_MIX = 3
+_LABELS_IN_BAR = 12
+_LABELS_IN_LEGEND = 30
+_LEAF_TINT = 0.2
+_STRONGEST_TINT = 0.45  # dark text stays legible on it
+
+
+class Edge(NamedTuple):
+    items: tuple[str, ...] = ()  # categories or intervals; any one of them takes the edge
+    routes: tuple[str, ...] = ()  # "missing" and "unseen", where they take it too
+
+    @property
+    def note(self) -> str:
+        """The routes, to go under the items."""
+        return ("or " if self.items else "") + " or ".join(self.routes) if self.routes else ""
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, (", ".join(self.items), self.note)))
+
+
+class Box(NamedTuple):
+    node: Node
+    depth: int
+    parent: Node | None
+    edge: Edge  # from the parent
+    title: str  # the column that a split tests, or a leaf's outcome
+    detail: str  # id and rows
+    mix: list[str]  # the largest classes, or a split's mean
+    bar: list[tuple[str, float]]  # colours and shares
+    cut: str  # what a depth cut hides below this box
+    colour: str  # of the outcome
+    fill: str
+
+
+class Outline(Outcomes):
+    def __init__(
+        self, model: ModelIR, tree: int, max_depth: int | None, *, at_most: str = "≤"
+    ) -> None:
+        super().__init__(model, tree)
+        if max_depth is not None and not (isinstance(max_depth, Integral) and max_depth >= 0):
+            raise TreeccError(f"max_depth must be a whole number from 0 up, not {max_depth!r}")
+        self.max_depth = self.tree.depth if max_depth is None else min(max_depth, self.tree.depth)
+        self._at_most = at_most
+
+    @cached_property
+    def boxes(self) -> list[Box]:
+        """In preorder."""
+        boxes = []
+        stack: list[tuple[Node, int, Node | None, Edge]] = [(self.tree.root, 0, None, Edge())]
+        while stack:
+            node, depth, parent, edge = stack.pop()
+            boxes.append(self._box(node, depth, parent, edge))
+            if depth < self.max_depth:
+                stack.extend(
+                    (self.tree.nodes[branch.child], depth + 1, node, self._edge(node, branch))
+                    for branch in reversed(node.branches)
+                )
+        return boxes
+
+    def deepest_within(self, n_boxes: int) -> int:
+        """The largest depth cut that leaves at most `n_boxes`."""
+        widths = Counter(depth for _, depth in self.tree.walk())
+        return sum(total <= n_boxes for total in accumulate(widths.values())) - 1
+
+    @property
+    def caption(self) -> str:
+        if self.max_depth == self.tree.depth:
+            return self.size
+        hidden = counted(len(self.tree.nodes) - len(self.boxes), "node")
+        return f"{self.size}; cut at depth {self.max_depth}, which hides {hidden}"
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        """Colours and what they stand for."""
+        if self.has_labels:
+            named = self.label_texts[:_LABELS_IN_LEGEND]
+            legend = [(palette.label_colour(index), text) for index, text in enumerate(named)]
+            unnamed = len(self.label_texts) - len(named)
+            return legend + [(palette.WHITE, f"and {unnamed:,} more")] * (unnamed > 0)
+        low, centre, high = self._scale
+        numbers = dict.fromkeys((low, centre, high) if low <= centre <= high else (low, high))
+        return [(self._shade(number)[1], amount(number)) for number in numbers]
+
+    @property
+    def key(self) -> str:
+        """Explains the routes that the diagram shows."""
+        shown = {route for box in self.boxes for route in box.edge.routes}
+        meanings = {"missing": "an empty cell", "unseen": "any value that no branch lists"}
+        return "; ".join(f"{word}: {text}" for word, text in meanings.items() if word in shown)
+
+    def _box(self, node: Node, depth: int, parent: Node | None, edge: Edge) -> Box:
+        index = self.label_index(node)
+        if index is None:
+            colour, fill = self._shade(self.numbers(node)[0])
+        else:
+            colour = palette.label_colour(index)
+            fill = palette.tint(colour, _LEAF_TINT)
+        mix, bar = self._mix(node)
+        rows = "" if node.rows is None else " · " + counted(node.rows, "row")
+        if node.feature is None:
+            detail = f"leaf {node.id}{rows}"
+            return Box(
+                node, depth, parent, edge, self.text(node), detail, mix, bar, "", colour, fill
+            )
+        cut = ""
+        if depth == self.max_depth:
+            cut = f"+ {counted(self._leaves_under[node.id], 'leaf', 'leaves')} not shown"
+        title, detail = visible(node.feature), f"node {node.id}{rows}"
+        return Box(node, depth, parent, edge, title, detail, mix, bar, cut, colour, palette.WHITE)
+
+    def _mix(self, node: Node) -> tuple[list[str], list[tuple[str, float]]]:
+        if not self.has_labels:
+            silent = node.is_leaf or self.is_addend
+            return [] if silent else [f"mean {self.text(node)}"], []
+        shares = self.shares(node)
+        present = [index for index, share in enumerate(shares) if share > 0]
+        ranked = sorted(present, key=shares.__getitem__, reverse=True)
+        mix = [f"{self.label_texts[i]}: {percent(shares[i])}" for i in ranked[:_LABELS_IN_MIX]]
+        if len(ranked) > _LABELS_IN_MIX:
+            mix.append(f"+{len(ranked) - _LABELS_IN_MIX:,} more")
+        bar = [(palette.label_colour(i), shares[i]) for i in sorted(ranked[:_LABELS_IN_BAR])]
+        if len(ranked) > _LABELS_IN_BAR:
+            bar.append((palette.OTHERS_COLOUR, sum(shares[i] for i in ranked[_LABELS_IN_BAR:])))
+        return mix, bar
+
+    def _edge(self, node: Node, branch: Branch) -> Edge:
+        routes = ("missing",) * branch.missing + ("unseen",) * branch.unseen
+        if not branch.intervals:
+            return Edge(tuple(map(value_text, branch.categories)), routes)
+        if branch.intervals == EVERY_NUMBER:
+            return Edge(("not missing",), routes)
+        feature = self.model.feature_named[str(node.feature)]
+        intervals = branch_condition(feature, node, branch, short=True).intervals
+        return Edge(tuple(interval_symbols(feature, i, self._at_most) for i in intervals), routes)
+
+    def _shade(self, number: float) -> tuple[str, str]:
+        """The colour of a number's side of the centre, and a fill that deepens away from it."""
+        low, centre, high = self._scale
+        colour, end = (palette.LOW_COLOUR, low) if number < centre else (palette.HIGH_COLOUR, high)
+        distance = min(1.0, abs((number - centre) / (end - centre))) if end != centre else 0.0
+        return colour, palette.tint(colour, round(0.06 + distance * (_STRONGEST_TINT - 0.06), 2))
+
+    @cached_property
+    def _scale(self) -> tuple[float, float, float]:
+        """The lowest leaf, the neutral number and the highest leaf."""
+        leaves = [self.numbers(node)[0] for node in self.tree.nodes.values() if node.is_leaf]
+        return min(leaves), 0.0 if self.is_addend else self.tree.root.value[0], max(leaves)
+
+    @cached_property
+    def _leaves_under(self) -> dict[int, int]:
+        counts: dict[int, int] = {}
+        for node in reversed(list(self.tree.nodes.values())):
+            counts[node.id] = sum(counts[branch.child] for branch in node.branches) or 1
+        return counts

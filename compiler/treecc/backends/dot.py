@@ -1,0 +1,70 @@
+"""Graphviz's DOT language."""
+
+from __future__ import annotations
+
+import html
+from itertools import accumulate, pairwise
+
+from treecc.backends.diagram.cards import Line, box_lines, edge_lines, hover_text
+from treecc.backends.diagram.outline import Box, Outline
+from treecc.backends.diagram.wrapping import clipped
+from treecc.backends.rendering import render
+from treecc.ir import ModelIR
+
+# Graphviz takes about a second for 2,000 nodes, and a minute for 10,000.
+MOST_NODES_DRAWN = 2_000
+# Graphviz rejects a string above 16 kB, but joins shorter ones with `+`.
+_STRING_CHARACTERS = 2_000
+_BAR_POINTS = 80
+_LEGEND_COLUMNS = 6
+
+
+def emit(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> str:
+    return source(Outline(model, tree, max_depth))
+
+
+def source(outline: Outline) -> str:
+    legend = [(colour, _markup(clipped(text))) for colour, text in outline.legend]
+    return render(
+        "dot/tree.dot.jinja",
+        heading=_markup(clipped(outline.heading, 100)),
+        caption=outline.caption,
+        key=outline.key,
+        legend=legend,
+        legend_columns=_LEGEND_COLUMNS,
+        is_large=len(outline.boxes) > MOST_NODES_DRAWN,
+        nodes=map(_node, outline.boxes),
+        edges=map(_edge, outline.boxes[1:]),
+    )
+
+
+def _node(box: Box) -> tuple[Box, list[Line], list[tuple[str, int]], str]:
+    lines = box_lines(box)
+    ends = [round(end * _BAR_POINTS) for end in accumulate((s for _, s in box.bar), initial=0.0)]
+    bar = [
+        (colour, end - start)
+        for (colour, _), (start, end) in zip(box.bar, pairwise(ends), strict=True)
+        if end > start
+    ]
+    tooltip = _tooltip(hover_text(box.title, lines, "title"))
+    return box, [Line(line.style, _markup(line.text)) for line in lines], bar, tooltip
+
+
+def _edge(box: Box) -> tuple[Box, str, str]:
+    lines = edge_lines(box.edge)
+    label = "\\n".join(f" {_escaped(line.text)} " for line in lines)
+    return box, f'"{label}"', _tooltip(hover_text(box.edge.text, lines))
+
+
+def _markup(text: str) -> str:
+    """For HTML-like labels, which expand `\\N` too, and fail if an element is empty."""
+    return html.escape(text).replace("\\", "\\\\").replace("]", "&#93;") or " "
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+
+def _tooltip(text: str) -> str:
+    starts = range(0, len(text), _STRING_CHARACTERS)
+    return " + ".join(f'"{_escaped(text[at : at + _STRING_CHARACTERS])}"' for at in starts)

@@ -1,0 +1,76 @@
+"""A Mermaid flowchart, for Markdown."""
+
+from __future__ import annotations
+
+import re
+
+from treecc.backends.diagram.cards import Line, box_lines, edge_lines, hover_text
+from treecc.backends.diagram.outline import Box, Outline
+from treecc.backends.diagram.wrapping import clipped
+from treecc.backends.rendering import render
+from treecc.errors import TreeccError
+from treecc.ir import ModelIR
+
+# Mermaid's defaults for maxEdges and maxTextSize, which a diagram cannot raise for itself.
+_MOST_EDGES = 500
+_MOST_CHARACTERS = 50_000
+_LONGEST_HOVER = 2_000
+
+# What Mermaid reads as its own syntax, HTML, Markdown, mathematics or an icon.
+_SPECIAL = re.compile(r"""["'#&<>`\\$*_~:;\[\]{}|]|%(?=%)|^[-+]|(?<=\d)[.)](?= |$)""")
+_TAGS = {"title": "b", "note": "i", "cut": "i"}
+
+
+def emit(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> str:
+    """Without `max_depth`, a tree past Mermaid's limits is cut to fit them."""
+    asked = Outline(model, tree, max_depth)
+    for depth in range(min(asked.max_depth, asked.deepest_within(_MOST_EDGES)), -1, -1):
+        text = _flowchart(Outline(model, tree, depth))
+        if len(text.encode("utf-16-le")) <= 2 * _MOST_CHARACTERS:
+            break
+    if depth < asked.max_depth and (max_depth is not None or depth == 0):
+        raise TreeccError(
+            f"Mermaid draws at most {_MOST_EDGES} edges and {_MOST_CHARACTERS:,} characters, which "
+            f"this tree passes below depth {depth}; use the target 'svg' or 'html', or cut it there"
+        )
+    return text
+
+
+def _flowchart(outline: Outline) -> str:
+    styled: dict[tuple[str, str], list[int]] = {}
+    for box in outline.boxes:
+        if box.node.is_leaf:
+            styled.setdefault((box.fill, box.colour), []).append(box.node.id)
+    return render(
+        "mermaid/tree.mmd.jinja",
+        caption=outline.caption,
+        heading=_escaped(clipped(outline.heading, 100)),
+        boxes=[(box, _box_label(box), _edge_label(box)) for box in outline.boxes],
+        styled=styled,
+    )
+
+
+def _box_label(box: Box) -> str:
+    lines = box_lines(box)
+    return _label(lines, hover_text(box.title, lines, "title"))
+
+
+def _edge_label(box: Box) -> str:
+    lines = edge_lines(box.edge)
+    return _label(lines, hover_text(box.edge.text, lines))
+
+
+def _label(lines: list[Line], hover: str) -> str:
+    label = "<br>".join(_tagged(line) for line in lines if line.style != "bar")
+    if hover:
+        return f"<span title='{_escaped(clipped(hover, _LONGEST_HOVER))}'>{label}</span>"
+    return label
+
+
+def _tagged(line: Line) -> str:
+    text, tag = _escaped(line.text), _TAGS.get(line.style)
+    return f"<{tag}>{text}</{tag}>" if tag else text
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda match: f"#{ord(match[0])};", text)

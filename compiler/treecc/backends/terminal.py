@@ -1,0 +1,122 @@
+"""The tree as coloured lines, and a summary of the model, for `treecc show`."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from click import style, unstyle
+from rich.cells import cell_len
+
+from treecc.backends.diagram.outline import Box, Outline
+from treecc.backends.diagram.palette import channels
+from treecc.backends.diagram.wrapping import list_lines
+from treecc.explain.text import counted, percent, visible
+from treecc.ir import ModelIR
+from treecc.ir.importance import feature_importances
+
+# A deeper subtree starts again at the margin, so that lines stay short however deep the tree is.
+_DEEPEST_INDENT = 24
+_WIDEST_COLUMN = 76
+_LIST_CELLS = 44
+
+
+class _Row(NamedTuple):
+    text: str
+    box: Box | None = None
+
+
+def tree_lines(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> Iterator[str]:
+    outline = Outline(model, tree, max_depth, at_most="<=")
+    yield f"{style(outline.heading, bold=True)}: {outline.caption}"
+    yield ""
+    rows = list(_rows(outline))
+    widths = [cell_len(unstyle(row.text)) for row in rows]
+    column = min(max(widths), _WIDEST_COLUMN)
+    detail_column = max(len(box.detail) for box in outline.boxes)
+    for (text, box), width in zip(rows, widths, strict=True):
+        if box is None:
+            yield text
+            continue
+        facts = f"{box.detail:{detail_column}}  {' · '.join(box.mix)}".rstrip()
+        yield f"{text}{' ' * (column - width)}  {style(facts, dim=True)}"
+    if outline.key:
+        yield ""
+        yield style(outline.key, dim=True)
+
+
+def summary_lines(model: ModelIR) -> Iterator[str]:
+    output = model.output
+    kind = counted(len(output.labels), "class", "classes") if output.is_classifier else "regression"
+    origin = [
+        f"{key} {model.origin[key]}" for key in ("algorithm", "criterion") if key in model.origin
+    ]
+    yield visible("Model: " + ", ".join([kind, counted(len(model.trees), "tree"), *origin]))
+    importances = feature_importances(model)
+    used = {feature.name for feature in model.tested_features}
+    ranked = [name for name in importances.shares if name in used]
+    if ranked:
+        yield f"Columns, by their share of {importances.basis}:"
+    names = padded([visible(name) for name in ranked])
+    for name, text in zip(ranked, names, strict=True):
+        share = percent(importances.shares[name])
+        yield f"  {text}  {model.feature_named[name].kind:9}  {share:>4}"
+    unused = [visible(name) for name in importances.shares if name not in used]
+    if unused:
+        yield "Not tested: " + " ".join(list_lines(unused, 2 * _WIDEST_COLUMN, 2))
+
+
+def padded(texts: list[str]) -> list[str]:
+    """`texts` at one width on the screen, where a Chinese character takes two cells."""
+    width = min(max(map(cell_len, texts), default=0), _WIDEST_COLUMN)
+    return [text + " " * (width - cell_len(text)) for text in texts]
+
+
+def _rows(outline: Outline) -> Iterator[_Row]:
+    children: dict[int, list[Box]] = {}
+    for box in outline.boxes:
+        if box.parent:
+            children.setdefault(box.parent.id, []).append(box)
+    root = outline.boxes[0]
+    yield _Row("all rows" + _ending(root), root)
+    tops = deque([root])
+    while tops:
+        top = tops.popleft()
+        if top is not root:
+            yield _Row(f"\nnode {top.node.id}, continued")
+        stack = _branches(top, children, "")
+        while stack:
+            parent, box, indent, is_last = stack.pop()
+            text = indent + ("└─ " if is_last else "├─ ") + _test(parent, box) + _ending(box)
+            if box.depth - top.depth < _DEEPEST_INDENT:
+                stack += _branches(box, children, indent + ("   " if is_last else "│  "))
+            elif box.node.id in children:
+                text += " (continued below)"
+                tops.append(box)
+            yield _Row(text, box)
+
+
+def _branches(
+    parent: Box, children: dict[int, list[Box]], indent: str
+) -> list[tuple[Box, Box, str, bool]]:
+    last_first = reversed(children.get(parent.node.id, []))
+    return [(parent, box, indent, position == 0) for position, box in enumerate(last_first)]
+
+
+def _test(parent: Box, box: Box) -> str:
+    edge = box.edge
+    if not edge.items:
+        return f"{parent.title} is {edge.note}"
+    if any(branch.intervals for branch in parent.node.branches[:2]):
+        test = " or ".join(edge.items)
+    else:
+        test = "= " + " ".join(list_lines(edge.items, _LIST_CELLS, 1))
+    note = style(f" {edge.note}", dim=True) if edge.routes else ""
+    return f"{parent.title} {test}{note}"
+
+
+def _ending(box: Box) -> str:
+    if box.node.is_leaf:
+        return " → " + style(box.title, fg=channels(box.colour), bold=True)
+    return f" ({box.cut})" if box.cut else ""

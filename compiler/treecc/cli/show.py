@@ -1,0 +1,34 @@
+"""`treecc show`."""
+
+from __future__ import annotations
+
+import os
+from itertools import chain
+
+import click
+
+
+@click.command("show")
+@click.argument("model_file", metavar="MODEL")
+@click.option("--tree", type=int, default=0, help="Which tree of an ensemble, counted from 0.")
+@click.option("--max-depth", type=int, help="Show only this many levels, and what was cut.")
+@click.option("--gains", is_flag=True, help="List each node's entropy and every column's gain.")
+def command(model_file: str, tree: int, max_depth: int | None, gains: bool) -> None:
+    """Print a model's tree and a summary.
+
+    \b
+    Examples:
+      treecc show model.json
+      treecc show model.json --gains
+      treecc show forest.json --tree 3 --max-depth 2
+    """
+    from treecc.backends.gains import gain_lines
+    from treecc.backends.terminal import summary_lines, tree_lines
+    from treecc.collector import collector_paused
+    from treecc.ir.serialization import load
+
+    model = load(model_file)
+    with collector_paused():
+        lines = (gain_lines if gains else tree_lines)(model, tree=tree, max_depth=max_depth)
+        text = "\n".join(chain(lines, [""], summary_lines(model)))
+    click.echo(text, color=False if os.environ.get("NO_COLOR") else None)

@@ -1,0 +1,51 @@
+"""Users' names and values, and counts, as a reader should see them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from treecc.ir import Value
+
+# Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# Words that the diagrams use for their own routes.
+_RESERVED = frozenset({"", "missing", "unseen"})
+
+
+def visible(text: str) -> str:
+    """`text` as typed, but with control characters spelt as escapes such as `\\n`."""
+    return _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def value_text(value: Value) -> str:
+    """A category, quoted only if it could be mistaken for something else."""
+    text = str(value)
+    ambiguous = text in _RESERVED or text != text.strip() or ", " in text
+    return visible(f'"{text}"' if ambiguous else text)
+
+
+def amount(number: float) -> str:
+    """A mean or a score to four significant digits, never rounding away whole units."""
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def signed(number: float) -> str:
+    return ("+" if number > 0 else "") + amount(number)
+
+
+def percent(share: float) -> str:
+    """Says 100% or 0% only when that is exact."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def series(items: Sequence[str], conjunction: str) -> str:
+    """`a, b or c`."""
+    *first, last = items
+    return f"{', '.join(first)} {conjunction} {last}" if first else last

@@ -1,0 +1,91 @@
+"""Conditions as symbols, for diagrams and rules, and as plain words, for reasons."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from treecc.explain.conditions import EVERY_NUMBER, Condition
+from treecc.explain.text import series, value_text, visible
+from treecc.explain.thresholds import threshold_text
+from treecc.ir import Feature, Interval, Value
+
+MISSING = "missing"
+UNSEEN = "a value not seen in training"
+
+
+def interval_symbols(feature: Feature, interval: Interval, at_most: str, name: str = "") -> str:
+    """`30 < age <= 45`, or without a name `> 30 and <= 45`."""
+    low, high = _ends(feature, interval)
+    if low and high:
+        return f"{low} < {name} {at_most} {high}" if name else f"> {low} and {at_most} {high}"
+    test = f"> {low}" if low else f"{at_most} {high}"
+    return f"{name} {test}" if name else test
+
+
+def condition_symbols(condition: Condition) -> str:
+    """One term of a rule, such as `30 < age <= 45` or `(colour in {blue, red} or missing)`."""
+    feature, name = condition.feature, visible(condition.feature.name)
+    also = ["missing"] if condition.missing else []
+    if condition.intervals == EVERY_NUMBER:
+        return f"{name} is anything" if also else f"{name} is not missing"
+    if feature.is_ordered:
+        tests = [interval_symbols(feature, piece, "<=", name) for piece in condition.intervals]
+    elif _reads_best_negated(condition):
+        tests = [_membership(name, "!=", "not in", sorted(condition.values))]
+    else:
+        tests = [_membership(name, "=", "in", condition.passing())] if condition.n_passing else []
+        also += ["unseen"] if condition.negated else []
+    if not tests:
+        if not also:
+            return f"{name} has no possible value"
+        tests = [f"{name} is {also.pop(0)}"]
+    text = " or ".join(tests + also)
+    return f"({text})" if len(tests + also) > 1 else text
+
+
+def condition_words(condition: Condition) -> str:
+    """What is true of a known value that passes, to follow `<column> is`."""
+    feature = condition.feature
+    if feature.is_ordered:
+        return " or ".join(_interval_words(feature, piece) for piece in condition.intervals)
+    if _reads_best_negated(condition):
+        return "not " + series([value_text(value) for value in sorted(condition.values)], "or")
+    return series([value_text(value) for value in condition.passing()], "or")
+
+
+def cell_words(feature: Feature, cell: float) -> str:
+    """An encoded cell (a number or a category's code), to follow `<column> is`."""
+    if feature.is_ordered:
+        return MISSING if math.isnan(cell) else threshold_text(feature, cell)
+    if cell == len(feature.categories):
+        return UNSEEN
+    return MISSING if cell < 0 else value_text(feature.categories[int(cell)])
+
+
+def values_named(condition: Condition) -> int:
+    """How many categories the wording lists."""
+    return len(condition.values) if _reads_best_negated(condition) else condition.n_passing
+
+
+def _reads_best_negated(condition: Condition) -> bool:
+    return condition.negated and 0 < len(condition.values) < condition.n_passing
+
+
+def _membership(name: str, equals: str, among: str, values: Sequence[Value]) -> str:
+    listed = ", ".join(map(value_text, values))
+    return f"{name} {equals} {listed}" if len(values) == 1 else f"{name} {among} {{{listed}}}"
+
+
+def _interval_words(feature: Feature, interval: Interval) -> str:
+    above, up_to = ("after", "no later than") if feature.unit else ("above", "at most")
+    low, high = _ends(feature, interval)
+    if low and high:
+        return f"{above} {low} but {up_to} {high}"
+    if low or high:
+        return f"{above} {low}" if low else f"{up_to} {high}"
+    return "not missing"
+
+
+def _ends(feature: Feature, interval: Interval) -> list[str]:
+    return [threshold_text(feature, end) if math.isfinite(end) else "" for end in interval]
