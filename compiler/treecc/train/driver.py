@@ -1,0 +1,76 @@
+"""The trainer's entry point."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from treecc.errors import TreeccError, unknown_name
+from treecc.ir import ModelIR, Output
+from treecc.tables.dataset import Dataset
+from treecc.train.kernels.layout import Floats
+from treecc.train.options import Progress, TrainOptions
+from treecc.train.single_tree import train_single_tree
+
+_TRAINERS = {
+    "auto": train_single_tree,
+    "id3": train_single_tree,
+    "c45": train_single_tree,
+    "cart": train_single_tree,
+}
+
+
+def train_model(
+    dataset: Dataset,
+    options: TrainOptions,
+    *,
+    validation: Dataset | None = None,
+    progress: Progress | None = None,
+) -> ModelIR:
+    if options.class_weight is not None:
+        counts = np.bincount(_labels(dataset), dataset.weights, len(dataset.output.labels))
+        by_label = class_weights(options, dataset.output, counts.astype(np.float64))
+        dataset = _reweighted(dataset, by_label)
+        validation = validation and _reweighted(validation, by_label)
+    return _TRAINERS[options.algorithm](dataset, options, validation, progress)
+
+
+def class_weights(options: TrainOptions, output: Output, counts: Floats) -> Floats:
+    """Each label's factor, given the labels' total weights."""
+    asked = options.class_weight
+    if asked == "balanced":
+        present = np.maximum(counts, np.finfo(np.float64).tiny)
+        balanced: Floats = (
+            np.where(counts > 0, counts.sum() / np.count_nonzero(counts), 0) / present
+        )
+        return balanced
+    if not isinstance(asked, Mapping):
+        raise TreeccError(f"class_weight must be 'balanced' or label: weight pairs, not {asked!r}")
+    # The command line gives labels as text.
+    positions = {text: place for place, text in enumerate(output.label_texts)}
+    factors = np.ones(len(output.labels))
+    for label, factor in asked.items():
+        place = output.labels.index(label) if label in output.labels else positions.get(str(label))
+        if place is None:
+            raise unknown_name("label in class_weight", label, positions)
+        if not (isinstance(factor, numbers.Real) and 0 < float(factor) < math.inf):
+            raise TreeccError(f"the class weight of {label!r} must be above 0, not {factor!r}")
+        factors[place] = factor
+    return factors
+
+
+def _labels(dataset: Dataset) -> np.typing.NDArray[np.int64]:
+    if not dataset.output.is_classifier:
+        raise TreeccError(f"class_weight needs classes, but {dataset.output.name!r} is a number")
+    return dataset.target
+
+
+def _reweighted(dataset: Dataset, by_label: Floats) -> Dataset:
+    weights = by_label[dataset.target]
+    return replace(
+        dataset, weights=weights if dataset.weights is None else weights * dataset.weights
+    )

@@ -1,0 +1,1 @@
+"""The grower's inner loops. They take arrays and scalars, and run compiled or as plain Python."""

@@ -1,0 +1,207 @@
+"""Counting a node's rows into cells, and listing one feature's occupied bins as entries."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from treecc.jit import Kernel, subroutine
+from treecc.train.kernels.criteria import weight_of
+from treecc.train.kernels.layout import Floats, Rows, Rules, Table, Targets, Work
+from treecc.train.kernels.primitives import array_at, lowest_bit, prefetch, signed
+from treecc.train.kernels.sorting import sort_by_key
+
+_ROWS_AHEAD = 12
+
+
+@subroutine
+def slot_start(table: Table, work: Work, slot: int) -> int:
+    return len(work.entry_cell) + slot * signed(table.first_bin[-1])
+
+
+@subroutine
+def count_rows(
+    full: Floats,
+    table: Table,
+    targets: Targets,
+    rows: Rows,
+    weights: Floats,
+    sign: float,
+    size: int,
+) -> None:
+    """Add `rows` to the histogram of all features, or with a sign of -1 take them out.
+
+    `weights` runs beside `rows`, or is empty for ones. `size` is `Rules.size_sum`.
+    """
+    codes, first_bin, amounts = table.codes, table.first_bin, targets.amounts
+    n_features, width = codes.shape[1], amounts.shape[1]
+    for position in range(len(rows)):
+        ahead = signed(rows[min(position + _ROWS_AHEAD, len(rows) - 1)])
+        address = signed(codes.ctypes.data) + ahead * codes.strides[0]
+        prefetch(address)
+        prefetch(address + codes.strides[0] - 1)
+        row = rows[position]
+        if width == 0:
+            label = targets.labels[row]
+            weight = sign * weights[position] if len(weights) else sign
+            for feature in range(n_features):
+                full[first_bin[feature] + codes[row, feature], label] += weight
+            if size >= 0:
+                for feature in range(n_features):
+                    full[first_bin[feature] + codes[row, feature], size] += sign
+        elif width == 2:
+            prefetch(signed(amounts.ctypes.data) + ahead * 16)
+            weight, amount = sign * amounts[row, 0], sign * amounts[row, 1]
+            for feature in range(n_features):
+                cell = first_bin[feature] + codes[row, feature]
+                weight_sum, amount_sum = full[cell, 0] + weight, full[cell, 1] + amount
+                full[cell, 0], full[cell, 1] = weight_sum, amount_sum
+        else:
+            for feature in range(n_features):
+                cell = first_bin[feature] + codes[row, feature]
+                for k in range(width):
+                    full[cell, k] += sign * amounts[row, k]
+
+
+count_rows_kernel = Kernel(count_rows)
+
+
+@subroutine
+def add_cells(cells: Floats, into: int, other: int, count: int, factor: float) -> None:
+    """Add `factor` times `count` cells to as many others; -1 onto themselves clears them."""
+    width = cells.shape[1]
+    target = array_at(cells[into].ctypes.data, count * width, np.float64)
+    source = array_at(cells[other].ctypes.data, count * width, np.float64)
+    for index in range(len(target)):
+        target[index] += factor * source[index]
+
+
+@subroutine
+def clear_cells(cells: Floats, first: int, count: int) -> None:
+    flat = array_at(cells[first].ctypes.data, count * cells.shape[1], np.float64)
+    for index in range(len(flat)):
+        flat[index] = 0.0
+
+
+@subroutine
+def _add_row(
+    cells: Floats, cell: int, targets: Targets, row: int, weight: float, size: int
+) -> None:
+    if len(targets.labels):
+        cells[cell, targets.labels[row]] += weight
+        if size >= 0:
+            cells[cell, size] += 1.0
+    else:
+        for k in range(cells.shape[1]):
+            cells[cell, k] += targets.amounts[row, k]
+
+
+@subroutine
+def gather_bins(table: Table, feature: int, rows: Rows, row_bins: Rows) -> None:
+    for position in range(len(rows)):
+        row_bins[position] = table.codes[rows[position], feature]
+
+
+@subroutine
+def entries_from_slot(table: Table, rules: Rules, work: Work, feature: int, slot: int) -> int:
+    first = slot_start(table, work, slot) + signed(table.first_bin[feature])
+    count = 0
+    for code in range(signed(table.first_bin[feature + 1] - table.first_bin[feature])):
+        work.entry_cell[count], work.entry_bin[count] = first + code, code
+        count += weight_of(work.cells, first + code, rules) > 0
+    return count
+
+
+@subroutine
+def entries_from_rows(
+    table: Table, targets: Targets, size: int, work: Work, feature: int, rows: Rows, weights: Floats
+) -> int:
+    """Count one feature into loose cells, in time that follows the rows rather than the bins."""
+    lowest, highest = 1 << 16, 0
+    for position in range(len(rows)):
+        code = signed(table.codes[rows[position], feature])
+        work.row_bins[position] = code
+        work.occupied[code >> 5] |= 1 << (code & 31)
+        lowest, highest = min(lowest, code), max(highest, code)
+    count = 0
+    for index in range(lowest >> 5, (highest >> 5) + 1):
+        word, work.occupied[index] = work.occupied[index], 0
+        while word:
+            code = 32 * index + lowest_bit(word)
+            word &= word - 1
+            work.entry_cell[count] = work.by_bin[code] = count
+            work.entry_bin[count] = code
+            count += 1
+    if count > 1 or table.ordered[feature]:
+        clear_cells(work.cells, 0, count)
+        for position in range(len(rows)):
+            cell = work.by_bin[work.row_bins[position]]
+            weight = weights[position] if len(weights) else 1.0
+            _add_row(work.cells, cell, targets, rows[position], weight, size)
+    return count
+
+
+@subroutine
+def bound_of(table: Table, work: Work, feature: int, entry: int, end: int) -> float:
+    """The least (end 0) or greatest (end 1) value that an ordered entry can hold."""
+    place = signed(table.first_bin[feature]) + signed(work.entry_bin[entry])
+    fine = place - signed(table.first_bin[feature + 1])
+    return work.fine_bounds[fine, end] if fine >= 0 else table.bounds[place, end]  # type: ignore[no-any-return]
+
+
+@subroutine
+def refine_entries(
+    table: Table,
+    targets: Targets,
+    size: int,
+    work: Work,
+    feature: int,
+    rows: Rows,
+    weights: Floats,
+    count: int,
+    first: int,
+    last: int,
+) -> int:
+    """Replace entries `first` to `last` by one per raw value, and return the new count.
+
+    Leaves each row's bin, fine or not, in `work.row_bins`.
+    """
+    values = array_at(table.columns[feature], len(table.codes), np.float64)
+    low, high = work.entry_bin[first], work.entry_bin[last]
+    positions, found = work.spare_rows, 0
+    gather_bins(table, feature, rows, work.row_bins)
+    for position in range(len(rows)):
+        if (work.row_bins[position] == low) | (work.row_bins[position] == high):
+            positions[found] = position
+            found += 1
+    for index in range(found):
+        work.keys[index] = values[rows[positions[index]]]
+    sort_by_key(work.keys, positions, found)
+
+    n_bins = signed(table.first_bin[feature + 1] - table.first_bin[feature])
+    # Only on tens of millions of rows do fine bins run short and take several values each.
+    stride = found // (len(work.entry_cell) - n_bins - 1) + 1
+    fine, previous, next_opening = -1, math.nan, 0
+    for index in range(found):
+        value, position = work.keys[index], positions[index]
+        if value != previous and index >= next_opening:
+            fine += 1
+            next_opening = index + stride
+            clear_cells(work.cells, count + fine, 1)
+            work.fine_bounds[fine, 0] = value
+        work.fine_bounds[fine, 1] = previous = value
+        work.row_bins[position] = n_bins + fine
+        weight = weights[position] if len(weights) else 1.0
+        _add_row(work.cells, count + fine, targets, rows[position], weight, size)
+
+    shift = fine - (last - first)
+    for entry in range(count - 1, last, -1):
+        work.entry_cell[entry + shift] = work.entry_cell[entry]
+        work.entry_bin[entry + shift] = work.entry_bin[entry]
+    for index in range(fine + 1):
+        work.entry_cell[first + index], work.entry_bin[first + index] = (
+            count + index,
+            n_bins + index,
+        )
+    return count + shift
