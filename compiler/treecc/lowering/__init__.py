@@ -2,5 +2,16 @@
 
 from treecc.lowering.conditions import Condition, Test
 from treecc.lowering.ladder import Action, Step, ladder, nesting
+from treecc.lowering.table import NodeTable, Split, node_table
 
-__all__ = ["Action", "Condition", "Step", "Test", "ladder", "nesting"]
+__all__ = [
+    "Action",
+    "Condition",
+    "NodeTable",
+    "Split",
+    "Step",
+    "Test",
+    "ladder",
+    "nesting",
+    "node_table",
+]

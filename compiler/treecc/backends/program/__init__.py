@@ -1,0 +1,1 @@
+"""What the Python, JavaScript and C targets share: all but their syntax and templates."""

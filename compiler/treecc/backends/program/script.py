@@ -1,0 +1,151 @@
+"""What the Python and JavaScript templates are both filled from."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import ClassVar
+
+from treecc.backends.program.moments import ISO_8601, comparable
+from treecc.backends.program.names import identifiers
+from treecc.backends.program.plan import Plan
+from treecc.backends.program.syntax import Syntax, Variable, function_body, listed
+from treecc.backends.rendering import render
+from treecc.explain.conditions import branch_condition
+from treecc.explain.wording import condition_symbols
+from treecc.ir import Feature, Node, Tree, Value, ValueType
+from treecc.lowering import ladder, node_table
+
+# Up to here, the tables behind `explain` and the probabilities are laid out for reading.
+# Beyond it they are JSON, which loads many times faster than literals compile.
+_MOST_LEAVES_LAID_OUT = 200
+_ENTRIES_A_LINE = 16
+
+_CATEGORY_PARSERS = {
+    ValueType.TEXT: "text",
+    ValueType.BOOLEAN: "boolean",
+    ValueType.INTEGER: "code",
+    ValueType.FLOAT: "code",
+}
+
+
+class Script(ABC):
+    """A module in one language. Its template calls the public methods."""
+
+    template: ClassVar[str]
+    syntax: ClassVar[Syntax]
+    reserved: ClassVar[frozenset[str]]
+    returning: ClassVar[str]  # around a leaf's outcome and id
+    tuple_brackets: ClassVar[str]
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.is_small = plan.n_leaves <= _MOST_LEAVES_LAID_OUT and not plan.as_table
+        self.parsers = {feature.name: _parser(feature) for feature in plan.features}
+
+    @abstractmethod
+    def scalar(self, value: Value) -> str: ...
+
+    @abstractmethod
+    def variable(self, feature: Feature, name: str) -> Variable: ...
+
+    @abstractmethod
+    def parser_call(self, feature: Feature) -> str:
+        """An expression for the function that parses the column's cells."""
+
+    def text(self) -> str:
+        plan = self.plan
+        return render(
+            self.template,
+            script=self,
+            plan=plan,
+            output=plan.output,
+            parsers=set(self.parsers.values()),
+            readings=[feature.reading for feature in plan.features],
+            iso_8601=ISO_8601,
+        )
+
+    def literal(self, value: Value | Sequence[Value], brackets: str | None = None) -> str:
+        if isinstance(value, str | int | float):
+            return self.scalar(value)
+        items = list(map(self.scalar, value))
+        brackets = brackets or self.tuple_brackets
+        if brackets == "()" and len(items) == 1:
+            return f"({items[0]},)"
+        return listed(items, brackets, self.syntax.indent)
+
+    def threshold(self, feature: Feature, threshold: float) -> str:
+        return self.scalar(comparable(feature, threshold))
+
+    def tree_bodies(self) -> Iterator[str]:
+        plan = self.plan
+        names = identifiers(plan.features, self.reserved)
+        variables = {f.name: self.variable(f, names[f.name]) for f in plan.features}
+        labels = list(map(self.scalar, plan.output.labels))
+        for tree in plan.model.trees:
+            steps = ladder(plan.model, tree, strict=plan.strict)
+            yield function_body(steps, self.syntax, variables, partial(self._return, labels, tree))
+
+    def tree_names(self, prefix: str) -> str:
+        names = (f"{prefix}{number}" for number in range(len(self.plan.model.trees)))
+        return listed(names, "[]", self.syntax.indent)
+
+    def _return(self, labels: list[str], tree: Tree, leaf: Node) -> str:
+        if self.plan.sums_scores:
+            outcome = self.literal(self.plan.addend(tree, leaf))
+        elif labels:
+            outcome = labels[self.plan.output.label_index(leaf.value)]
+        else:
+            outcome = self.scalar(float(leaf.value[0]))
+        return self.returning.format(outcome, leaf.id)
+
+    def probabilities(self) -> list[tuple[int, tuple[float, ...]]]:
+        nodes = self.plan.model.trees[0].nodes.values()
+        return [(node.id, node.value) for node in nodes if node.feature is None]
+
+    def steps(self) -> list[list[tuple[int, tuple[int, str]]]]:
+        """For each tree as trained: each node below the root, its parent and the test between."""
+        named = self.plan.trained.feature_named
+        return [
+            [
+                (branch.child, (node.id, condition_symbols(condition)))
+                for node in tree.nodes.values()
+                if node.feature is not None
+                for branch in node.branches
+                for condition in [branch_condition(named[node.feature], node, branch, short=False)]
+            ]
+            for tree in self.plan.trained.trees
+        ]
+
+    def tables(self) -> dict[str, Sequence[object]]:
+        features = self.plan.features
+        table = node_table(self.plan.model)
+        leaves = self.plan.leaf_table(table.leaves)
+        splits = [
+            split
+            if isinstance(split.test, dict)
+            else (split.column, comparable(features[split.column], split.test), *split[2:])
+            for split in table.splits
+        ]
+        return {
+            "ROOTS": table.roots,
+            "SPLITS": splits,
+            "LEAF_IDS": leaves.ids,
+            "LEAF_ADDENDS": leaves.addend_positions,
+            "ADDENDS": leaves.addends,
+        }
+
+    def json(self, entries: Sequence[object]) -> str:
+        """An ASCII array on lines that an editor can open."""
+        encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+        lines = (
+            encode(entries[start : start + _ENTRIES_A_LINE])[1:-1]
+            for start in range(0, len(entries), _ENTRIES_A_LINE)
+        )
+        return "[\n" + ",\n".join(lines) + "\n]"
+
+
+def _parser(feature: Feature) -> str:
+    return feature.kind.value if feature.is_ordered else _CATEGORY_PARSERS[feature.value_type]

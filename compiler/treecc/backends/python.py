@@ -1,0 +1,92 @@
+"""predict.py: one file that needs only the standard library of Python 3.8 or later."""
+
+from __future__ import annotations
+
+import keyword
+import math
+from functools import cached_property, partial
+
+from treecc.backends.program.plan import Plan
+from treecc.backends.program.script import Script
+from treecc.backends.program.syntax import Syntax, Variable, listed
+from treecc.ir import Feature, Kind, ModelIR, Value
+
+_INDENT = "    "
+
+
+def emit(model: ModelIR, *, strict: bool = False) -> str:
+    return _Python(Plan(model, strict=strict)).text()
+
+
+def _membership(x: str, literals: list[str], negated: bool) -> str:
+    if len(literals) > 1:
+        return f"{x} {'not in' if negated else 'in'} {listed(literals, '{}', _INDENT)}"
+    if literals[0] in ("True", "False"):
+        return f"{x} {'is not' if negated else 'is'} {literals[0]}"
+    return f"{x} {'!=' if negated else '=='} {literals[0]}"
+
+
+class _Python(Script):
+    template = "python/module.py.jinja"
+    syntax = Syntax(
+        indent=_INDENT,
+        opening="if {}:",
+        closing=None,
+        either=" or ",
+        both=" and ",
+        between="{low} < {x} <= {high}",
+        membership=_membership,
+        unless="if not {}:  # or missing",
+    )
+    reserved = frozenset((*keyword.kwlist, "row", "cells", "read", "float", "math"))
+    returning = "return {}, {}"
+    tuple_brackets = "()"
+
+    @cached_property
+    def floats(self) -> list[str]:
+        """The columns that the tree reads with `float`, in a third of the time of `read`."""
+        if self.plan.sums_scores or self.plan.strict:
+            return []
+        return [feature.name for feature in self.plan.features if _float_is_safe(feature)]
+
+    def scalar(self, value: Value) -> str:
+        text = repr(value)
+        if isinstance(value, str):
+            return text if '"' in value else f'"{text[1:-1]}"'
+        return f'float("{text}")' if text in ("inf", "-inf") else text
+
+    def variable(self, feature: Feature, name: str) -> Variable:
+        column = self.scalar(feature.name)
+        threshold = partial(self.threshold, feature) if feature.unit else repr
+        if self.floats and _float_is_safe(feature):
+            read, is_nan = f"{name} = float(row[{column}])", f"math.isnan({name})"
+            return Variable(name, read, is_nan, f"not {is_nan}", True, threshold, self.scalar)
+        cell = f"cells[{column}]" if self.plan.sums_scores else f"read(row, {column})"
+        tests = f"{name} is None", f"{name} is not None"
+        return Variable(name, f"{name} = {cell}", *tests, False, threshold, self.scalar)
+
+    def parser_call(self, feature: Feature) -> str:
+        parser, reading = self.parsers[feature.name], feature.reading
+        options: dict[str, Value | None] = {}
+        if parser in ("number", "code"):
+            options = {"thousands": reading.thousands, "decimal_comma": reading.decimal_comma}
+        elif feature.unit:
+            in_utc = parser == "timestamp" and feature.time_zone is not None
+            options = {"layout": reading.date_format, "in_utc": in_utc}
+        given = "".join(f", {name}={self.scalar(v)}" for name, v in options.items() if v)
+        return f"lambda cell: as_{parser}(cell{given})" if given else f"as_{parser}"
+
+
+def _float_is_safe(feature: Feature) -> bool:
+    """Whether every cell that `float` accepts means what `float` makes of it."""
+    reading = feature.reading
+    if feature.kind is not Kind.NUMBER or reading.thousands == ".":
+        return False
+    return not any(map(_is_number, reading.missing))
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return not math.isnan(float(text))
+    except ValueError:
+        return False
