@@ -66,5 +66,6 @@ def _escaped(text: str) -> str:
 
 
 def _tooltip(text: str) -> str:
+    text = text.replace("\\", "\\\\")  # Graphviz reads a tooltip's backslashes twice
     starts = range(0, len(text), _STRING_CHARACTERS)
     return " + ".join(f'"{_escaped(text[at : at + _STRING_CHARACTERS])}"' for at in starts)

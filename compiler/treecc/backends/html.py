@@ -28,7 +28,6 @@ def emit(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> str:
     used = {feature.name for feature in model.tested_features}
     data = {
         "tree": int(tree),
-        "isEnsemble": len(model.trees) > 1,
         "target": visible(model.output.name),
         "labels": outline.label_texts,
         "fields": [_field(feature) for feature in model.tested_features],

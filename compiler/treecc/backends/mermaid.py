@@ -18,6 +18,10 @@ _LONGEST_HOVER = 2_000
 
 # What Mermaid reads as its own syntax, HTML, Markdown, mathematics or an icon.
 _SPECIAL = re.compile(r"""["'#&<>`\\$*_~:;\[\]{}|]|%(?=%)|^[-+]|(?<=\d)[.)](?= |$)""")
+_SPECIAL_IN_HOVER = re.compile(r"""["#<`]|&(?=\w+;)|%(?=%)""")
+# Mermaid 11 finds a line break, mathematics or an icon even in escaped text, unless an invisible
+# word joiner parts it.
+_STILL_SPECIAL = re.compile(r"(?<=\\)(?=n)|(?<=\$)(?=\$)|(?<=:)(?=fa-)")
 _TAGS = {"title": "b", "note": "i", "cut": "i"}
 
 
@@ -45,32 +49,27 @@ def _flowchart(outline: Outline) -> str:
         "mermaid/tree.mmd.jinja",
         caption=outline.caption,
         heading=_escaped(clipped(outline.heading, 100)),
-        boxes=[(box, _box_label(box), _edge_label(box)) for box in outline.boxes],
+        boxes=list(map(_entry, outline.boxes)),
         styled=styled,
     )
 
 
-def _box_label(box: Box) -> str:
-    lines = box_lines(box)
-    return _label(lines, hover_text(box.title, lines, "title"))
+def _entry(box: Box) -> tuple[Box, str, str, str]:
+    """With its label, its edge's label and a tooltip for both, as only boxes have one."""
+    lines, edge = box_lines(box), edge_lines(box.edge)
+    shortened = hover_text(box.edge.text, edge), hover_text(box.title, lines, "title")
+    hover = clipped(" → ".join(filter(None, shortened)), _LONGEST_HOVER)
+    return box, _label(lines), _label(edge), _escaped(hover, _SPECIAL_IN_HOVER)
 
 
-def _edge_label(box: Box) -> str:
-    lines = edge_lines(box.edge)
-    return _label(lines, hover_text(box.edge.text, lines))
-
-
-def _label(lines: list[Line], hover: str) -> str:
-    label = "<br>".join(_tagged(line) for line in lines if line.style != "bar")
-    if hover:
-        return f"<span title='{_escaped(clipped(hover, _LONGEST_HOVER))}'>{label}</span>"
-    return label
+def _label(lines: list[Line]) -> str:
+    return "<br>".join(_tagged(line) for line in lines if line.style != "bar")
 
 
 def _tagged(line: Line) -> str:
-    text, tag = _escaped(line.text), _TAGS.get(line.style)
+    text, tag = _escaped(_STILL_SPECIAL.sub("\u2060", line.text)), _TAGS.get(line.style)
     return f"<{tag}>{text}</{tag}>" if tag else text
 
 
-def _escaped(text: str) -> str:
-    return _SPECIAL.sub(lambda match: f"#{ord(match[0])};", text)
+def _escaped(text: str, special: re.Pattern[str] = _SPECIAL) -> str:
+    return special.sub(lambda match: f"#{ord(match[0])};", text)

@@ -30,15 +30,13 @@ function showAnswer(prediction, probabilities = "", isError = false) {
 function showPrediction(model, row) {
   const prediction = model.predict(row);
   if (!data.labels.length) return showAnswer(`${data.target} = ${Number(prediction.toPrecision(10))}`);
-  const shares = [...model.predictProba(row)].map(([label, share], index) => ({ label, share, index }));
-  const ranked = shares.filter(({ share }) => share > 0).sort((a, b) => b.share - a.share);
-  showAnswer(
-    `${data.target} = ${data.labels[shares.find(({ label }) => label === prediction).index]}`,
-    ranked
-      .slice(0, PROBABILITIES_SHOWN)
-      .map(({ index, share }) => `${data.labels[index]}: ${(100 * share).toFixed(1)}%`)
-      .join(" · "),
-  );
+  const byLabel = model.predictProba(row);
+  const mix = model.LABELS.map((label, index) => ({ text: data.labels[index], share: byLabel[label] }))
+    .filter(({ share }) => share > 0)
+    .sort((a, b) => b.share - a.share)
+    .slice(0, PROBABILITIES_SHOWN)
+    .map(({ text, share }) => `${text}: ${(100 * share).toFixed(1)}%`);
+  showAnswer(`${data.target} = ${data.labels[model.LABELS.indexOf(prediction)]}`, mix.join(" · "));
 }
 
 function setUpForm(model, form) {
@@ -49,8 +47,8 @@ function setUpForm(model, form) {
     const row = Object.fromEntries(cells);
     try {
       showPrediction(model, row);
-      const explained = model.explain(row);
-      reveal(nodeWithId.get((data.isEnsemble ? explained[data.tree] : explained).leaf));
+      const { leaf } = model.explain(row);
+      reveal(nodeWithId.get(Array.isArray(leaf) ? leaf[data.tree] : leaf));
     } catch (error) {
       showAnswer(error.message, "", true);
       select(root);
