@@ -29,6 +29,7 @@ class ReadingRecord(Record, frozen=True):
     decimal_comma: bool = False
     thousands: str = ""
     date_format: str | None = None
+    infinite: bool = False
 
 
 class FeatureRecord(Record):

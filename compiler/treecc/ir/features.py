@@ -47,6 +47,7 @@ class Reading:
     decimal_comma: bool = False
     thousands: str = ""  # a grouping character to drop from numbers
     date_format: str | None = None  # a strptime format, tried before ISO 8601
+    infinite: bool = False  # training saw an infinity, which some SQL engines misread as text
 
 
 @dataclass(frozen=True)
