@@ -9,7 +9,9 @@ import logging
 import os
 import sys
 import threading
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
@@ -80,8 +82,15 @@ def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
         _announce_first_compilation()
     while _unregistered:
         _unregistered.pop()()
+    function.__qualname__ += _folder_digest(function)
     jit = numba.njit(cache=True, nogil=True, _nrt=False, **_OPTIONS)
     return cast("Callable[P, R]", jit(function))
+
+
+def _folder_digest(function: Callable[..., Any]) -> str:
+    """Part of the cache's file name, since numba misses changes to a kernel's subroutines."""
+    sources = sorted(Path(function.__code__.co_filename).parent.glob("*.py"))
+    return f"_{zlib.crc32(b''.join(source.read_bytes() for source in sources)):x}"
 
 
 def _announce_first_compilation() -> None:

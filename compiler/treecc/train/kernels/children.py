@@ -25,16 +25,14 @@ def route_entries(
     by_value = rules.multiway and not ordered
     # A split by value ends in a leaf for the values that no row here has.
     n_children = node["n_children"] = count - first + 1 if by_value else 2
-    left_key, left_first = 0, True
+    left_first = True
     if not ordered and not by_value:
         line_up(work, rules, first, count, ordered, split.line_up)
-        left_key = signed(work.entry_cell[0]) - (
-            signed(work.entry_bin[0]) if node["counted"] else 0
-        )
+        slot = signed(work.entry_cell[0]) - signed(work.entry_bin[0])
         for place in range(count - first):
             # In a slot cells follow bins; loose ones follow entries.
-            offset = signed(work.order[place]) - left_key
-            code = offset if node["counted"] else signed(work.entry_bin[offset])
+            cell = signed(work.order[place])
+            code = cell - slot if node["counted"] else signed(work.entry_bin[cell])
             work.by_bin[code] = place > split.cut
         left_first = work.by_bin[work.entry_bin[missing]] == 0
 

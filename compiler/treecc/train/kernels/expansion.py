@@ -24,6 +24,7 @@ from treecc.train.kernels.layout import (
     Work,
 )
 from treecc.train.kernels.primitives import signed
+from treecc.train.kernels.references import by_reference
 from treecc.train.kernels.sorting import replace_least
 
 OUT_OF_ROOM = -1
@@ -88,6 +89,8 @@ def expand(
     Nodes of `deferred_rows` rows or more are left DEFERRED, for the caller to hand to another
     thread, or to count in a database. Reorders each node's span of the rows and their weights.
     """
+    table, targets, rules = by_reference(table), by_reference(targets), by_reference(rules)
+    work, out = by_reference(work), by_reference(out)
     n_nodes, n_routes, n_notes, n_bins = 1, 0, 0, signed(table.first_bin[-1])
     out.stack[0], waiting = 0, 1
     while waiting:

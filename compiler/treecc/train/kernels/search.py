@@ -76,9 +76,8 @@ def split_in_two(
         if way < 0:
             break
         line_up(work, rules, first, count, ordered, way)
-        skip = signed(
-            ordered and way == MISSING_LOW
-        )  # missing alone was the last cut the other way
+        # Missing values on their own were the last cut of the other line-up.
+        skip = signed(ordered and way == MISSING_LOW)
         purity, cut, left_weight = best_cut(
             work.cells,
             work.order[: count - first],
