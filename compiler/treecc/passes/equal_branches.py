@@ -6,10 +6,10 @@ gives way to its child, so a subtree with a single outcome collapses from the bo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from treecc.ir import Branch, Node
-from treecc.ir.nodes import Interval
+from treecc.passes.branches import divided, union
 from treecc.passes.goal import Goal, Nodes, reachable
 
 
@@ -21,28 +21,56 @@ def merge_equal_branches(nodes: Nodes, goal: Goal) -> Nodes:
     numbered: dict[Hashable, int] = {}
     behaviour: dict[int, int] = {}  # subtrees that answer alike share a number
     stand_in: dict[int, int] = {}  # for a split that gave way, the node in its place
-    changed: dict[int, Node] = {}
+    merged = dict(nodes)
     for node in reversed(list(nodes.values())):
         if node.feature is None:
             behaviour[node.id] = numbered.setdefault(outcome(node), len(numbered))
             continue
-        groups: dict[int, list[Branch]] = {}
-        for branch in node.branches:
-            if branch.child in stand_in:
-                branch = branch._replace(child=stand_in[branch.child])
-            groups.setdefault(behaviour[branch.child], []).append(branch)
-        branches = tuple(map(_merged, groups.values()))
+        moved = (
+            b._replace(child=stand_in[b.child]) if b.child in stand_in else b for b in node.branches
+        )
+        branches = _grouped(moved, behaviour)
+        for child in [merged[branch.child] for branch in branches]:
+            if child.feature == node.feature and len(child.branches) == 2:
+                branches = _absorbing(child, branches, behaviour)
         if len(branches) == 1 and node.id not in needed:
             stand_in[node.id] = branches[0].child
             continue
         if branches != node.branches:
-            changed[node.id] = node._replace(branches=branches)
+            merged[node.id] = node._replace(branches=branches)
         tests = frozenset((behaviour[branch.child], branch[1:]) for branch in branches)
         behaviour[node.id] = numbered.setdefault((node.feature, tests), len(numbered))
-    if not (changed or stand_in):
+    if not stand_in and merged == nodes:
         return nodes
     root = next(iter(nodes))
-    return reachable({**nodes, **changed}, stand_in.get(root, root))
+    return reachable(merged, stand_in.get(root, root))
+
+
+def _grouped(branches: Iterable[Branch], behaviour: Mapping[int, int]) -> tuple[Branch, ...]:
+    groups: dict[int, list[Branch]] = {}
+    for branch in branches:
+        groups.setdefault(behaviour[branch.child], []).append(branch)
+    return tuple(map(union, groups.values()))
+
+
+def _absorbing(
+    child: Node, branches: tuple[Branch, ...], behaviour: Mapping[int, int]
+) -> tuple[Branch, ...]:
+    """Does without `child`, a second test of the same column, if that costs the split nothing.
+
+    So `x = a`, else `x = b`, with one outcome for both, becomes `x in (a, b)`.
+    """
+    siblings = [branch for branch in branches if branch.child != child.id]
+    outcomes = {behaviour[sibling.child] for sibling in siblings}
+    outer = next((branch for branch in branches if branch.child == child.id), None)
+    if outer is None or outcomes.isdisjoint(behaviour[b.child] for b in child.branches):
+        return branches
+    fused = _grouped([*siblings, *divided(outer, siblings, child.branches)], behaviour)
+    return fused if _n_intervals(fused) <= _n_intervals(branches) else branches
+
+
+def _n_intervals(branches: Iterable[Branch]) -> int:
+    return sum(len(branch.intervals) for branch in branches)
 
 
 def _outcome_of(goal: Goal) -> Callable[[Node], Hashable]:
@@ -64,24 +92,3 @@ def _first_tests(nodes: Nodes) -> set[int]:
             tested |= {node.feature}
         tested_above.update((branch.child, tested) for branch in node.branches)
     return first
-
-
-def _merged(group: list[Branch]) -> Branch:
-    if len(group) == 1:
-        return group[0]
-    return Branch(
-        group[0].child,
-        tuple(sorted(value for branch in group for value in branch.categories)),
-        _union(interval for branch in group for interval in branch.intervals),
-        any(branch.missing for branch in group),
-        any(branch.unseen for branch in group),
-    )
-
-
-def _union(intervals: Iterable[Interval]) -> tuple[Interval, ...]:
-    joined: list[Interval] = []
-    for low, high in sorted(intervals):
-        if joined and joined[-1][1] == low:
-            low = joined.pop()[0]
-        joined.append((low, high))
-    return tuple(joined)

@@ -38,7 +38,9 @@ class Plan:
 
     @property
     def title(self) -> str:
-        trees = f"{len(self.model.trees):,} decision trees" if self.is_ensemble else "A decision tree"
+        trees = (
+            f"{len(self.model.trees):,} decision trees" if self.is_ensemble else "A decision tree"
+        )
         return f"{trees} with {counted(self.n_leaves, 'leaf', 'leaves')}"
 
     @cached_property
