@@ -1,0 +1,67 @@
+"""One tree's ladder as a CASE expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from treecc.backends.sql.columns import Speller
+from treecc.ir import ModelIR, Node, Tree
+from treecc.lowering import Action, ladder
+
+_LINE_WIDTH = 120
+
+
+@dataclass(frozen=True)
+class CaseWriter:
+    model: ModelIR
+    spellers: Mapping[str, Speller]
+    strict: bool
+    deepest: int
+
+    def write(self, tree: Tree, leaf: Callable[[Node], str], typed: str = "{0}") -> str:
+        """`typed` is put around one result of each CASE, to give the CASE its type."""
+        lines = ["CASE"]
+        # Blocks past the dialect's depth stay in their parent, behind the conditions that led in.
+        flattened: list[str] = []
+        opened = 0  # the line that began the innermost CASE
+        for action, depth, node, condition in ladder(self.model, tree, strict=self.strict):
+            if action is Action.READ and not self.strict:
+                continue
+            indent = "  " * (depth + 1 - len(flattened))
+            if condition is None:
+                if flattened:
+                    lines.append(f"{indent}WHEN {' AND '.join(flattened)} THEN {leaf(node)}")
+                    flattened.pop()
+                else:
+                    _close(lines, opened, indent, typed.format(leaf(node)))
+                    opened = -1
+                continue
+            test = self.spellers[condition.feature.name](condition)
+            if action is Action.ENTER_IF and depth + 1 >= self.deepest:
+                flattened.append(_bracketed(test))
+                continue
+            if flattened:
+                test = " AND ".join([*flattened, _bracketed(test)])
+            if action is Action.ENTER_IF:
+                opened = len(lines)
+                result = "CASE"
+            else:
+                result = "NULL" if action is Action.READ else leaf(node)
+            lines.append(f"{indent}WHEN {test} THEN {result}")
+        return "\n".join(lines)
+
+
+def _close(lines: list[str], opened: int, indent: str, otherwise: str) -> None:
+    if opened == len(lines) - 1:  # a CASE needs at least one WHEN
+        lines[-1] = lines[-1].removesuffix("CASE") + otherwise
+    elif len(indent) == 2:
+        lines += [f"  ELSE {otherwise}", "END"]
+    elif opened == len(lines) - 2 and len(lines[-2]) + len(lines[-1].lstrip()) < _LINE_WIDTH:
+        lines[-2:] = [f"{lines[-2]} {lines[-1].lstrip()} ELSE {otherwise} END"]
+    else:
+        lines.append(f"{indent}ELSE {otherwise} END")
+
+
+def _bracketed(test: str) -> str:
+    return f"({test})" if " OR " in test else test

@@ -1,0 +1,41 @@
+"""Reading a cell as text, and the small pieces that all conditions are made of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from treecc.backends.sql import literals
+from treecc.backends.sql.dialect import Dialect
+from treecc.ir import Feature
+
+_LONGEST_CHAIN = 50  # SQLite stops at 999 terms in a row
+
+
+def trimmed_text(dialect: Dialect, column: str) -> str:
+    return dialect.texts.trim.format(dialect.texts.cast.format(column))
+
+
+def blanks(feature: Feature) -> list[str]:
+    """The texts that stand for a missing value."""
+    return list(dict.fromkeys(("", *feature.reading.missing)))
+
+
+def among(operand: str, items: Sequence[str], *, negated: bool = False) -> str:
+    if len(items) == 1:
+        return f"{operand} {'<>' if negated else '='} {items[0]}"
+    return f"{operand} {'NOT IN' if negated else 'IN'} ({', '.join(items)})"
+
+
+def among_texts(
+    dialect: Dialect, operand: str, texts: Iterable[str], *, negated: bool = False
+) -> str:
+    return among(operand, [literals.text(dialect, text) for text in texts], negated=negated)
+
+
+def any_of(terms: Sequence[str]) -> str:
+    while len(terms) > _LONGEST_CHAIN:
+        terms = [
+            f"({' OR '.join(terms[start : start + _LONGEST_CHAIN])})"
+            for start in range(0, len(terms), _LONGEST_CHAIN)
+        ]
+    return " OR ".join(terms)

@@ -1,0 +1,107 @@
+"""What the generator needs to know about an engine. `{0}` in a template is its operand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Names:
+    quotes: str  # the opening and the closing one
+    escapes: Mapping[str, str]
+    ignore_case: bool = True
+    significant_bytes: int | None = None  # the engine cuts longer names
+    refused: tuple[str, str] | None = None  # a pattern, and the limit that it stands for
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Text literals, and comparing a column with them."""
+
+    escapes: Mapping[str, str]
+    literal: str = "'{0}'"
+    wide_literal: str | None = None  # for text beyond ASCII, if that needs a mark
+    # Control characters never appear as they are: an editor or a driver may rewrite line ends.
+    # `special` matches them and the like, and `special_form` says how such a text is written:
+    # pieces around `character`, one literal with `character` as an escape, or UTF-8 in hex.
+    special: str = r"[\x00-\x1f\x7f]"
+    special_form: Literal["pieces", "escapes", "hex"] = "escapes"
+    character: str = r"\u{0:04x}"
+    special_literal: str = "'{0}'"
+    join: str = " || "
+
+    cast: str = "{0}"
+    trim: str = "TRIM({0})"  # U+0020 alone
+    is_text: str = ""
+    exact: str = "{0}"  # compares byte by byte, whatever the column's collation
+    exact_literal: str = "{0}"
+    exact_by_default: bool = True
+    # How a text column of yes and no is spelt if the engine's CSV reader made it a boolean.
+    retyped_flag: str | None = None
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Number literals, and reading a column as a double."""
+
+    cast: str  # from text as well; an error if that is no number
+    read: str = "{0}"  # the shortest reading of a numeric column that compares as a double
+    lenient: str | None = None  # NULL for text that is no number
+    # What a missing cell other than NULL compares as: NaN above every number, or text as 0.
+    stray: float | None = None
+    clean: str = "{0}"  # a reading, with such cells turned into NULL
+    nan_texts: tuple[str, ...] = ("nan", "NaN")
+    # A constant against which the bare column is compared as a number, and text above them all.
+    coercing: str | None = None
+
+    suffix: str = "e0"  # without an exponent a literal would be a decimal
+    result: str = "{0}"  # gives a CASE the type double
+    infinity: str | None = None  # None where no column can hold one
+    rounds_twice: bool = False  # the engine's parser may land on a neighbouring double
+    integer_bits: int | None = None
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Reading a date, a wall-clock timestamp and an instant, and a literal of each."""
+
+    casts: tuple[str, str, str]
+    literals: tuple[str, str, str]
+    lenient: bool = True  # the casts give NULL for text such as '' and '?'
+    parse: str | None = None  # text `{0}` in format `{1}`; None where SQL must pick it apart
+    directives: Mapping[str, str] = field(default_factory=dict)  # strptime's letters, in its own
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """Several doubles as one value: an array, or JSON where the engine has none."""
+
+    frame: str
+    element: str  # `{1}` counts from zero, `{2}` from one
+    item: str = "{0}"
+    separator: str = ", "
+    constant_frame: str | None = None  # for numbers alone, as JSON spells them
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    title: str
+    names: Names
+    texts: Texts
+    numbers: Numbers
+    moments: Moments
+    arrays: Arrays
+    # The template in sql/bind that names values inside an expression, to compute each once.
+    bind: str
+    field: str = "{0}.{1}"
+    number_field: str = "{0}.{1}"
+    fence: str = ""  # keeps the planner from copying a subquery's columns to where they are used
+    booleans: tuple[str, str] = ("FALSE", "TRUE")
+    not_true: str = "({0}) IS NOT TRUE"
+    greatest: str = "GREATEST"
+    deepest_case: int = 100  # deeper levels are flattened
+    longest_sum: int = 200  # more trees are added up in stages
+    most_bytes: int | None = None

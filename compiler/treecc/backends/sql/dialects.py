@@ -1,0 +1,316 @@
+"""The SQL dialects, as data."""
+
+from __future__ import annotations
+
+import math
+
+from treecc.backends.sql.dialect import Arrays, Dialect, Moments, Names, Numbers, Texts
+from treecc.errors import TreeccError, unknown_name
+
+_BACKTICKS = "``", {"`": "``"}
+_DOUBLE_QUOTES = '""', {'"': '""'}
+_DOUBLED = {"'": "''"}
+_BACKSLASHED = {"'": r"\'", "\\": r"\\"}
+_CONTROLS_AND_BACKSLASH = r"[\x00-\x1f\x7f\\]"
+_TYPED_LITERALS = ("DATE '{0}'", "TIMESTAMP '{0}'", "TIMESTAMPTZ '{0}+00'")
+_STRPTIME = {letter: f"%{letter}" for letter in "YymdHIMSpbB"}
+_ORACLE_STYLE = {"Y": "YYYY", "m": "MM", "d": "DD", "H": "HH24", "I": "HH12", "M": "MI"}
+_ORACLE_STYLE |= {"S": "SS", "p": "AM", "b": "Mon"}
+_JAVA_STYLE = {"Y": "yyyy", "m": "M", "d": "d", "H": "H", "I": "h", "M": "m", "S": "s"}
+_JAVA_STYLE |= {"p": "a", "b": "MMM", "B": "MMMM"}
+
+SQLITE = Dialect(
+    "sqlite",
+    "SQLite",
+    Names(*_BACKTICKS),  # a misspelt name in double quotes would silently be a string
+    Texts(
+        _DOUBLED,
+        special_form="pieces",
+        character="char({0})",
+        is_text="typeof({0}) = 'text'",
+        exact="{0} COLLATE BINARY",
+    ),
+    Numbers(
+        cast="CAST({0} AS REAL)",
+        read="{0} + 0",
+        stray=0.0,
+        clean="CASE WHEN {1} <= CAST(9e999 AS REAL) THEN {1} + 0.0 END",
+        coercing="CAST({0} AS REAL)",
+        suffix="",
+        infinity="9e999",
+        rounds_twice=True,
+        integer_bits=64,
+    ),
+    Moments(("{0}", "{0}", "{0}"), ("'{0}'", "'{0}'", "'{0}'")),
+    # json_array() takes only 127 arguments, and rounds constants to 15 digits.
+    Arrays("'[' || {0} || ']'", "json_extract({0}, '$[{1}]')", "({0})", " || ',' || ", "'[{0}]'"),
+    bind="with",
+    fence="LIMIT -1 OFFSET 0",
+    booleans=("0", "1"),
+    greatest="MAX",
+    deepest_case=8,  # before 3.46 the parser's stack holds 100 symbols, and a CASE takes six
+    longest_sum=400,  # expressions nest 1,000 deep, and one in a subquery counts twice
+)
+
+DUCKDB = Dialect(
+    "duckdb",
+    "DuckDB",
+    Names(*_DOUBLE_QUOTES),
+    Texts(
+        _DOUBLED,
+        special_form="pieces",
+        character="chr({0})",
+        cast="{0}::VARCHAR",
+        trim="TRIM({0}, ' ')",
+        is_text="typeof({0}) = 'VARCHAR'",
+        exact='{0} COLLATE "C"',
+        retyped_flag="IF(typeof({0}) = 'BOOLEAN', {1}, {2})",
+    ),
+    Numbers(
+        cast="{0}::DOUBLE",
+        lenient="TRY_CAST({0} AS DOUBLE)",
+        stray=math.inf,
+        clean="NULLIF({0}, 'NaN'::DOUBLE)",
+        nan_texts=("nan", "-nan", "NaN"),
+        infinity="1e999",
+    ),
+    Moments(
+        ("TRY_CAST({0} AS DATE)", "TRY_CAST({0} AS TIMESTAMP)", "TRY_CAST({0} AS TIMESTAMPTZ)"),
+        _TYPED_LITERALS,
+        parse="strptime({0}, {1})",
+        directives=_STRPTIME | {"f": "%f"},
+    ),
+    Arrays("[{0}]", "{0}[{2}]"),
+    bind="comprehension",
+)
+
+POSTGRES = Dialect(
+    "postgres",
+    "PostgreSQL",
+    Names(*_DOUBLE_QUOTES, ignore_case=False, significant_bytes=63),
+    Texts(
+        _DOUBLED,
+        special=_CONTROLS_AND_BACKSLASH,  # E'' is the same under any standard_conforming_strings
+        special_literal="E'{0}'",
+        cast="{0}::text",
+        is_text="pg_typeof({0})::text IN ('text', 'character varying', 'character')",
+        exact='{0} COLLATE "C"',
+    ),
+    Numbers(
+        cast="{0}::float8",
+        read="{0}::float8",
+        stray=math.inf,
+        clean="NULLIF({0}, 'NaN')",
+        suffix="",
+        result="{0}::float8",
+        infinity="'Infinity'::float8",
+    ),
+    Moments(
+        ("{0}::date", "{0}::timestamp", "{0}::timestamptz"),
+        _TYPED_LITERALS,
+        lenient=False,
+        parse="to_timestamp({0}, {1})",
+        directives=_ORACLE_STYLE | {"B": "FMMonth", "f": "US"},
+    ),
+    Arrays("ARRAY[{0}]::float8[]", "{0}[{2}]"),
+    bind="with",
+    fence="OFFSET 0",
+)
+
+_MYSQL_ZONE = "'(Z|[-+][0-9:]+) *$'"
+_MYSQL_WALL_CLOCK = (
+    f"CAST(CONCAT(LEFT(TRIM({{0}}), 11), REGEXP_REPLACE(MID(TRIM({{0}}), 12), {_MYSQL_ZONE}, ''))"
+    " AS DATETIME(6))"
+)
+_MYSQL_OFFSET = (
+    f"RPAD(REPLACE(COALESCE(REGEXP_SUBSTR(MID(TRIM({{0}}), 12), {_MYSQL_ZONE}), ''), ':', ''),"
+    " 7, '0') + 0"
+)
+
+MYSQL = Dialect(
+    "mysql",
+    "MySQL",
+    Names(
+        *_BACKTICKS,
+        refused=(
+            r"(?s).{65}|[\U00010000-\U0010ffff]|\s\Z",
+            "a name has at most 64 characters, no emoji and no space at its end",
+        ),
+    ),
+    Texts(
+        _DOUBLED,
+        wide_literal="_utf8mb4'{0}'",
+        special=_CONTROLS_AND_BACKSLASH,  # hex is the same under NO_BACKSLASH_ESCAPES
+        special_form="hex",
+        special_literal="_utf8mb4 X'{0}'",
+        is_text="CHARSET({0}) <> 'binary'",
+        exact="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+        exact_by_default=False,
+    ),
+    Numbers(
+        cast="({0} + 0e0)", stray=0.0, clean="IF({1} REGEXP '[0-9][. ]*$', {1} + 0e0, NULL)"
+    ),
+    Moments(
+        (
+            "DATE(NULLIF(CAST(LEFT(TRIM({0}), 10) AS DATETIME), 0))",
+            f"NULLIF({_MYSQL_WALL_CLOCK}, 0)",
+            f"SUBTIME(NULLIF({_MYSQL_WALL_CLOCK}, 0), {_MYSQL_OFFSET})",
+        ),
+        ("DATE '{0}'", "TIMESTAMP '{0}'", "TIMESTAMP '{0}'"),
+        parse="STR_TO_DATE({0}, {1})",
+        directives={letter: f"%{letter}" for letter in "YmdHISpbf"} | {"M": "%i", "B": "%M"},
+    ),
+    Arrays("JSON_ARRAY({0})", "CAST(JSON_EXTRACT({0}, '$[{1}]') AS DOUBLE)"),
+    bind="json_table",
+    fence="LIMIT 18446744073709551615",
+)
+
+SPARK = Dialect(
+    "spark",
+    "Spark",
+    Names(*_BACKTICKS, refused=(r"\$\{", "${...} in a name is replaced by a setting")),
+    Texts(
+        _BACKSLASHED,
+        special=r"[\x00-\x1f\x7f]|\$(?=\{)",
+        cast="CAST({0} AS STRING)",
+        is_text="typeof({0}) = 'string'",
+    ),
+    Numbers(
+        cast="CAST({0} AS DOUBLE)",
+        lenient="TRY_CAST({0} AS DOUBLE)",
+        stray=math.inf,
+        clean="NANVL({0}, NULL)",
+        infinity="DOUBLE('Infinity')",
+    ),
+    Moments(
+        ("TRY_CAST({0} AS DATE)", "TRY_CAST({0} AS TIMESTAMP_NTZ)", "TRY_CAST({0} AS TIMESTAMP)"),
+        ("DATE '{0}'", "TIMESTAMP_NTZ '{0}'", "TIMESTAMP '{0}Z'"),
+        parse="to_timestamp_ntz({0}, {1})",
+        directives=_JAVA_STYLE | {"f": "SSSSSS"},
+    ),
+    Arrays("array({0})", "{0}[{1}]"),
+    bind="transform",
+    longest_sum=100,
+)
+
+SQLSERVER = Dialect(
+    "sqlserver",
+    "SQL Server",
+    Names("[]", {"]": "]]"}, refused=(r"(?s).{129}", "a name has at most 128 characters")),
+    Texts(
+        _DOUBLED,
+        literal="N'{0}'",
+        special_form="pieces",
+        character="NCHAR({0})",
+        join=" + ",
+        cast="CONVERT(NVARCHAR(MAX), {0}, 126)",  # the style spells dates as ISO 8601
+        is_text="CAST(SQL_VARIANT_PROPERTY({0}, 'BaseType') AS VARCHAR(20)) LIKE '%char'",
+        exact="CAST(CAST({0} AS NVARCHAR(MAX)) AS VARBINARY(MAX))",  # = ignores trailing spaces
+        exact_literal="CAST({0} AS VARBINARY(MAX))",
+        exact_by_default=False,
+    ),
+    Numbers(
+        cast="CAST({0} AS FLOAT)",
+        lenient="TRY_CAST({0} AS FLOAT)",
+        stray=0.0,
+        clean="CASE WHEN CONCAT({1}, '') LIKE '%[0-9]%' THEN {0} END",
+    ),
+    Moments(
+        ("CAST({0} AS DATE)", "CAST({0} AS DATETIME2)", "CAST({0} AS DATETIMEOFFSET)"),
+        ("CAST('{0}' AS DATE)", "CAST('{0}' AS DATETIME2)", "CAST('{0}' AS DATETIMEOFFSET)"),
+        lenient=False,  # '' would be 1900-01-01
+        parse="",
+    ),
+    Arrays(
+        "'[' + {0} + ']'",
+        "CAST(JSON_VALUE({0}, '$[{1}]') AS FLOAT)",
+        "CONVERT(VARCHAR(30), {0}, 3)",
+        " + ',' + ",
+        "'[{0}]'",
+    ),
+    bind="apply",
+    booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
+    not_true="IIF({0}, 1, 0) = 0",
+    deepest_case=7,  # of 10: a condition may hold three more, as IIF and COALESCE count too
+)
+
+BIGQUERY = Dialect(
+    "bigquery",
+    "BigQuery",
+    Names("``", {"`": r"\`", "\\": r"\\", "\n": r"\n", "\r": r"\r"}),
+    Texts(
+        _BACKSLASHED,
+        cast="CAST({0} AS STRING)",
+        trim="TRIM({0}, ' ')",
+        is_text="TYPEOF({0}) = 'STRING'",
+    ),
+    Numbers(
+        cast="CAST({0} AS FLOAT64)",
+        lenient="SAFE_CAST({0} AS FLOAT64)",
+        stray=math.nan,  # fails every comparison
+        clean="IF(IS_NAN({0}), NULL, {0})",
+        suffix="",
+        infinity="CAST('inf' AS FLOAT64)",
+        integer_bits=64,
+    ),
+    Moments(
+        (
+            "SAFE_CAST(LEFT(TRIM(CAST({0} AS STRING)), 10) AS DATE)",
+            "SAFE_CAST({0} AS DATETIME)",
+            "SAFE_CAST({0} AS TIMESTAMP)",
+        ),
+        ("DATE '{0}'", "DATETIME '{0}'", "TIMESTAMP '{0}+00'"),
+        parse="PARSE_DATETIME({1}, {0})",
+        directives=_STRPTIME,
+    ),
+    Arrays("[{0}]", "{0}[OFFSET({1})]"),
+    bind="unnest",
+    most_bytes=1_024_000,
+)
+
+SNOWFLAKE = Dialect(
+    "snowflake",
+    "Snowflake",
+    Names(*_DOUBLE_QUOTES, ignore_case=False),
+    Texts(
+        _DOUBLED | {"\\": r"\\"},
+        cast="{0}::VARCHAR",
+        is_text="TYPEOF(TO_VARIANT({0})) = 'VARCHAR'",
+    ),
+    Numbers(
+        cast="{0}::FLOAT",
+        read="{0}::FLOAT",
+        stray=math.inf,
+        clean="NULLIF({0}, 'NaN'::FLOAT)",
+        result="{0}::FLOAT",
+        infinity="'inf'::FLOAT",
+    ),
+    Moments(
+        ("{0}::DATE", "{0}::TIMESTAMP_NTZ", "{0}::TIMESTAMP_TZ"),
+        ("'{0}'::DATE", "'{0}'::TIMESTAMP_NTZ", "'{0} +00:00'::TIMESTAMP_TZ"),
+        lenient=False,
+        parse="TO_TIMESTAMP_NTZ({0}, {1})",
+        directives=_ORACLE_STYLE | {"B": "MMMM", "f": "FF"},
+    ),
+    Arrays("[{0}]", "{0}[{1}]::FLOAT"),
+    bind="objects",
+    field="{0}:{1}",
+    number_field="{0}:{1}::FLOAT",
+    not_true="NOT COALESCE({0}, FALSE)",
+)
+
+DIALECTS = {
+    dialect.name: dialect
+    for dialect in (SQLITE, DUCKDB, POSTGRES, MYSQL, SPARK, SQLSERVER, BIGQUERY, SNOWFLAKE)
+}
+
+
+def dialect_named(name: str | None) -> Dialect:
+    if name is None:
+        raise TreeccError(
+            f"SQL needs --dialect ({', '.join(DIALECTS)}), "
+            "because one engine's quoting silently means something else in another"
+        )
+    if name not in DIALECTS:
+        raise unknown_name("dialect", name, DIALECTS)
+    return DIALECTS[name]

@@ -1,0 +1,68 @@
+"""Reading dates and timestamps."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime
+from functools import partial
+
+from treecc.backends.sql import literals, sqlite_moments
+from treecc.backends.sql.cells import among_texts, blanks, trimmed_text
+from treecc.backends.sql.dialect import Dialect
+from treecc.backends.sql.ordered import OrderedColumn
+from treecc.errors import TreeccError
+from treecc.ir import Feature, Kind, Reading
+from treecc.ir.cells import moment_at
+
+
+def moment_column(dialect: Dialect, feature: Feature, column: str) -> OrderedColumn:
+    value = _moment(dialect, feature, column)
+    literal = partial(_literal, dialect, feature)
+    return OrderedColumn(dialect, column, literal, value, value, swallows_text=True)
+
+
+def _moment(dialect: Dialect, feature: Feature, column: str) -> str:
+    moments, date_format = dialect.moments, feature.reading.date_format
+    cast = moments.casts[_variant(feature)]
+    text = trimmed_text(dialect, column)
+    present = among_texts(dialect, text, blanks(feature), negated=True)
+    if moments.parse is None:
+        return sqlite_moments.iso_text(dialect, feature, text, present)
+    if date_format:
+        parsed = moments.parse.format(text, literals.text(dialect, _translated(dialect, feature)))
+        return (
+            f"CASE WHEN {text} LIKE '____-__-__%' THEN {cast.format(text)}"
+            f" WHEN {present} THEN {cast.format(parsed)} END"
+        )
+    if moments.lenient and not re.search(r"\d", "".join(feature.reading.missing)):
+        return cast.format(text if feature.reading != Reading() else column)
+    return f"CASE WHEN {present} THEN {cast.format(column)} END"
+
+
+def _translated(dialect: Dialect, feature: Feature) -> str:
+    """The feature's strptime format in the engine's own letters."""
+    date_format, directives = feature.reading.date_format or "", dialect.moments.directives
+    # A literal letter would need quoting, and a format like ISO 8601 would not be told from it.
+    literal_letters = re.search(r"[^\W\d]", re.sub("%.", "", date_format))
+    letters = set(re.findall("%(.)", date_format))
+    if literal_letters or letters - directives.keys() or date_format.startswith("%Y-%d"):
+        raise sqlite_moments.unreadable(dialect, feature)
+    return re.sub("%(.)", lambda match: directives[match[1]], date_format)
+
+
+def _literal(dialect: Dialect, feature: Feature, threshold: float) -> str:
+    try:
+        moment = moment_at(feature, threshold)
+    except OverflowError:
+        raise TreeccError(f"a test of {feature.name!r} lies outside the years 1 to 9999") from None
+    if isinstance(moment, datetime):
+        # SQLite compares text, so there every digit is spelt out.
+        precision = "auto" if dialect.moments.parse is not None else "microseconds"
+        spelt = moment.replace(tzinfo=None).isoformat(" ", precision)
+    else:
+        spelt = moment.isoformat()
+    return dialect.moments.literals[_variant(feature)].format(spelt)
+
+
+def _variant(feature: Feature) -> int:
+    return 0 if feature.kind is Kind.DATE else 2 if feature.time_zone else 1

@@ -1,0 +1,87 @@
+"""treecc verify"""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from treecc.cli.progress import progress_bar
+from treecc.cli.table_options import source_options
+from treecc.cli.terminal import printable
+from treecc.errors import TreeccError
+from treecc.tables.options import SourceOptions
+
+
+@click.command("verify")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data", required=False)
+@click.option("--url", metavar="URL", help="Run the SQL on this database, in temporary tables.")
+@click.option(
+    "--to",
+    "targets",
+    metavar="TARGET",
+    multiple=True,
+    help="python, javascript, c or a SQL dialect. Default: all that can run here.",
+)
+@click.option(
+    "--artifact",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    help="Run this .py, .mjs, .c or .sql file instead of compiling afresh.",
+)
+@click.option("--dialect", metavar="NAME", help="Of a .sql file whose name does not tell.")
+@click.option(
+    "--returns",
+    type=click.Choice(["label", "probabilities", "leaf"]),
+    help="What a .sql file gives. Default: label.",
+)
+@click.option("--strict", is_flag=True, help="Check artifacts compiled with --strict.")
+@source_options
+def command(
+    model_file: str,
+    data: str | None,
+    url: str | None,
+    targets: tuple[str, ...],
+    files: tuple[str, ...],
+    dialect: str | None,
+    returns: str | None,
+    strict: bool,
+    source: SourceOptions,
+) -> None:
+    """Run the generated code and compare it with the model.
+
+    The rows are those of DATA, if given, and generated ones that reach every leaf, sit on and
+    next to every threshold, and hold missing and unseen values. Exits 1 if any row differs.
+
+    \b
+    Examples:
+      treecc verify model.json
+      treecc verify model.json churn.csv --url postgresql://me@localhost/shop
+      treecc verify out/model.json --artifact out/predict.py --artifact out/predict.sqlite.sql
+    """
+    if files and targets:
+        raise click.UsageError("give --artifact or --to, not both")
+    if returns and not files:
+        raise click.UsageError("--returns describes an --artifact")
+    from treecc.ir.serialization import load
+    from treecc.tables.sources import read_batches
+    from treecc.verify.artifacts import from_file
+    from treecc.verify.driver import verify_artifacts, verify_model
+
+    model = load(model_file)
+    frames = () if data is None else read_batches(data, source)
+    with progress_bar() as stages:
+        stages.start("Verifying")
+        if files:
+            artifacts = [from_file(file, dialect, strict, returns or "label") for file in files]
+            report = verify_artifacts(model, artifacts, frames, url=url)
+            for name, reason in report.not_run.items():
+                raise TreeccError(f"cannot verify {name!r}: {reason}")
+        else:
+            targets += (dialect,) if dialect else ()
+            report = verify_model(model, frames, targets=targets, url=url, strict=strict)
+    print(printable(str(report)))
+    if not report.ok:
+        sys.exit(1)
