@@ -126,7 +126,7 @@ def _text(feature: Feature, cell: object) -> object:
         return formatted if exact else cell.isoformat(" ") if type(cell) is datetime else str(cell)
     if not isinstance(cell, float):
         return str(cell).replace(".", ",") if reading.decimal_comma else str(cell)
-    if 0 < abs(cell) < literals.TINY or (math.isinf(cell) and not getattr(reading, "infinite", False)):
+    if 0 < abs(cell) < literals.TINY or (math.isinf(cell) and not reading.infinite):
         return _UNSTORABLE
     spelt = literals.digits(SQLITE, cell) if math.isfinite(cell) else str(cell)
     return spelt.replace(".", ",") if reading.decimal_comma else spelt

@@ -103,7 +103,7 @@ def _needs_rewriting(dialect: Dialect, reading: Reading) -> bool:
     numbers = dialect.numbers
     if reading.decimal_comma or reading.thousands:
         return True
-    if numbers.stray == 0 and getattr(reading, "infinite", False):
+    if numbers.stray == 0 and reading.infinite:
         return True
     if numbers.stray == 0 or numbers.lenient:
         return any(re.search(r"\d|inf", spelling, re.IGNORECASE) for spelling in reading.missing)

@@ -1,0 +1,106 @@
+"""Small hand-made models, and running their SQL on an engine."""
+
+import math
+
+import pandas as pd
+import pytest
+
+from treecc.backends.sql import emit
+from treecc.ir import Branch, Feature, Kind, ModelIR, Node, Output, Task, Tree
+from treecc.ir.interpreter import interpret
+from treecc.verify.runners import Refusal, sql
+from treecc.verify.samples import given_samples
+from treecc.verify.storage import stored_forms
+
+INF = math.inf
+
+
+def model_of(features, nodes, labels=("high", "low", "missing")):
+    task = Task.CLASSIFICATION if labels else Task.REGRESSION
+    return ModelIR(tuple(features), Output("y", task, labels), (Tree(nodes, features),))
+
+
+def leaf(node_id, position, n_labels=3):
+    return Node(node_id, tuple(float(k == position) for k in range(n_labels)))
+
+
+def split(node_id, name, *branches, n_labels=3):
+    return Node(node_id, (1 / n_labels,) * n_labels, name, branches)
+
+
+def cut(node_id, name, threshold, low, high, missing, n_labels=3):
+    branches = [
+        Branch(low, intervals=((-INF, threshold),), missing=missing == low),
+        Branch(high, intervals=((threshold, INF),), missing=missing == high),
+        *([] if missing in (low, high) else [Branch(missing, missing=True)]),
+    ]
+    return split(node_id, name, *branches, n_labels=n_labels)
+
+
+def stumps(feature, threshold):
+    """A test of `feature` with each route for missing values, with either side the larger."""
+    other = Feature("other", Kind.NUMBER)
+    models = []
+    for missing in (1, 2, 3):
+        for larger in (1, 2):
+            nodes = [cut(0, feature.name, threshold, 1, 2, missing), leaf(3 - larger, larger - 1)]
+            nodes += [cut(larger, "other", 0.0, 4, 5, 4), leaf(4, 2 - larger), leaf(5, 2)]
+            nodes += [leaf(3, 2)] if missing == 3 else []
+            models.append(model_of([feature, other], nodes))
+    return models
+
+
+def one_branch_per_value(feature):
+    """Regression models in which each category, missing and unseen all differ; each in turn last."""
+    other = Feature("other", Kind.NUMBER)
+    tests = [{"categories": (category,)} for category in feature.categories]
+    tests += [{"missing": True}, {"unseen": True}]
+    branches = tuple(Branch(child, **test) for child, test in enumerate(tests, 1))
+    models = []
+    for larger in (1, len(tests) - 1, len(tests)):
+        nodes = [Node(0, (0.0,), feature.name, branches)]
+        nodes += [Node(b.child, (float(b.child),)) for b in branches if b.child != larger]
+        nodes += [cut(larger, "other", 0.0, 901, 902, 901, 1)]
+        nodes += [Node(901, (float(larger),)), Node(902, (-1.0,))]
+        models.append(model_of([feature, other], nodes, labels=()))
+    return models
+
+
+def rows_of(name, cells):
+    return [{name: cell, "other": 0.0} for cell in cells]
+
+
+def answers_on(engine, models, rows, **options):
+    """Each model's answers in each way that the engine stores the rows, from one query."""
+    features = models[0].features
+    everything = model_of(features, [Node(k, (), f.name) for k, f in enumerate(features)])
+    (sample,) = given_samples(everything, [pd.DataFrame(rows, dtype=object)], len(rows), False)
+    texts = [emit(model, dialect=engine.dialect.name, **options) for model in models]
+    for _, positions, columns in stored_forms(everything, sample, engine.dialect):
+        with sql.loaded(engine, columns, len(positions)) as evaluate:
+            results = evaluate(texts)
+        held = [rows[sample.numbers[position] - 1] for position in positions]
+        for model, values in zip(models, results, strict=True):
+            yield model, held, sql.answers(model.output, options.get("returns", "label"), values)
+
+
+def assert_agree(engine, models, rows, **options):
+    checked = 0
+    for model, held, found in answers_on(engine, models, rows, **options):
+        for position, row in enumerate(held):
+            right = interpret(model, row)
+            if found.leaves:
+                assert found.leaves[position] == right.leaves, row
+            elif found.probabilities:
+                assert found.probabilities[position] == close_to(list(right.probabilities)), row
+            elif model.output.is_classifier:
+                assert found.predictions[position] == right.prediction, row
+            else:
+                assert not isinstance(found.predictions[position], Refusal), row
+                assert found.predictions[position] == close_to(right.prediction), row
+            checked += 1
+    assert checked
+
+
+def close_to(numbers):
+    return pytest.approx(numbers, rel=1e-9, abs=1e-300)
