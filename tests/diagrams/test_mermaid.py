@@ -45,7 +45,7 @@ def test_a_long_list_is_whole_on_hover(mermaid):
     values = sorted(f"R&D_{number}'s" for number in range(30))
     draw(mermaid, grouped(values))
     hovers = mermaid.locator(".node").evaluate_all(
-        "(nodes) => nodes.map((n) => n.getAttribute('title') ?? n.querySelector('title')?.textContent)"
+        "all => all.map(n => n.getAttribute('title') ?? n.querySelector('title')?.textContent)"
     )
     assert ", ".join(values[:-1]) in hovers
     assert "more" in draw(mermaid, grouped([*ODD_NAMES, "\uffee"]))

@@ -31,7 +31,8 @@ def holds(condition, row):
 
 def test_tests_on_one_column_merge():
     assert compile_model(ages(), "rules").splitlines()[2:] == [
-        "IF (age <= 30 or missing) THEN answer = no  [leaf 1, support 8 rows (40%), confidence 100%]",
+        "IF (age <= 30 or missing) THEN answer = no  "
+        "[leaf 1, support 8 rows (40%), confidence 100%]",
         "IF 30 < age <= 45 THEN answer = yes  [leaf 3, support 8 rows (40%), confidence 75%]",
         "IF age > 45 THEN answer = no  [leaf 4, support 4 rows (20%), confidence 75%]",
     ]

@@ -29,7 +29,7 @@ def ids(picture):
 
 def test_boxes_show_ids_rows_mix_and_routes():
     shown = texts(drawn(ages()))
-    assert {"age", "≤ 30", "or missing", "> 45", "leaf 3 · 8 rows", "yes: 75% · no: 25%"} <= {
+    assert {"age", "≤ 30", "or missing", "> 45", "leaf 3 · 8 rows", "no: 25% · yes: 75%"} <= {
         *shown
     }
 

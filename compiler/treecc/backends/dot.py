@@ -24,7 +24,7 @@ def emit(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> str:
 
 
 def source(outline: Outline) -> str:
-    legend = [(colour, _markup(clipped(text))) for colour, text in outline.legend]
+    legend = [(colour, _markup(text)) for colour, text in outline.legend]
     return render(
         "dot/tree.dot.jinja",
         heading=_markup(clipped(outline.heading, 100)),
@@ -52,7 +52,8 @@ def _node(box: Box) -> tuple[Box, list[Line], list[tuple[str, int]], str]:
 
 def _edge(box: Box) -> tuple[Box, str, str]:
     lines = edge_lines(box.edge)
-    label = "\\n".join(f" {_escaped(line.text)} " for line in lines)
+    # Graphviz puts a label to the right of its edge; this keeps it close to that one alone.
+    label = "".join(f" {_escaped(line.text)}    \\l" for line in lines)
     return box, f'"{label}"', _tooltip(hover_text(box.edge.text, lines))
 
 

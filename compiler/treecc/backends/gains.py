@@ -13,11 +13,11 @@ from treecc.explain.text import visible
 from treecc.explain.thresholds import threshold_text, tidied
 from treecc.ir import Candidate, ModelIR, Node
 
-# What a criterion calls a node's impurity, and a split's score.
-_TERMS = {
-    "entropy": ("entropy", "gain"),
-    "gain-ratio": ("entropy", "gain ratio"),
-    "gini": ("Gini impurity", "gain"),
+_IMPURITY_NAMES = {
+    "entropy": "entropy",
+    "gain-ratio": "entropy",
+    "gini": "Gini impurity",
+    "variance": "variance",
 }
 
 
@@ -25,18 +25,24 @@ def gain_lines(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -
     outline = Outline(model, tree, max_depth, at_most="<=")
     if all(node.impurity is None and node.gain is None for node in outline.tree.nodes.values()):
         raise TreeccError("this model records no gains; those of a tree trained by treecc do")
-    fallback = ("impurity" if model.output.is_classifier else "variance", "gain")
-    impurity_name, gain_name = _TERMS.get(str(model.origin.get("criterion")), fallback)
+    criterion = str(model.origin.get("criterion"))
+    impurity_name = _IMPURITY_NAMES.get(criterion, "impurity")
     yield f"{style(outline.heading, bold=True)}: {outline.caption}"
+    if criterion == "gain-ratio":
+        yield "Of the columns with at least the average gain, the highest gain ratio is chosen."
     for box in outline.boxes:
         node = box.node
         yield ""
         yield f"{style(box.detail, bold=True)}: {_place(box)}"
-        facts = [] if node.impurity is None else [f"{impurity_name} {_figure(node.impurity)}"]
+        facts = (
+            []
+            if node.impurity is None or node.rows == 0
+            else [f"{impurity_name} {_figure(node.impurity)}"]
+        )
         facts += _counts(outline, node) + [f"predicts {box.title}"] * node.is_leaf
         if facts:
             yield "  " + "; ".join(facts)
-        yield from _candidate_lines(model, node, gain_name)
+        yield from _candidate_lines(model, node)
 
 
 def _place(box: Box) -> str:
@@ -54,13 +60,13 @@ def _counts(outline: Outline, node: Node) -> list[str]:
     return [", ".join(f"{label}: {round(count, 3):,.12g}" for label, count in pairs if count)]
 
 
-def _candidate_lines(model: ModelIR, node: Node, gain_name: str) -> Iterator[str]:
+def _candidate_lines(model: ModelIR, node: Node) -> Iterator[str]:
     candidates = node.candidates
     if not candidates and node.feature is not None and node.gain is not None:
         candidates = (Candidate(node.feature, node.gain),)
     names = padded([_candidate_name(model, candidate) for candidate in candidates])
     for candidate, name in zip(candidates, names, strict=True):
-        line = f"    {name}  {gain_name} {_figure(candidate.gain)}"
+        line = f"    {name}  gain {_figure(candidate.gain)}"
         yield style(f"{line}  ← chosen", bold=True) if candidate.feature == node.feature else line
     if candidates and not node.candidates:
         yield style("    (the other columns' gains were not recorded here)", dim=True)

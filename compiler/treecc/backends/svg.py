@@ -72,7 +72,6 @@ def emit(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> str:
         height=round(bottom) + _height(footer) + _MARGIN,
         margin=_MARGIN,
         padding=_PADDING,
-        styles=_STYLES,
         header=header,
         footer=footer,
         bottom=bottom,
@@ -115,8 +114,7 @@ def _place_down(cards: list[_Card], top: float) -> float:
 
 def _legend(outline: Outline, width: float, top: int) -> Iterator[tuple[int, int, str, str]]:
     x, y = 0, top + 4
-    for colour, label in outline.legend:
-        text = clipped(label)
+    for colour, text in outline.legend:
         needed = _SWATCH + _width([Line("caption", text)])
         if x and x + needed > width:
             x, y = 0, y + _SWATCH
@@ -124,11 +122,12 @@ def _legend(outline: Outline, width: float, top: int) -> Iterator[tuple[int, int
         x += needed + _SWATCH
 
 
-def _stacked(lines: list[Line], top: float) -> Iterator[tuple[Line, float]]:
-    """Each line with its baseline."""
-    for line in lines:
-        top += _STYLES[line.style][1]
-        yield line, top - 4
+def _stacked(lines: list[Line], top: float) -> Iterator[tuple[str, int, str, float]]:
+    """Each line's style, font size, text and baseline."""
+    for style, text in lines:
+        size, height = _STYLES[style]
+        top += height
+        yield style, size, text, top - 4
 
 
 def _segments(card: _Card) -> Iterator[tuple[str, float, float]]:

@@ -18,8 +18,9 @@ from treecc.ir.importance import feature_importances
 
 # A deeper subtree starts again at the margin, so that lines stay short however deep the tree is.
 _DEEPEST_INDENT = 24
-_WIDEST_COLUMN = 76
-_LIST_CELLS = 44
+_WIDEST_COLUMN = 64
+_NARROWEST_LIST = 30
+_LIST_LINES = 5
 
 
 class _Row(NamedTuple):
@@ -64,7 +65,7 @@ def summary_lines(model: ModelIR) -> Iterator[str]:
         yield f"  {text}  {model.feature_named[name].kind:9}  {share:>4}"
     unused = [visible(name) for name in importances.shares if name not in used]
     if unused:
-        yield "Not tested: " + " ".join(list_lines(unused, 2 * _WIDEST_COLUMN, 2))
+        yield "Not tested: " + " ".join(list_lines(unused, _WIDEST_COLUMN, _LIST_LINES))
 
 
 def padded(texts: list[str]) -> list[str]:
@@ -88,13 +89,15 @@ def _rows(outline: Outline) -> Iterator[_Row]:
         stack = _branches(top, children, "")
         while stack:
             parent, box, indent, is_last = stack.pop()
-            text = indent + ("└─ " if is_last else "├─ ") + _test(parent, box) + _ending(box)
-            if box.depth - top.depth < _DEEPEST_INDENT:
-                stack += _branches(box, children, indent + ("   " if is_last else "│  "))
-            elif box.node.id in children:
-                text += " (continued below)"
+            inner, ending = indent + ("   " if is_last else "│  "), _ending(box)
+            below = _branches(box, children, inner)
+            if below and box.depth - top.depth == _DEEPEST_INDENT:
+                below, ending = [], " (continued below)"
                 tops.append(box)
-            yield _Row(text, box)
+            stack += below
+            first, *rest = _test_lines(parent, box, ending, _WIDEST_COLUMN - len(inner))
+            yield _Row(indent + ("└─ " if is_last else "├─ ") + first, box)
+            yield from (_Row(inner + ("│ " if below else "  ") + line) for line in rest)
 
 
 def _branches(
@@ -104,16 +107,23 @@ def _branches(
     return [(parent, box, indent, position == 0) for position, box in enumerate(last_first)]
 
 
-def _test(parent: Box, box: Box) -> str:
+def _test_lines(parent: Box, box: Box, ending: str, room: int) -> list[str]:
+    """A list of categories runs on over several lines."""
     edge = box.edge
     if not edge.items:
-        return f"{parent.title} is {edge.note}"
+        return [f"{parent.title} is {edge.note}{ending}"]
+    tail = (style(f" {edge.note}", dim=True) if edge.routes else "") + ending
     if any(branch.intervals for branch in parent.node.branches[:2]):
-        test = " or ".join(edge.items)
-    else:
-        test = "= " + " ".join(list_lines(edge.items, _LIST_CELLS, 1))
-    note = style(f" {edge.note}", dim=True) if edge.routes else ""
-    return f"{parent.title} {test}{note}"
+        return [f"{parent.title} {' or '.join(edge.items)}{tail}"]
+    if len(edge.items) == 1:
+        return [f"{parent.title} = {edge.items[0]}{tail}"]
+    name = f"{parent.title} = "
+    lines = list_lines(edge.items, max(room - cell_len(name) - 1, _NARROWEST_LIST), _LIST_LINES)
+    lines[0] = name + lines[0]
+    if len(lines) == 1 and cell_len(lines[0] + unstyle(tail)) > room:
+        lines.append("")
+    lines[-1] += tail
+    return lines
 
 
 def _ending(box: Box) -> str:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from functools import cached_property
 
 from treecc.errors import TreeccError
-from treecc.explain.text import amount, counted, signed, visible
+from treecc.explain.text import DIGITS, amount, counted, signed, visible
 from treecc.ir import Combine, Link, ModelIR, Node, Tree, Value
 
 
@@ -47,7 +48,23 @@ class Outcomes:
         index = self.label_index(node)
         if index is not None:
             return self.label_texts[index]
-        return ", ".join(map(signed if self.is_addend else amount, self.numbers(node)))
+        return ", ".join(map(self.figure, self.numbers(node)))
+
+    def figure(self, number: float) -> str:
+        return signed(number) if self.is_addend else amount(number, self._digits)
+
+    @cached_property
+    def leaf_range(self) -> tuple[float, float]:
+        leaves = [self.numbers(node)[0] for node in self.tree.nodes.values() if node.is_leaf]
+        return min(leaves), max(leaves)
+
+    @cached_property
+    def _digits(self) -> int:
+        """More digits where the leaves differ by little against their size, as latitudes do."""
+        low, high = self.leaf_range
+        size = max(abs(low), abs(high))
+        shared = int(math.log10(size / (high - low))) if 0 < high - low < size else 0
+        return min(DIGITS + shared, 15)
 
     def shares(self, node: Node) -> list[float]:
         """The class mix: of the training rows if recorded, else the node's probabilities."""

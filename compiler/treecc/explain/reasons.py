@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.explain.conditions import Condition, Path, leaf_paths
+from treecc.explain.conditions import EVERY_NUMBER, Condition, Path, leaf_paths
 from treecc.explain.contributions import Contributions
 from treecc.explain.text import value_text, visible
-from treecc.explain.thresholds import short_threshold
 from treecc.explain.wording import MISSING, UNSEEN, condition_words, values_named
 from treecc.ir import Feature, ModelIR
 
 Array = NDArray[Any]
 
 _MOST_VALUES_NAMED = 6
+_SENTENCES_KEPT = 100_000
 
 # How a cell is worded. From _CATEGORY up, the case is that category's code plus _CATEGORY.
 _USUAL, _MISSING, _UNSEEN, _NEAR_THRESHOLD, _CATEGORY = range(5)
@@ -30,6 +29,7 @@ class Explainer:
 
     def __init__(self, model: ModelIR) -> None:
         self._model = model
+        self._remembered = lru_cache(_SENTENCES_KEPT)(self._sentence)  # across batches
 
     def explain(self, columns: Mapping[str, Array], leaves: Array) -> dict[str, Array]:
         """Each row's "leaf" and "reasons", given its encoded cells and its leaf in every tree.
@@ -59,32 +59,34 @@ class Explainer:
         sentences = np.empty(n_groups, object)
         for found in np.flatnonzero(examples >= 0).tolist():
             row = examples[found]
-            path = self._paths[int(leaf[row])]
-            sentences[found] = self._sentence(int(leaf[row]), [int(cases[n][row]) for n in path])
+            leaf_id = leaf.item(row)
+            on_path = tuple(cases[name].item(row) for name in self._paths[leaf_id])
+            sentences[found] = self._remembered(leaf_id, on_path)
         reasons: Array = sentences[group]
         return reasons
 
     def _cases(self, feature: Feature, cells: Array, position: Array) -> Array:
-        tested, long_list = self._uses[feature.name]
+        cases: Array
         if feature.is_ordered:
-            cases = np.isnan(cells) * np.int32(_MISSING)
-            starts, ends = self._disputed[feature.name]
-            if len(starts):
-                inside = np.searchsorted(starts, cells) > np.searchsorted(ends, cells)
-                cases[inside] = _NEAR_THRESHOLD
+            low, high = self._short_bounds[feature.name]
+            outside = (cells <= low[position]) | (cells > high[position])
+            cases = outside * np.int8(_NEAR_THRESHOLD) + np.isnan(cells) * np.int8(_MISSING)
         else:
-            cases = (cells.astype(np.int32) + _CATEGORY) * long_list[position]
+            cases = (cells.astype(np.int32) + _CATEGORY) * self._has_long_list[feature.name][
+                position
+            ]
             cases[cells < 0] = _MISSING
             cases[cells == len(feature.categories)] = _UNSEEN
-        result: Array = cases * tested[position]
-        return result
+        if cases.any():
+            cases *= self._is_tested[feature.name][position]
+        return cases
 
-    def _sentence(self, leaf: int, cases: list[int]) -> str:
+    def _sentence(self, leaf: int, cases: tuple[int, ...]) -> str:
         # The fixed first word keeps a spreadsheet from reading a column's name as a formula.
         if not cases:
             return "because the tree gives every row the same answer"
         paths = self._exact_paths if _NEAR_THRESHOLD in cases else self._paths
-        return "because " + " and ".join(map(_clause, paths[leaf].values(), cases))
+        return "because " + ", and ".join(map(_clause, paths[leaf].values(), cases))
 
     @cached_property
     def _contributions(self) -> Contributions:
@@ -107,33 +109,31 @@ class Explainer:
         return np.array(sorted(self._paths))
 
     @cached_property
-    def _uses(self) -> dict[str, Array]:
-        """By column and leaf: whether the path tests it, and against too long a list to give."""
-        shape = 2, len(self._leaf_ids)
-        uses = {feature.name: np.zeros(shape, bool) for feature in self._model.tested_features}
-        for position, leaf in enumerate(self._leaf_ids.tolist()):
-            for name, condition in self._paths[leaf].items():
-                uses[name][:, position] = True, values_named(condition) > _MOST_VALUES_NAMED
-        return uses
+    def _is_tested(self) -> dict[str, Array]:
+        return self._by_column_and_leaf(lambda _: True, False)
 
     @cached_property
-    def _disputed(self) -> dict[str, Array]:
-        """By column, the sorted starts and ends of the spans between a threshold and its rounding.
+    def _has_long_list(self) -> dict[str, Array]:
+        return self._by_column_and_leaf(lambda c: values_named(c) > _MOST_VALUES_NAMED, False)
 
-        No training value lies there, but a new one may, and then the short wording is untrue.
+    @cached_property
+    def _short_bounds(self) -> dict[str, Array]:
+        """The lows and highs between which the wording with short thresholds is true.
+
+        A new value can fall between a threshold and its rounding; it then gets the exact one.
         """
-        spans: dict[str, list[list[float]]] = defaultdict(list)
-        for node in self._model.trees[0].nodes.values():
-            if node.feature is not None and node.gap is not None:
-                feature = self._model.feature_named[node.feature]
-                for branch in node.branches:
-                    for _, exact in branch.intervals:
-                        short = short_threshold(feature, node, exact)
-                        if short != exact:
-                            spans[node.feature].append(sorted((short, exact)))
+        first = self._by_column_and_leaf(
+            lambda c: (c.intervals or EVERY_NUMBER)[0], EVERY_NUMBER[0]
+        )
+        return {name: bounds.T.copy() for name, bounds in first.items()}
+
+    def _by_column_and_leaf(
+        self, fact: Callable[[Condition], object], untested: object
+    ) -> dict[str, Array]:
+        paths = [self._paths[leaf] for leaf in self._leaf_ids.tolist()]
         return {
-            feature.name: np.sort(np.reshape(spans[feature.name], (-1, 2)).T)
-            for feature in self._model.tested_features
+            name: np.array([fact(path[name]) if name in path else untested for path in paths])
+            for name in (feature.name for feature in self._model.tested_features)
         }
 
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from treecc.ir import Value
 
+DIGITS = 4
+
 # Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # Words that the diagrams use for their own routes.
@@ -25,9 +27,10 @@ def value_text(value: Value) -> str:
     return visible(f'"{text}"' if ambiguous else text)
 
 
-def amount(number: float) -> str:
-    """A mean or a score to four significant digits, never rounding away whole units."""
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+def amount(number: float, digits: int = DIGITS) -> str:
+    """A mean or a score to these significant digits, never rounding away whole units."""
+    is_whole = 10 ** (digits - 1) <= abs(number) < 1e15
+    return f"{number:,.0f}" if is_whole else f"{number:,.{digits}g}"
 
 
 def signed(number: float) -> str:

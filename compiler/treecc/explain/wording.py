@@ -50,7 +50,8 @@ def condition_words(condition: Condition) -> str:
     if feature.is_ordered:
         return " or ".join(_interval_words(feature, piece) for piece in condition.intervals)
     if _reads_best_negated(condition):
-        return "not " + series([value_text(value) for value in sorted(condition.values)], "or")
+        excluded = [value_text(value) for value in sorted(condition.values)]
+        return ("not " if len(excluded) == 1 else "neither ") + series(excluded, "nor")
     return series([value_text(value) for value in condition.passing()], "or")
 
 

@@ -1,6 +1,6 @@
 // The mouse, the keyboard, the buttons and the search box.
 
-const ZOOM_STEP = 1.25, PAN_STEP = 80, DRAG_DISTANCE = 4, READABLE_SCALE = 0.6;
+const ZOOM_STEP = 1.25, PAN_STEP = 80, DRAG_DISTANCE = 4, READABLE_SCALE = 0.68;
 
 function toggle(node) {
   node.isOpen = !node.isOpen;
@@ -106,7 +106,7 @@ byId("search").addEventListener("keydown", (event) => {
   if (event.key === "Escape") viewport.focus();
 });
 
-openTop();
+openTop(viewport.clientWidth / READABLE_SCALE, viewport.clientHeight / READABLE_SCALE);
 rearrange();
 select(root);
 fit(READABLE_SCALE);

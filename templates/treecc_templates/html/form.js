@@ -5,7 +5,7 @@ const PROBABILITIES_SHOWN = 5;
 
 function addField(field, index) {
   const input = element("input");
-  input.placeholder = HINTS[field.kind] ?? "";
+  input.placeholder = HINTS[field.kind] ?? "type or choose";
   byId("fields").append(element("label", "", element("span", "", field.label), input));
   if (field.suggestions.length) {
     const options = field.suggestions.map((text) => new Option("", text));

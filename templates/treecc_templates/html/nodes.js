@@ -1,7 +1,7 @@
 // The tree: which nodes are open, and where the visible ones go.
 
-const CARD_WIDTH = 164, CARD_HEIGHT = 62, ROW_HEIGHT = 70, STEM = 20;
-const WIDEST_LABEL = 180, OPEN_AT_FIRST = 24;
+const CARD_WIDTH = 170, CARD_HEIGHT = 62, ROW_HEIGHT = 70, STEM = 20;
+const WIDEST_LABEL = 180;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -29,14 +29,18 @@ function pathTo(node) {
   return path.reverse();
 }
 
-/** Opens splits from the top, for as long as the picture stays small. */
-function openTop() {
-  const shown = [root];
+/** Opens splits from the top, for as long as the picture stays within this size. */
+function openTop(width, height) {
+  root.isOpen = true;
+  const shown = [...root.children];
+  if (shown.length * ROW_HEIGHT > height) return;
   for (const node of shown) {
-    node.isOpen = shown.length + node.children.length <= OPEN_AT_FIRST;
+    if (node.isLeaf) continue;
+    node.isOpen = true;
+    const picture = layOut();
+    node.isOpen = picture.width <= width && picture.height <= height;
     if (node.isOpen) shown.push(...node.children);
   }
-  root.isOpen = true;
 }
 
 const ruler = document.createElement("canvas").getContext("2d");

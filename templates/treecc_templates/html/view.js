@@ -135,7 +135,7 @@ function select(node) {
   byId("selected").textContent = `Path to ${node.detail}`;
   byId("selected").parentElement.hidden = node === root;
   byId("path").replaceChildren(
-    ...path.slice(1).map((step) => element("li", "", element("b", "", step.parent.title), " ", edgeText(step))),
+    ...path.slice(1).map((step) => element("li", "", element("b", "", step.parent.title), " is ", edgeText(step))),
   );
 }
 

@@ -9,10 +9,11 @@ from numbers import Integral
 from typing import NamedTuple
 
 from treecc.backends.diagram import palette
+from treecc.backends.diagram.wrapping import clipped
 from treecc.errors import TreeccError
 from treecc.explain.conditions import EVERY_NUMBER, branch_condition
 from treecc.explain.outcomes import Outcomes
-from treecc.explain.text import amount, counted, percent, value_text, visible
+from treecc.explain.text import counted, percent, value_text, visible
 from treecc.explain.wording import interval_symbols
 from treecc.ir import Branch, ModelIR, Node
 
@@ -60,6 +61,7 @@ class Outline(Outcomes):
             raise TreeccError(f"max_depth must be a whole number from 0 up, not {max_depth!r}")
         self.max_depth = self.tree.depth if max_depth is None else min(max_depth, self.tree.depth)
         self._at_most = at_most
+        self._short_labels = [clipped(text) for text in self.label_texts]
 
     @cached_property
     def boxes(self) -> list[Box]:
@@ -92,13 +94,15 @@ class Outline(Outcomes):
     def legend(self) -> list[tuple[str, str]]:
         """Colours and what they stand for."""
         if self.has_labels:
-            named = self.label_texts[:_LABELS_IN_LEGEND]
+            named = self._short_labels[:_LABELS_IN_LEGEND]
             legend = [(palette.label_colour(index), text) for index, text in enumerate(named)]
             unnamed = len(self.label_texts) - len(named)
             return legend + [(palette.WHITE, f"and {unnamed:,} more")] * (unnamed > 0)
         low, centre, high = self._scale
-        numbers = dict.fromkeys((low, centre, high) if low <= centre <= high else (low, high))
-        return [(self._shade(number)[1], amount(number)) for number in numbers]
+        marks = {"lowest": low, "mean": centre, "highest": high}
+        if self.is_addend:
+            del marks["mean"]
+        return [(self._shade(at)[1], f"{word} {self.figure(at)}") for word, at in marks.items()]
 
     @property
     def key(self) -> str:
@@ -134,7 +138,8 @@ class Outline(Outcomes):
         shares = self.shares(node)
         present = [index for index, share in enumerate(shares) if share > 0]
         ranked = sorted(present, key=shares.__getitem__, reverse=True)
-        mix = [f"{self.label_texts[i]}: {percent(shares[i])}" for i in ranked[:_LABELS_IN_MIX]]
+        named = sorted(ranked[:_LABELS_IN_MIX])  # in the order of the bar
+        mix = [f"{self._short_labels[i]}: {percent(shares[i])}" for i in named]
         if len(ranked) > _LABELS_IN_MIX:
             mix.append(f"+{len(ranked) - _LABELS_IN_MIX:,} more")
         bar = [(palette.label_colour(i), shares[i]) for i in sorted(ranked[:_LABELS_IN_BAR])]
@@ -162,8 +167,8 @@ class Outline(Outcomes):
     @cached_property
     def _scale(self) -> tuple[float, float, float]:
         """The lowest leaf, the neutral number and the highest leaf."""
-        leaves = [self.numbers(node)[0] for node in self.tree.nodes.values() if node.is_leaf]
-        return min(leaves), 0.0 if self.is_addend else self.tree.root.value[0], max(leaves)
+        low, high = self.leaf_range
+        return low, 0.0 if self.is_addend else self.tree.root.value[0], high
 
     @cached_property
     def _leaves_under(self) -> dict[int, int]:
