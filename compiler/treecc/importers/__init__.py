@@ -1,0 +1,46 @@
+"""Other libraries' models as IR.
+
+A reader turns a library's model into a `ForeignModel`: binary trees over `Input`s, each a function
+of one raw column. `folding` restates the trees as tests on the raw columns.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treecc.errors import TreeccError
+from treecc.importers.fitted import import_fitted
+from treecc.importers.foreign import cannot_import
+from treecc.importers.model_files import import_document, import_file
+from treecc.ir import ModelIR
+from treecc.ir.validation import validate
+
+__all__ = ["import_model"]
+
+
+def import_model(model: Any, *, like: Any = None) -> ModelIR:
+    """Import a fitted model, a nested dict, or the model file at a path.
+
+    `like` is the training frame (its rows are not read) or a list of its column names. It supplies
+    what a library does not store: names, spaces in names, and the dtypes of the columns.
+    """
+    if isinstance(model, str | os.PathLike):
+        imported = checked = import_file(model, like)
+    elif isinstance(model, Mapping | list):
+        imported = checked = import_document(model, like)
+    else:
+        imported = import_fitted(model, like)
+        # A library builds all its trees alike, and checking a large forest node by node would
+        # take many times longer than importing it.
+        diverged = (tree for tree in imported.trees if not np.isfinite(tree.arrays.value).all())
+        checked = replace(imported, trees=(next(diverged, imported.trees[0]),))
+    try:
+        validate(checked)
+    except TreeccError as error:
+        raise cannot_import("this model", str(error)) from None
+    return imported

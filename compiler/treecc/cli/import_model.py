@@ -1,0 +1,45 @@
+"""`treecc import`."""
+
+from __future__ import annotations
+
+import csv
+
+import click
+
+from treecc.cli.outputs import check_outputs, deliver
+from treecc.cli.terminal import note
+from treecc.explain.text import counted
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("-o", "--output", metavar="FILE", help="The model file. Default: standard output.")
+@click.option(
+    "--columns",
+    metavar="A,B,...",
+    help="Your table's column names, as a CSV line. For a model that has none, and for LightGBM, "
+    "which stores an underscore in place of each space.",
+)
+def command(file: str, output: str | None, columns: str | None) -> None:
+    """Convert a LightGBM or XGBoost model file, or a nested dict.
+
+    FILE is what save_model wrote, or {feature: {value: subtree or label}} as JSON or as a Python
+    literal. Pickles are never loaded: import a scikit-learn model with treecc.import_model.
+
+    \b
+    Examples:
+      treecc import lightgbm.txt -o model.json
+      treecc import xgboost.ubj --columns 'age,monthly fee,plan' -o model.json
+    """
+    from treecc.importers import import_model
+    from treecc.ir.serialization import dumps
+
+    check_outputs([output], inputs=[file])
+    names = None if columns is None else next(csv.reader(columns.splitlines()), [])
+    model = import_model(file, like=names)
+    deliver(dumps(model).encode(), output)
+    leaves = counted(sum(tree.n_leaves for tree in model.trees), "leaf", "leaves")
+    note(
+        f"Imported a {model.output.task} model ({model.origin['algorithm']}): "
+        f"{counted(len(model.trees), 'tree')}, {leaves}, {counted(len(model.features), 'column')}."
+    )

@@ -1,0 +1,170 @@
+"""Reads LightGBM's text format, which is also how a fitted LightGBM object is read."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treecc.importers.foreign import (
+    ForeignModel,
+    ForeignTree,
+    cannot_import,
+    codes_in_bitset,
+    header,
+)
+from treecc.importers.inputs import NAN, Input
+from treecc.importers.lightgbm_categories import codes_seen, place_category_lists
+from treecc.ir import Combine, Link, Output
+from treecc.ir.arrays import NO_NODE
+
+# LightGBM reads any number up to this size as 0.
+_ZERO = float(np.float32(1e-35))
+_BELOW_ZERO = float(np.nextafter(-_ZERO, -1))
+
+# The bits of a split's `decision_type`.
+_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+
+_LINKS = {
+    **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile"), Link.IDENTITY),
+    **dict.fromkeys(("mape", "lambdarank", "rank_xendcg"), Link.IDENTITY),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), Link.EXP),
+    **dict.fromkeys(("binary", "cross_entropy"), Link.SIGMOID),
+    "multiclass": Link.SOFTMAX,
+}
+
+
+class LightGBMModel:
+    """`wrapper` is the scikit-learn style object that the text came from, if any."""
+
+    def __init__(self, text: str, wrapper: Any = None) -> None:
+        body, end, self._tail = text.replace("\r\n", "\n").partition("\nend of trees\n")
+        if not end:
+            raise ValueError("it stops before 'end of trees'")
+        self._head, *self._trees = map(_fields, body.split("\nTree="))
+        self._wrapper = wrapper
+        stored = self._head["feature_names"].split(" ")
+        self.n_inputs = len(stored)
+        made_up = stored == [f"Column_{column}" for column in range(len(stored))]
+        self.names = None if made_up else stored
+
+    def read(
+        self, inputs: Sequence[Input], category_lists: Mapping[int, list[Any]] | None
+    ) -> ForeignModel:
+        objective, *settings = self._head.get("objective", "custom").split(" ")
+        if objective not in _LINKS or "sqrt" in settings:
+            named = f"{objective} with reg_sqrt" if "sqrt" in settings else objective
+            raise cannot_import(f"the LightGBM objective {named!r}")
+        n_slots = int(self._head["num_tree_per_iteration"])
+        if not 0 < n_slots <= len(self._trees):
+            raise ValueError("it has too few trees")
+        weight = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
+        if "average_output" in self._head:
+            weight /= len(self._trees) // n_slots
+        trees = [
+            replace(self._tree(fields), weight=weight, slot=n % n_slots if n_slots > 1 else None)
+            for n, fields in enumerate(self._trees)
+        ]
+        inputs = self._with_categories(inputs, trees, category_lists)
+        # Input n_inputs + k is input k at a split that takes zero for missing.
+        inputs += [replace(source, as_missing=((_BELOW_ZERO, _ZERO),)) for source in inputs]
+        origin = {"algorithm": "LightGBM", "objective": objective}
+        return ForeignModel(inputs, trees, self._output(objective, n_slots), origin)
+
+    def _output(self, objective: str, n_slots: int) -> Output:
+        link = _LINKS[objective]
+        if self._wrapper is not None:
+            classes = getattr(self._wrapper, "classes_", None)
+        else:
+            classes = {"binary": range(2), "multiclass": range(n_slots)}.get(objective)
+        if classes is not None and link not in (Link.SIGMOID, Link.SOFTMAX):
+            raise cannot_import(f"a classifier with the LightGBM objective {objective!r}")
+        return header(classes, Combine.SUM, link)
+
+    def _with_categories(
+        self,
+        inputs: Sequence[Input],
+        trees: Sequence[ForeignTree],
+        given: Mapping[int, list[Any]] | None,
+    ) -> list[Input]:
+        infos = self._head["feature_infos"].split(" ")
+        stored = re.search(r"^pandas_categorical:(.*)$", self._tail, re.MULTILINE)
+        lists = (json.loads(stored[1]) if stored else None) or []
+        tested = {
+            index % self.n_inputs for tree in trees for index in tree.input.tolist() if index >= 0
+        }
+        placed = place_category_lists(lists, infos, tested, given)
+        codes = {index: set(codes_seen(info)) for index, info in enumerate(infos)}
+        for tree in trees:
+            for node, left_codes in tree.left_codes.items():
+                codes[int(tree.input[node])].update(left_codes.tolist())
+        return [
+            source.coded(placed[index], NAN)
+            if index in placed
+            else source.as_codes(sorted(codes[index]))
+            if codes[index]
+            else source
+            for index, source in enumerate(inputs)
+        ]
+
+    def _tree(self, fields: Mapping[str, str]) -> ForeignTree:
+        if fields.get("is_linear", "0") != "0":
+            raise cannot_import("a LightGBM model with linear leaves (linear_tree)")
+
+        def numbers(name: str, dtype: type = np.int64) -> NDArray[Any]:
+            return np.array(fields.get(name, "").split(), dtype)
+
+        leaves = numbers("leaf_value", np.float64)
+        feature, kind = numbers("split_feature"), numbers("decision_type")
+        threshold, n_splits = numbers("threshold", np.float64), len(leaves) - 1
+        if ((feature < 0) | (feature >= self.n_inputs)).any():
+            raise ValueError("a split names no feature")
+        categorical = (kind & _CATEGORICAL) > 0
+        words, bounds = numbers("cat_threshold"), numbers("cat_boundaries")
+        left_codes = {
+            node: codes_in_bitset(words[bounds[int(at)] : bounds[int(at) + 1]])
+            for node, at in enumerate(threshold.tolist())
+            if categorical[node]
+        }
+        # Without a missing type NaN is read as 0. At a categorical split it goes right.
+        has_default = (kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)) > 0
+        missing_left = np.where(has_default, (kind & _DEFAULT_LEFT) > 0, threshold >= 0)
+        zero_is_missing = ((kind & _ZERO_IS_MISSING) > 0) & ~categorical
+        threshold = np.where(
+            abs(threshold) <= _ZERO, np.where(threshold < 0, _BELOW_ZERO, _ZERO), threshold
+        )
+
+        def by_node(at_splits: NDArray[Any], at_leaves: float) -> NDArray[Any]:
+            return np.concatenate((at_splits, np.full(len(leaves), at_leaves, at_splits.dtype)))
+
+        def children(name: str) -> NDArray[Any]:
+            child = numbers(name)
+            return by_node(np.where(child < 0, n_splits + ~child, child), NO_NODE)
+
+        rows = np.concatenate((numbers("internal_count")[:n_splits], numbers("leaf_count")))
+        counted = len(rows) == n_splits + len(leaves)
+        gain = numbers("split_gain", np.float64) / (rows[:n_splits].clip(1) if counted else 1)
+        value = np.concatenate((numbers("internal_value", np.float64)[:n_splits], leaves))
+        # A threshold is the float just above the midpoint of two training values.
+        gap = np.nextafter(by_node(threshold, NAN)[:, None], [-np.inf, np.inf])
+        return ForeignTree(
+            input=by_node(feature + self.n_inputs * zero_is_missing, NO_NODE),
+            threshold=by_node(threshold, NAN),
+            left=children("left_child"),
+            right=children("right_child"),
+            missing_left=by_node(missing_left & ~categorical, False),
+            value=value[:, None],
+            left_codes=left_codes,
+            rows=rows if counted else None,
+            gain=by_node(np.where(np.isfinite(gain), gain, NAN), NAN),
+            gap=gap,
+        ).from_the_root()
+
+
+def _fields(block: str) -> dict[str, str]:
+    return dict(line.partition("=")[::2] for line in block.split("\n"))

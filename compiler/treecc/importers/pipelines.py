@@ -1,0 +1,146 @@
+"""Describes the output of scikit-learn transformers in terms of the raw columns."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treecc.importers.encoders import one_hot, ordinal, target_means
+from treecc.importers.floats import Curve, Floats
+from treecc.importers.foreign import cannot_import
+from treecc.importers.inputs import Input, builtin
+
+# The fitted attributes that hold one number per column.
+_SCALERS = {
+    "StandardScaler": ("mean_", "scale_"),
+    "MinMaxScaler": ("min_", "scale_"),
+    "MaxAbsScaler": ("scale_",),
+    "RobustScaler": ("center_", "scale_"),
+}
+
+
+def sklearn_name(estimator: object) -> str | None:
+    """The class name if scikit-learn defines it. A subclass may compute anything."""
+    kind = type(estimator)
+    return kind.__name__ if kind.__module__.startswith("sklearn.") else None
+
+
+def transformed(transformer: Any, inputs: Sequence[Input]) -> list[Input]:
+    if transformer is None or (isinstance(transformer, str) and transformer == "passthrough"):
+        return list(inputs)
+    name = sklearn_name(transformer)
+    if name in _TRANSFORMERS:
+        return _TRANSFORMERS[name](transformer, inputs)
+    if name and hasattr(transformer, "get_support"):
+        return [inputs[index] for index in transformer.get_support(indices=True)]
+    raise cannot_import(
+        f"the transformer {type(transformer).__name__}",
+        "only encoders, simple imputers, scalers and column selectors fold into a tree's tests",
+    )
+
+
+def _pipeline(pipeline: Any, inputs: Sequence[Input]) -> list[Input]:
+    for _, step in pipeline.steps:
+        inputs = transformed(step, inputs)
+    return list(inputs)
+
+
+def _column_transformer(transformer: Any, inputs: Sequence[Input]) -> list[Input]:
+    parts = [
+        (part, [inputs[index] for index in transformer._transformer_to_input_indices[name]])
+        for name, part, _ in transformer.transformers_
+    ]
+    return _side_by_side(transformer, parts, transformer.sparse_output_)
+
+
+def _feature_union(union: Any, inputs: Sequence[Input]) -> list[Input]:
+    return _side_by_side(union, [(part, inputs) for _, part in union.transformer_list], None)
+
+
+def _side_by_side(
+    owner: Any, parts: Sequence[tuple[Any, Sequence[Input]]], sparse: bool | None
+) -> list[Input]:
+    if owner.transformer_weights:
+        raise cannot_import(f"a {type(owner).__name__} with transformer_weights")
+    outputs = [
+        output
+        for part, inputs in parts
+        if inputs and part != "drop"
+        for output in transformed(part, inputs)
+    ]
+    sparse = any(output.sparse for output in outputs) if sparse is None else bool(sparse)
+    return [replace(output, sparse=sparse) for output in outputs]
+
+
+def _function(transformer: Any, inputs: Sequence[Input]) -> list[Input]:
+    if transformer.func is not None:
+        function = getattr(transformer.func, "__name__", type(transformer.func).__name__)
+        raise cannot_import(f"the transformer FunctionTransformer({function})")
+    return list(inputs)
+
+
+def _imputer(imputer: Any, inputs: Sequence[Input]) -> list[Input]:
+    fills = [builtin(fill) for fill in imputer.statistics_]
+    if all(source.float32 for source in inputs):
+        fills = np.array(fills, np.float32).tolist()
+    outputs = [
+        source.filled(imputer.missing_values, fill)
+        for source, fill in zip(inputs, fills, strict=True)
+        if fill == fill or imputer.keep_empty_features  # else the column was empty, and is dropped
+    ]
+    return outputs + (_indicator(imputer.indicator_, inputs) if imputer.add_indicator else [])
+
+
+def _indicator(indicator: Any, inputs: Sequence[Input]) -> list[Input]:
+    return [inputs[index].flagged(indicator.missing_values) for index in indicator.features_]
+
+
+def _scaler(scaler: Any, inputs: Sequence[Input]) -> list[Input]:
+    # A scaler computes in float32 if it is given nothing else, and some keep that type.
+    float32 = all(source.float32 for source in inputs) or (
+        getattr(scaler.scale_, "dtype", None) == np.float32
+    )
+    return [
+        replace(source.through(_scaling(scaler, index, source.sparse, float32)), float32=float32)
+        for index, source in enumerate(inputs)
+    ]
+
+
+def _scaling(scaler: Any, index: int, sparse: bool, float32: bool) -> Curve:
+    """The scaler's own `transform`, cut down to one column, so that every rounding is its own."""
+    from scipy.sparse import csr_matrix
+    from sklearn import config_context
+
+    narrow = copy.copy(scaler)
+    for name in ("feature_names_in_", "_sklearn_output_config"):
+        vars(narrow).pop(name, None)
+    narrow.n_features_in_, narrow.copy = 1, True
+    for name in _SCALERS[type(scaler).__name__]:
+        if getattr(scaler, name) is not None:
+            setattr(narrow, name, getattr(scaler, name)[[index]])
+
+    def curve(values: Floats) -> Floats:
+        column = values.astype(np.float32 if float32 else np.float64)[:, None]
+        with config_context(assume_finite=True, transform_output="default"):
+            scaled = narrow.transform(csr_matrix(column) if sparse else column)
+        return np.asarray(scaled.toarray() if sparse else scaled, np.float64)[:, 0]
+
+    return curve
+
+
+_TRANSFORMERS: dict[str | None, Callable[[Any, Sequence[Input]], list[Input]]] = {
+    "Pipeline": _pipeline,
+    "ColumnTransformer": _column_transformer,
+    "FeatureUnion": _feature_union,
+    "FunctionTransformer": _function,
+    "SimpleImputer": _imputer,
+    "MissingIndicator": _indicator,
+    "OneHotEncoder": one_hot,
+    "OrdinalEncoder": ordinal,
+    "TargetEncoder": target_means,
+    **dict.fromkeys(_SCALERS, _scaler),
+}

@@ -1,0 +1,154 @@
+"""Reads scikit-learn's trees, forests and both kinds of gradient boosting."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treecc.importers.encoders import ordinal
+from treecc.importers.floats import float32_neighbours, rounding_boundary
+from treecc.importers.foreign import (
+    ForeignModel,
+    ForeignTree,
+    cannot_import,
+    codes_in_bitset,
+    header,
+)
+from treecc.importers.inputs import Input
+from treecc.ir import Combine, Link, Tie, Value
+from treecc.ir.arrays import NO_NODE
+
+# Each link of scikit-learn's losses as the IR's, with the factor that the scores need for it.
+_LINKS = {
+    "IdentityLink": (Link.IDENTITY, 1.0),
+    "LogLink": (Link.EXP, 1.0),
+    "LogitLink": (Link.SIGMOID, 1.0),
+    "HalfLogitLink": (Link.SIGMOID, 2.0),
+    "MultinomialLogit": (Link.SOFTMAX, 1.0),
+}
+
+
+def _averaged(estimator: Any, inputs: Sequence[Input]) -> ForeignModel:
+    if estimator.n_outputs_ > 1:
+        raise cannot_import(f"a {type(estimator).__name__} with several outputs")
+    classes = getattr(estimator, "classes_", None)
+    members = getattr(estimator, "estimators_", [estimator])
+    trees = [_tree(member.tree_, counted=classes is not None) for member in members]
+    origin = _origin(estimator) | {"criterion": str(estimator.criterion)}
+    return ForeignModel(inputs, trees, header(classes, Combine.MEAN), origin)
+
+
+def _tree(tree: Any, *, counted: bool) -> ForeignTree:
+    left, right = tree.children_left, tree.children_right
+    is_leaf = left < 0
+    value = tree.value[:, 0].copy()
+    rows, weights = tree.n_node_samples.astype(np.int64), tree.weighted_n_node_samples
+    impurity = tree.impurity.copy()
+    total = impurity * weights
+    # Cells are rounded to float32, then compared with a float64 threshold.
+    neighbours = float32_neighbours(tree.threshold, strict=False)
+    return ForeignTree(
+        input=np.where(is_leaf, NO_NODE, tree.feature),
+        threshold=rounding_boundary(neighbours),
+        left=left,
+        right=right,
+        missing_left=tree.missing_go_to_left.astype(bool),
+        value=value,
+        rows=rows,
+        # Under weights or a bootstrap, the shares are not those of real rows.
+        counts=np.rint(value * rows[:, None]) if counted and (rows == weights).all() else None,
+        gain=np.where(is_leaf, np.nan, (total - total[left] - total[right]) / weights),
+        impurity=impurity,
+        gap=neighbours.astype(np.float64),
+    )
+
+
+def _boosted(estimator: Any, inputs: Sequence[Input]) -> ForeignModel:
+    start = estimator.init_
+    constant = type(start).__name__ == "DummyRegressor" or (
+        type(start).__name__ == "DummyClassifier" and start.strategy != "stratified"
+    )
+    if not (constant or isinstance(start, str)):
+        raise cannot_import(f"boosting that starts from the estimator {type(start).__name__}")
+    link, factor = _link(estimator)
+    trees = [
+        replace(
+            _tree(member.tree_, counted=False).averaged_upward(),
+            weight=factor * float(estimator.learning_rate),
+            slot=slot if link is Link.SOFTMAX else None,
+        )
+        for stage in estimator.estimators_
+        for slot, member in enumerate(stage)
+    ]
+    with warnings.catch_warnings(action="ignore"):  # the row has no column names
+        base = factor * estimator._raw_predict_init(np.zeros((1, len(inputs))))[0]
+    tie = Tie.LAST if link is Link.SIGMOID else Tie.FIRST  # its test is `score >= 0`
+    output = header(getattr(estimator, "classes_", None), Combine.SUM, link, base, tie)
+    return ForeignModel(inputs, trees, output, _origin(estimator))
+
+
+def _histogram_boosted(estimator: Any, inputs: Sequence[Input]) -> ForeignModel:
+    if estimator._preprocessor is not None:
+        # Categorical columns are encoded and moved to the front.
+        flagged = list(zip(inputs, estimator.is_categorical_, strict=True))
+        encoder = estimator._preprocessor.named_transformers_["encoder"]
+        inputs = ordinal(encoder, [source for source, flag in flagged if flag])
+        inputs += [source for source, flag in flagged if not flag]
+    link, factor = _link(estimator)
+    trees = [
+        replace(_histogram_tree(member), weight=factor, slot=slot if link is Link.SOFTMAX else None)
+        for stage in estimator._predictors
+        for slot, member in enumerate(stage)
+    ]
+    base = factor * estimator._baseline_prediction.ravel()
+    output = header(getattr(estimator, "classes_", None), Combine.SUM, link, base)
+    return ForeignModel(inputs, trees, output, _origin(estimator))
+
+
+def _histogram_tree(predictor: Any) -> ForeignTree:
+    nodes = predictor.nodes
+    is_leaf, rows = nodes["is_leaf"].astype(bool), nodes["count"].astype(np.int64)
+    tree = ForeignTree(
+        input=np.where(is_leaf, NO_NODE, nodes["feature_idx"]),
+        threshold=nodes["num_threshold"],
+        left=nodes["left"].astype(np.int64),
+        right=nodes["right"].astype(np.int64),
+        missing_left=nodes["missing_go_to_left"].astype(bool),
+        value=nodes["value"][:, None],
+        left_codes={
+            node: codes_in_bitset(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
+            for node in np.flatnonzero(nodes["is_categorical"] & ~is_leaf).tolist()
+        },
+        rows=rows,
+        gain=np.where(is_leaf, np.nan, nodes["gain"] / rows),
+    )
+    return tree.averaged_upward()
+
+
+def _link(estimator: Any) -> tuple[Link, float]:
+    name = type(estimator._loss.link).__name__
+    if name not in _LINKS:
+        raise cannot_import(f"the loss {type(estimator._loss).__name__}")
+    return _LINKS[name]
+
+
+def _origin(estimator: Any) -> dict[str, Value]:
+    return {"algorithm": f"scikit-learn {type(estimator).__name__}"}
+
+
+READERS: dict[str | None, Callable[[Any, Sequence[Input]], ForeignModel]] = {
+    family + task: reader
+    for family, reader in {
+        "DecisionTree": _averaged,
+        "ExtraTree": _averaged,
+        "RandomForest": _averaged,
+        "ExtraTrees": _averaged,
+        "GradientBoosting": _boosted,
+        "HistGradientBoosting": _histogram_boosted,
+    }.items()
+    for task in ("Classifier", "Regressor")
+}

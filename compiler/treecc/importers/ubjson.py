@@ -1,0 +1,72 @@
+"""Reads the part of Universal Binary JSON that XGBoost writes, with typed arrays as numpy's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_NUMBERS = {
+    marker: np.dtype(name)
+    for marker, name in zip("iUIlLdD", ("i1", "u1", ">i2", ">i4", ">i8", ">f4", ">f8"), strict=True)
+}
+_CONSTANTS = {"T": True, "F": False, "Z": None}
+
+
+def loads(data: bytes) -> Any:
+    """Damaged data raises ValueError, LookupError or RecursionError."""
+    return _Reader(data).value()
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._at = 0
+
+    def value(self) -> Any:
+        if self._skip("{"):
+            members = {}
+            while not self._skip("}"):
+                key = self._text()
+                members[key] = self.value()
+            return members
+        if self._skip("["):
+            return self._array()
+        if self._skip("S"):
+            return self._text()
+        marker = self._marker()
+        return _CONSTANTS[marker] if marker in _CONSTANTS else self._numbers(marker, 1).item()
+
+    def _array(self) -> Any:
+        marker = self._marker() if self._skip("$") else None
+        if self._skip("#"):
+            count = self._count()
+            return self._numbers(marker, count) if marker else [self.value() for _ in range(count)]
+        items = []
+        while not self._skip("]"):
+            items.append(self.value())
+        return items
+
+    def _text(self) -> str:
+        return self._numbers("U", self._count()).tobytes().decode()
+
+    def _count(self) -> int:
+        count = int(self._numbers(self._marker(), 1)[0])
+        if count < 0:
+            raise ValueError("a length is negative")
+        return count
+
+    def _numbers(self, marker: str, count: int) -> NDArray[Any]:
+        numbers = np.frombuffer(self._data, _NUMBERS[marker], count, self._at)
+        self._at += numbers.nbytes
+        return numbers
+
+    def _marker(self) -> str:
+        self._at += 1
+        return chr(self._data[self._at - 1])
+
+    def _skip(self, marker: str) -> bool:
+        found = self._data[self._at] == ord(marker)
+        self._at += found
+        return found
