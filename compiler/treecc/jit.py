@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import logging
 import os
-import sys
 import threading
 import zlib
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+from treecc.collector import collector_paused
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -21,7 +24,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Inner-loop steps that plain Python finishes in less time than numba takes to load.
 TINY_WORK = 100_000
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _log = logging.getLogger("treecc")
 _lock = threading.Lock()
 _unregistered: list[Callable[[], object]] = []
@@ -32,10 +34,9 @@ def subroutine(function: F) -> F:
     """Mark a plain function as callable from kernels, compiled or not."""
 
     def register() -> None:
-        from numba.extending import register_jitable
+        from treecc import subroutines
 
-        # Subroutines allocate nothing, so counting references to their arrays is pure cost.
-        register_jitable(_nrt=False, **_OPTIONS)(function)
+        subroutines.register(function)
 
     _unregistered.append(register)
     return function
@@ -75,15 +76,13 @@ class Kernel(Generic[P, R]):
 
 
 def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
-    first_use = "numba" not in sys.modules
     import numba
 
-    if first_use:
-        _announce_first_compilation()
+    _watch_compilation()
     while _unregistered:
         _unregistered.pop()()
     function.__qualname__ += _folder_digest(function)
-    jit = numba.njit(cache=True, nogil=True, _nrt=False, **_OPTIONS)
+    jit = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
     return cast("Callable[P, R]", jit(function))
 
 
@@ -93,22 +92,30 @@ def _folder_digest(function: Callable[..., Any]) -> str:
     return f"_{zlib.crc32(b''.join(source.read_bytes() for source in sources)):x}"
 
 
-def _announce_first_compilation() -> None:
+@cache
+def _watch_compilation() -> None:
+    """Say once what the wait is for, and keep the cycle collector from lengthening it."""
     from numba.core import event
 
-    class Announcer(event.Listener):  # type: ignore[misc]
+    def is_ours(happening: Any) -> bool:
+        return bool(happening.data["dispatcher"].py_func.__module__.startswith("treecc."))
+
+    class Watcher(event.Listener):  # type: ignore[misc]
         announced = False
+        pauses = ExitStack()  # numba compiles one function at a time
 
         def on_start(self, started: Any) -> None:
-            ours = started.data["dispatcher"].py_func.__module__.startswith("treecc.")
-            if ours and not self.announced:
-                self.announced = True
-                _log.info("Compiling treecc's kernels. This takes a few seconds, once.")
+            if is_ours(started):
+                self.pauses.enter_context(collector_paused())
+                if not self.announced:
+                    self.announced = True
+                    _log.info("Compiling treecc's kernels. This takes a few seconds, once.")
 
         def on_end(self, ended: Any) -> None:
-            pass
+            if is_ours(ended):
+                self.pauses.close()
 
-    event.register("numba:compile", Announcer())
+    event.register("numba:compile", Watcher())
 
 
 def _reset_lock() -> None:

@@ -180,5 +180,5 @@ class Growth:
             features_per_node=int(searched),
             place_rows=bool(settings.place_rows or len(statistics.targets.numbers)),
             full_histogram_rows=max(16, int(break_even)),
-            noted_weight=weight * _NOTED_SHARE,
+            noted_weight=weight * _NOTED_SHARE if settings.note_gains else math.inf,
         )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from treecc.jit import subroutine
 from treecc.train.kernels.criteria import weight_of
 from treecc.train.kernels.histograms import clear_cells
@@ -74,14 +76,13 @@ def route_entries(
 @subroutine
 def partition_rows(work: Work, rows: Rows, weights: Floats, groups: int) -> None:
     """Sort `rows` by `work.by_bin` of their bins, stably. `work.order[group]` gets its end."""
-    ends, spare = work.order, work.spare_rows
+    ends, spare, by_bin, row_bins = work.order, work.spare_rows, work.by_bin, work.row_bins
     if groups == 2 and not len(weights):
-        left = right = 0
+        left = 0
         for position in range(len(rows)):
             # Writing to both sides spares a branch that could not be predicted.
-            row, side = rows[position], signed(work.by_bin[work.row_bins[position]])
-            rows[abs(left)] = spare[abs(right)] = row
-            left, right = left + 1 - side, right + side
+            rows[np.uint32(left)] = spare[np.uint32(position - left)] = rows[position]
+            left += 1 - signed(by_bin[row_bins[position]])
         tail = rows[left:]
         for position in range(len(tail)):
             tail[position] = spare[position]
@@ -90,11 +91,11 @@ def partition_rows(work: Work, rows: Rows, weights: Floats, groups: int) -> None
     for group in range(groups + 1):
         ends[group] = 0
     for position in range(len(rows)):
-        ends[signed(work.by_bin[work.row_bins[position]]) + 1] += 1
+        ends[signed(by_bin[row_bins[position]]) + 1] += 1
     for group in range(groups):
         ends[group + 1] += ends[group]
     for position in range(len(rows)):
-        group = work.by_bin[work.row_bins[position]]
+        group = by_bin[row_bins[position]]
         spare[ends[group]] = rows[position]
         if len(weights):
             work.keys[ends[group]] = weights[position]

@@ -60,9 +60,14 @@ def choose_split(
     """
     n_features, scores = len(work.features), work.scores
     weight, whole = weight_of(sums, 0, rules), purity_of(sums, 0, rules, work.x_log_x)
+    measured = node["impurity"] >= 0
+    impurity = node["impurity"] if measured else 0.0
     # A variance has the target's unit, so ties are relative to it.
-    tie = TIE * (whole / weight + node["impurity"]) if rules.first_term else TIE
-    noise = rules.noise or node["impurity"] / (classes - 1)
+    tie = TIE * (whole / weight + impurity) if rules.first_term else TIE
+    noise = rules.noise or impurity / (classes - 1)
+    # No feature can beat one that removes all impurity, but a noted node weighs them all.
+    hasty = measured and weight < rules.noted_weight and not rules.by_ratio
+    perfect = impurity - tie / 2 if hasty else math.inf
     bit = 1.0 if rules.criterion == ENTROPY else _CHI_SQUARED_PER_BIT * noise
     for feature in range(n_features):
         work.features[feature] = feature
@@ -130,6 +135,8 @@ def choose_split(
         known = purity_of(work.vectors, 0, rules, work.x_log_x) if first else whole
         scores[feature, GAIN] = node["gain"] = gain = max(0.0, (split.purity - known) / weight)
         scores[feature, MERIT] = gain - bit * split.cost / weight
+        if scores[feature, MERIT] >= perfect:
+            tried = n_features
         if rules.by_ratio:
             unknown = x_log_x(work.x_log_x, weight - weight_of(work.vectors, 0, rules))
             spread = x_log_x(work.x_log_x, weight) - split.terms - unknown

@@ -71,13 +71,14 @@ def best_cut(
     (-1 if no cut is allowed) and the left weight. Writes `sides` and `vectors[1:]`.
     """
     cuts = len(order) - 1
-    entropy = rules.criterion == ENTROPY
+    entropy, custom = rules.criterion == ENTROPY, rules.criterion == CUSTOM
+    first_term, size_sum, l2 = rules.first_term, rules.size_sum, rules.l2
     for cut in range(cuts):
         sides[cut, 0] = sides[cut, 1] = sides[cut, 2] = 0.0
     weight = 0.0
     for k in range(rules.n_sums):
         total = vectors[0, k]
-        weighs = 1.0 if k == 0 or rules.first_term == 0 else 0.0
+        weighs = 1.0 if k == 0 or first_term == 0 else 0.0
         weight += weighs * total
         vectors[1, k] = left = 0.0
         if weighs and total == 0:
@@ -85,20 +86,20 @@ def best_cut(
         for cut in range(cuts):
             left += cells[order[cut], k]
             sides[cut, 0] += weighs * left
-            if k >= rules.first_term:
+            if k >= first_term:
                 sides[cut, 1] += _term(left, entropy, table)
                 sides[cut, 2] += _term(total - left, entropy, table)
 
-    size = vectors[0, rules.size_sum] if rules.size_sum >= 0 else weight
+    size = vectors[0, size_sum] if size_sum >= 0 else weight
     best, chosen, left_size = -math.inf, -1, 0.0
     for cut in range(cuts):
         left = sides[cut, 0]
-        left_size = left_size + cells[order[cut], rules.size_sum] if rules.size_sum >= 0 else left
-        if rules.criterion == CUSTOM:
+        left_size = left_size + cells[order[cut], size_sum] if size_sum >= 0 else left
+        if custom:
             purity = _custom_purity(cells, order[cut], vectors, rules, table)
         else:
-            purity = _purity(sides[cut, 1], left, entropy, rules.l2, table)
-            purity += _purity(sides[cut, 2], weight - left, entropy, rules.l2, table)
+            purity = _purity(sides[cut, 1], left, entropy, l2, table)
+            purity += _purity(sides[cut, 2], weight - left, entropy, l2, table)
         if purity > best + tolerance and cut >= first_cut and least <= left_size <= size - least:
             best, chosen = purity, cut
     return best, chosen, sides[max(chosen, 0), 0]

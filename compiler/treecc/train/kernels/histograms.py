@@ -7,8 +7,7 @@ import math
 import numpy as np
 
 from treecc.jit import Kernel, subroutine
-from treecc.train.kernels.criteria import weight_of
-from treecc.train.kernels.layout import Floats, Rows, Rules, Table, Targets, Work
+from treecc.train.kernels.layout import Floats, Labels, Rows, Rules, Table, Targets, Work
 from treecc.train.kernels.primitives import array_at, lowest_bit, prefetch, signed
 from treecc.train.kernels.sorting import sort_by_key
 
@@ -86,30 +85,38 @@ def clear_cells(cells: Floats, first: int, count: int) -> None:
 
 @subroutine
 def _add_row(
-    cells: Floats, cell: int, targets: Targets, row: int, weight: float, size: int
+    cells: Floats, cell: int, labels: Labels, amounts: Floats, row: int, weight: float, size: int
 ) -> None:
-    if len(targets.labels):
-        cells[cell, targets.labels[row]] += weight
+    if len(labels):
+        cells[cell, labels[row]] += weight
         if size >= 0:
             cells[cell, size] += 1.0
-    else:
-        for k in range(cells.shape[1]):
-            cells[cell, k] += targets.amounts[row, k]
+        return
+    # Most cells are two wide, and a loop that short costs more than its sums.
+    cells[cell, 0] += amounts[row, 0]
+    cells[cell, 1] += amounts[row, 1]
+    for k in range(2, cells.shape[1]):
+        cells[cell, k] += amounts[row, k]
 
 
 @subroutine
 def gather_bins(table: Table, feature: int, rows: Rows, row_bins: Rows) -> None:
+    codes = table.codes[:, feature]
     for position in range(len(rows)):
-        row_bins[position] = table.codes[rows[position], feature]
+        row_bins[position] = codes[rows[position]]
 
 
 @subroutine
 def entries_from_slot(table: Table, rules: Rules, work: Work, feature: int, slot: int) -> int:
     first = slot_start(table, work, slot) + signed(table.first_bin[feature])
-    count = 0
+    cells, entry_cell, entry_bin = work.cells[first:], work.entry_cell, work.entry_bin
+    count, last_weight = 0, 0 if rules.first_term else rules.n_sums - 1
     for code in range(signed(table.first_bin[feature + 1] - table.first_bin[feature])):
-        work.entry_cell[count], work.entry_bin[count] = first + code, code
-        count += weight_of(work.cells, first + code, rules) > 0
+        entry_cell[count], entry_bin[count] = first + code, code
+        k = last_weight
+        while k > 1 and cells[code, k] == 0:
+            k -= 1
+        count += cells[code, 0] + cells[code, min(k, 1)] + cells[code, k] > 0
     return count
 
 
@@ -118,27 +125,31 @@ def entries_from_rows(
     table: Table, targets: Targets, size: int, work: Work, feature: int, rows: Rows, weights: Floats
 ) -> int:
     """Count one feature into loose cells, in time that follows the rows rather than the bins."""
+    codes, row_bins, occupied = table.codes[:, feature], work.row_bins, work.occupied
+    cells, by_bin, entry_cell, entry_bin = work.cells, work.by_bin, work.entry_cell, work.entry_bin
     lowest, highest = 1 << 16, 0
     for position in range(len(rows)):
-        code = signed(table.codes[rows[position], feature])
-        work.row_bins[position] = code
-        work.occupied[code >> 5] |= 1 << (code & 31)
+        code = signed(codes[rows[position]])
+        row_bins[position] = code
+        occupied[code >> 5] |= 1 << (code & 31)
         lowest, highest = min(lowest, code), max(highest, code)
     count = 0
     for index in range(lowest >> 5, (highest >> 5) + 1):
-        word, work.occupied[index] = work.occupied[index], 0
+        word, occupied[index] = occupied[index], 0
         while word:
             code = 32 * index + lowest_bit(word)
             word &= word - 1
-            work.entry_cell[count] = work.by_bin[code] = count
-            work.entry_bin[count] = code
+            entry_cell[count] = by_bin[code] = count
+            entry_bin[count] = code
             count += 1
     if count > 1 or table.ordered[feature]:
-        clear_cells(work.cells, 0, count)
+        clear_cells(cells, 0, count)
+        labels, amounts = targets.labels, targets.amounts
         for position in range(len(rows)):
-            cell = work.by_bin[work.row_bins[position]]
             weight = weights[position] if len(weights) else 1.0
-            _add_row(work.cells, cell, targets, rows[position], weight, size)
+            _add_row(
+                cells, by_bin[row_bins[position]], labels, amounts, rows[position], weight, size
+            )
     return count
 
 
@@ -167,12 +178,12 @@ def refine_entries(
 
     Leaves each row's bin, fine or not, in `work.row_bins`.
     """
-    values = array_at(table.columns[feature], len(table.codes), np.float64)
+    values = array_at(table.columns[feature], table.codes.shape[0], np.float64)
     low, high = work.entry_bin[first], work.entry_bin[last]
-    positions, found = work.spare_rows, 0
-    gather_bins(table, feature, rows, work.row_bins)
+    codes, row_bins, positions, found = table.codes[:, feature], work.row_bins, work.spare_rows, 0
     for position in range(len(rows)):
-        if (work.row_bins[position] == low) | (work.row_bins[position] == high):
+        code = row_bins[position] = codes[rows[position]]
+        if np.uint32(code - low) <= np.uint32(high - low):
             positions[found] = position
             found += 1
     for index in range(found):
@@ -191,9 +202,10 @@ def refine_entries(
             clear_cells(work.cells, count + fine, 1)
             work.fine_bounds[fine, 0] = value
         work.fine_bounds[fine, 1] = previous = value
-        work.row_bins[position] = n_bins + fine
+        row_bins[position] = n_bins + fine
         weight = weights[position] if len(weights) else 1.0
-        _add_row(work.cells, count + fine, targets, rows[position], weight, size)
+        cell = np.uint32(count + fine)
+        _add_row(work.cells, cell, targets.labels, targets.amounts, rows[position], weight, size)
 
     shift = fine - (last - first)
     for entry in range(count - 1, last, -1):

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Rows = NDArray[np.uint32]
+Labels = NDArray[np.uint16]
 Node = Any  # one NODE record
 
 MISSING_BIN = 0
@@ -67,8 +68,8 @@ class Table(NamedTuple):
 class Targets(NamedTuple):
     """What each row adds to a cell: its weight to the sum `labels[row]`, or else `amounts[row]`."""
 
-    labels: NDArray[np.uint16]  # (rows,) or empty
-    amounts: Floats  # (rows, width) or empty
+    labels: Labels  # (rows,) or empty
+    amounts: Floats  # (rows, width) or empty; at least two wide
     numbers: Floats  # (rows,) or empty: if given, each node gets their mean and variance
 
 

@@ -1,7 +1,8 @@
 """Passing a named tuple between compiled functions by address.
 
 numba passes a tuple field by field, seven words for each array in it. For the grower's tuples
-that costs about as much as searching a small node.
+that costs about as much as searching a small node. A field is then reloaded after every store,
+so hot loops take theirs into local names first.
 """
 
 from __future__ import annotations

@@ -31,10 +31,11 @@ class Split(NamedTuple):
 def line_up(work: Work, rules: Rules, first: int, count: int, ordered: bool, way: int) -> None:
     """Write the cells of entries `first:count` to `work.order`."""
     turn = ordered and way == MISSING_HIGH and work.entry_bin[first] == MISSING_BIN
-    for place in range(count - first - turn):
-        work.order[place] = work.entry_cell[first + place + turn]
+    order, rest = work.order, work.entry_cell[first + turn : count]
+    for place in range(len(rest)):
+        order[place] = rest[place]
     if turn:
-        work.order[count - first - 1] = work.entry_cell[first]
+        order[len(rest)] = work.entry_cell[first]
     if not ordered:
         for place in range(count - first):
             cell = signed(work.order[place])
@@ -66,13 +67,17 @@ def split_in_two(
     if rules.min_branch:
         # C4.5 keeps thresholds away from the ends, where the gain ratio is unstable.
         least = max(least, rules.min_branch, min(25.0, 0.1 * weight / rules.n_sums))
+    ways = 1
     if ordered:
-        ways = 2 if work.entry_bin[first] == MISSING_BIN else 1
-    else:
-        ways = min(classes, _MOST_LINE_UPS) if classes > 2 and count - first > 2 else 1
+        ways += work.entry_bin[first] == MISSING_BIN
+    elif count - first > 2 and (rules.first_term or classes > 2):
+        ways = min(rules.n_sums - 1 if rules.first_term else classes, _MOST_LINE_UPS)
     best, best_way, chosen, left, way = -math.inf, 0, -1, 0.0, -1
     for attempt in range(ways):
-        way = attempt if ordered else 1 if rules.first_term else _next_class(work, rules, way)
+        if ordered or rules.first_term:
+            way = attempt + (not ordered)
+        else:
+            way = _next_class(work, rules, way)
         if way < 0:
             break
         line_up(work, rules, first, count, ordered, way)
