@@ -8,7 +8,12 @@ from functools import cached_property
 
 from treecc.errors import TreeccError
 from treecc.explain.text import DIGITS, amount, counted, signed, visible
-from treecc.ir import Combine, Link, ModelIR, Node, Tree, Value
+from treecc.ir import Combine, Link, ModelIR, Node, Value
+
+
+def is_whole(option: object) -> bool:
+    """Callers from Python may pass anything, numpy's integers included."""
+    return isinstance(option, numbers.Integral)
 
 
 class Outcomes:
@@ -16,11 +21,11 @@ class Outcomes:
 
     def __init__(self, model: ModelIR, number: int) -> None:
         last = len(model.trees) - 1
-        if not isinstance(number, numbers.Integral) or not 0 <= number <= last:
+        if not is_whole(number) or not 0 <= number <= last:
             choice = f"trees are numbered 0 to {last}" if last else "only tree is number 0"
             raise TreeccError(f"there is no tree {number!r}: this model's {choice}")
         self.model, self.number = model, number
-        self.tree: Tree = model.trees[number]
+        self.tree = model.trees[number]
         self.output = output = model.output
         self.label_texts = [visible(text) for text in output.label_texts]
         averaged = output.combine is Combine.MEAN and output.link is Link.IDENTITY

@@ -14,7 +14,7 @@ function openAll(isOpen) {
   for (const node of nodes) node.isOpen = isOpen;
   rearrange();
   if (!isOpen) select(root);
-  fit(picture.placed.length > DRAWN_WHOLE ? READABLE_SCALE : LEAST_SCALE);
+  fit(picture.isLarge ? READABLE_SCALE : LEAST_SCALE);
 }
 
 function moveInColumn(step) {

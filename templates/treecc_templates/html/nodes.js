@@ -1,7 +1,7 @@
 // The tree: which nodes are open, and where the visible ones go.
 
 const CARD_WIDTH = 170, CARD_HEIGHT = 62, ROW_HEIGHT = 70, STEM = 20;
-const WIDEST_LABEL = 180;
+const WIDEST_LABEL = 180, LARGE_PICTURE = 300;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -71,10 +71,12 @@ function layOut() {
     node.x = node.left + labelWidths[node.depth];
     if (!showsChildren(node)) node.y = (rows++ + 0.5) * ROW_HEIGHT;
   }
+  // In a large picture, a split centred on its children would be screens away from all of them.
+  const isLarge = placed.length > LARGE_PICTURE;
   for (const node of placed.filter(showsChildren).reverse()) {
-    node.y = (node.children[0].y + node.children.at(-1).y) / 2;
+    node.y = (node.children[0].y + node.children.at(isLarge ? 0 : -1).y) / 2;
   }
-  return { placed, width: lefts.at(-1) + 2 * STEM, height: rows * ROW_HEIGHT };
+  return { placed, isLarge, width: lefts.at(-1) + 2 * STEM, height: rows * ROW_HEIGHT };
 }
 
 function showsChildren(node) {

@@ -1,6 +1,6 @@
 // Draws the picture. In a large one, only the nodes inside the window get an element.
 
-const LEAST_SCALE = 0.15, MOST_SCALE = 3, DRAWN_WHOLE = 300, MARGIN = 20;
+const LEAST_SCALE = 0.15, MOST_SCALE = 3, MARGIN = 20;
 
 const viewport = byId("viewport"), world = byId("world");
 const camera = { x: 0, y: 0, scale: 1 };
@@ -54,7 +54,7 @@ function draw() {
   const { x, y, scale } = camera;
   const left = -x / scale, right = left + viewport.clientWidth / scale;
   const top = -y / scale - ROW_HEIGHT, bottom = (viewport.clientHeight - y) / scale + ROW_HEIGHT;
-  const whole = picture.placed.length <= DRAWN_WHOLE;
+  const whole = !picture.isLarge;
   const drawn = new Set(), links = [], route = [];
   for (const node of picture.placed) {
     if (!whole && node !== selected && (node.x + 2 * CARD_WIDTH < left || node.left > right)) continue;
@@ -113,6 +113,7 @@ function fit(leastScale = LEAST_SCALE) {
   const middle = picture.height * scale > height + 1 ? root.y : picture.height / 2;
   camera.x = MARGIN + Math.max(0, width - picture.width * scale) / 2;
   camera.y = viewport.clientHeight / 2 - middle * scale;
+  if (picture.isLarge) camera.y = MARGIN;
   draw();
 }
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from functools import cached_property
 from itertools import accumulate
-from numbers import Integral
 from typing import NamedTuple
 
 from treecc.backends.diagram import palette
 from treecc.backends.diagram.wrapping import clipped
 from treecc.errors import TreeccError
 from treecc.explain.conditions import EVERY_NUMBER, branch_condition
-from treecc.explain.outcomes import Outcomes
+from treecc.explain.outcomes import Outcomes, is_whole
 from treecc.explain.text import counted, percent, value_text, visible
 from treecc.explain.wording import interval_symbols
 from treecc.ir import Branch, ModelIR, Node
@@ -57,7 +56,7 @@ class Outline(Outcomes):
         self, model: ModelIR, tree: int, max_depth: int | None, *, at_most: str = "≤"
     ) -> None:
         super().__init__(model, tree)
-        if max_depth is not None and not (isinstance(max_depth, Integral) and max_depth >= 0):
+        if max_depth is not None and not (is_whole(max_depth) and max_depth >= 0):
             raise TreeccError(f"max_depth must be a whole number from 0 up, not {max_depth!r}")
         self.max_depth = self.tree.depth if max_depth is None else min(max_depth, self.tree.depth)
         self._at_most = at_most
