@@ -12,15 +12,20 @@ import numpy as np
 from treecc.errors import TreeccError, unknown_name
 from treecc.ir import ModelIR, Output
 from treecc.tables.dataset import Dataset
+from treecc.train.auto.trainer import train_auto
+from treecc.train.ensembles.boosting import train_boosting
+from treecc.train.ensembles.forest import train_forest
 from treecc.train.kernels.layout import Floats
 from treecc.train.options import Progress, TrainOptions
 from treecc.train.single_tree import train_single_tree
 
 _TRAINERS = {
-    "auto": train_single_tree,
+    "auto": train_auto,
     "id3": train_single_tree,
     "c45": train_single_tree,
     "cart": train_single_tree,
+    "forest": train_forest,
+    "boosting": train_boosting,
 }
 
 

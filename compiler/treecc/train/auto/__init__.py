@@ -1,0 +1,1 @@
+"""The default algorithm: the most accurate small tree that can be found quickly."""
