@@ -79,11 +79,10 @@ class _JavaScript(Script):
 
     def parser_call(self, feature: Feature) -> str:
         parser, reading = self.parsers[feature.name], feature.reading
-        options = []
-        if parser in ("number", "code") and reading.thousands:
-            options.append(f"thousands: {self.scalar(reading.thousands)}")
-        if parser in ("number", "code") and reading.decimal_comma:
-            options.append("decimalComma: true")
+        number_format = self.number_format(feature).items()
+        options = [
+            f"{name.replace('_comma', 'Comma')}: {self.scalar(v)}" for name, v in number_format
+        ]
         if feature.unit and reading.date_format:
             options.append(f"layout: /^{layout_pattern(feature.name, reading.date_format)}$/i")
         if parser == "timestamp" and feature.time_zone:

@@ -66,15 +66,15 @@ class _Python(Script):
         return Variable(name, f"{name} = {cell}", *tests, False, threshold, self.scalar)
 
     def parser_call(self, feature: Feature) -> str:
-        parser, reading = self.parsers[feature.name], feature.reading
-        options: dict[str, Value | None] = {}
-        if parser in ("number", "code"):
-            options = {"thousands": reading.thousands, "decimal_comma": reading.decimal_comma}
-        elif feature.unit:
-            in_utc = parser == "timestamp" and feature.time_zone is not None
-            options = {"layout": reading.date_format, "in_utc": in_utc}
-        given = "".join(f", {name}={self.scalar(v)}" for name, v in options.items() if v)
-        return f"lambda cell: as_{parser}(cell{given})" if given else f"as_{parser}"
+        parser, options = self.parsers[feature.name], self.number_format(feature)
+        if feature.unit and feature.reading.date_format:
+            options["layout"] = feature.reading.date_format
+        if parser == "timestamp" and feature.time_zone:
+            options["in_utc"] = True
+        if not options:
+            return "float" if parser == "number" else f"as_{parser}"
+        given = ", ".join(f"{name}={self.scalar(value)}" for name, value in options.items())
+        return f"lambda cell: as_{parser}(cell, {given})"
 
 
 def _float_is_safe(feature: Feature) -> bool:

@@ -44,6 +44,7 @@ class Script(ABC):
         self.plan = plan
         self.is_small = plan.n_leaves <= _MOST_LEAVES_LAID_OUT and not plan.as_table
         self.parsers = {feature.name: _parser(feature) for feature in plan.features}
+        self.formats_numbers = any(map(self.number_format, plan.features))
 
     @abstractmethod
     def scalar(self, value: Value) -> str: ...
@@ -56,16 +57,29 @@ class Script(ABC):
         """An expression for the function that parses the column's cells."""
 
     def text(self) -> str:
-        plan = self.plan
+        plan, parsers = self.plan, set(self.parsers.values())
         return render(
             self.template,
             script=self,
             plan=plan,
             output=plan.output,
-            parsers=set(self.parsers.values()),
+            parsers=parsers,
+            has_text=bool(parsers & {"text", "boolean"}),
+            has_moments=bool(parsers & {"date", "timestamp"}),
+            grouped=[feature for feature in plan.features if not feature.is_ordered],
             readings=[feature.reading for feature in plan.features],
             iso_8601=ISO_8601,
         )
+
+    def number_format(self, feature: Feature) -> dict[str, Value]:
+        """What sets the column's numbers apart from plain ones, if it holds numbers."""
+        reading = feature.reading
+        options: dict[str, Value] = {
+            "thousands": reading.thousands,
+            "decimal_comma": reading.decimal_comma,
+        }
+        holds_numbers = self.parsers[feature.name] in ("number", "code")
+        return {name: value for name, value in options.items() if value and holds_numbers}
 
     def literal(self, value: Value | Sequence[Value], brackets: str | None = None) -> str:
         if isinstance(value, str | int | float):
