@@ -109,8 +109,12 @@ class Predictor:
         return scores
 
     def _label_indices(self, scores: Scores) -> NDArray[np.intp]:
-        scores = self._by_label(scores)
-        if self._model.output.tie is Tie.FIRST:
+        scores, to_first = self._by_label(scores), self._model.output.tie is Tie.FIRST
+        if len(scores) == 2:  # `argmax` is slow along so short an axis
+            return np.asarray(
+                scores[1] > scores[0] if to_first else scores[1] >= scores[0], np.intp
+            )
+        if to_first:
             return np.asarray(scores.argmax(axis=0))
         return np.asarray(len(scores) - 1 - scores[::-1].argmax(axis=0))
 

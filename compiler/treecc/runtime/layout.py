@@ -1,7 +1,8 @@
 """Trees laid out for walking: one record per way out of a split.
 
 A record holds the test of the node that it leads to, and where that node's own records begin.
-A step is then one load of a record, one load of a cell and an addition, with no jump.
+A step is then `first + jump + 2 * (number > threshold)` for every kind of split, with no branch to
+mispredict. A cell's jump is its category code, or for a number 1 if it is missing.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from treecc.ir import Feature
 from treecc.ir.arrays import NO_NODE, TreeArrays
 
+NO_SEARCH = -1
 RECORD = np.dtype([("threshold", np.float64), ("column", np.uint32), ("first", np.uint32)])
 
 # A categorical split gets a record for every category unless that is this many times the number
@@ -26,26 +28,23 @@ _FEW_CATEGORIES = 32
 class Layout(NamedTuple):
     """Record t is the root of tree t. From `first`, the records of a split are:
 
-    - ordered: low, high, missing;
+    - ordered: low, missing, high;
     - categorical: one per code and one for unseen values, with missing just before `first`;
     - searched: one per listed code, then unseen, then missing.
 
-    A leaf is its own `first` and tests the column of zeros, so a row stays there. So does a
-    searched split, where the row waits for the kernel to look its code up.
+    A leaf is its own `first` and tests the column of zeros, so a row stays there; its threshold
+    is NaN. A searched split holds a row too, where the row waits for the kernel to look its code up.
     """
 
     records: NDArray[Any]  # of RECORD
     node: NDArray[np.uint32]  # by record: the node it leads to, numbered through all trees
-    search: NDArray[np.int32]  # by record: its row of `searches`; ARRIVED or WALKING otherwise
+    search: NDArray[np.int32]  # by record: its row of `searches`, or NO_SEARCH
     searches: NDArray[np.int64]  # (splits, 4): column, first record, start and end in `codes`
     codes: NDArray[np.int32]
     first_node: NDArray[np.int64]  # by tree
     # The features that columns 1, 2, ... hold: first the ordered ones. Column 0 is zeros.
     tested: tuple[int, ...]
     n_ordered: int
-
-
-ARRIVED, WALKING = -1, -2
 
 
 class _Joined(NamedTuple):
@@ -83,7 +82,7 @@ def lay_out(trees: Sequence[TreeArrays], features: Sequence[Feature]) -> Layout:
     first = end - width + is_listed
 
     node = np.concatenate((first_node, joined.high[splits].repeat(width))).astype(np.uint32)
-    node[np.where(is_listed, first - 1, end - 1)] = joined.missing[splits]
+    node[np.where(is_listed, first - 1, end - 1 - is_ordered)] = joined.missing[splits]
     node[first[is_ordered]] = joined.low[splits[is_ordered]]
     route_end = n_routes.cumsum()
     route_start = route_end - n_routes
@@ -93,14 +92,15 @@ def lay_out(trees: Sequence[TreeArrays], features: Sequence[Feature]) -> Layout:
 
     tests = np.zeros(len(joined.feature), RECORD)
     tests["threshold"][splits[is_ordered]] = joined.threshold[splits[is_ordered]]
+    tests["threshold"][joined.feature == NO_NODE] = np.nan
     tests["column"][splits] = np.where(is_searched, 0, column)
     tests["first"][splits] = first
     records = tests.take(node)
     stays = np.flatnonzero(records["column"] == 0)
     records["first"][stays] = stays
 
-    search = np.full(len(joined.feature), ARRIVED, np.int32)
-    search[splits] = np.where(is_searched, is_searched.cumsum() - 1, WALKING)
+    search = np.full(len(joined.feature), NO_SEARCH, np.int32)
+    search[splits[is_searched]] = np.arange(is_searched.sum())
     searches = np.stack(
         [field[is_searched] for field in (column, first, route_start, route_end)], 1
     )

@@ -18,7 +18,7 @@ from treecc.tables.dataset import Column
 from treecc.threads import thread_map, usable_cores
 
 _CELLS_PER_CHUNK = 1 << 17
-_FEWEST_CHUNK_ROWS = 8 * BLOCK  # below this, copying a wide table is all overhead
+_FEWEST_CHUNK_ROWS = 4 * BLOCK  # below this, copying a wide table is all overhead
 _WALKS_PER_THREAD = 20_000  # fewer take less time than starting a thread
 _PADDING = 8  # one cache line, so that a row's cells do not all compete for the same cache set
 
@@ -72,10 +72,10 @@ class Router:
 
         def run_share(share: range) -> None:
             capacity = min(chunk, len(share)) + _PADDING
-            numbers = np.empty((len(columns) + 1, capacity))
-            numbers[0] = 0
-            categories = numbers.view(np.int64)
-            cells = [*numbers[1 : layout.n_ordered + 1], *categories[layout.n_ordered + 1 :]]
+            numbers = np.zeros((len(columns) + 1, capacity))
+            jumps = np.zeros(numbers.shape, np.int32)
+            cells = [*numbers[1 : layout.n_ordered + 1], *jumps[layout.n_ordered + 1 :]]
+            leads = np.full(n_trees, STEPS_PER_SWEEP)
             scratch = np.empty((3, BLOCK), np.uint32)
             reached = np.empty((0 if addends else n_trees, capacity), np.uint32)
             scores = np.empty((len(base), capacity))
@@ -87,8 +87,8 @@ class Router:
                 scores[:] = base[:, None]
                 kernel(
                     *(layout.records, layout.node, layout.search, layout.searches, layout.codes),
-                    *(layout.n_ordered, numbers, categories, values, by_tree),
-                    *(scratch, reached, scores, size),
+                    *(layout.n_ordered, numbers.ravel(), jumps.ravel(), capacity, size),
+                    *(values, by_tree, leads, scratch, reached, scores),
                 )
                 keep(rows, (scores if addends else reached)[:, :size])
 
