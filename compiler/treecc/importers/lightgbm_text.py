@@ -23,7 +23,7 @@ from treecc.importers.lightgbm_categories import codes_seen, place_category_list
 from treecc.ir import Combine, Link, Output
 from treecc.ir.arrays import NO_NODE
 
-# LightGBM reads any number up to this size as 0.
+# LightGBM reads any number up to this size as 0, except from a sparse matrix.
 _ZERO = float(np.float32(1e-35))
 _BELOW_ZERO = float(np.nextafter(-_ZERO, -1))
 
@@ -66,8 +66,11 @@ class LightGBMModel:
         weight = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
         if "average_output" in self._head:
             weight /= len(self._trees) // n_slots
+        sparse = any(source.sparse for source in inputs)
         trees = [
-            replace(self._tree(fields), weight=weight, slot=n % n_slots if n_slots > 1 else None)
+            replace(
+                self._tree(fields, sparse), weight=weight, slot=n % n_slots if n_slots > 1 else None
+            )
             for n, fields in enumerate(self._trees)
         ]
         inputs = self._with_categories(inputs, trees, category_lists)
@@ -112,7 +115,7 @@ class LightGBMModel:
             for index, source in enumerate(inputs)
         ]
 
-    def _tree(self, fields: Mapping[str, str]) -> ForeignTree:
+    def _tree(self, fields: Mapping[str, str], sparse: bool) -> ForeignTree:
         if fields.get("is_linear", "0") != "0":
             raise cannot_import("a LightGBM model with linear leaves (linear_tree)")
 
@@ -135,9 +138,8 @@ class LightGBMModel:
         has_default = (kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)) > 0
         missing_left = np.where(has_default, (kind & _DEFAULT_LEFT) > 0, threshold >= 0)
         zero_is_missing = ((kind & _ZERO_IS_MISSING) > 0) & ~categorical
-        threshold = np.where(
-            abs(threshold) <= _ZERO, np.where(threshold < 0, _BELOW_ZERO, _ZERO), threshold
-        )
+        near_zero = (abs(threshold) <= _ZERO) & (not sparse)
+        threshold = np.where(near_zero, np.where(threshold < 0, _BELOW_ZERO, _ZERO), threshold)
 
         def by_node(at_splits: NDArray[Any], at_leaves: float) -> NDArray[Any]:
             return np.concatenate((at_splits, np.full(len(leaves), at_leaves, at_splits.dtype)))

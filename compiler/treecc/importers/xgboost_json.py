@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -34,6 +35,7 @@ _LINKS = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), Link.SIGMOID),
     **dict.fromkeys(("multi:softprob", "multi:softmax"), Link.SOFTMAX),
 }
+_EXACTLY_ZERO = (math.nextafter(0, -1), 0.0)
 _UNSEEN_CODE = -1.0  # in no split's set, so it goes left
 
 
@@ -45,7 +47,7 @@ class XGBoostModel:
         self._learner = document["learner"]
         self._settings = self._learner["learner_model_param"]
         self._role = role
-        self._missing = [] if missing is None or np.isnan(missing) else [missing]
+        self._missing = [] if missing is None or np.isnan(missing) else [_rounding_to(missing)]
         self.names = list(self._learner.get("feature_names", ())) or None
         self.n_inputs = int(self._settings["num_feature"])
 
@@ -133,8 +135,8 @@ class XGBoostModel:
             elif types.get(index) == "i" and not (source.is_tabulated or source.curves):
                 source = replace(source, known=BOOLEANS)
             # What a sparse matrix leaves out is missing, not 0.
-            markers = [*self._missing, 0.0] if source.sparse else self._missing
-            read.append(replace(source, as_missing=tuple(map(_rounding_to, markers))))
+            left_out = [_EXACTLY_ZERO] if source.sparse else []
+            read.append(replace(source, as_missing=(*self._missing, *left_out)))
         return read
 
     def _tree(self, tree: Any) -> ForeignTree:

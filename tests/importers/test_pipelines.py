@@ -1,0 +1,194 @@
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMRegressor
+from sklearn import preprocessing as pre
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBRegressor
+
+from foreign_models import NUMBERS, TEXTS, answers, assert_same_answers, customers
+from treecc.errors import TreeccError
+from treecc.importers import import_model
+
+pytestmark = pytest.mark.filterwarnings("ignore:Found unknown categories|X does not have valid")
+
+TREE = DecisionTreeRegressor(max_depth=7, random_state=0)
+LIGHTGBM = LGBMRegressor(n_estimators=4, min_child_samples=5, verbose=-1, n_jobs=1)
+XGBOOST = XGBRegressor(n_estimators=4, max_depth=4, n_jobs=1)
+LAST_STEPS = [TREE, HistGradientBoostingRegressor(max_iter=3), LIGHTGBM, XGBOOST]
+
+
+def one_hot(**settings):
+    return pre.OneHotEncoder(**{"handle_unknown": "ignore", "sparse_output": False} | settings)
+
+
+def ordinal(unknown=-1, **settings):
+    return pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=unknown, **settings)
+
+
+def name_of(step):
+    return type(step).__name__
+
+
+def fitted_pipeline(parts, last=TREE, **settings):
+    frame, signal = customers()
+    steps = [(str(number), *part) for number, part in enumerate(parts)]
+    pipeline = make_pipeline(ColumnTransformer(steps, **settings), last)
+    return clone(pipeline).fit(frame, signal), frame
+
+
+@pytest.mark.parametrize("last", LAST_STEPS, ids=name_of)
+def test_the_usual_pipeline(last):
+    numbers = make_pipeline(SimpleImputer(strategy="median"), pre.StandardScaler())
+    texts = make_pipeline(SimpleImputer(strategy="most_frequent"), one_hot())
+    model = assert_same_answers(*fitted_pipeline([(numbers, NUMBERS), (texts, TEXTS)], last))
+    assert [feature.name for feature in model.features] == list(customers()[0])
+    assert model.feature_named["city"].categories == ("Bern", "O'Fallon", "Oslo", "Rome", "Ulm")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        pre.StandardScaler(with_mean=False),
+        pre.MinMaxScaler((-3, 7), clip=True),
+        pre.MaxAbsScaler(),
+        pre.RobustScaler(),
+        make_pipeline(pre.MinMaxScaler(), SimpleImputer(), pre.StandardScaler()),
+        SimpleImputer(strategy="constant", fill_value=-999, add_indicator=True),
+        make_pipeline(SimpleImputer(), SimpleImputer(missing_values=0.0, add_indicator=True)),
+        make_pipeline(SimpleImputer(), SelectKBest(f_regression, k=2)),
+        make_union(MissingIndicator(features="all"), pre.RobustScaler()),
+        "passthrough",
+    ],
+    ids=name_of,
+)
+def test_numeric_steps(step):
+    assert_same_answers(*fitted_pipeline([(step, NUMBERS)]))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        one_hot(),
+        one_hot(drop="first"),
+        one_hot(min_frequency=30),
+        one_hot(min_frequency=30, handle_unknown="infrequent_if_exist", drop="first"),
+        one_hot(max_categories=3, handle_unknown="infrequent_if_exist"),
+        ordinal(),
+        ordinal(np.nan),
+        ordinal(50, encoded_missing_value=-5, max_categories=3),
+        make_pipeline(SimpleImputer(strategy="constant", add_indicator=True), one_hot()),
+        make_pipeline(ordinal(np.nan), SimpleImputer(), pre.StandardScaler()),
+        make_pipeline(ordinal(), one_hot()),
+        pre.TargetEncoder(),
+    ],
+    ids=name_of,
+)
+def test_category_steps(step):
+    assert_same_answers(*fitted_pipeline([(step, TEXTS), (step, ["zone"])]))
+
+
+@pytest.mark.parametrize("step", [pre.OneHotEncoder(drop="if_binary"), pre.OrdinalEncoder()])
+def test_encoders_that_refuse_unseen_values(step):
+    pipeline, frame = fitted_pipeline([(step, TEXTS)], sparse_threshold=0)
+    model = assert_same_answers(pipeline, frame, unseen=False)
+    assert np.isfinite(answers(model, frame.assign(city="never seen"))[0]).all()
+
+
+@pytest.mark.parametrize("last", [TREE, LIGHTGBM, XGBOOST], ids=name_of)
+def test_sparse_output(last):
+    """XGBoost takes the zeros that a sparse matrix leaves out for missing values."""
+    parts = [(SimpleImputer(), NUMBERS), (one_hot(sparse_output=True), [*TEXTS, "zone"])]
+    scaled = make_pipeline(pre.StandardScaler(with_mean=False), last)
+    for final in (last, scaled):
+        pipeline, frame = fitted_pipeline(parts, final, sparse_threshold=1)
+        assert pipeline[0].sparse_output_
+        assert_same_answers(pipeline, frame)
+
+
+def test_a_column_that_is_both_category_and_number():
+    parts = [(one_hot(), ["zone", "visits"]), (pre.StandardScaler(), ["zone", "visits"])]
+    model = assert_same_answers(*fitted_pipeline(parts))
+    assert model.feature_named["zone"].is_ordered
+
+
+def test_ways_to_pick_columns():
+    parts = [(one_hot(), make_column_selector(dtype_exclude="number")), ("drop", [0])]
+    parts += [(pre.StandardScaler(), []), (pre.MinMaxScaler(), slice(1, 2))]
+    assert_same_answers(*fitted_pipeline(parts, remainder="passthrough"))
+
+
+def test_pandas_output_and_native_categories_behind_an_encoder():
+    frame, signal = customers()
+    parts = [("texts", ordinal(), TEXTS), ("numbers", pre.StandardScaler(), NUMBERS)]
+    columns = ColumnTransformer(parts).set_output(transform="pandas")
+    pipeline = make_pipeline(columns, clone(LIGHTGBM).set_params(min_data_per_group=5))
+    pipeline.fit(frame, signal, lgbmregressor__categorical_feature=[0, 1])
+    assert_same_answers(pipeline, frame)
+
+
+def test_an_empty_column_that_the_imputer_drops():
+    frame, signal = customers()
+    frame = frame[NUMBERS].assign(age=np.nan)
+    with pytest.warns(UserWarning, match="Skipping features"):
+        assert_same_answers(make_pipeline(SimpleImputer(), clone(TREE)).fit(frame, signal), frame)
+
+
+@pytest.mark.parametrize("scaler", [pre.StandardScaler(), pre.MinMaxScaler()], ids=name_of)
+def test_a_float32_frame_is_scaled_in_float32(scaler):
+    frame, signal = customers()
+    frame = frame[NUMBERS].astype(np.float32)
+    pipeline = make_pipeline(SimpleImputer(), scaler, clone(XGBOOST)).fit(frame, signal)
+    found, _ = answers(import_model(pipeline, like=frame), frame)
+    np.testing.assert_allclose(found, pipeline.predict(frame), atol=1e-5)
+
+
+def test_one_hot_splits_name_the_raw_value():
+    frame = pd.DataFrame({"city": ["Oslo", "Bern", "Rome"]})
+    pipeline = make_pipeline(pre.OneHotEncoder(), DecisionTreeClassifier()).fit(frame, [1, 0, 0])
+    root = import_model(pipeline).trees[0].root
+    assert (root.feature, [b.categories for b in root.branches]) == ("city", [(), ("Oslo",)])
+
+
+def encoding(cells):
+    frame = pd.DataFrame({"city": pd.Series(cells, dtype=object)})
+    return make_pipeline(one_hot(), DecisionTreeClassifier()).fit(frame, range(len(cells))), frame
+
+
+@pytest.mark.parametrize("blank", [None, "", np.nan])
+def test_the_one_spelling_of_missing_seen_in_training(blank):
+    pipeline, frame = encoding(["a", blank, "b"])
+    assert answers(import_model(pipeline), frame)[0].tolist() == [0, 1, 2]
+
+
+def test_booleans_as_categories():
+    pipeline, frame = encoding([True, False])
+    model = import_model(pipeline)
+    assert (model.features[0].kind, answers(model, frame)[0].tolist()) == ("boolean", [0, 1])
+
+
+def test_two_spellings_of_missing_are_refused():
+    with pytest.raises(TreeccError, match=r"'city'.*tells nan from ''"):
+        import_model(encoding(["a", "", np.nan])[0])
+
+
+@pytest.mark.parametrize(
+    ("step", "named"),
+    [
+        (PCA(1), "PCA"),
+        (KNNImputer(), "KNNImputer"),
+        (pre.Normalizer(), "Normalizer"),
+        (pre.FunctionTransformer(np.tanh), r"FunctionTransformer\(tanh\)"),
+        (make_pipeline(pre.MinMaxScaler(), one_hot()), "'income'.*category after scaling"),
+    ],
+)
+def test_refused_by_name(step, named):
+    with pytest.raises(TreeccError, match=named):
+        import_model(fitted_pipeline([(step, ["income"])])[0])
