@@ -1,0 +1,77 @@
+"""Each kind of foreign model, compiled and run on each engine, against its own library."""
+
+import lightgbm as lgb
+import pytest
+import xgboost as xgb
+from sklearn import ensemble, tree
+from sklearn.base import is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+
+from foreign_models import NUMBERS, TEXTS, assert_same_answers, customers, hard_rows, target_for
+from support import require
+from treecc.ir.serialization import dumps, loads
+from treecc.verify.driver import verify_model
+from treecc.verify.runners import c, engines, javascript
+
+TARGETS = ["python", "sqlite", "duckdb", "javascript", "c"]
+FEW = {"n_estimators": 3, "max_depth": 4, "random_state": 0}
+LIGHT = FEW | {"min_child_samples": 5, "min_data_per_group": 5, "verbose": -1}
+EXTREME = FEW | {"enable_categorical": True}
+
+
+def one_hot(last, sparse=False):
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), NUMBERS[:2]),
+        (SimpleImputer(), NUMBERS[2:]),
+        (OneHotEncoder(handle_unknown="ignore"), [*TEXTS, "zone"]),
+        sparse_threshold=float(sparse),
+    )
+    return make_pipeline(columns, last)
+
+
+def ordinal(last):
+    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    return make_pipeline(make_column_transformer((encoder, TEXTS), remainder="passthrough"), last)
+
+
+MODELS = {
+    "tree": one_hot(tree.DecisionTreeClassifier(max_depth=6)),
+    "regression tree": ordinal(tree.DecisionTreeRegressor(max_depth=5)),
+    "random forest": ordinal(ensemble.RandomForestClassifier(**FEW)),
+    "extra trees": one_hot(ensemble.ExtraTreesRegressor(**FEW)),
+    "gradient boosting": one_hot(ensemble.GradientBoostingClassifier(**FEW)),
+    "histogram boosting": ensemble.HistGradientBoostingClassifier(max_iter=3, max_depth=4),
+    "LightGBM": lgb.LGBMClassifier(**LIGHT),
+    "LightGBM, zero as missing": lgb.LGBMRegressor(
+        **LIGHT, objective="poisson", zero_as_missing=True
+    ),
+    "XGBoost": xgb.XGBClassifier(**EXTREME),
+    "XGBoost, sparse": one_hot(xgb.XGBRegressor(**FEW), sparse=True),
+}
+CASES = [
+    (name, task)
+    for name, estimator in MODELS.items()
+    for task in (("binary", "multiclass") if is_classifier(estimator) else ("regression",))
+]
+
+
+@pytest.mark.parametrize(("name", "task"), CASES)
+def test_no_mismatch(name, task):
+    require(not c.unavailable(), "a C compiler")
+    require(not javascript.unavailable(), "Node")
+    require(not engines.unavailable("duckdb"), "DuckDB")
+    frame, signal = customers()
+    if not hasattr(MODELS[name], "steps"):
+        frame = frame.astype(dict.fromkeys(TEXTS, "category"))
+    fitted = MODELS[name].fit(frame, target_for(task, signal))
+    unseen = name != "XGBoost"  # it raises an error for an unseen pandas category
+
+    # The library equals the model on the hard rows, and on those same rows so does each artifact.
+    model = loads(dumps(assert_same_answers(fitted, frame, unseen=unseen)))
+    report = verify_model(model, [hard_rows(model, frame, unseen=unseen)], targets=TARGETS)
+    assert report.ok, str(report)
+    assert not report.not_run
+    assert report.all_given_rows
