@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,10 @@ Floats = NDArray[np.float64]
 Curve = Callable[[Floats], Floats]
 """A function that never falls."""
 
-_SIGN = np.int64(-(2**63))
+_PROBES_PER_CALL = 8192
+_LARGEST = sys.float_info.max
+_SIGN = np.uint64(2**63)
+_LAST_RANK = np.array(_LARGEST).view(np.uint64) | _SIGN
 
 
 def float32_neighbours(limits: Floats, *, strict: bool) -> NDArray[np.float32]:
@@ -36,22 +40,24 @@ def last_within(curve: Curve, limits: Floats) -> Floats:
     """For each limit the largest x with `curve(x) <= limit`: +inf for all x, -inf for none.
 
     Inverting the curve by algebra would miss by a few roundings, so this bisects the 2^64 floats.
+    A call of a library's transform is slow, so with few limits it settles several bits a call.
     """
     distinct, positions = np.unique(limits, return_inverse=True)
-    extremes = np.array([-sys.float_info.max, sys.float_info.max])
-    low, high = (np.full(len(distinct), rank) for rank in _flip(extremes.view(np.int64)))
+    bits = next((bits for bits in (8, 4, 2) if len(distinct) << bits <= _PROBES_PER_CALL), 1)
+    digits = np.arange(1, 1 << bits, dtype=np.uint64)
+    ranks = np.zeros(len(distinct), np.uint64)
     with np.errstate(all="ignore"):
-        for _ in range(64):
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            passes = curve(_flip(middle).view(np.float64)) <= distinct
-            low, high = np.where(passes, middle, low), np.where(passes, high, middle)
-        least, most = curve(extremes)
-    found = np.select(
-        [most <= distinct, least > distinct], [np.inf, -np.inf], _flip(low).view(np.float64)
-    )
-    return found[positions].reshape(limits.shape)
+        for shift in range(64 - bits, -1, -bits):
+            probes = _ranked(ranks[:, None] + (digits << shift))
+            passes = curve(probes.ravel()).reshape(probes.shape) <= distinct[:, None]
+            ranks += passes.sum(axis=1, dtype=np.uint64) << shift
+        least, most = curve(np.array([-_LARGEST, _LARGEST]))
+    found = np.select([most <= distinct, least > distinct], [np.inf, -np.inf], _ranked(ranks))
+    return (found + 0.0)[positions].reshape(limits.shape)  # no -0.0
 
 
-def _flip(bits: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Turns a float's bits into its rank among floats, and back."""
-    return np.where(bits < 0, _SIGN - bits, bits)
+def _ranked(ranks: NDArray[Any]) -> Floats:
+    """The floats at these places in ascending order. Both ends stay finite."""
+    ranks = ranks.clip(~_LAST_RANK, _LAST_RANK)
+    floats: Floats = np.where(ranks >= _SIGN, ranks ^ _SIGN, ~ranks).view(np.float64)
+    return floats

@@ -85,6 +85,8 @@ class Input:
             missing, other = code_of(self.missing), code_of(self.other)
             return replace(self, missing=missing, listed=listed, other=other)
         blanks = [blank for blank in (NAN, None, "") if blank in table]
+        if blanks == [""] and not _is_null(self.missing):  # an imputer fills NaN, but not ""
+            blanks.append(NAN)
         listed = {raw: code for raw, code in table.items() if raw not in blanks} | listed
         # The IR has one kind of missing. Where training had None or "" alone, that is it.
         missing = table[blanks[0]] if blanks else code_of(self.missing)

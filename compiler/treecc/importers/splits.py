@@ -75,7 +75,8 @@ class RawSplits:
 
         def is_left(number: float) -> bool:
             in_hole = any(low < number <= high for low, high in self._holes)
-            return points.get(number, test.missing_left if in_hole else number <= raw_threshold)
+            unlisted = test.missing_left if in_hole else number <= raw_threshold
+            return bool(points.get(number, unlisted))
 
         sides = [(top, is_left(top)) for top in sorted(tops - {-math.inf})]
         return missing_left, list(_merged(sides))

@@ -68,6 +68,7 @@ class Router:
         walks = n_rows * n_trees
         kernel = walk.pick(worth_compiling(walks) or worth_compiling(n_rows * self._longest_walk))
         base, values, by_tree = addends or (np.empty(0), np.empty(0), np.zeros((n_trees, 3), int))
+        routes = layout.records, layout.node, layout.search, layout.searches, layout.codes
         chunk = max(_FEWEST_CHUNK_ROWS, _CELLS_PER_CHUNK // (len(columns) + len(base) + 1))
 
         def run_share(share: range) -> None:
@@ -75,6 +76,7 @@ class Router:
             numbers = np.zeros((len(columns) + 1, capacity))
             jumps = np.zeros(numbers.shape, np.int32)
             cells = [*numbers[1 : layout.n_ordered + 1], *jumps[layout.n_ordered + 1 :]]
+            flat_cells = layout.n_ordered, numbers.ravel(), jumps.ravel(), capacity
             leads = np.full(n_trees, STEPS_PER_SWEEP)
             scratch = np.empty((3, BLOCK), np.uint32)
             reached = np.empty((0 if addends else n_trees, capacity), np.uint32)
@@ -85,11 +87,7 @@ class Router:
                 for held, source in zip(cells, columns, strict=True):
                     held[:size] = source[rows]
                 scores[:] = base[:, None]
-                kernel(
-                    *(layout.records, layout.node, layout.search, layout.searches, layout.codes),
-                    *(layout.n_ordered, numbers.ravel(), jumps.ravel(), capacity, size),
-                    *(values, by_tree, leads, scratch, reached, scores),
-                )
+                kernel(*routes, *flat_cells, size, values, by_tree, leads, scratch, reached, scores)
                 keep(rows, (scores if addends else reached)[:, :size])
 
         n_shares = max(1, min(threads or usable_cores(), walks // _WALKS_PER_THREAD))
