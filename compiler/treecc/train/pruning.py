@@ -15,21 +15,33 @@ _DEVIATIONS = 0.6744897501960817  # the normal quantile of that confidence
 
 def limit_leaves(tree: GrownTree, max_leaves: int) -> GrownTree:
     """What growing best first would give: always the split with the highest total gain next."""
-    is_split = tree.is_split
-    gains = np.where(is_split, tree.nodes["gain"], 0.0) * tree.weights
-    first_children, n_children = tree.nodes["first_child"], tree.nodes["n_children"]
-    kept = np.zeros(len(is_split), np.bool_)
-    waiting, leaves, opened = [(0.0, 0, 0)] * bool(is_split[0]), 1, 0
+    tree = tree.cut_to(tree.is_split)
+    is_split, nodes = tree.is_split, tree.nodes
+    if len(nodes) - np.count_nonzero(is_split) <= max_leaves:
+        return tree
+    first_children, n_children = nodes["first_child"], nodes["n_children"]
+    # Best first takes splits by the lowest gain on their path. Only those that tie on it at the
+    # end of the budget need the heap.
+    splits = np.flatnonzero(is_split)
+    weakest = nodes["weakest"][first_children[splits]]
+    ranking = np.argsort(-weakest)
+    overflow = (n_children[splits[ranking]] - 1).cumsum().searchsorted(max_leaves)
+    kept = np.zeros(len(nodes), np.bool_)
+    kept[splits] = weakest > weakest[ranking[overflow]]
+    leaves = 1 + int((n_children[kept] - 1).sum())
+
+    losses = -np.where(is_split, nodes["gain"], 0.0) * tree.weights
+    frontier = np.flatnonzero(is_split & ~kept & kept[tree.parents]) if kept[0] else splits[:1]
+    waiting = sorted(zip(losses[frontier].tolist(), frontier.tolist(), strict=True))
     while waiting and leaves < max_leaves:
-        _, _, node = heapq.heappop(waiting)
+        _, node = heapq.heappop(waiting)
         first, count = int(first_children[node]), int(n_children[node])
         if leaves + count - 1 <= max_leaves:
             kept[node] = True
             leaves += count - 1
             for child in range(first, first + count):
                 if is_split[child]:
-                    opened += 1
-                    heapq.heappush(waiting, (-float(gains[child]), opened, child))
+                    heapq.heappush(waiting, (float(losses[child]), child))
     return tree.cut_to(kept)
 
 

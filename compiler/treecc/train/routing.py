@@ -53,6 +53,16 @@ def prune_on_validation(tree: GrownTree, validation: Dataset, threads: int | Non
     return tree.cut_to(tree.cheapest_splits(errors))
 
 
+def prune_small_branches(
+    tree: GrownTree, dataset: Dataset, min_leaf: float, threads: int | None
+) -> GrownTree:
+    """Undo the splits that leave a branch fewer than `min_leaf` of the rows as they are routed."""
+    rows = node_counts(tree, dataset, leaves_reached(tree, dataset, threads)).sum(axis=1)
+    is_split = tree.is_split
+    is_split[tree.parents[(rows < min_leaf) & (tree.weights > 0)]] = False
+    return tree.cut_to(is_split)
+
+
 def described_arrays(
     tree: GrownTree, dataset: Dataset, values: Floats, sums_are_rows: bool, threads: int | None
 ) -> TreeArrays:

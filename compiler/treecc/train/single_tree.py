@@ -11,7 +11,7 @@ from treecc.train.binning import MOST_EXACT_ROWS, bin_dataset
 from treecc.train.grower import Grower
 from treecc.train.options import Progress, TrainOptions
 from treecc.train.presets import pruned_as_asked, settings_for
-from treecc.train.routing import described_arrays, prune_on_validation
+from treecc.train.routing import described_arrays, prune_on_validation, prune_small_branches
 from treecc.train.settings import Settings
 from treecc.train.statistics import dataset_statistics
 
@@ -34,6 +34,8 @@ def train_single_tree(
     statistics = dataset_statistics(dataset, count_rows=settings.min_leaf > 0)
 
     tree = Grower(binned).grow(statistics, settings, options.seed, options.threads, progress)
+    if shares and settings.min_leaf:
+        tree = prune_small_branches(tree, dataset, settings.min_leaf, options.threads)
     if validation is None or options.ccp_alpha:
         tree = pruned_as_asked(tree, options)
     if validation is not None:

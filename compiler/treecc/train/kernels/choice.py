@@ -159,10 +159,10 @@ def _winner(scores: Floats, rules: Rules, tie: float) -> int:
         # The ratio favours lopsided splits, so only those of at least average gain compete.
         total, count = 0.0, 0
         for feature in range(len(scores)):
-            if scores[feature, MERIT] > floor:
+            if scores[feature, MERIT] > -tie:
                 total += scores[feature, MERIT]
                 count += 1
-        floor = max(floor, total / max(count, 1) - tie)
+        floor = max(floor, total / count - tie) if count else floor
     winner, best = -1, -math.inf
     for feature in range(len(scores)):
         merit = scores[feature, MERIT]
