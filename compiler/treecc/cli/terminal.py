@@ -4,17 +4,32 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Sequence
 
-# Controls other than a line feed, and the marks that reorder a line.
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from treecc.explain.text import visible
+
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)\S*@")
 
 
 def printable(text: str) -> str:
-    """`text` with its control characters spelt out, so that they cannot steer the terminal."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+    """The lines of `text` with control characters spelt out, so they cannot steer the terminal."""
+    return "\n".join(map(visible, text.split("\n")))
 
 
 def note(message: str) -> None:
     """Write a line to standard error. A message may quote an argument, and so a database URL."""
     print(printable(_URL_PASSWORD.sub(r"\1***@", message)), file=sys.stderr)
+
+
+def aligned(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+    """The lines of a table. `alignments` has "<" or ">" for each column."""
+    from rich.cells import cell_len
+
+    shown = [[visible(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*shown, strict=True)]
+
+    def padded(cell: str, width: int, alignment: str) -> str:
+        gap = " " * (width - cell_len(cell))
+        return cell + gap if alignment == "<" else gap + cell
+
+    return ["  ".join(map(padded, row, widths, alignments)).rstrip() for row in shown]

@@ -1,0 +1,266 @@
+"""The Python interface. Heavy libraries load in the functions that need them."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+from treecc.errors import TreeccError
+from treecc.explain.text import counted
+from treecc.ir import ModelIR, Tree, Value
+from treecc.recipe import Recipe, SourceKeywords, TrainKeywords, source_from_keywords
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+    from numpy.typing import NDArray
+
+    from treecc.evaluation.metrics import Scores
+    from treecc.evaluation.resampling import Estimate
+    from treecc.runtime.batch import Predictor
+    from treecc.tables.inputs import Inputs
+    from treecc.verify.report import Report
+
+_log = logging.getLogger("treecc")
+
+
+class _Graphs(Sequence["nx.DiGraph[int]"]):
+    """A graph costs more than training its tree, so a forest builds only those asked for."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self._trees = trees
+
+    def __len__(self) -> int:
+        return len(self._trees)
+
+    def __getitem__(self, index: Any) -> Any:
+        picked = self._trees[index]
+        return [tree.graph for tree in picked] if isinstance(index, slice) else picked.graph
+
+
+class Model:
+    """A trained or imported model. It never changes, so threads may share it.
+
+    Wherever a method takes `data`, that is anything `treecc.train` takes, with the same
+    reading options.
+    """
+
+    def __init__(self, ir: ModelIR) -> None:
+        self.ir = ir
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns that it was trained on."""
+        return [feature.name for feature in self.ir.features]
+
+    @property
+    def target(self) -> str:
+        return self.ir.output.name
+
+    @property
+    def task(self) -> str:
+        """Either "classification" or "regression"."""
+        return str(self.ir.output.task)
+
+    @property
+    def labels(self) -> list[Value]:
+        """The classes, sorted; empty for regression."""
+        return list(self.ir.output.labels)
+
+    @property
+    def n_leaves(self) -> int:
+        """The leaves of all its trees."""
+        return sum(tree.n_leaves for tree in self.ir.trees)
+
+    @property
+    def depth(self) -> int:
+        """The most tests on any path."""
+        return max(tree.depth for tree in self.ir.trees)
+
+    @property
+    def trees(self) -> Sequence[nx.DiGraph[int]]:
+        """Frozen graphs. A node holds its record under "node", an edge under "branch"."""
+        return _Graphs(self.ir.trees)
+
+    @property
+    def feature_importances(self) -> pd.Series[float]:
+        """Each feature's share of the gain of all splits, largest first."""
+        import pandas as pd
+
+        from treecc.ir.importance import feature_importances
+
+        return pd.Series(feature_importances(self.ir).shares, name="importance", dtype=float)
+
+    def predict(self, data: object, **reading: Unpack[SourceKeywords]) -> NDArray[Any]:
+        """A label in its original type, or a number, for each row in order."""
+        inputs = self._read(data, reading)
+        return self._predictor.predictions(inputs.columns, inputs.n_rows)
+
+    def predict_proba(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
+        """A column of probabilities for each label."""
+        import pandas as pd
+
+        if not self.ir.output.is_classifier:
+            raise TreeccError("a regression model has no probabilities; use predict")
+        inputs = self._read(data, reading)
+        probabilities = self._predictor.probabilities(inputs.columns, inputs.n_rows)
+        return pd.DataFrame(probabilities, inputs.frame.index, self.labels, copy=False)
+
+    def explain(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
+        """Each row's `prediction`, its `leaf`, and the `reasons` in plain words."""
+        import pandas as pd
+
+        from treecc.explain.reasons import Explainer
+
+        inputs = self._read(data, reading)
+        predictions = self._predictor.predictions(inputs.columns, inputs.n_rows)
+        leaves = self._predictor.leaves(inputs.columns, inputs.n_rows)
+        explained = Explainer(self.ir).explain(inputs.columns, leaves)
+        return pd.DataFrame({"prediction": predictions, **explained}, inputs.frame.index)
+
+    def evaluate(
+        self, data: object, *, weight: str | None = None, **reading: Unpack[SourceKeywords]
+    ) -> Scores:
+        """Scores on a table that has the target column. `weight` names a column of row weights."""
+        from treecc.evaluation.scoring import score_table
+
+        return score_table(self.ir, data, source_from_keywords(reading), weight)
+
+    def compile(self, target: str, **options: object) -> str:
+        """The text of an artifact, such as `compile("sql", dialect="duckdb")`."""
+        from treecc.backends import compile_model
+
+        return compile_model(self.ir, target, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `model.json`, replacing the file atomically."""
+        from treecc.ir.serialization import save
+
+        save(self.ir, path)
+
+    def __repr__(self) -> str:
+        size = counted(self.n_leaves, "leaf", "leaves")
+        trees = counted(len(self.ir.trees), "tree")
+        return f"<treecc.Model: {self.task} of {self.target!r}, {trees}, {size}>"
+
+    def _repr_svg_(self) -> str:
+        from treecc.backends.svg import preview
+
+        return preview(self.ir)
+
+    def _repr_html_(self) -> str:
+        # Notebooks shrink an SVG output to the cell's width; this one scrolls instead.
+        return f'<div style="overflow-x: auto">{self._repr_svg_()}</div>'
+
+    def __reduce__(self) -> tuple[type[Model], tuple[ModelIR]]:
+        return type(self), (self.ir,)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        from treecc.runtime.batch import Predictor
+
+        return Predictor(self.ir)
+
+    def _read(self, data: object, reading: SourceKeywords) -> Inputs:
+        from treecc.tables.inputs import read_inputs
+
+        return read_inputs(data, source_from_keywords(reading), self.ir)
+
+
+def train(data: object, target: str | int | None = None, **options: Unpack[TrainKeywords]) -> Model:
+    """Train on a frame, an array, a list of rows, a file or a database URL.
+
+    `target` defaults to the last column. The options are those of `treecc train`, such as
+    `algorithm="id3"`, `max_leaves=12` or `categorical=["zip"]`.
+    """
+    from treecc.fitting import fit
+
+    model, table = fit(data, Recipe.from_keywords(target, options))
+    if _log.isEnabledFor(logging.INFO):  # the search for leaks is not free
+        for remark in table.report.notes:
+            _log.info("%s", remark)
+    for column in table.report.columns:
+        if column.reason:
+            _log.warning("Column %r is left out (%s): %s.", column.name, column.role, column.reason)
+    if unlabelled := table.report.rows_without_label:
+        _log.warning("Left out %s for having no label.", counted(unlabelled, "row"))
+    return Model(model)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open and validate a `model.json`. Nothing in it is executed."""
+    from treecc.ir.serialization import load
+
+    return Model(load(path))
+
+
+def import_model(fitted: object, *, like: object = None) -> Model:
+    """Convert a model of scikit-learn, LightGBM or XGBoost, its file, or a nested dict.
+
+    `like` is the training frame or its column names, for a model that does not store them.
+    """
+    from treecc.importers import import_model
+
+    return Model(import_model(fitted, like=like))
+
+
+def verify(
+    model: Model,
+    data: object = None,
+    *,
+    targets: Sequence[str] | None = None,
+    url: str | None = None,
+    strict: bool = False,
+    spark: object = None,
+    **reading: Unpack[SourceKeywords],
+) -> Report:
+    """Run the compiled artifacts on `data` and on generated rows, and compare with the model."""
+    from treecc.tables.sources import read_batches
+    from treecc.verify.driver import verify_model
+
+    if not isinstance(model, Model):
+        raise TreeccError(f"verify takes a treecc.Model, not {type(model).__name__}")
+    source = source_from_keywords(reading)
+    frames = () if data is None else read_batches(data, source)
+    return verify_model(model.ir, frames, targets=targets, url=url, strict=strict, spark=spark)
+
+
+def cross_validate(
+    data: object,
+    target: str | int | None = None,
+    *,
+    folds: int = 5,
+    **options: Unpack[TrainKeywords],
+) -> Estimate:
+    """Score `train` with these options on rows that it did not see."""
+    from treecc.evaluation.resampling import cross_validate
+    from treecc.fitting import read_table
+
+    recipe = Recipe.from_keywords(target, options)
+    table = read_table(data, recipe)
+    return cross_validate(table.trainer, table.dataset, recipe.training, folds)
+
+
+def entropy(labels: Iterable[object]) -> float:
+    """The entropy of a column of labels, in bits. Missing labels do not count."""
+    from treecc.evaluation.information import label_entropy
+
+    return label_entropy(labels)
+
+
+def information_gain(
+    data: object,
+    column: str | int,
+    target: str | int | None = None,
+    **reading: Unpack[SourceKeywords],
+) -> float:
+    """The bits gained by splitting on `column` as ID3 would: by value, or at the best threshold.
+
+    With missing values it is C4.5's: the gain on the known rows, times their share of all rows.
+    """
+    from treecc.evaluation.information import information_gain
+
+    return information_gain(data, source_from_keywords(reading), column, target)

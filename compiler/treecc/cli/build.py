@@ -1,0 +1,100 @@
+"""`treecc build`: train, compile, run what was compiled, and only then write it."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from treecc.cli.outputs import check_outputs
+from treecc.cli.progress import progress_bar
+from treecc.cli.terminal import note, printable
+from treecc.cli.training_options import all_columns_option, training_options
+from treecc.recipe import Recipe
+
+
+@click.command("build")
+@click.option("-o", "--output", metavar="DIR", default="out", help="The folder. Default: out.")
+@click.option(
+    "--dialect",
+    "dialects",
+    metavar="NAME",
+    multiple=True,
+    help="SQL for this engine too, beside SQLite's. Repeatable.",
+)
+@training_options
+@click.option("--no-estimate", is_flag=True, help="Skip the accuracy estimate, which trains again.")
+@all_columns_option
+def command(
+    data: str,
+    recipe: Recipe,
+    output: str,
+    dialects: Sequence[str],
+    no_estimate: bool,
+    all_columns: bool,
+) -> None:
+    """Train a tree, compile it, and check what was compiled.
+
+    Writes model.json, predict.py, predict.sqlite.sql, tree.dot and tree.html. DATA is a file,
+    - for standard input, or a database URL with --table or --query.
+
+    \b
+    Examples:
+      treecc build churn.csv --target churned -o out
+      treecc build tennis.csv --algorithm id3 -o out
+      treecc build sales.xlsx --target revenue --max-leaves 20 --dialect postgres -o out
+    """
+    from treecc.cli import summary
+    from treecc.cli.bundle import Bundle
+    from treecc.evaluation.resampling import estimate
+    from treecc.fitting import fit
+    from treecc.tables.sources import read_batches
+    from treecc.verify.driver import verify_artifacts
+
+    bundle = Bundle(Path(output), dialects)
+    check_outputs(bundle.paths, inputs=[data, recipe.validation])
+    with progress_bar() as stages:
+        opened = _reopenable(data)
+        model, table = fit(opened(), recipe, stages.start("Training"))
+        sections = summary.training_sections(data, table.report, model, all_columns=all_columns)
+        stages.start("Compiling")
+        artifacts = bundle.compile(model)
+        if not no_estimate:
+            tick = stages.start("Estimating the accuracy")
+            held_out = estimate(table.trainer, table.dataset, recipe.training, tick)
+            sections |= summary.estimate_section(held_out, table.dataset.n_rows)
+        stages.start("Checking")
+        runnable = [artifact for artifact in artifacts if artifact.target in ("python", "sql")]
+        check = verify_artifacts(model, runnable, read_batches(opened(), recipe.source), quick=True)
+    for remark in table.report.notes:
+        note(remark)
+    if not check.ok:
+        click.echo(printable(str(check)))
+        note("Nothing was written, because the compiled code disagrees with the model.")
+        sys.exit(1)
+    written = bundle.write(artifacts)
+    sections |= {"Check": [check.summary()], "Files": list(map(str, written))}
+    click.echo(summary.summary_text(sections))
+
+
+def _reopenable(data: str) -> Callable[[], object]:
+    """The check reads the rows a second time, which a pipe does not allow."""
+    from treecc.tables.sources import describe
+    from treecc.tables.urls import is_url
+
+    if data == "-":
+        content = sys.stdin.buffer.read()
+    elif not is_url(data) and Path(data).is_fifo():
+        content = Path(data).read_bytes()
+    else:
+        return lambda: data
+
+    def opened() -> io.BytesIO:
+        stream = io.BytesIO(content)
+        stream.name = describe(data)
+        return stream
+
+    return opened

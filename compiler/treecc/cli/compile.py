@@ -1,0 +1,109 @@
+"""`treecc compile`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from treecc.backends import TARGETS, check_options, compile_model
+from treecc.cli.outputs import check_outputs, deliver
+from treecc.errors import TreeccError, unknown_name
+
+_IMAGES = ("png", "pdf")
+_RULE_FORMATS = {".txt": "text", ".md": "markdown", ".csv": "csv"}
+_TARGET_BY_SUFFIX = {
+    **{f".{name}": name for name in ("sql", "dot", "json", "svg", "html", "c", *_IMAGES)},
+    ".py": "python", ".js": "javascript", ".mjs": "javascript", ".gv": "dot", ".mmd": "mermaid",
+    **dict.fromkeys(_RULE_FORMATS, "rules"),
+}
+
+
+@click.command("compile")
+@click.argument("model_path", metavar="MODEL")
+@click.option(
+    "--to",
+    "target",
+    metavar="TARGET",
+    help=f"{', '.join([*TARGETS, *_IMAGES])}. Default: from the suffix of -o.",
+)
+@click.option("-o", "--output", metavar="FILE", help="Default: standard output.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    default=None,
+    help="Code: refuse missing values and unseen categories.",
+)
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    help="SQL: sqlite, duckdb, postgres, mysql, spark, sqlserver, bigquery or snowflake.",
+)
+@click.option("--from", "table", metavar="TABLE", help="SQL: a whole SELECT from this table.")
+@click.option("--view", metavar="NAME", help="SQL: a CREATE VIEW; needs --from.")
+@click.option("--dbt-macro", metavar="NAME", help="SQL: a dbt macro.")
+@click.option("--returns", metavar="WHAT", help="SQL: label (the default), probabilities or leaf.")
+@click.option("--label", metavar="LABEL", help="SQL: return the probability of this label alone.")
+@click.option("--alias", metavar="NAME", help="SQL: the table alias to put before each column.")
+@click.option(
+    "--rename", metavar="FEATURE=COLUMN", multiple=True, help="SQL: a column with another name."
+)
+@click.option("--column", metavar="NAME", help="SQL: the result's name. Default: prediction.")
+@click.option("--prefix", metavar="NAME", help="C: what the public names start with.")
+@click.option("--tree", type=int, metavar="N", help="Which tree of an ensemble, from 0.")
+@click.option("--max-depth", type=int, metavar="N", help="Diagrams: cut the tree at this depth.")
+@click.option("--format", metavar="NAME", help="Rules: text, markdown or csv.")
+def command(
+    model_path: str, target: str | None, output: str | None, rename: tuple[str, ...], **options: Any
+) -> None:
+    """Compile a model to code, a query or a diagram.
+
+    \b
+    Examples:
+      treecc compile model.json --to python -o predict.py
+      treecc compile model.json --to sql --dialect postgres --from customers
+      treecc compile model.json --to rules
+      treecc compile model.json --max-depth 3 -o tree.svg
+    """
+    from treecc.ir.serialization import load
+
+    suffix = Path(output or "").suffix.lower()
+    target = _target(target, suffix)
+    check_outputs([output], inputs=[model_path])
+    model = load(model_path)
+    if target == "rules" and options["format"] is None:
+        options["format"] = _RULE_FORMATS.get(suffix)
+    if rename:
+        options["columns"] = dict(_renaming(pair, list(model.feature_named)) for pair in rename)
+    given = {name: value for name, value in options.items() if value is not None}
+    if target in _IMAGES:
+        from treecc.backends.graphviz import render_image
+
+        check_options(render_image, target, given)
+        deliver(render_image(model, target, **given), output)
+    else:
+        deliver(compile_model(model, target, **given).encode(), output)
+
+
+def _target(named: str | None, suffix: str) -> str:
+    by_suffix = _TARGET_BY_SUFFIX.get(suffix)
+    if named in (None, "dot") and by_suffix in _IMAGES:
+        return by_suffix
+    target = named or by_suffix
+    if target is None:
+        raise TreeccError(f"say what to compile to with --to: {', '.join([*TARGETS, *_IMAGES])}")
+    if target not in (*TARGETS, *_IMAGES):
+        raise unknown_name("target", target, [*TARGETS, *_IMAGES])
+    return target
+
+
+def _renaming(pair: str, features: list[str]) -> tuple[str, str]:
+    """Either name may hold "=", so the feature is the longest that the pair starts with."""
+    fitting = [name for name in features if pair.startswith(f"{name}=")]
+    if fitting:
+        feature = max(fitting, key=len)
+        return feature, pair[len(feature) + 1 :]
+    if "=" not in pair:
+        raise TreeccError(f"--rename takes FEATURE=COLUMN, not {pair!r}")
+    raise unknown_name("feature", pair.partition("=")[0], features)

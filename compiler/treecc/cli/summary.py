@@ -1,0 +1,108 @@
+"""The summary that `build` and `train` print."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from treecc.cli.terminal import aligned
+from treecc.explain.text import amount, counted, series, visible
+from treecc.ir import ModelIR
+from treecc.tables.report import ColumnReport, Role, TableReport
+from treecc.tables.sources import describe
+
+if TYPE_CHECKING:
+    from treecc.evaluation.resampling import Estimate
+
+Sections = dict[str, Sequence[str]]
+
+_MOST_FEATURES_LISTED = 60
+_MOST_LABELS_LISTED = 6
+
+
+def summary_text(sections: Mapping[str, Sequence[str]]) -> str:
+    width = max(map(len, sections)) + 2
+    return "\n".join(
+        f"{'' if number else heading:{width}}{visible(line)}"
+        for heading, lines in sections.items()
+        for number, line in enumerate(lines)
+    )
+
+
+def training_sections(
+    data: str, report: TableReport, model: ModelIR, *, all_columns: bool
+) -> Sections:
+    return {
+        "Data": [f"{describe(data)}: {_rows(report)}"],
+        "Target": [_target(report, model)],
+        "Columns": _columns(report.columns, all_columns),
+        "Model": [_size(model, report.rows_used)],
+    }
+
+
+def estimate_section(estimate: Estimate | None, rows: int) -> Sections:
+    from treecc.evaluation.metrics import RegressionScores
+
+    if estimate is None:
+        return {"Accuracy": [f"not estimated: with {counted(rows, 'row')}, too few to hold out"]}
+    scores = estimate.scores
+    if estimate.folds > 1:
+        method = f"on held-out rows ({estimate.folds}-fold cross-validation)"
+    else:
+        method = f"on {scores.rows:,} held-out rows"
+    if isinstance(scores, RegressionScores):
+        r2 = "" if scores.r2 is None else f"R² {scores.r2:.3f}, "
+        return {"Accuracy": [f"{r2}RMSE {amount(scores.rmse)} {method}"]}
+    baseline = f"the commonest label alone gives {scores.baseline:.3f}"
+    return {"Accuracy": [f"{scores.accuracy:.3f} {method}; {baseline}"]}
+
+
+def _rows(report: TableReport) -> str:
+    left_out = {"no label": report.rows_without_label, "weight 0": report.rows_without_weight}
+    reasons = [f"{count:,} left out for having {why}" for why, count in left_out.items() if count]
+    return ", ".join([counted(report.rows_read, "row"), *reasons])
+
+
+def _target(report: TableReport, model: ModelIR) -> str:
+    default = " (the last column, since no --target was given)" if report.target_is_default else ""
+    labels = model.output.label_texts
+    listed = f": {', '.join(labels)}" if 0 < len(labels) <= _MOST_LABELS_LISTED else ""
+    return f"{report.target}{default}; {report.task} ({report.task_reason}){listed}"
+
+
+def _columns(columns: Sequence[ColumnReport], all_columns: bool) -> list[str]:
+    features = [column for column in columns if column.role is Role.FEATURE]
+    unlisted = [] if all_columns else features[_MOST_FEATURES_LISTED:]
+    names = {column.name for column in unlisted}
+    rows = [
+        (
+            column.name,
+            column.kind or "",
+            f"{column.missing:,}" if column.kind else "",
+            _role(column),
+        )
+        for column in columns
+        if column.name not in names
+    ]
+    lines = aligned([("name", "type", "missing", "role"), *rows], "<<><")
+    if unlisted:
+        kinds = [f"{n:,} {kind}" for kind, n in Counter(c.kind for c in unlisted).items()]
+        more = counted(len(unlisted), "more feature")
+        lines.append(f"{more} ({series(kinds, 'and')}); --all-columns lists them")
+    return lines
+
+
+def _role(column: ColumnReport) -> str:
+    if column.role in (Role.FEATURE, Role.TARGET, Role.WEIGHT):
+        return column.role
+    return f"{column.role}, left out" + (f": {column.reason}" if column.reason else "")
+
+
+def _size(model: ModelIR, rows: int) -> str:
+    leaves = counted(sum(tree.n_leaves for tree in model.trees), "leaf", "leaves")
+    depth = max(tree.depth for tree in model.trees)
+    size = f"{counted(len(model.trees), 'tree')}, {leaves}, depth {depth}"
+    line = f"{model.origin['algorithm']}: {size}, trained on {counted(rows, 'row')}"
+    out_of_bag = model.origin.get("out_of_bag_score")
+    return line if out_of_bag is None else f"{line}; out-of-bag score {out_of_bag:.3f}"

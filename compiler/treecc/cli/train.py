@@ -1,0 +1,44 @@
+"""`treecc train`."""
+
+from __future__ import annotations
+
+import click
+
+from treecc.cli.outputs import check_outputs
+from treecc.cli.progress import progress_bar
+from treecc.cli.terminal import note
+from treecc.cli.training_options import all_columns_option, training_options
+from treecc.recipe import Recipe
+
+
+@click.command("train")
+@click.option("-o", "--output", metavar="FILE", help="The model file. Default: standard output.")
+@training_options
+@all_columns_option
+def command(data: str, recipe: Recipe, output: str | None, all_columns: bool) -> None:
+    """Train a model on a table and save it.
+
+    DATA is a file, - for standard input, or a database URL with --table or --query.
+
+    \b
+    Examples:
+      treecc train churn.csv --target churned -o model.json
+      treecc train tennis.csv --algorithm id3 -o model.json
+      treecc train sqlite:///shop.db --table orders --target late --max-leaves 12 -o model.json
+    """
+    from treecc.cli.summary import summary_text, training_sections
+    from treecc.fitting import fit
+    from treecc.ir.serialization import dumps, save
+
+    check_outputs([output], inputs=[data, recipe.validation])
+    with progress_bar() as stages:
+        model, table = fit(data, recipe, stages.start("Training"))
+    for remark in table.report.notes:
+        note(remark)
+    sections = training_sections(data, table.report, model, all_columns=all_columns)
+    if output is None or output == "-":
+        click.echo(dumps(model), nl=False)
+        note(summary_text(sections))
+    else:
+        save(model, output)
+        click.echo(summary_text(sections | {"File": [output]}))

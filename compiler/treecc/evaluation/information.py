@@ -1,0 +1,80 @@
+"""Entropy and information gain as the textbooks define them, in bits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from treecc.errors import TreeccError, unknown_name
+from treecc.tables.dataset import MISSING_CODE, Dataset
+from treecc.tables.loading import load_dataset
+from treecc.tables.options import ColumnOptions, SourceOptions
+from treecc.tables.roles import assign_roles
+from treecc.tables.sources import open_table
+
+
+def label_entropy(labels: Iterable[object]) -> float:
+    try:
+        column = pd.Series(labels if hasattr(labels, "dtype") else list(labels))
+        counts = column.value_counts().drop("", errors="ignore")
+    except (TypeError, ValueError):
+        raise TreeccError("entropy takes one column of labels") from None
+    return _entropy(counts.to_numpy(np.int64))
+
+
+def information_gain(
+    data: object, source: SourceOptions, column: str | int, target: str | int | None
+) -> float:
+    with open_table(data, source) as table:
+        roles = assign_roles(table.names, ColumnOptions(target))
+    if str(column) not in roles.candidates:
+        raise unknown_name("feature column", column, roles.candidates)
+    # Being the only feature, the column is kept even if it is an identifier.
+    others = [name for name in roles.candidates if name != str(column)]
+    options = ColumnOptions(
+        roles.target, "classification", ignore=others, small_integers_are_categories=True
+    )
+    return _only_gain(load_dataset(data, source, options)[0])
+
+
+def _only_gain(dataset: Dataset) -> float:
+    """The gain of the only feature: on the rows where it is known, times their share of all."""
+    (feature,), (column,) = dataset.features, dataset.columns
+    known = ~np.isnan(column) if feature.is_ordered else column != MISSING_CODE
+    values, labels = column[known], dataset.target[known].astype(np.int64)
+    if not len(values):
+        return 0.0
+    remainder = _best_threshold_remainder if feature.is_ordered else _category_remainder
+    gain = _entropy(np.bincount(labels)) - remainder(values, labels) / len(values)
+    return max(0.0, gain * (len(values) / dataset.n_rows))
+
+
+def _entropy(counts: NDArray[Any]) -> float:
+    shares = counts[counts > 0] / counts.sum()
+    return abs(float((shares * np.log2(shares)).sum()))
+
+
+def _n_log_n(counts: NDArray[Any]) -> NDArray[np.float64]:
+    return np.asarray(counts * np.log2(np.maximum(counts, 1)))
+
+
+def _category_remainder(values: NDArray[Any], labels: NDArray[np.int64]) -> float:
+    """The sum over branches of rows times entropy, with one branch per value."""
+    cells = np.unique(labels * (int(values.max()) + 1) + values, return_counts=True)[1]
+    return float(_n_log_n(np.bincount(values)).sum() - _n_log_n(cells).sum())
+
+
+def _best_threshold_remainder(values: NDArray[Any], labels: NDArray[np.int64]) -> float:
+    """The least such sum over all thresholds. The last candidate leaves one side empty."""
+    order = np.argsort(values)
+    values, labels = values[order], labels[order]
+    cuts = np.append(np.flatnonzero(values[1:] > values[:-1]) + 1, len(values))
+    remainders = _n_log_n(cuts) + _n_log_n(len(values) - cuts)
+    for label in np.unique(labels):
+        below = np.cumsum(labels == label)[cuts - 1]
+        remainders -= _n_log_n(below) + _n_log_n(below[-1] - below)
+    return float(remainders.min())

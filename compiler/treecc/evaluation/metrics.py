@@ -1,0 +1,124 @@
+"""Scores of predictions against the truth. Row weights count in every one."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treecc.ir import Value
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+Floats = NDArray[np.float64]
+
+# A tree may give the true label no chance at all, and the loss must stay finite.
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True)
+class LabelScores:
+    label: Value
+    rows: int
+    precision: float | None  # None if the label is never predicted
+    recall: float | None  # None if no row has the label
+
+
+@dataclass(frozen=True)
+class ClassificationScores:
+    rows: int
+    accuracy: float
+    baseline: float  # the accuracy of always answering the commonest label
+    auc: float | None  # the mean over labels, each against the rest; None with one label
+    log_loss: float
+    labels: tuple[LabelScores, ...]
+    confusion: list[list[int]]  # rows, by true and then by predicted label
+
+    @property
+    def headline(self) -> float:
+        return self.accuracy
+
+
+@dataclass(frozen=True)
+class RegressionScores:
+    rows: int
+    rmse: float
+    mae: float
+    r2: float | None  # None if the target is constant
+
+    @property
+    def headline(self) -> float | None:
+        return self.r2
+
+
+Scores = ClassificationScores | RegressionScores
+
+
+def classification_scores(
+    labels: Sequence[Value],
+    truth: NDArray[Any],
+    predicted: NDArray[Any],
+    probabilities: Floats,
+    weights: Floats | None,
+) -> ClassificationScores:
+    """`truth` and `predicted` are positions in `labels`; `probabilities` is (rows, labels)."""
+    size = len(labels)
+    cells = truth.astype(np.int64) * size + predicted
+    counted = np.bincount(cells, minlength=size * size).reshape(size, size)
+    weighed = np.bincount(cells, weights, size * size).reshape(size, size)
+    hits, actual, answered = weighed.diagonal(), weighed.sum(axis=1), weighed.sum(axis=0)
+    chances = np.maximum(probabilities[np.arange(len(truth)), truth], _LEAST_PROBABILITY)
+    by_label = zip(labels, counted.sum(axis=1).tolist(), hits, answered, actual, strict=True)
+    return ClassificationScores(
+        rows=len(truth),
+        accuracy=float(hits.sum() / actual.sum()),
+        baseline=float(actual.max() / actual.sum()),
+        auc=_mean_auc(truth, probabilities, weights, np.flatnonzero(actual).tolist()),
+        log_loss=abs(float(np.average(np.log(chances), weights=weights))),
+        labels=tuple(
+            LabelScores(label, rows, _share(hit, said), _share(hit, real))
+            for label, rows, hit, said, real in by_label
+        ),
+        confusion=counted.tolist(),
+    )
+
+
+def regression_scores(truth: Floats, predicted: Floats, weights: Floats | None) -> RegressionScores:
+    # Scaled by a power of two, which is exact, so that the squares of large targets stay finite.
+    scale = math.ldexp(0.5, math.frexp(max(np.abs(truth).max(), np.abs(predicted).max()))[1])
+    truth = truth / scale
+    errors = predicted / scale - truth
+    squared = float(np.average(errors**2, weights=weights))
+    variance = float(np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights))
+    return RegressionScores(
+        rows=len(truth),
+        rmse=math.sqrt(squared) * scale,
+        mae=float(np.average(np.abs(errors), weights=weights)) * scale,
+        r2=1 - squared / variance if variance and np.ptp(truth) else None,
+    )
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _mean_auc(
+    truth: NDArray[Any], probabilities: Floats, weights: Floats | None, present: list[int]
+) -> float | None:
+    if len(present) < 2:
+        return None
+    ranked = present[1:] if probabilities.shape[1] == 2 else present
+    return float(np.mean([_auc(truth == code, probabilities[:, code], weights) for code in ranked]))
+
+
+def _auc(positive: NDArray[np.bool_], scores: Floats, weights: Floats | None) -> float:
+    """The chance that a positive row outranks a negative one; a tie counts half."""
+    levels, rank = np.unique(scores, return_inverse=True)
+    pairs = np.bincount(2 * rank + positive, weights, 2 * len(levels)).reshape(-1, 2)
+    negatives, positives = pairs.T.astype(np.float64)
+    outranked = np.cumsum(negatives) - negatives / 2
+    return float((positives * outranked).sum() / (positives.sum() * negatives.sum()))
