@@ -1,0 +1,206 @@
+"""treecc's trainer as scikit-learn estimators. Needs the extra `sklearn`."""
+
+from __future__ import annotations
+
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from treecc.api import Model
+from treecc.errors import TreeccError, unknown_name
+from treecc.ir import Output, Task
+from treecc.ir.importance import feature_importances
+from treecc.recipe import Recipe
+from treecc.tables.dataset import Dataset
+from treecc.tables.distinct import columns_of
+from treecc.tables.limits import check_classes
+from treecc.tables.selection import _finished as finished
+from treecc.tables.sources import read_frame
+from treecc.tables.targets import check_weights
+from treecc.tables.typed import Typed, Unusable, ValueTyper
+from treecc.threads import usable_cores
+from treecc.train.driver import train_model
+from treecc.train.options import Impurity
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError("treecc.estimators needs scikit-learn: install treecc[sklearn]") from error
+
+__all__ = ["TreeClassifier", "TreeRegressor"]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _TreeEstimator(BaseEstimator, ABC):  # type: ignore[misc]
+    algorithm: str = "auto"
+    criterion: str | Impurity | None = None
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_leaf: int | None = None
+    min_gain: float = 0.0
+    ccp_alpha: float | None = None
+    trees: int | None = None
+    learning_rate: float | None = None
+    categorical: Sequence[str | int] | None = None
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on every column of X. Text, dates and missing values need no encoding."""
+        if y is None:
+            raise TreeccError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        frame = self._frame(X, reset=True)
+        name = getattr(y, "name", None)
+        output, target = self._target(column_or_1d(y, warn=True), str(name or "target"))
+        check_consistent_length(frame, target)
+        rows, weights = _weighted_rows(sample_weight, len(target))
+        recipe = self._recipe(list(frame.columns))
+        features, columns = zip(*_typed_columns(frame, rows, recipe), strict=True)
+        dataset = Dataset(
+            features, columns, output, target if rows is None else target[rows], weights
+        )
+        model = train_model(dataset, recipe.training)
+        self.model_ = Model(replace(model, origin={**model.origin, **recipe.origin()}))
+        return self
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the gain of all splits."""
+        check_is_fitted(self)
+        shares = feature_importances(self.model_.ir).shares
+        return np.array([shares[name] for name in self.model_.features])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @abstractmethod
+    def _target(self, y: NDArray[Any], name: str) -> tuple[Output, NDArray[Any]]:
+        """The output header, and y as a `Dataset` holds it."""
+
+    def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        """X with the model's names on its columns."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "columns"):
+            frame = X if isinstance(X, pd.DataFrame) else read_frame(X)
+            if reset and frame.empty:
+                raise TreeccError(f"X is empty: its shape is {frame.shape}")
+        else:
+            cells = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            # numpy makes text of the numbers in a list that also holds text.
+            X = np.array(X, object) if cells.dtype.kind == "U" else cells
+            frame = pd.DataFrame(X, copy=False)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        made_up = [f"x{column}" for column in range(frame.shape[1])]
+        return frame.set_axis(list(getattr(self, "feature_names_in_", made_up)), axis=1)
+
+    def _recipe(self, names: list[str]) -> Recipe:
+        options = {field.name: getattr(self, field.name) for field in fields(self)}
+        seed, n_jobs = options.pop("random_state"), options.pop("n_jobs")
+        if not (seed is None or isinstance(seed, numbers.Integral)):
+            seed = int(check_random_state(seed).randint(2**31 - 1))
+        if isinstance(n_jobs, numbers.Integral) and int(n_jobs) < 0:
+            n_jobs = max(1, usable_cores() + 1 + int(n_jobs))
+        asked = options["categorical"]
+        asked = () if asked is None else [asked] if isinstance(asked, str) else asked
+        name_of = dict(enumerate(names)) | {name: name for name in names}
+        for column in asked:
+            if column not in name_of or isinstance(column, bool | np.bool_):
+                raise unknown_name("column in categorical", column, names)
+        options |= {"seed": seed, "threads": n_jobs, "categorical": [name_of[c] for c in asked]}
+        return Recipe.from_keywords(None, options)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
+    """A decision tree, forest or boosted classifier that takes a frame as it is.
+
+    The parameters are the options of `treecc.train`, with `random_state` for `seed` and `n_jobs`
+    for `threads`. After `fit`, `model_` is the `treecc.Model`, to compile or save.
+    """
+
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        frame = self._frame(X, reset=False)
+        return self.model_.predict(frame).astype(self.classes_.dtype, copy=False)
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """(rows, classes), in the order of `classes_`."""
+        frame = self._frame(X, reset=False)
+        return self.model_.predict_proba(frame).to_numpy(copy=True)
+
+    def _target(self, y: NDArray[Any], name: str) -> tuple[Output, NDArray[Any]]:
+        if pd.isna(y).any():
+            raise TreeccError("Input y contains NaN: every row needs a label")
+        positions, classes = pd.factorize(y, sort=True)
+        check_classification_targets(classes[:1] if y.dtype.kind in "OU" else y)
+        check_classes(name, len(classes))
+        self.classes_ = np.asarray(classes, y.dtype)
+        labels = tuple(np.array(classes.tolist()).tolist())  # of one built-in type
+        return Output(name, Task.CLASSIFICATION, labels), positions
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
+    """A regression tree, forest or boosted model that takes a frame as it is.
+
+    The parameters and `model_` are those of `TreeClassifier`, less `class_weight`.
+    """
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        frame = self._frame(X, reset=False)
+        return self.model_.predict(frame)
+
+    def _target(self, y: NDArray[Any], name: str) -> tuple[Output, NDArray[Any]]:
+        target = check_array(y, dtype=np.float64, order="C", ensure_2d=False, input_name="y")
+        return Output(name, Task.REGRESSION), target
+
+
+def _weighted_rows(sample_weight: Any, n_rows: int) -> tuple[Any, Any]:
+    """The rows whose weight is above zero (None for all), and their weights."""
+    if sample_weight is None:
+        return None, None
+    weights = np.array(sample_weight, np.float64)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise TreeccError(f"sample_weight has the shape {weights.shape}, not {(n_rows,)}")
+    check_weights("sample_weight", weights, True)
+    if not weights.any():
+        raise TreeccError("every sample weight is zero")
+    rows = np.flatnonzero(weights)
+    return (None, weights) if len(rows) == n_rows else (rows, weights[rows])
+
+
+def _typed_columns(frame: pd.DataFrame, rows: Any, recipe: Recipe) -> list[Typed]:
+    """Every column: unlike `treecc.train`, none is left out as an identifier."""
+    categorical = recipe.columns.categorical
+    typer = ValueTyper(columns_of(frame), recipe.source, categorical, (), [])
+    columns = []
+    for name in frame.columns:
+        try:
+            column = typer.type_column(name)
+        except Unusable as error:
+            raise TypeError(
+                "the X argument must be made of strings, numbers, booleans and dates, "
+                f"but column {name!r} {error}"
+            ) from None
+        column = column if rows is None else column.take(rows)
+        columns.append(finished(column, recipe.columns.small_integers_are_categories))
+    return columns
