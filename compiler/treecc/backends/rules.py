@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 from treecc.backends.rendering import render
 from treecc.errors import unknown_name
-from treecc.explain.conditions import Path, leaf_paths
+from treecc.explain.conditions import leaf_paths
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.text import counted, percent, visible
 from treecc.explain.wording import condition_symbols
@@ -21,14 +22,10 @@ _FORMULA_START = ("=", "+", "-", "@")
 
 class Rule(NamedTuple):
     leaf: Node
-    terms: list[str]
+    condition: str
     outcome: str
     support: float | None  # the share of the training rows that reach the leaf
     confidence: float | None  # the share of those that have its label
-
-    @property
-    def condition(self) -> str:
-        return " AND ".join(self.terms)
 
 
 def emit(model: ModelIR, *, tree: int = 0, format: str = "text") -> str:
@@ -36,16 +33,17 @@ def emit(model: ModelIR, *, tree: int = 0, format: str = "text") -> str:
         raise unknown_name("rules format", format, FORMATS)
     outcomes = Outcomes(model, tree)
     paths = leaf_paths(model, outcomes.tree, short=True)
-    return FORMATS[format](outcomes, [_rule(outcomes, leaf, path) for leaf, path in paths])
+    worded = cache(condition_symbols)
+    rules = [_rule(outcomes, leaf, map(worded, path.values())) for leaf, path in paths]
+    return FORMATS[format](outcomes, rules)
 
 
-def _rule(outcomes: Outcomes, leaf: Node, path: Path) -> Rule:
-    terms = [condition_symbols(condition) for condition in path.values()] or ["TRUE"]
+def _rule(outcomes: Outcomes, leaf: Node, terms: Iterable[str]) -> Rule:
     all_rows, label = outcomes.tree.root.rows, outcomes.label_index(leaf)
     support = leaf.rows / all_rows if leaf.rows is not None and all_rows else None
     shares = outcomes.shares(leaf)
     confidence = shares[label] if shares and label is not None else None
-    return Rule(leaf, terms, outcomes.text(leaf), support, confidence)
+    return Rule(leaf, " AND ".join(terms) or "TRUE", outcomes.text(leaf), support, confidence)
 
 
 def _text(outcomes: Outcomes, rules: list[Rule]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from treecc.explain.thresholds import short_threshold
 from treecc.ir import Branch, Feature, Interval, ModelIR, Node, Tree, Value
@@ -12,7 +12,10 @@ from treecc.ir import Branch, Feature, Interval, ModelIR, Node, Tree, Value
 EVERY_NUMBER = ((-math.inf, math.inf),)
 
 
-class Condition(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Condition:
+    """Hashed by identity: the leaves under a branch share its condition, and so its wording."""
+
     feature: Feature
     missing: bool
     intervals: tuple[Interval, ...] = ()
@@ -21,22 +24,20 @@ class Condition(NamedTuple):
 
     def narrowed(self, other: Condition) -> Condition:
         """The condition that holds where both do."""
-        overlaps = (
-            (max(low, other_low), min(high, other_high))
-            for low, high in self.intervals
-            for other_low, other_high in other.intervals
-        )
+        missing = self.missing and other.missing
+        if self.feature.is_ordered:
+            overlaps = [
+                (max(low, other_low), min(high, other_high))
+                for low, high in self.intervals
+                for other_low, other_high in other.intervals
+                if low < other_high and other_low < high
+            ]
+            return Condition(self.feature, missing, tuple(sorted(overlaps)))
         if self.negated:
             values = self.values | other.values if other.negated else other.values - self.values
         else:
             values = self.values - other.values if other.negated else self.values & other.values
-        return Condition(
-            self.feature,
-            self.missing and other.missing,
-            tuple(sorted((low, high) for low, high in overlaps if low < high)),
-            values,
-            self.negated and other.negated,
-        )
+        return Condition(self.feature, missing, (), values, self.negated and other.negated)
 
     def passing(self) -> list[Value]:
         """The training categories that pass, in order."""
@@ -58,7 +59,7 @@ def branch_condition(feature: Feature, node: Node, branch: Branch, *, short: boo
     """With `short`, thresholds are rounded as far as the training rows allow."""
     if feature.is_ordered:
         intervals = branch.intervals
-        if short:
+        if short and node.gap:
             intervals = tuple(
                 (short_threshold(feature, node, low), short_threshold(feature, node, high))
                 for low, high in intervals

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -30,6 +30,7 @@ class Explainer:
     def __init__(self, model: ModelIR) -> None:
         self._model = model
         self._remembered = lru_cache(_SENTENCES_KEPT)(self._sentence)  # across batches
+        self._clause = lru_cache(_SENTENCES_KEPT)(_clause)
 
     def explain(self, columns: Mapping[str, Array], leaves: Array) -> dict[str, Array]:
         """Each row's "leaf" and "reasons", given its encoded cells and its leaf in every tree.
@@ -66,19 +67,18 @@ class Explainer:
         return reasons
 
     def _cases(self, feature: Feature, cells: Array, position: Array) -> Array:
+        facts = self._facts[feature.name]
         cases: Array
         if feature.is_ordered:
-            low, high = self._short_bounds[feature.name]
-            outside = (cells <= low[position]) | (cells > high[position])
+            # A new value can fall between a threshold and its rounding. It gets the exact one.
+            outside = (cells <= facts.low[position]) | (cells > facts.high[position])
             cases = outside * np.int8(_NEAR_THRESHOLD) + np.isnan(cells) * np.int8(_MISSING)
         else:
-            cases = (cells.astype(np.int32) + _CATEGORY) * self._has_long_list[feature.name][
-                position
-            ]
+            cases = (cells.astype(np.int32) + _CATEGORY) * facts.has_long_list[position]
             cases[cells < 0] = _MISSING
             cases[cells == len(feature.categories)] = _UNSEEN
         if cases.any():
-            cases *= self._is_tested[feature.name][position]
+            cases *= facts.is_tested[position]
         return cases
 
     def _sentence(self, leaf: int, cases: tuple[int, ...]) -> str:
@@ -86,7 +86,7 @@ class Explainer:
         if not cases:
             return "because the tree gives every row the same answer"
         paths = self._exact_paths if _NEAR_THRESHOLD in cases else self._paths
-        return "because " + ", and ".join(map(_clause, paths[leaf].values(), cases))
+        return "because " + ", and ".join(map(self._clause, paths[leaf].values(), cases))
 
     @cached_property
     def _contributions(self) -> Contributions:
@@ -109,32 +109,25 @@ class Explainer:
         return np.array(sorted(self._paths))
 
     @cached_property
-    def _is_tested(self) -> dict[str, Array]:
-        return self._by_column_and_leaf(lambda _: True, False)
-
-    @cached_property
-    def _has_long_list(self) -> dict[str, Array]:
-        return self._by_column_and_leaf(lambda c: values_named(c) > _MOST_VALUES_NAMED, False)
-
-    @cached_property
-    def _short_bounds(self) -> dict[str, Array]:
-        """The lows and highs between which the wording with short thresholds is true.
-
-        A new value can fall between a threshold and its rounding; it then gets the exact one.
-        """
-        first = self._by_column_and_leaf(
-            lambda c: (c.intervals or EVERY_NUMBER)[0], EVERY_NUMBER[0]
-        )
-        return {name: bounds.T.copy() for name, bounds in first.items()}
-
-    def _by_column_and_leaf(
-        self, fact: Callable[[Condition], object], untested: object
-    ) -> dict[str, Array]:
+    def _facts(self) -> dict[str, _ColumnFacts]:
         paths = [self._paths[leaf] for leaf in self._leaf_ids.tolist()]
         return {
-            name: np.array([fact(path[name]) if name in path else untested for path in paths])
-            for name in (feature.name for feature in self._model.tested_features)
+            feature.name: _ColumnFacts([path.get(feature.name) for path in paths])
+            for feature in self._model.tested_features
         }
+
+
+class _ColumnFacts:
+    """What the path to each leaf asks of one column, as arrays by leaf."""
+
+    def __init__(self, conditions: list[Condition | None]) -> None:
+        distinct = {condition: index for index, condition in enumerate(set(conditions))}
+        by_leaf = np.array([distinct[condition] for condition in conditions])
+        long_lists = [c is not None and values_named(c) > _MOST_VALUES_NAMED for c in distinct]
+        bounds = [((c and c.intervals) or EVERY_NUMBER)[0] for c in distinct]
+        self.is_tested = np.array([c is not None for c in distinct])[by_leaf]
+        self.has_long_list = np.array(long_lists)[by_leaf]
+        self.low, self.high = np.array(bounds).T.take(by_leaf, axis=1)
 
 
 def _subdivided(group: Array, n_groups: int, case: Array) -> tuple[Array, int]:
