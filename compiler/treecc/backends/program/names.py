@@ -16,18 +16,18 @@ def identifiers(
     features: Iterable[Feature], reserved: Iterable[str], *, ascii_only: bool = False
 ) -> dict[str, str]:
     """A distinct identifier for each column. Lower case keeps clear of constants and macros."""
-    taken = set(reserved)
-    chosen = {}
+    keywords = frozenset(reserved)
+    names: dict[str, str] = {}  # by identifier
     for position, feature in enumerate(features, 1):
-        stem = _words(feature.name, ascii_only) or f"column_{position}"
-        if stem[0].isdigit():
-            stem = f"column_{stem}"
-        identifier = stem
-        while identifier in taken:
-            identifier += f"_{position}" if identifier in chosen.values() else "_"
-        taken.add(identifier)
-        chosen[feature.name] = identifier
-    return chosen
+        identifier = _words(feature.name, ascii_only) or str(position)
+        if identifier[0].isdigit():
+            identifier = f"column_{identifier}"
+        if identifier in keywords:
+            identifier += "_"
+        while identifier in names:
+            identifier += f"_{position}"
+        names[identifier] = feature.name
+    return {name: identifier for identifier, name in names.items()}
 
 
 def _words(name: str, ascii_only: bool) -> str:
