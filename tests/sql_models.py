@@ -104,3 +104,16 @@ def assert_agree(engine, models, rows, **options):
 
 def close_to(numbers):
     return pytest.approx(numbers, rel=1e-9, abs=1e-300)
+
+
+def balanced_nodes(features, depth, rng, n_labels=0, first=0):
+    """A full tree that tests another column at each level, so that no pass can shrink it much."""
+    splits, width = 2**depth - 1, n_labels or 1
+    nodes = []
+    for n in range(splits):
+        name = features[first + (n + 1).bit_length() - 1].name
+        low, high = 2 * n + 1, 2 * n + 2
+        nodes.append(cut(n, name, rng.uniform(-1, 1), low, high, rng.choice([low, high]), width))
+    for n in range(splits, 2 * splits + 1):
+        nodes.append(leaf(n, n % n_labels, n_labels) if n_labels else Node(n, (rng.gauss(0, 1),)))
+    return nodes

@@ -10,6 +10,7 @@ from treecc.ir import ModelIR, Node, Tree
 from treecc.lowering import Action, ladder
 
 _LINE_WIDTH = 120
+_MOST_STEPS_WIDELY_INDENTED = 150  # in a larger tree a tenth of the text would be indentation
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,18 @@ class CaseWriter:
         # Blocks past the dialect's depth stay in their parent, behind the conditions that led in.
         flattened: list[str] = []
         opened = 0  # the line that began the innermost CASE
-        for action, depth, node, condition in ladder(self.model, tree, strict=self.strict):
+        steps = ladder(self.model, tree, strict=self.strict)
+        unit = "  " if len(steps) <= _MOST_STEPS_WIDELY_INDENTED else " "
+        for action, depth, node, condition in steps:
             if action is Action.READ and not self.strict:
                 continue
-            indent = "  " * (depth + 1 - len(flattened))
+            indent = unit * (depth + 1 - len(flattened))
             if condition is None:
                 if flattened:
                     lines.append(f"{indent}WHEN {' AND '.join(flattened)} THEN {leaf(node)}")
                     flattened.pop()
                 else:
-                    _close(lines, opened, indent, typed.format(leaf(node)))
+                    _close(lines, opened, depth, indent, typed.format(leaf(node)))
                     opened = -1
                 continue
             test = self.spellers[condition.feature.name](condition)
@@ -52,11 +55,11 @@ class CaseWriter:
         return "\n".join(lines)
 
 
-def _close(lines: list[str], opened: int, indent: str, otherwise: str) -> None:
+def _close(lines: list[str], opened: int, depth: int, indent: str, otherwise: str) -> None:
     if opened == len(lines) - 1:  # a CASE needs at least one WHEN
         lines[-1] = lines[-1].removesuffix("CASE") + otherwise
-    elif len(indent) == 2:
-        lines += [f"  ELSE {otherwise}", "END"]
+    elif depth == 0:
+        lines += [f"{indent}ELSE {otherwise}", "END"]
     elif opened == len(lines) - 2 and len(lines[-2]) + len(lines[-1].lstrip()) < _LINE_WIDTH:
         lines[-2:] = [f"{lines[-2]} {lines[-1].lstrip()} ELSE {otherwise} END"]
     else:

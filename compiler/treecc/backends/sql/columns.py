@@ -17,6 +17,7 @@ from treecc.lowering.thresholds import thresholds_of
 Speller = Callable[[Condition], str]
 
 _LONG_READING = 100  # characters besides the column's name
+_MANY_THRESHOLDS = 4000  # SQLite's time to prepare grows with their square: 0.1 s here
 
 
 def spellers(
@@ -27,6 +28,7 @@ def spellers(
     SQLite needs many calls for what others do in one. Those readings go into `readings`.
     """
     thresholds = thresholds_of(model)
+    many_thresholds = sum(map(len, thresholds.values())) > _MANY_THRESHOLDS
     spelt: dict[str, Speller] = {}
     long = {}
     for feature in model.tested_features:
@@ -38,8 +40,10 @@ def spellers(
             ordered = number_column(dialect, feature, column, sorted(thresholds[name]))
         else:
             ordered = moment_column(dialect, feature, column)
+        if many_thresholds:
+            ordered = replace(ordered, constant=dialect.numbers.uncached)
         spelt[name] = ordered.condition
-        if dialect.moments.parse is None and len(ordered.quick.replace(column, "")) > _LONG_READING:
+        if dialect.moments.are_text and len(ordered.quick.replace(column, "")) > _LONG_READING:
             long[_value_name(name, long)] = name, ordered
     if long:
         references = readings.add({key: ordered.clean for key, (_, ordered) in long.items()})

@@ -60,6 +60,7 @@ class Numbers:
     result: str = "{0}"  # gives a CASE the type double
     infinity: str | None = None  # None where no column can hold one
     rounds_twice: bool = False  # the engine's parser may land on a neighbouring double
+    uncached: str = "{0}"  # a threshold that the planner does not compare with all the others
     integer_bits: int | None = None
 
 
@@ -70,8 +71,11 @@ class Moments:
     casts: tuple[str, str, str]
     literals: tuple[str, str, str]
     lenient: bool = True  # the casts give NULL for text such as '' and '?'
-    parse: str | None = None  # text `{0}` in format `{1}`; None where SQL must pick it apart
+    are_text: bool = False  # there is no date type; see `sqlite_moments`
+    parse: str = ""  # text `{0}` in format `{1}`
     directives: Mapping[str, str] = field(default_factory=dict)  # strptime's letters, in its own
+    run_together: Mapping[str, str] = field(default_factory=dict)  # those for %Y%m%d and the like
+    late_century: bool = False  # it takes the two-digit year 69, unlike strptime, for 2069
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,9 @@ class Dialect:
     fence: str = ""  # keeps the planner from copying a subquery's columns to where they are used
     booleans: tuple[str, str] = ("FALSE", "TRUE")
     not_true: str = "({0}) IS NOT TRUE"
+    not_true_beside_a_column_true: str | None = None  # where that column would hide the keyword
     greatest: str = "GREATEST"
     deepest_case: int = 100  # deeper levels are flattened
     longest_sum: int = 200  # more trees are added up in stages
+    names_every_tree: bool = False  # planning a sum takes its length times the size of its terms
     most_bytes: int | None = None

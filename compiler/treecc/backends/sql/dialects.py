@@ -39,14 +39,16 @@ SQLITE = Dialect(
         suffix="",
         infinity="9e999",
         rounds_twice=True,
+        uncached="ifnull({0}, 0)",
         integer_bits=64,
     ),
-    Moments(("{0}", "{0}", "{0}"), ("'{0}'", "'{0}'", "'{0}'")),
+    Moments(("{0}", "{0}", "{0}"), ("'{0}'", "'{0}'", "'{0}'"), are_text=True),
     # json_array() takes only 127 arguments, and rounds constants to 15 digits.
     Arrays("'[' || {0} || ']'", "json_extract({0}, '$[{1}]')", "({0})", " || ',' || ", "'[{0}]'"),
     bind="with",
     fence="LIMIT -1 OFFSET 0",
     booleans=("0", "1"),
+    not_true_beside_a_column_true="({0}) IS NOT 1",
     greatest="MAX",
     deepest_case=8,  # before 3.46 the parser's stack holds 100 symbols, and a CASE takes six
     longest_sum=400,  # expressions nest 1,000 deep, and one in a subquery counts twice
@@ -82,6 +84,7 @@ DUCKDB = Dialect(
     ),
     Arrays("[{0}]", "{0}[{2}]"),
     bind="comprehension",
+    names_every_tree=True,
 )
 
 POSTGRES = Dialect(
@@ -109,8 +112,10 @@ POSTGRES = Dialect(
         ("{0}::date", "{0}::timestamp", "{0}::timestamptz"),
         _TYPED_LITERALS,
         lenient=False,
-        parse="to_timestamp({0}, {1})",
-        directives=_ORACLE_STYLE | {"B": "FMMonth", "f": "US"},
+        # Through UTC, or a time that daylight saving skips in the session's zone would move.
+        parse="(to_timestamp({0} || ' +00', {1} || ' TZH') AT TIME ZONE 'UTC')",
+        directives=_ORACLE_STYLE | {"y": "YY", "B": "FMMonth", "f": "US"},
+        late_century=True,
     ),
     Arrays("ARRAY[{0}]::float8[]", "{0}[{2}]"),
     bind="with",
@@ -147,9 +152,7 @@ MYSQL = Dialect(
         exact="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
         exact_by_default=False,
     ),
-    Numbers(
-        cast="({0} + 0e0)", stray=0.0, clean="IF({1} REGEXP '[0-9][. ]*$', {1} + 0e0, NULL)"
-    ),
+    Numbers(cast="({0} + 0e0)", stray=0.0, clean="IF({1} REGEXP '[0-9][. ]*$', {1} + 0e0, NULL)"),
     Moments(
         (
             "DATE(NULLIF(CAST(LEFT(TRIM({0}), 10) AS DATETIME), 0))",
@@ -158,7 +161,8 @@ MYSQL = Dialect(
         ),
         ("DATE '{0}'", "TIMESTAMP '{0}'", "TIMESTAMP '{0}'"),
         parse="STR_TO_DATE({0}, {1})",
-        directives={letter: f"%{letter}" for letter in "YmdHISpbf"} | {"M": "%i", "B": "%M"},
+        directives={letter: f"%{letter}" for letter in "YymdHISpbf"} | {"M": "%i", "B": "%M"},
+        late_century=True,
     ),
     Arrays("JSON_ARRAY({0})", "CAST(JSON_EXTRACT({0}, '$[{1}]') AS DOUBLE)"),
     bind="json_table",
@@ -186,7 +190,9 @@ SPARK = Dialect(
         ("TRY_CAST({0} AS DATE)", "TRY_CAST({0} AS TIMESTAMP_NTZ)", "TRY_CAST({0} AS TIMESTAMP)"),
         ("DATE '{0}'", "TIMESTAMP_NTZ '{0}'", "TIMESTAMP '{0}Z'"),
         parse="to_timestamp_ntz({0}, {1})",
-        directives=_JAVA_STYLE | {"f": "SSSSSS"},
+        directives=_JAVA_STYLE | {"y": "yy", "f": "SSSSSS"},
+        run_together={letter: 2 * _JAVA_STYLE[letter] for letter in "mdHIMS"},
+        late_century=True,
     ),
     Arrays("array({0})", "{0}[{1}]"),
     bind="transform",
@@ -219,7 +225,6 @@ SQLSERVER = Dialect(
         ("CAST({0} AS DATE)", "CAST({0} AS DATETIME2)", "CAST({0} AS DATETIMEOFFSET)"),
         ("CAST('{0}' AS DATE)", "CAST('{0}' AS DATETIME2)", "CAST('{0}' AS DATETIMEOFFSET)"),
         lenient=False,  # '' would be 1900-01-01
-        parse="",
     ),
     Arrays(
         "'[' + {0} + ']'",

@@ -49,8 +49,8 @@ def expression(
     names = column_names(model, dialect, renamed)
     columns = {name: qualifier + identifier(dialect, column) for name, column in names.items()}
     in_use = [*names.values(), alias or ""]
-    if dialect.booleans[1] == "1" and _has_column_true(model, renamed):
-        dialect = replace(dialect, not_true="({0}) IS NOT 1")
+    if dialect.not_true_beside_a_column_true and _has_column_true(model, renamed):
+        dialect = replace(dialect, not_true=dialect.not_true_beside_a_column_true)
     readings = Stages(dialect, in_use)
     spelt = spellers(model, dialect, columns, readings)
     # The stages of an ensemble take up as much of the parser's stack as two levels of CASE.
@@ -93,6 +93,5 @@ def _with_chosen_tree(model: ModelIR, request: Request) -> ModelIR:
 
 
 def _has_column_true(model: ModelIR, renamed: Mapping[str, str]) -> bool:
-    """SQLite would read the keyword TRUE as that column."""
     names = (*model.feature_named, *renamed.values(), model.output.name)
     return any(name.lower() == "true" for name in names)

@@ -26,10 +26,15 @@ def _moment(dialect: Dialect, feature: Feature, column: str) -> str:
     cast = moments.casts[_variant(feature)]
     text = trimmed_text(dialect, column)
     present = among_texts(dialect, text, blanks(feature), negated=True)
-    if moments.parse is None:
+    if moments.are_text:
         return sqlite_moments.iso_text(dialect, feature, text, present)
     if date_format:
         parsed = moments.parse.format(text, literals.text(dialect, _translated(dialect, feature)))
+        if moments.late_century and "%y" in date_format:
+            parsed = (
+                f"CASE WHEN EXTRACT(YEAR FROM {parsed}) > 2068"
+                f" THEN {parsed} - INTERVAL '100' YEAR ELSE {parsed} END"
+            )
         return (
             f"CASE WHEN {text} LIKE '____-__-__%' THEN {cast.format(text)}"
             f" WHEN {present} THEN {cast.format(parsed)} END"
@@ -47,6 +52,8 @@ def _translated(dialect: Dialect, feature: Feature) -> str:
     letters = set(re.findall("%(.)", date_format))
     if literal_letters or letters - directives.keys() or date_format.startswith("%Y-%d"):
         raise sqlite_moments.unreadable(dialect, feature)
+    if re.search("%.%", date_format):
+        directives = {**directives, **dialect.moments.run_together}
     return re.sub("%(.)", lambda match: directives[match[1]], date_format)
 
 
@@ -57,7 +64,7 @@ def _literal(dialect: Dialect, feature: Feature, threshold: float) -> str:
         raise TreeccError(f"a test of {feature.name!r} lies outside the years 1 to 9999") from None
     if isinstance(moment, datetime):
         # SQLite compares text, so there every digit is spelt out.
-        precision = "auto" if dialect.moments.parse is not None else "microseconds"
+        precision = "microseconds" if dialect.moments.are_text else "auto"
         spelt = moment.replace(tzinfo=None).isoformat(" ", precision)
     else:
         spelt = moment.isoformat()

@@ -33,6 +33,7 @@ class OrderedColumn:
     swallows_text: bool = False  # text that is no number counts as missing, and is no error
     keeps_null: bool = False  # `quick` is NULL only if the column is
     coercing: str | None = None
+    constant: str = "{0}"
 
     def condition(self, condition: Condition) -> str:
         if condition.test is not Test.INTERVALS:
@@ -64,9 +65,14 @@ class OrderedColumn:
             else:
                 operand = self.clean
         if high == math.inf:
-            return f"{operand} > {bound.format(self.literal(low))}"
-        at_most = f"{operand} <= {bound.format(self.literal(high))}"
-        return at_most if low == -math.inf else f"{self.quick} > {self.literal(low)} AND {at_most}"
+            return f"{operand} > {bound.format(self._threshold(low))}"
+        at_most = f"{operand} <= {bound.format(self._threshold(high))}"
+        return (
+            at_most if low == -math.inf else f"{self.quick} > {self._threshold(low)} AND {at_most}"
+        )
+
+    def _threshold(self, threshold: float) -> str:
+        return self.constant.format(self.literal(threshold))
 
     def _holds_stray(self, interval: Interval) -> bool:
         return self.stray is not None and interval[0] < self.stray <= interval[1]

@@ -83,24 +83,29 @@ class Results:
         bases = model.output.base_scores or (0.0,) * model.output.n_scores
         terms = [[self._double.format(self._number(base))] if base else [] for base in bases]
         for start in range(0, len(model.trees), step):
-            trees = dict(enumerate(model.trees[start : start + step], start))
+            trees = {f"tree_{n}": t for n, t in enumerate(model.trees[start : start + step], start)}
             carried = {f"score_{k}": self._sum(t) for k, t in enumerate(terms)} if start else {}
-            arrays = {
-                f"tree_{number}": self._values(tree, None)
-                for number, tree in trees.items()
-                if len(tree.root.value) > 1
-            }
-            named = self._stages.add(carried, arrays) if carried or arrays else {}
-            terms = [[named[name]] for name in carried] or terms
-            for number, tree in trees.items():
-                if array := named.get(f"tree_{number}"):
-                    for slot, addends in enumerate(terms):
-                        addends.append(literals.element(self._dialect, array, slot))
-                else:
-                    terms[tree.slot or 0].append(self._values(tree, 0))
+            terms = self._added(terms, carried, trees)
         if model.divisor == 1:
             return list(map(self._sum, terms))
         return [f"({self._sum(addends)}) / {self._number(model.divisor)}" for addends in terms]
+
+    def _added(
+        self, terms: list[list[str]], carried: dict[str, str], trees: dict[str, Tree]
+    ) -> list[list[str]]:
+        """Each score's terms with those of `trees`. A tree that feeds every score gets a name."""
+        arrays = {n: self._values(t, None) for n, t in trees.items() if len(t.root.value) > 1}
+        numbers = {n: self._values(t, 0) for n, t in trees.items() if n not in arrays}
+        to_name = carried | numbers if self._dialect.names_every_tree else carried
+        named = numbers | (self._stages.add(to_name, arrays) if to_name or arrays else {})
+        terms = [[named[name]] for name in carried] or terms
+        for name, tree in trees.items():
+            if name in numbers:
+                terms[tree.slot or 0].append(named[name])
+            else:
+                for slot, addends in enumerate(terms):
+                    addends.append(literals.element(self._dialect, named[name], slot))
+        return terms
 
     def _values(self, tree: Tree, position: int | None) -> str:
         """A tree's weighted leaf value at `position`, or all of them as an array."""

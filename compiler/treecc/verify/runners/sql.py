@@ -28,7 +28,9 @@ def loaded(engine: Engine, columns: Columns, count: int) -> Iterator[Evaluate]:
 
         def evaluate(expressions: Sequence[str]) -> list[list[Any]]:
             selected = [f"{text}\nAS result_{n}" for n, text in enumerate(expressions)]
-            select = f"SELECT {identifier(engine.dialect, key)},\n{', '.join(selected)} FROM {table}"
+            select = (
+                f"SELECT {identifier(engine.dialect, key)},\n{', '.join(selected)} FROM {table}"
+            )
             rows = sorted(engine.query(select), key=itemgetter(0))
             if len(rows) != count or len(rows[0]) != len(expressions) + 1:
                 raise ArtifactError("it is not an expression with one value for each row")
