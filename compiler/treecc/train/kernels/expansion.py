@@ -8,13 +8,16 @@ from treecc.jit import Kernel, subroutine
 from treecc.train.kernels.children import partition_rows, route_entries, take_share
 from treecc.train.kernels.choice import choose_split, scramble
 from treecc.train.kernels.criteria import purity_of, size_of, weight_of
-from treecc.train.kernels.histograms import add_cells, clear_cells, count_rows, slot_start
+from treecc.train.kernels.histograms import clear_cells, count_rows, slot_start, subtract_cells
 from treecc.train.kernels.layout import (
     DEFERRED,
+    GAIN,
     LEAF,
     MISSING_BIN,
     SQUARES,
+    THRESHOLD,
     Floats,
+    Job,
     Node,
     Output,
     Rows,
@@ -28,6 +31,101 @@ from treecc.train.kernels.references import by_reference
 from treecc.train.kernels.sorting import replace_least
 
 OUT_OF_ROOM = -1
+
+
+@Kernel
+def expand(
+    table: Table,
+    targets: Targets,
+    rules: Rules,
+    work: Work,
+    out: Output,
+    rows: Rows,
+    weights: Floats,
+    deferred_rows: int,
+) -> tuple[int, int, int]:
+    """Grow below `out.nodes[0]`; return how many nodes (or OUT_OF_ROOM), routes and notes.
+
+    Nodes of `deferred_rows` rows or more are left DEFERRED, for the caller to hand to another
+    thread, or to count in a database. Reorders each node's span of the rows and their weights.
+    """
+    table, targets, rules = by_reference(table), by_reference(targets), by_reference(rules)
+    work, out = by_reference(work), by_reference(out)
+    return _grow(by_reference(Job(table, targets, rules, work, out, rows, weights)), deferred_rows)
+
+
+@subroutine
+def _grow(job: Job, deferred_rows: int) -> tuple[int, int, int]:
+    rules, out = job.rules, job.out
+    n_nodes, n_routes, n_notes = 1, 0, 0
+    out.stack[0], waiting = 0, 1
+    while waiting:
+        waiting -= 1
+        index = out.stack[waiting]
+        node, weight = out.nodes[index], weight_of(out.sums, index, rules)
+        _measure(job, index, weight)
+        uniform = rules.first_term and node["impurity"] == 0
+        if uniform or _is_outranked(out, node["weakest"]) or not _may_split(out, index, rules):
+            continue
+        if index and node["end"] - node["start"] >= deferred_rows:
+            node["feature"] = DEFERRED
+            continue
+        if node["share"] and not take_share(node, job.rows, job.weights, rules.quantum):
+            return OUT_OF_ROOM, 0, 0
+        rows, weights = _span(job, node)
+        if not node["counted"] and len(rows) >= rules.full_histogram_rows:
+            _count(job, node)
+
+        classes = _classes_in(out.sums, index, rules)
+        feature, count, split = choose_split(job, node, out.sums[index:], classes, rows, weights)
+        weakest = min(node["weakest"], node["gain"] * weight)
+        if feature < 0 or _is_outranked(out, weakest):
+            continue
+        ordered = job.table.ordered[feature]
+        needed = 2 if ordered else count + 1
+        if n_nodes + needed > len(out.nodes) or n_routes + needed > len(out.routes):
+            return OUT_OF_ROOM, 0, 0
+        if len(out.leaders):
+            replace_least(out.leaders, weakest)
+        if weight >= rules.noted_weight and n_notes < len(out.notes):
+            _note_gains(job, node, n_notes)
+            n_notes += 1
+
+        node["feature"], node["first_child"], node["first_route"] = feature, n_nodes, n_routes
+        route_entries(rules, job.work, out, node, ordered, count, split)
+        _open_children(out, node, weakest)
+        needs_rows = rules.place_rows
+        for child in range(n_nodes, n_nodes + node["n_children"]):
+            out.stack[waiting] = child
+            waiting += 1
+            needs_rows = needs_rows or _may_split(out, child, rules)
+        if needs_rows and len(rows) and _hand_down(job, node) == n_nodes:
+            # The smaller child goes first, so that slots are needed only as often as rows halve.
+            out.stack[waiting - 2], out.stack[waiting - 1] = n_nodes + 1, n_nodes
+        n_nodes += node["n_children"]
+        n_routes += node["n_routes"]
+    return n_nodes, n_routes, n_notes
+
+
+@subroutine
+def _span(job: Job, node: Node) -> tuple[Rows, Floats]:
+    return job.rows[node["start"] : node["end"]], job.weights[node["start"] : node["end"]]
+
+
+@subroutine
+def _is_outranked(out: Output, weakest: float) -> bool:
+    """Whether better splits have already spent the leaf budget."""
+    return len(out.leaders) > 0 and weakest < out.leaders[0]
+
+
+@subroutine
+def _measure(job: Job, index: int, weight: float) -> None:
+    node, rules = job.out.nodes[index], job.rules
+    if weight > 0 and not rules.first_term:
+        purity = purity_of(job.out.sums, index, rules, job.work.x_log_x) / weight
+        node["impurity"] = max(0.0, (1.0 if rules.criterion == SQUARES else 0.0) - purity)
+    elif len(job.targets.numbers) and node["end"] > node["start"]:
+        _measure_numbers(node, job.targets, _span(job, node)[0])
 
 
 @subroutine
@@ -50,13 +148,14 @@ def _may_split(out: Output, index: int, rules: Rules) -> bool:
 @subroutine
 def _measure_numbers(node: Node, targets: Targets, rows: Rows) -> None:
     # Measured from the first row, so that equal numbers give exactly their value and 0.
-    origin = targets.numbers[rows[0]]
+    numbers, amounts = targets.numbers, targets.amounts
+    origin = numbers[rows[0]]
     weight = total = squares = 0.0
     for row in rows:
-        offset = targets.numbers[row] - origin
-        weight += targets.amounts[row, 0]
-        total += targets.amounts[row, 0] * offset
-        squares += targets.amounts[row, 0] * offset * offset
+        offset = numbers[row] - origin
+        weight += amounts[row, 0]
+        total += amounts[row, 0] * offset
+        squares += amounts[row, 0] * offset * offset
     node["mean"] = origin + total / weight
     node["impurity"] = max(0.0, squares - total * total / weight) / weight
 
@@ -70,128 +169,63 @@ def _open_children(out: Output, node: Node, weakest: float) -> None:
         child["start"] = child["end"] = node["start"]
         child["depth"], child["seed"] = node["depth"] + 1, scramble(node["seed"] ^ (offset + 1))
         child["free"], child["slot"], child["weakest"] = node["free"], node["slot"], weakest
-        child["impurity"] = child["mean"] = math.nan
+        child["impurity"] = child["mean"] = child["gain"] = math.nan
 
 
-@Kernel
-def expand(
-    table: Table,
-    targets: Targets,
-    rules: Rules,
-    work: Work,
-    out: Output,
-    all_rows: Rows,
-    all_weights: Floats,
-    deferred_rows: int,
-) -> tuple[int, int, int]:
-    """Grow below `out.nodes[0]`; return how many nodes (or OUT_OF_ROOM), routes and notes.
+@subroutine
+def _note_gains(job: Job, node: Node, note: int) -> None:
+    notes, scores = job.out.notes, job.work.scores
+    for feature in range(len(scores)):
+        notes[note, feature, 0] = scores[feature, GAIN]
+        notes[note, feature, 1] = scores[feature, THRESHOLD]
+    node["notes"] = note
 
-    Nodes of `deferred_rows` rows or more are left DEFERRED, for the caller to hand to another
-    thread, or to count in a database. Reorders each node's span of the rows and their weights.
+
+@subroutine
+def _count(job: Job, node: Node) -> None:
+    clear_cells(job.work.cells, slot_start(job, node["slot"]), signed(job.table.first_bin[-1]))
+    _count_into(job, node, node["slot"], 1.0)
+    node["counted"] = 1
+
+
+@subroutine
+def _count_into(job: Job, node: Node, slot: int, sign: float) -> None:
+    rows, weights = _span(job, node)
+    full = job.work.cells[slot_start(job, slot) :]
+    count_rows(full, job.table, job.targets, rows, weights, sign, job.rules.size_sum)
+
+
+@subroutine
+def _hand_down(job: Job, node: Node) -> int:
+    """Give the children their rows, and the larger one the node's histogram less its sibling's.
+
+    Returns that sibling, or -1 if the histogram was not worth keeping.
     """
-    table, targets, rules = by_reference(table), by_reference(targets), by_reference(rules)
-    work, out = by_reference(work), by_reference(out)
-    n_nodes, n_routes, n_notes, n_bins = 1, 0, 0, signed(table.first_bin[-1])
-    out.stack[0], waiting = 0, 1
-    while waiting:
-        waiting -= 1
-        index = out.stack[waiting]
-        node = out.nodes[index]
-        weight = weight_of(out.sums, index, rules)
-        if weight > 0 and not rules.first_term:
-            purity = purity_of(out.sums, index, rules, work.x_log_x) / weight
-            node["impurity"] = max(0.0, (1.0 if rules.criterion == SQUARES else 0.0) - purity)
-        elif len(targets.numbers) and node["end"] > node["start"]:
-            _measure_numbers(node, targets, all_rows[node["start"] : node["end"]])
-        uniform = rules.first_term and node["impurity"] == 0
-        outranked = len(out.leaders) and node["weakest"] < out.leaders[0]
-        if uniform or outranked or not _may_split(out, index, rules):
-            continue
-        if index and node["end"] - node["start"] >= deferred_rows:
-            node["feature"] = DEFERRED
-            continue
-        if node["share"] and not take_share(node, all_rows, all_weights, rules.quantum):
-            return OUT_OF_ROOM, 0, 0
-        rows = all_rows[node["start"] : node["end"]]
-        weights = all_weights[node["start"] : node["end"]]
-        slot = slot_start(table, work, node["slot"])
-        if not node["counted"] and len(rows) >= rules.full_histogram_rows:
-            clear_cells(work.cells, slot, n_bins)
-            count_rows(work.cells[slot:], table, targets, rows, weights, 1.0, rules.size_sum)
-            node["counted"] = 1
+    rules, work, nodes = job.rules, job.work, job.out.nodes
+    rows, weights = _span(job, node)
+    first, n_children, start = signed(node["first_child"]), node["n_children"], node["start"]
+    shared = rules.share_missing and work.entry_bin[0] == MISSING_BIN
+    partition_rows(work, rows, weights, n_children + shared)
+    for offset in range(n_children):
+        child = nodes[first + offset]
+        child["start"] = start
+        child["end"] = start = node["start"] + work.order[offset]
+        child["shared_start"] = node["start"] + work.order[n_children - 1]
+        child["shared_end"] = node["end"]
+    if not node["counted"] or n_children != 2 or shared:
+        return -1
 
-        classes = _classes_in(out.sums, index, rules)
-        feature, count, split = choose_split(
-            table, targets, rules, work, node, out.sums[index:], classes, rows, weights
-        )
-        if feature < 0:
-            continue
-        weakest = min(node["weakest"], node["gain"] * weight)
-        if len(out.leaders):
-            if weakest < out.leaders[0]:
-                continue
-            replace_least(out.leaders, weakest)
-        ordered = table.ordered[feature]
-        needed = 2 if ordered else count + 1
-        if n_nodes + needed > len(out.nodes) or n_routes + needed > len(out.routes):
-            return OUT_OF_ROOM, 0, 0
-        if weight >= rules.noted_weight and n_notes < len(out.notes):
-            for candidate in range(len(work.scores)):
-                out.notes[n_notes, candidate, 0] = work.scores[candidate, 0]
-                out.notes[n_notes, candidate, 1] = work.scores[candidate, 1]
-            node["notes"] = n_notes
-            n_notes += 1
-
-        node["feature"], node["first_child"], node["first_route"] = feature, n_nodes, n_routes
-        route_entries(rules, work, out, node, ordered, count, split)
-        _open_children(out, node, weakest)
-        first, n_children = n_nodes, signed(node["n_children"])
-        n_nodes += n_children
-        n_routes += node["n_routes"]
-        needs_rows = rules.place_rows
-        for child in range(first, n_nodes):
-            out.stack[waiting] = child
-            waiting += 1
-            needs_rows = needs_rows or _may_split(out, child, rules)
-        if not needs_rows or not len(rows):
-            continue
-
-        shared = rules.share_missing and work.entry_bin[0] == MISSING_BIN
-        partition_rows(work, rows, weights, n_children + shared)
-        start = node["start"]
-        for offset in range(n_children):
-            child_node = out.nodes[first + offset]
-            child_node["start"] = start
-            child_node["end"] = start = node["start"] + signed(work.order[offset])
-            child_node["shared_start"] = node["start"] + signed(work.order[n_children - 1])
-            child_node["shared_end"] = node["end"]
-        if not node["counted"] or n_children != 2 or shared:
-            continue
-
-        # The larger child's histogram is the parent's less the smaller child's.
-        small = first + signed(2 * signed(work.order[0]) > len(rows))
-        large = 2 * first + 1 - small
-        span = slice(out.nodes[small]["start"], out.nodes[small]["end"])
-        n_small = len(all_rows[span])
-        if len(rows) - n_small < rules.full_histogram_rows or not _may_split(out, large, rules):
-            continue
-        out.stack[waiting - 2], out.stack[waiting - 1] = large, small
-        out.nodes[large]["counted"] = 1
-        out.nodes[small]["slot"] += 1
-        keeps = n_small >= rules.full_histogram_rows
-        if keeps:
-            clear_cells(work.cells, slot + n_bins, n_bins)
-        into, sign = (slot + n_bins, 1.0) if keeps else (slot, -1.0)
-        count_rows(
-            work.cells[into:],
-            table,
-            targets,
-            all_rows[span],
-            all_weights[span],
-            sign,
-            rules.size_sum,
-        )
-        if keeps:
-            add_cells(work.cells, slot, into, n_bins, -1.0)
-            out.nodes[small]["counted"] = 1
-    return n_nodes, n_routes, n_notes
+    smaller = first + signed(2 * signed(work.order[0]) > len(rows))
+    larger, small = 2 * first + 1 - smaller, nodes[smaller]
+    n_small = small["end"] - small["start"]
+    if len(rows) - n_small < rules.full_histogram_rows or not _may_split(job.out, larger, rules):
+        return -1
+    nodes[larger]["counted"] = 1
+    small["slot"] += 1
+    if n_small < rules.full_histogram_rows:
+        _count_into(job, small, node["slot"], -1.0)
+    else:
+        _count(job, small)
+        slot, n_bins = slot_start(job, node["slot"]), signed(job.table.first_bin[-1])
+        subtract_cells(work.cells, slot, slot + n_bins, n_bins)
+    return smaller

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from treecc.jit import Kernel, subroutine
-from treecc.train.kernels.layout import Floats, Labels, Rows, Rules, Table, Targets, Work
+from treecc.train.kernels.layout import Floats, Job, Labels, Rows, Table, Targets
 from treecc.train.kernels.primitives import array_at, lowest_bit, prefetch, signed
 from treecc.train.kernels.sorting import sort_by_key
 
@@ -15,8 +15,8 @@ _ROWS_AHEAD = 12
 
 
 @subroutine
-def slot_start(table: Table, work: Work, slot: int) -> int:
-    return len(work.entry_cell) + slot * signed(table.first_bin[-1])
+def slot_start(job: Job, slot: int) -> int:
+    return len(job.work.entry_cell) + slot * signed(job.table.first_bin[-1])
 
 
 @subroutine
@@ -67,13 +67,13 @@ count_rows_kernel = Kernel(count_rows)
 
 
 @subroutine
-def add_cells(cells: Floats, into: int, other: int, count: int, factor: float) -> None:
-    """Add `factor` times `count` cells to as many others; -1 onto themselves clears them."""
+def subtract_cells(cells: Floats, into: int, other: int, count: int) -> None:
+    """Take `count` cells from as many others."""
     width = cells.shape[1]
     target = array_at(cells[into].ctypes.data, count * width, np.float64)
     source = array_at(cells[other].ctypes.data, count * width, np.float64)
     for index in range(len(target)):
-        target[index] += factor * source[index]
+        target[index] -= source[index]
 
 
 @subroutine
@@ -107,12 +107,14 @@ def gather_bins(table: Table, feature: int, rows: Rows, row_bins: Rows) -> None:
 
 
 @subroutine
-def entries_from_slot(table: Table, rules: Rules, work: Work, feature: int, slot: int) -> int:
-    first = slot_start(table, work, slot) + signed(table.first_bin[feature])
+def entries_from_slot(job: Job, feature: int, slot: int) -> int:
+    table, rules, work = job.table, job.rules, job.work
+    first = slot_start(job, slot) + signed(table.first_bin[feature])
     cells, entry_cell, entry_bin = work.cells[first:], work.entry_cell, work.entry_bin
     count, last_weight = 0, 0 if rules.first_term else rules.n_sums - 1
     for code in range(signed(table.first_bin[feature + 1] - table.first_bin[feature])):
         entry_cell[count], entry_bin[count] = first + code, code
+        # Sums 0 and 1 settle most cells, with no loop. A number's cell has only sum 0 to ask.
         k = last_weight
         while k > 1 and cells[code, k] == 0:
             k -= 1
@@ -121,10 +123,9 @@ def entries_from_slot(table: Table, rules: Rules, work: Work, feature: int, slot
 
 
 @subroutine
-def entries_from_rows(
-    table: Table, targets: Targets, size: int, work: Work, feature: int, rows: Rows, weights: Floats
-) -> int:
+def entries_from_rows(job: Job, feature: int, rows: Rows, weights: Floats) -> int:
     """Count one feature into loose cells, in time that follows the rows rather than the bins."""
+    table, targets, work, size = job.table, job.targets, job.work, job.rules.size_sum
     codes, row_bins, occupied = table.codes[:, feature], work.row_bins, work.occupied
     cells, by_bin, entry_cell, entry_bin = work.cells, work.by_bin, work.entry_cell, work.entry_bin
     lowest, highest = 1 << 16, 0
@@ -154,8 +155,9 @@ def entries_from_rows(
 
 
 @subroutine
-def bound_of(table: Table, work: Work, feature: int, entry: int, end: int) -> float:
+def bound_of(job: Job, feature: int, entry: int, end: int) -> float:
     """The least (end 0) or greatest (end 1) value that an ordered entry can hold."""
+    table, work = job.table, job.work
     place = signed(table.first_bin[feature]) + signed(work.entry_bin[entry])
     fine = place - signed(table.first_bin[feature + 1])
     return work.fine_bounds[fine, end] if fine >= 0 else table.bounds[place, end]  # type: ignore[no-any-return]
@@ -163,21 +165,13 @@ def bound_of(table: Table, work: Work, feature: int, entry: int, end: int) -> fl
 
 @subroutine
 def refine_entries(
-    table: Table,
-    targets: Targets,
-    size: int,
-    work: Work,
-    feature: int,
-    rows: Rows,
-    weights: Floats,
-    count: int,
-    first: int,
-    last: int,
+    job: Job, feature: int, rows: Rows, weights: Floats, count: int, first: int, last: int
 ) -> int:
     """Replace entries `first` to `last` by one per raw value, and return the new count.
 
     Leaves each row's bin, fine or not, in `work.row_bins`.
     """
+    table, targets, work, size = job.table, job.targets, job.work, job.rules.size_sum
     values = array_at(table.columns[feature], table.codes.shape[0], np.float64)
     low, high = work.entry_bin[first], work.entry_bin[last]
     codes, row_bins, positions, found = table.codes[:, feature], work.row_bins, work.spare_rows, 0

@@ -22,6 +22,7 @@ MISSING_BIN = 0
 TIE = 1e-12  # gains this close are equal
 
 SQUARES, ENTROPY, CUSTOM = range(3)  # SQUARES is Gini for classes and variance for numbers
+GAIN, THRESHOLD, MERIT, SPLIT_INFORMATION = range(4)  # merit is the gain after costs
 LEAF, DEFERRED = -1, -2  # in place of a node's feature
 
 NODE = np.dtype(
@@ -116,7 +117,7 @@ class Work(NamedTuple):
     sides: Floats  # (entries, 3): at each cut, the left weight and each side's terms
     vectors: Floats  # (3, width): the totals being split, and two spare
     features: Ints
-    scores: Floats  # (features, 4): gain, threshold, gain after costs, split information
+    scores: Floats  # (features, 4): GAIN, THRESHOLD, MERIT, SPLIT_INFORMATION
     x_log_x: Floats  # x * log2(x) for whole x
 
 
@@ -127,3 +128,15 @@ class Output(NamedTuple):
     notes: Floats  # (notes, features, 2): each candidate's gain and threshold
     stack: Ints
     leaders: Floats  # the highest `weakest` values so far, as a min-heap, for a leaf budget
+
+
+class Job(NamedTuple):
+    """Everything that one call of the growing loop works with."""
+
+    table: Table
+    targets: Targets
+    rules: Rules
+    work: Work
+    out: Output
+    rows: Rows  # each node owns a span of these
+    weights: Floats  # beside `rows`, or empty for ones

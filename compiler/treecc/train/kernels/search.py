@@ -28,6 +28,11 @@ class Split(NamedTuple):
 
 
 @subroutine
+def no_split() -> Split:
+    return Split(-math.inf, 0, 0, 0.0, 0.0)
+
+
+@subroutine
 def line_up(work: Work, rules: Rules, first: int, count: int, ordered: bool, way: int) -> None:
     """Write the cells of entries `first:count` to `work.order`."""
     turn = ordered and way == MISSING_HIGH and work.entry_bin[first] == MISSING_BIN
