@@ -6,7 +6,7 @@ import csv
 
 import click
 
-from treecc.cli.outputs import check_outputs, deliver
+from treecc.cli.outputs import check_output, deliver
 from treecc.cli.terminal import note
 from treecc.explain.text import counted
 
@@ -34,7 +34,7 @@ def command(file: str, output: str | None, columns: str | None) -> None:
     from treecc.importers import import_model
     from treecc.ir.serialization import dumps
 
-    check_outputs([output], inputs=[file])
+    check_output(output, inputs=[file])
     names = None if columns is None else next(csv.reader(columns.splitlines()), [])
     model = import_model(file, like=names)
     deliver(dumps(model).encode(), output)
