@@ -25,8 +25,10 @@ from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Reading
 from treecc.ir.cells import read_cell
 from treecc.ir.interpreter import interpret
+from treecc.tables.spellings import DATE_FORMATS, MISSING_SPELLINGS
 
 X = Feature("x", Kind.NUMBER)
+LEAVES = (leaf(1, 1), leaf(2, 0), leaf(3, 2))
 FROM_FILE = Reading(trim=True)
 TEXTS = (*AWKWARD_TEXT, "á", "${x}", "a\r\nb", "\\", "'", "--", "/*", "🌳", "%s", ":a", "?", "\t")
 
@@ -143,11 +145,13 @@ def test_booleans_however_stored(engine):
     assert_agree_on_cell(engine, models, cases)
 
 
+WORDS_FOR_MISSING = tuple(sorted(MISSING_SPELLINGS - {"#div/0!"}))  # which holds a number
 READINGS = {
     "question marks": (Reading(True, ("?", "NA")), ["?", " NA ", " 1.5 ", "-2", "", "1e3", "NaN"]),
     "decimal commas": (Reading(True, (), True, "."), ["1,5", "1,2", "-1.200,5", " ", "-1", "nan"]),
     "grouped digits": (Reading(True, (), False, ","), ["1,200", "1.25", "-1,000.5", ""]),
     "a number for missing": (Reading(True, ("-999",)), ["-999", "-998", " 2 ", ""]),
+    "every spelling": (Reading(True, WORDS_FOR_MISSING), [*WORDS_FOR_MISSING, "1.5"]),
     "padding": (FROM_FILE, [" 1.5", "1.2 ", " ", "-2", "", "nan"]),
     "infinities": (Reading(True, infinite=True), ["inf", "-inf", " -Infinity", "2", ""]),
 }
@@ -195,6 +199,7 @@ MOMENTS = {
         "2020-03-04 10:00:00",
         [
             "2020-03-04T10:00:00.000001",
+"2020-03-04 10:00:00,5",
             "2020-03-04 09:59:59.9999",
             "2020-03-04",
             "2020-03-04 10:00",
@@ -217,6 +222,24 @@ def test_moments_in_text(engine, name):
     assert_agree(engine, models, rows_of("x", [on_threshold, *cells, "?", "", None]))
     typed = [date(2020, 3, 4), date(2020, 3, 5), datetime(2020, 3, 4, 11, 30, 0, 1), None]
     assert_agree(engine, models, rows_of("x", typed))
+
+
+def test_every_date_format_that_is_detected(engine):
+    middle = datetime(2020, 3, 4, 12, 5, 6, 250_000)
+    moments = [middle, datetime(2020, 3, 4, 0, 7), datetime(2020, 3, 4, 13), datetime(1999, 12, 31)]
+    moments.append(datetime(2020, 5, 1))
+    features = [
+        Feature(f"x{n}", Kind.TIMESTAMP, reading=Reading(True, date_format=date_format))
+        for n, date_format in enumerate(DATE_FORMATS)
+        if n % 6 == n // 6 % 6 or date_format.startswith("%Y-")  # each day, with some time
+    ]
+    rows = [{f.name: moment.strftime(f.reading.date_format) for f in features} for moment in moments]
+    models = [
+        model_of(features, [cut(0, f.name, read_cell(f, rows[0][f.name]) - step, 1, 2, 3), *LEAVES])
+        for f in features
+        for step in (0, 1)
+    ]
+    assert_agree(engine, models, rows)
 
 
 def test_instants(engine):

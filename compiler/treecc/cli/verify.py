@@ -66,12 +66,12 @@ def command(
     if returns and not files:
         raise click.UsageError("--returns describes an --artifact")
     from treecc.ir.serialization import load
-    from treecc.tables.sources import read_batches
     from treecc.verify.artifacts import from_file
     from treecc.verify.driver import verify_artifacts, verify_model
+    from treecc.verify.samples import frames_for
 
     model = load(model_file)
-    frames = () if data is None else read_batches(data, source)
+    frames = frames_for(model, data, source)
     with progress_bar() as stages:
         stages.start("Verifying")
         if files:

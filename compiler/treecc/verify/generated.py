@@ -15,9 +15,8 @@ import numpy as np
 
 from treecc.ir import ModelIR, Node, Tree, Value
 from treecc.lowering.thresholds import thresholds_of
-from treecc.tables.distinct import Distinct
 from treecc.verify.probes import Probes
-from treecc.verify.samples import Sample
+from treecc.verify.samples import Coded, Sample
 
 Region = Mapping[str, int]
 """For each feature that is narrowed down, the probes that remain possible."""
@@ -68,7 +67,7 @@ class _Generator:
             for name, probe in row:
                 codes[name][position] = probe
         columns = {
-            name: Distinct(np.array(codes[name]), probes.cells)
+            name: Coded(np.array(codes[name]), probes.cells)
             for name, probes in self._probes.items()
         }
         return Sample(columns, len(rows))

@@ -6,23 +6,31 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treecc.errors import TreeccError
 from treecc.ir import ModelIR
-from treecc.tables.distinct import Distinct, columns_of, distinct
+from treecc.tables.distinct import columns_of, distinct
+from treecc.tables.encoding import require_columns
+from treecc.tables.inputs import InputReader
+from treecc.tables.options import SourceOptions
+from treecc.tables.sources import open_table
 from treecc.verify.runners import Rows
 
 _PLAIN_TYPES = (str, bool, int, float, type(None))
 
 
+class Coded(NamedTuple):
+    codes: NDArray[Any]  # a position in `cells` for each row; -1 is None
+    cells: list[Any]
+
+
 @dataclass(frozen=True)
 class Sample:
-    columns: Mapping[str, Distinct]  # a code of -1 is None
+    columns: Mapping[str, Coded]
     count: int  # of distinct rows
     # For the user's rows: where each first appears, from 1, and how many rows they stand for.
     numbers: NDArray[np.intp] | None = None
@@ -39,12 +47,20 @@ class Sample:
         }
 
 
-def spread(column: Distinct, values: Sequence[object], missing: object = None) -> list[Any]:
+def spread(column: Coded, values: Sequence[object], missing: object = None) -> list[Any]:
     """A value per row, from a value per distinct cell."""
     table = np.empty(len(values) + 1, object)
     table[:-1], table[-1] = values, missing
     rows: list[Any] = table[column.codes].tolist()
     return rows
+
+
+def frames_for(model: ModelIR, data: object, source: SourceOptions) -> Iterator[pd.DataFrame]:
+    """The raw cells of DATA, if given. Columns without names are taken as `predict` takes them."""
+    if data is not None:
+        with open_table(data, source) as table:
+            InputReader(table, source, model.features, model.tested_features, model.output.name)
+            yield from table.frames()
 
 
 def given_samples(
@@ -63,8 +79,7 @@ def given_samples(
 
 def _tested_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     positions = {str(name): position for position, name in enumerate(frame.columns)}
-    if absent := [name for name in names if name not in positions]:
-        raise TreeccError(f"the data has no column {absent[0]!r}, which the model tests")
+    require_columns(list(positions), names)
     return frame.iloc[:, [positions[name] for name in names]]
 
 
@@ -91,13 +106,13 @@ def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _distinct_rows(frame: pd.DataFrame, offset: int) -> Sample:
-    columns = {name: distinct(cells) for name, cells in columns_of(frame).items()}
+    columns = {name: distinct(cells)[:2] for name, cells in columns_of(frame).items()}
     key = np.zeros(len(frame), np.intp)
     for codes, cells in columns.values():
         key = pd.factorize(key * (len(cells) + 1) + codes)[0]
     first = np.unique(key, return_index=True)[1]
     kept = {
-        name: Distinct(codes[first], list(map(_plain, cells)))
+        name: Coded(codes[first], list(map(_plain, cells)))
         for name, (codes, cells) in columns.items()
     }
     return Sample(kept, len(first), first + offset + 1, len(frame))

@@ -18,8 +18,7 @@ from treecc.backends.sql.dialects import SQLITE
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ModelIR, Reading, ValueType
 from treecc.ir.cells import moment_at, read_cell
-from treecc.tables.distinct import Distinct
-from treecc.verify.samples import Sample, spread
+from treecc.verify.samples import Coded, Sample, spread
 
 
 class ColumnType(Enum):
@@ -67,7 +66,7 @@ def _stored(title: str, sample: Sample, values: dict[str, StoredColumn], missing
         storable &= fits[sample.columns[name].codes]
     columns = {}
     for name, (column_type, cells) in values.items():
-        kept = Distinct(sample.columns[name].codes[storable], cells)
+        kept = Coded(sample.columns[name].codes[storable], cells)
         columns[name] = StoredColumn(column_type, spread(kept, cells, missing))
     return Stored(title, np.flatnonzero(storable), columns)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from treecc.backends.sql import literals
 from treecc.backends.sql.dialect import Dialect
-from treecc.ir import Feature
+from treecc.ir import Feature, Kind
 
 _LONGEST_CHAIN = 50  # SQLite stops at 999 terms in a row
 
@@ -18,6 +18,19 @@ def trimmed_text(dialect: Dialect, column: str) -> str:
 def blanks(feature: Feature) -> list[str]:
     """The texts that stand for a missing value."""
     return list(dict.fromkeys(("", *feature.reading.missing)))
+
+
+def is_iso(text: str, other_format: str) -> str:
+    """Tells ISO 8601, which is also how a typed column prints, from text in `other_format`."""
+    if not other_format.startswith("%Y-"):
+        return f"{text} LIKE '____-__-__%'"
+    padded = f"{text} LIKE '____-__-__' OR {text} LIKE '____-__-_____:__%'"
+    return f"({padded}) AND UPPER({text}) NOT LIKE '%M'"
+
+
+def with_decimal_point(text: str, feature: Feature) -> str:
+    """ISO 8601 allows a comma before the fraction of a second."""
+    return f"REPLACE({text}, ',', '.')" if feature.kind is Kind.TIMESTAMP else text
 
 
 def among(operand: str, items: Sequence[str], *, negated: bool = False) -> str:

@@ -70,7 +70,7 @@ class Moments:
 
     casts: tuple[str, str, str]
     literals: tuple[str, str, str]
-    lenient: bool = True  # the casts give NULL for text such as '' and '?'
+    blank_is_a_date: bool = False  # casting empty text gives neither NULL nor an error
     are_text: bool = False  # there is no date type; see `sqlite_moments`
     parse: str = ""  # text `{0}` in format `{1}`
     directives: Mapping[str, str] = field(default_factory=dict)  # strptime's letters, in its own

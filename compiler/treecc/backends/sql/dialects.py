@@ -77,7 +77,7 @@ DUCKDB = Dialect(
         infinity="1e999",
     ),
     Moments(
-        ("TRY_CAST({0} AS DATE)", "TRY_CAST({0} AS TIMESTAMP)", "TRY_CAST({0} AS TIMESTAMPTZ)"),
+        ("{0}::DATE", "{0}::TIMESTAMP", "{0}::TIMESTAMPTZ"),
         _TYPED_LITERALS,
         parse="strptime({0}, {1})",
         directives=_STRPTIME | {"f": "%f"},
@@ -111,7 +111,6 @@ POSTGRES = Dialect(
     Moments(
         ("{0}::date", "{0}::timestamp", "{0}::timestamptz"),
         _TYPED_LITERALS,
-        lenient=False,
         # Through UTC, or a time that daylight saving skips in the session's zone would move.
         parse="(to_timestamp({0} || ' +00', {1} || ' TZH') AT TIME ZONE 'UTC')",
         directives=_ORACLE_STYLE | {"y": "YY", "B": "FMMonth", "f": "US"},
@@ -187,7 +186,7 @@ SPARK = Dialect(
         infinity="DOUBLE('Infinity')",
     ),
     Moments(
-        ("TRY_CAST({0} AS DATE)", "TRY_CAST({0} AS TIMESTAMP_NTZ)", "TRY_CAST({0} AS TIMESTAMP)"),
+        ("CAST({0} AS DATE)", "CAST({0} AS TIMESTAMP_NTZ)", "CAST({0} AS TIMESTAMP)"),
         ("DATE '{0}'", "TIMESTAMP_NTZ '{0}'", "TIMESTAMP '{0}Z'"),
         parse="to_timestamp_ntz({0}, {1})",
         directives=_JAVA_STYLE | {"y": "yy", "f": "SSSSSS"},
@@ -224,7 +223,7 @@ SQLSERVER = Dialect(
     Moments(
         ("CAST({0} AS DATE)", "CAST({0} AS DATETIME2)", "CAST({0} AS DATETIMEOFFSET)"),
         ("CAST('{0}' AS DATE)", "CAST('{0}' AS DATETIME2)", "CAST('{0}' AS DATETIMEOFFSET)"),
-        lenient=False,  # '' would be 1900-01-01
+        blank_is_a_date=True,
     ),
     Arrays(
         "'[' + {0} + ']'",
@@ -260,9 +259,9 @@ BIGQUERY = Dialect(
     ),
     Moments(
         (
-            "SAFE_CAST(LEFT(TRIM(CAST({0} AS STRING)), 10) AS DATE)",
-            "SAFE_CAST({0} AS DATETIME)",
-            "SAFE_CAST({0} AS TIMESTAMP)",
+            "CAST(LEFT(TRIM(CAST({0} AS STRING)), 10) AS DATE)",
+            "CAST({0} AS DATETIME)",
+            "CAST({0} AS TIMESTAMP)",
         ),
         ("DATE '{0}'", "DATETIME '{0}'", "TIMESTAMP '{0}+00'"),
         parse="PARSE_DATETIME({1}, {0})",
@@ -293,7 +292,6 @@ SNOWFLAKE = Dialect(
     Moments(
         ("{0}::DATE", "{0}::TIMESTAMP_NTZ", "{0}::TIMESTAMP_TZ"),
         ("'{0}'::DATE", "'{0}'::TIMESTAMP_NTZ", "'{0} +00:00'::TIMESTAMP_TZ"),
-        lenient=False,
         parse="TO_TIMESTAMP_NTZ({0}, {1})",
         directives=_ORACLE_STYLE | {"B": "MMMM", "f": "FF"},
     ),

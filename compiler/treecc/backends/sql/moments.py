@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 
 from treecc.backends.sql import literals, sqlite_moments
-from treecc.backends.sql.cells import among_texts, blanks, trimmed_text
+from treecc.backends.sql.cells import among_texts, blanks, is_iso, trimmed_text, with_decimal_point
 from treecc.backends.sql.dialect import Dialect
 from treecc.backends.sql.ordered import OrderedColumn
 from treecc.errors import TreeccError
@@ -36,19 +36,19 @@ def _moment(dialect: Dialect, feature: Feature, column: str) -> str:
                 f" THEN {parsed} - INTERVAL '100' YEAR ELSE {parsed} END"
             )
         return (
-            f"CASE WHEN {text} LIKE '____-__-__%' THEN {cast.format(text)}"
+            f"CASE WHEN {is_iso(text, date_format)} THEN {cast.format(text)}"
             f" WHEN {present} THEN {cast.format(parsed)} END"
         )
-    if moments.lenient and not re.search(r"\d", "".join(feature.reading.missing)):
-        return cast.format(text if feature.reading != Reading() else column)
-    return f"CASE WHEN {present} THEN {cast.format(column)} END"
+    if feature.reading == Reading() and not moments.blank_is_a_date:
+        return cast.format(column)
+    return f"CASE WHEN {present} THEN {cast.format(with_decimal_point(text, feature))} END"
 
 
 def _translated(dialect: Dialect, feature: Feature) -> str:
     """The feature's strptime format in the engine's own letters."""
     date_format, directives = feature.reading.date_format or "", dialect.moments.directives
     # A literal letter would need quoting, and a format like ISO 8601 would not be told from it.
-    literal_letters = re.search(r"[^\W\d]", re.sub("%.", "", date_format))
+    literal_letters = re.search("[A-Za-z]", re.sub("%.", "", date_format))
     letters = set(re.findall("%(.)", date_format))
     if literal_letters or letters - directives.keys() or date_format.startswith("%Y-%d"):
         raise sqlite_moments.unreadable(dialect, feature)

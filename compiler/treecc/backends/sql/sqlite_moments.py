@@ -6,6 +6,7 @@ import re
 import string
 
 from treecc.backends.sql import literals
+from treecc.backends.sql.cells import is_iso, with_decimal_point
 from treecc.backends.sql.dialect import Dialect
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind
@@ -20,10 +21,10 @@ def iso_text(dialect: Dialect, feature: Feature, text: str, present: str) -> str
     if feature.kind is Kind.DATE:
         iso = f"date(substr({text}, 1, 10))"
     else:
-        iso = _timestamp(text, to_utc=bool(feature.time_zone))
+        iso = _timestamp(with_decimal_point(text, feature), to_utc=bool(feature.time_zone))
     if reading.date_format:
         parsed = _parsed(dialect, feature, text)
-        return f"CASE WHEN {text} LIKE '____-__-__%' THEN {iso} WHEN {present} THEN {parsed} END"
+        return f"CASE WHEN {is_iso(text, reading.date_format)} THEN {iso} WHEN {present} THEN {parsed} END"
     if re.search(r"\d", "".join(reading.missing)):
         return f"CASE WHEN {present} THEN {iso} END"
     return iso
