@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from harness import Case
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -11,6 +10,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecc
+from harness import Case
 
 TARGET = 3
 TRAINING_ROWS = 30_000

@@ -150,10 +150,13 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         if pd.isna(y).any():
             raise TreeccError("Input y contains NaN: every row needs a label")
         positions, classes = pd.factorize(y, sort=True)
-        check_classification_targets(classes[:1] if y.dtype.kind in "OU" else y)
+        if y.dtype.kind not in "OU":
+            check_classification_targets(y)
+        elif not all(isinstance(label, str) for label in classes):
+            raise TreeccError("Unknown label type: labels of the dtype object must all be text")
         check_classes(name, len(classes))
         self.classes_ = np.asarray(classes, y.dtype)
-        labels = tuple(np.array(classes.tolist()).tolist())  # of one built-in type
+        labels = tuple(map(str, classes) if y.dtype.kind in "OU" else classes.tolist())
         return Output(name, Task.CLASSIFICATION, labels), positions
 
 

@@ -91,6 +91,7 @@ def test_a_very_deep_dict():
         ({"a": {0: None, 1: None}}, "NoneType"),
         ({"a": {0: "no", "x": "yes"}}, "column 'a'.*int and str"),
         ({"a": {0: "no", (0, 1): "yes"}}, "listed twice"),
+        ({"a": {n: n for n in range(10_000)}}, "10,000 labels"),
         ([FISH, FISH], "list of trees"),
     ],
 )

@@ -65,12 +65,21 @@ def test_objects_and_files(task, settings, tmp_path):
     [
         estimator_for("binary", tree_method="exact", gamma=5, enable_categorical=False),
         estimator_for("multiclass", multi_strategy="multi_output_tree"),
+        estimator_for("binary", objective=lambda y, at: (1 / (1 + np.exp(-at)) - y, y * 0 + 0.2)),
         estimator_for("binary", missing=0.0),
         estimator_for("binary", missing=-2),
         estimator_for("binary", feature_types=["q", "q", "q", "c"]),
         xgb.XGBRFClassifier(n_estimators=3, max_depth=3, n_jobs=1),
     ],
-    ids=["pruned", "vector leaves", "zero is missing", "-2 is missing", "codes", "forest"],
+    ids=[
+        "pruned",
+        "vector leaves",
+        "custom",
+        "zero is missing",
+        "-2 is missing",
+        "codes",
+        "forest",
+    ],
 )
 def test_on_numbers(estimator):
     frame, signal = customers()

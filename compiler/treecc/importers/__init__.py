@@ -11,16 +11,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from treecc.errors import TreeccError
 from treecc.importers.fitted import import_fitted
 from treecc.importers.foreign import cannot_import
 from treecc.importers.model_files import import_document, import_file
-from treecc.ir import ModelIR
+from treecc.ir import ModelIR, Node
 from treecc.ir.validation import validate
 
 __all__ = ["import_model"]
+
+_MOST_LEAVES_CHECKED = 10_000
 
 
 def import_model(model: Any, *, like: Any = None) -> ModelIR:
@@ -35,12 +35,24 @@ def import_model(model: Any, *, like: Any = None) -> ModelIR:
         imported = checked = import_document(model, like)
     else:
         imported = import_fitted(model, like)
-        # A library builds all its trees alike, and checking a large forest node by node would
-        # take many times longer than importing it.
-        diverged = (tree for tree in imported.trees if not np.isfinite(tree.arrays.value).all())
-        checked = replace(imported, trees=(next(diverged, imported.trees[0]),))
+        checked = _worth_checking(imported)
     try:
         validate(checked)
     except TreeccError as error:
         raise cannot_import("this model", str(error)) from None
     return imported
+
+
+def _worth_checking(model: ModelIR) -> ModelIR:
+    """For a large fitted object, its header and each tree's largest values.
+
+    A library's own trees are well formed, and checking them node by node would take many times
+    longer than importing them. What can go wrong is a score that is not finite.
+    """
+    if sum(tree.n_leaves for tree in model.trees) <= _MOST_LEAVES_CHECKED:
+        return model
+    stumps = (
+        tree.with_nodes([Node(0, tuple(abs(tree.arrays.value).max(axis=0).tolist()))])
+        for tree in model.trees
+    )
+    return replace(model, trees=tuple(stumps))

@@ -53,7 +53,7 @@ def last_within(curve: Curve, limits: Floats) -> Floats:
             ranks += passes.sum(axis=1, dtype=np.uint64) << shift
         least, most = curve(np.array([-_LARGEST, _LARGEST]))
     found = np.select([most <= distinct, least > distinct], [np.inf, -np.inf], _ranked(ranks))
-    return (found + 0.0)[positions].reshape(limits.shape)  # no -0.0
+    return np.asarray(found + 0.0)[positions].reshape(limits.shape)  # no -0.0
 
 
 def _ranked(ranks: NDArray[Any]) -> Floats:

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc.importers.floats import Floats
 from treecc.importers.foreign import (
     ForeignModel,
     ForeignTree,
+    Indexes,
     cannot_import,
     codes_in_bitset,
     header,
@@ -46,7 +48,8 @@ class LightGBMModel:
         body, end, self._tail = text.replace("\r\n", "\n").partition("\nend of trees\n")
         if not end:
             raise ValueError("it stops before 'end of trees'")
-        self._head, *self._trees = map(_fields, body.split("\nTree="))
+        head, *trees = body.split("\nTree=")
+        self._head, self._trees = _fields(head), list(map(_TreeBlock, trees))
         self._wrapper = wrapper
         stored = self._head["feature_names"].split(" ")
         self.n_inputs = len(stored)
@@ -69,9 +72,11 @@ class LightGBMModel:
         sparse = any(source.sparse for source in inputs)
         trees = [
             replace(
-                self._tree(fields, sparse), weight=weight, slot=n % n_slots if n_slots > 1 else None
+                block.read(self.n_inputs, sparse),
+                weight=weight,
+                slot=n % n_slots if n_slots > 1 else None,
             )
-            for n, fields in enumerate(self._trees)
+            for n, block in enumerate(self._trees)
         ]
         inputs = self._with_categories(inputs, trees, category_lists)
         # Input n_inputs + k is input k at a split that takes zero for missing.
@@ -106,66 +111,78 @@ class LightGBMModel:
         for tree in trees:
             for node, left_codes in tree.left_codes.items():
                 codes[int(tree.input[node])].update(left_codes.tolist())
-        return [
-            source.coded(placed[index], NAN)
-            if index in placed
-            else source.as_codes(sorted(codes[index]))
-            if codes[index]
-            else source
-            for index, source in enumerate(inputs)
-        ]
+        read = list(inputs)
+        for index, source in enumerate(inputs):
+            if index in placed:
+                read[index] = source.coded(placed[index], NAN)
+            elif codes[index]:
+                read[index] = source.as_codes(sorted(codes[index]))
+        return read
 
-    def _tree(self, fields: Mapping[str, str], sparse: bool) -> ForeignTree:
-        if fields.get("is_linear", "0") != "0":
+
+class _TreeBlock:
+    """One tree of the text. It lists splits and leaves apart; here the leaves follow the splits."""
+
+    def __init__(self, block: str) -> None:
+        self._fields = _fields(block)
+        if self._fields.get("is_linear", "0") != "0":
             raise cannot_import("a LightGBM model with linear leaves (linear_tree)")
+        self._leaves = self._numbers("leaf_value", np.float64)
+        self._n_splits = len(self._leaves) - 1
 
-        def numbers(name: str, dtype: type = np.int64) -> NDArray[Any]:
-            return np.array(fields.get(name, "").split(), dtype)
-
-        leaves = numbers("leaf_value", np.float64)
-        feature, kind = numbers("split_feature"), numbers("decision_type")
-        threshold, n_splits = numbers("threshold", np.float64), len(leaves) - 1
-        if ((feature < 0) | (feature >= self.n_inputs)).any():
+    def read(self, n_inputs: int, sparse: bool) -> ForeignTree:
+        feature, kind = self._numbers("split_feature"), self._numbers("decision_type")
+        if ((feature < 0) | (feature >= n_inputs)).any():
             raise ValueError("a split names no feature")
-        categorical = (kind & _CATEGORICAL) > 0
-        words, bounds = numbers("cat_threshold"), numbers("cat_boundaries")
-        left_codes = {
-            node: codes_in_bitset(words[bounds[int(at)] : bounds[int(at) + 1]])
-            for node, at in enumerate(threshold.tolist())
-            if categorical[node]
-        }
+        stated = self._numbers("threshold", np.float64)
+        near_zero = (abs(stated) <= _ZERO) & (not sparse)
+        threshold = np.where(near_zero, np.where(stated < 0, _BELOW_ZERO, _ZERO), stated)
+        threshold = self._by_node(threshold, NAN)
+        ordered = (kind & _CATEGORICAL) == 0
+        zero_is_missing = ordered & ((kind & _ZERO_IS_MISSING) > 0)
         # Without a missing type NaN is read as 0. At a categorical split it goes right.
         has_default = (kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)) > 0
-        missing_left = np.where(has_default, (kind & _DEFAULT_LEFT) > 0, threshold >= 0)
-        zero_is_missing = ((kind & _ZERO_IS_MISSING) > 0) & ~categorical
-        near_zero = (abs(threshold) <= _ZERO) & (not sparse)
-        threshold = np.where(near_zero, np.where(threshold < 0, _BELOW_ZERO, _ZERO), threshold)
+        missing_left = ordered & np.where(has_default, (kind & _DEFAULT_LEFT) > 0, stated >= 0)
+        at_splits = self._numbers("internal_value", np.float64)[: self._n_splits]
+        tree = ForeignTree(
+            input=self._by_node(feature + n_inputs * zero_is_missing, NO_NODE),
+            threshold=threshold,
+            left=self._children("left_child"),
+            right=self._children("right_child"),
+            missing_left=self._by_node(missing_left, False),
+            value=np.concatenate((at_splits, self._leaves))[:, None],
+            left_codes=self._left_codes(np.flatnonzero(~ordered), stated),
+            # A threshold is the float just above the midpoint of two training values.
+            gap=np.nextafter(threshold[:, None], [-np.inf, np.inf]),
+        )
+        return self._with_statistics(tree).from_the_root()
 
-        def by_node(at_splits: NDArray[Any], at_leaves: float) -> NDArray[Any]:
-            return np.concatenate((at_splits, np.full(len(leaves), at_leaves, at_splits.dtype)))
+    def _left_codes(self, splits: Indexes, thresholds: Floats) -> dict[int, Indexes]:
+        """The threshold of a categorical split is the number of its bitset."""
+        words, bounds = self._numbers("cat_threshold"), self._numbers("cat_boundaries")
+        return {
+            node: codes_in_bitset(words[bounds[int(at)] : bounds[int(at) + 1]])
+            for node, at in zip(splits.tolist(), thresholds[splits].tolist(), strict=True)
+        }
 
-        def children(name: str) -> NDArray[Any]:
-            child = numbers(name)
-            return by_node(np.where(child < 0, n_splits + ~child, child), NO_NODE)
+    def _with_statistics(self, tree: ForeignTree) -> ForeignTree:
+        at_splits = self._numbers("internal_count")[: self._n_splits]
+        rows = np.concatenate((at_splits, self._numbers("leaf_count")))
+        if len(rows) != len(tree.input):  # a lone leaf may have no count
+            return tree
+        gain = self._numbers("split_gain", np.float64) / at_splits.clip(1)
+        gain[np.isinf(gain)] = NAN
+        return replace(tree, rows=rows, gain=self._by_node(gain, NAN))
 
-        rows = np.concatenate((numbers("internal_count")[:n_splits], numbers("leaf_count")))
-        counted = len(rows) == n_splits + len(leaves)
-        gain = numbers("split_gain", np.float64) / (rows[:n_splits].clip(1) if counted else 1)
-        value = np.concatenate((numbers("internal_value", np.float64)[:n_splits], leaves))
-        # A threshold is the float just above the midpoint of two training values.
-        gap = np.nextafter(by_node(threshold, NAN)[:, None], [-np.inf, np.inf])
-        return ForeignTree(
-            input=by_node(feature + self.n_inputs * zero_is_missing, NO_NODE),
-            threshold=by_node(threshold, NAN),
-            left=children("left_child"),
-            right=children("right_child"),
-            missing_left=by_node(missing_left & ~categorical, False),
-            value=value[:, None],
-            left_codes=left_codes,
-            rows=rows if counted else None,
-            gain=by_node(np.where(np.isfinite(gain), gain, NAN), NAN),
-            gap=gap,
-        ).from_the_root()
+    def _children(self, name: str) -> Indexes:
+        child = self._numbers(name)  # leaf k is written ~k
+        return self._by_node(np.where(child < 0, self._n_splits + ~child, child), NO_NODE)
+
+    def _by_node(self, at_splits: NDArray[Any], at_leaves: float) -> NDArray[Any]:
+        return np.concatenate((at_splits, np.full(len(self._leaves), at_leaves, at_splits.dtype)))
+
+    def _numbers(self, name: str, dtype: type = np.int64) -> NDArray[Any]:
+        return np.array(self._fields.get(name, "").split(), dtype)
 
 
 def _fields(block: str) -> dict[str, str]:

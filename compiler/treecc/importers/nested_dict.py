@@ -18,6 +18,7 @@ from treecc.ir import Branch, Combine, ModelIR, Node, Output, Tree
 
 _WHAT = "this nested dict"
 _MOST_NODES = 1_000_000  # also what stops a dict that holds itself
+_MOST_PROBABILITIES = 50_000_000  # a node holds one for each label
 
 
 @dataclass
@@ -39,6 +40,8 @@ def import_nested_dict(tree: Any, *, keys_are_text: bool = False) -> ModelIR:
                 splits.setdefault(entry.feature, []).append(keys)
         columns = {name: read_keys(name, keys, keys_are_text) for name, keys in splits.items()}
         output = _output([entry.content for entry in entries if entry.feature is None])
+        if len(entries) * len(output.labels) > _MOST_PROBABILITIES:
+            raise cannot_import(_WHAT, f"{len(output.labels):,} labels are too many for its size")
         features = tuple(column.feature for column in columns.values())
         nodes = sorted(_nodes(entries, columns, output), key=lambda node: node.id)
     return ModelIR(features, output, (Tree(nodes, features),), {"algorithm": "nested dict"})

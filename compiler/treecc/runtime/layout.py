@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     - searched: one per listed code, then unseen, then missing.
 
     A leaf is its own `first` and tests the column of zeros, so a row stays there; its threshold
-    is NaN. A searched split holds a row too, where the row waits for the kernel to look its code up.
+    is NaN. A searched split holds a row too, until the kernel has looked its code up.
     """
 
     records: NDArray[Any]  # of RECORD

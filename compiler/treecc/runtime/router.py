@@ -17,7 +17,7 @@ from treecc.runtime.walk import BLOCK, STEPS_PER_SWEEP, walk
 from treecc.tables.dataset import Column
 from treecc.threads import thread_map, usable_cores
 
-_CELLS_PER_CHUNK = 1 << 17
+_FEWEST_CHUNK_CELLS, _MOST_CHUNK_CELLS = 1 << 17, 1 << 21
 _FEWEST_CHUNK_ROWS = 4 * BLOCK  # below this, copying a wide table is all overhead
 _WALKS_PER_THREAD = 20_000  # fewer take less time than starting a thread
 _PADDING = 8  # one cache line, so that a row's cells do not all compete for the same cache set
@@ -69,7 +69,7 @@ class Router:
         kernel = walk.pick(worth_compiling(walks) or worth_compiling(n_rows * self._longest_walk))
         base, values, by_tree = addends or (np.empty(0), np.empty(0), np.zeros((n_trees, 3), int))
         routes = layout.records, layout.node, layout.search, layout.searches, layout.codes
-        chunk = max(_FEWEST_CHUNK_ROWS, _CELLS_PER_CHUNK // (len(columns) + len(base) + 1))
+        chunk = self._chunk_rows(len(columns) + len(base) + 1)
 
         def run_share(share: range) -> None:
             capacity = min(chunk, len(share)) + _PADDING
@@ -93,6 +93,12 @@ class Router:
         n_shares = max(1, min(threads or usable_cores(), walks // _WALKS_PER_THREAD))
         bounds = [n_rows * share // n_shares for share in range(n_shares + 1)]
         thread_map(run_share, list(map(range, bounds, bounds[1:])), n_shares)
+
+    def _chunk_rows(self, cells_per_row: int) -> int:
+        """Each tree is fetched into the cache once a chunk, so large trees want large chunks."""
+        records_per_tree = len(self.layout.records) // len(self._trees)
+        cells = min(max(_FEWEST_CHUNK_CELLS, records_per_tree * 8), _MOST_CHUNK_CELLS)
+        return max(_FEWEST_CHUNK_ROWS, cells // cells_per_row)
 
     @cached_property
     def _longest_walk(self) -> int:
