@@ -1,0 +1,1 @@
+"""Forests and gradient boosting, on the grower that single trees use."""

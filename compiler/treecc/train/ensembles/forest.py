@@ -1,0 +1,105 @@
+"""A random forest: trees on samples of the rows, each node choosing among a few random columns."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from treecc.ir import ModelIR, Tree
+from treecc.ir.arrays import TreeArrays
+from treecc.tables.dataset import Dataset
+from treecc.threads import thread_map
+from treecc.train.assembly import node_values
+from treecc.train.ensembles.bins import coarse_bins
+from treecc.train.ensembles.grove import Grove
+from treecc.train.ensembles.thinning import Bagged, Jury, split_floors, thinned
+from treecc.train.grower import Grower
+from treecc.train.grown import GrownTree, Mask
+from treecc.train.kernels.layout import Floats
+from treecc.train.options import Progress, TrainOptions
+from treecc.train.presets import pruned_as_asked, settings_for
+from treecc.train.routing import leaves_reached, node_counts
+from treecc.train.settings import Settings
+from treecc.train.single_tree import describe_origin
+from treecc.train.statistics import dataset_statistics
+
+_TREES = 100
+# A tree's size: always thinned if the out-of-bag rows allow, but never below, nor grown above.
+_FEWEST_LEAVES, _MOST_LEAVES = 250, 4_000
+_MOST_LEAF_VALUES = 50_000  # leaves times classes
+_REGRESSION_COLUMN_SHARE = 0.5
+_MOST_JURY_ROWS = 10_000
+
+
+def train_forest(
+    dataset: Dataset, options: TrainOptions, validation: Dataset | None, progress: Progress | None
+) -> ModelIR:
+    n_trees, settings = options.trees or _TREES, _settings(dataset, options)
+    grower = Grower(coarse_bins(dataset, n_trees, options.threads))
+    jurors = np.random.default_rng(options.seed).permutation(dataset.n_rows)[:_MOST_JURY_ROWS]
+    finished = itertools.count(1)
+
+    def grow(number: int) -> Bagged:
+        in_bag, seed = _bag(dataset.n_rows, options.seed, number)
+        statistics = dataset_statistics(dataset, np.flatnonzero(in_bag), settings.min_leaf > 0)
+        tree = pruned_as_asked(grower.grow(statistics, settings, seed, 0), options)
+        if progress:
+            progress(next(finished) / n_trees)
+        return Bagged(tree, node_values(tree), ~in_bag[jurors])
+
+    bagged = thread_map(grow, range(n_trees), options.threads)
+    floors = split_floors(bagged, _fewest_leaves(options, validation))
+    jury = Jury(bagged, dataset.take(jurors), floors, options.threads, out_of_bag=True)
+    judge = jury if validation is None else Jury(bagged, validation, floors, options.threads)
+    level = judge.thinnest_level()
+    trees = [thinned(member.tree, floors[level]) for member in bagged]
+
+    origin = describe_origin(options, settings, dataset.n_rows)
+    if (score := jury.score(level)) is not None:
+        origin["out_of_bag_score"] = score
+    described = (Tree(arrays, dataset.features) for arrays in _described(trees, dataset, options))
+    return ModelIR(dataset.features, dataset.output, tuple(described), origin)
+
+
+def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
+    n_features, n_labels = len(dataset.features), len(dataset.output.labels)
+    share = math.sqrt(n_features) if n_labels else n_features * _REGRESSION_COLUMN_SHARE
+    most_leaves = max(_FEWEST_LEAVES, min(_MOST_LEAVES, _MOST_LEAF_VALUES // (n_labels or 1)))
+    preset = Settings(
+        "gini",
+        features_per_node=max(2, round(share)),
+        max_leaves=most_leaves if dataset.n_rows > most_leaves else None,
+    )
+    return settings_for(options, dataset.output, preset)
+
+
+def _fewest_leaves(options: TrainOptions, validation: Dataset | None) -> float:
+    if validation is not None:
+        return 2
+    is_sized = options.max_leaves is not None or options.ccp_alpha is not None
+    return math.inf if is_sized else _FEWEST_LEAVES
+
+
+def _bag(n_rows: int, seed: int, number: int) -> tuple[Mask, int]:
+    """A tree's rows and seed. A row drawn twice counts once: as accurate, and a third faster."""
+    rng = np.random.default_rng([seed, 1, number])
+    in_bag = np.zeros(n_rows, np.bool_)
+    in_bag[rng.integers(0, n_rows, n_rows, np.uint32)] = True
+    return in_bag, int(rng.integers(1 << 32))
+
+
+def _described(trees: list[GrownTree], dataset: Dataset, options: TrainOptions) -> list[TreeArrays]:
+    """The finished trees, each showing how many rows of its sample reach each node."""
+
+    def counts(number: int) -> Floats:
+        tree = trees[number]
+        if dataset.weights is None:
+            return tree.sums[:, :1] if tree.is_numeric else tree.sums
+        in_bag, _ = _bag(dataset.n_rows, options.seed, number)
+        return node_counts(tree, dataset, leaves_reached(tree, dataset), in_bag.astype(np.float64))
+
+    values = np.concatenate([node_values(tree) for tree in trees])
+    all_counts = np.concatenate([counts(number) for number in range(len(trees))])
+    return Grove(trees, dataset.features).finished(values, all_counts)
