@@ -15,13 +15,13 @@ import numpy as np
 import orbital
 import pandas as pd
 import psycopg
-from harness import Case
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecc
+from harness import Case
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from servers import postgres_server

@@ -51,7 +51,7 @@ def stumps(feature, threshold):
 
 
 def one_branch_per_value(feature):
-    """Regression models in which each category, missing and unseen all differ; each in turn last."""
+    """Regression models in which each category, missing and unseen all give another number."""
     other = Feature("other", Kind.NUMBER)
     tests = [{"categories": (category,)} for category in feature.categories]
     tests += [{"missing": True}, {"unseen": True}]
@@ -115,5 +115,7 @@ def balanced_nodes(features, depth, rng, n_labels=0, first=0):
         low, high = 2 * n + 1, 2 * n + 2
         nodes.append(cut(n, name, rng.uniform(-1, 1), low, high, rng.choice([low, high]), width))
     for n in range(splits, 2 * splits + 1):
-        nodes.append(leaf(n, n % n_labels, n_labels) if n_labels else Node(n, (rng.gauss(0, 1),)))
+        nodes.append(
+            leaf(n, rng.randrange(n_labels), n_labels) if n_labels else Node(n, (rng.gauss(0, 1),))
+        )
     return nodes

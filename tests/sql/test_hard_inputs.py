@@ -4,6 +4,7 @@ import math
 import random
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def test_text_categories(engine):
 
 def test_labels(engine):
     label_sets = [(10, 30), ("01", "1"), (False, True), (0.1, 1 / 3), (-(2**62), 2**62 + 1)]
-    label_sets += list(zip(TEXTS, TEXTS[1:], strict=False))
+    label_sets += pairwise(TEXTS)
     nodes = [cut(0, "x", 0.0, 1, 2, 1, 2), leaf(1, 0, 2), leaf(2, 1, 2)]
     models = [model_of([X], nodes, labels) for labels in label_sets]
     assert_agree(engine, models, [{"x": -1.0}, {"x": 1.0}])
@@ -184,6 +185,11 @@ def test_categories_as_the_training_file_spelt_them(engine):
     cells = ["0", " 1", "1.0", "20", "2", "?", "", "NaN", None]
     assert_agree(engine, one_branch_per_value(codes), rows_of("x", cells))
     assert_agree(engine, one_branch_per_value(codes), rows_of("x", [0.0, 1.5, math.nan, None]))
+    if engine.dialect.name in ("sqlite", "mysql"):  # which would read any text as 0
+        for spelling in ("?", "-999"):
+            codes = replace(codes, reading=Reading(True, (spelling,)))
+            cells = ["none", "1st", "0", spelling]
+            assert_agree(engine, one_branch_per_value(codes), rows_of("x", cells))
 
 
 MOMENTS = {
@@ -199,7 +205,7 @@ MOMENTS = {
         "2020-03-04 10:00:00",
         [
             "2020-03-04T10:00:00.000001",
-"2020-03-04 10:00:00,5",
+            "2020-03-04 10:00:00,5",
             "2020-03-04 09:59:59.9999",
             "2020-03-04",
             "2020-03-04 10:00",
@@ -233,7 +239,9 @@ def test_every_date_format_that_is_detected(engine):
         for n, date_format in enumerate(DATE_FORMATS)
         if n % 6 == n // 6 % 6 or date_format.startswith("%Y-")  # each day, with some time
     ]
-    rows = [{f.name: moment.strftime(f.reading.date_format) for f in features} for moment in moments]
+    rows = [
+        {f.name: moment.strftime(f.reading.date_format) for f in features} for moment in moments
+    ]
     models = [
         model_of(features, [cut(0, f.name, read_cell(f, rows[0][f.name]) - step, 1, 2, 3), *LEAVES])
         for f in features

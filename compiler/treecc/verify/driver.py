@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from types import ModuleType
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from treecc.backends.sql.dialects import DIALECTS, dialect_named
 from treecc.collector import collector_paused
 from treecc.errors import TreeccError, unknown_name
 from treecc.ir import ModelIR
 from treecc.verify.artifacts import PROGRAMS, Artifact, compiled
-from treecc.verify.comparison import Trial, record
+from treecc.verify.comparison import record
 from treecc.verify.generated import generate
 from treecc.verify.reference import expected
 from treecc.verify.report import Check, Report
-from treecc.verify.runners import Answers, ArtifactError, Rows, engines, sql
+from treecc.verify.runners import ArtifactError, engines
 from treecc.verify.runners.engines import Engine
 from treecc.verify.samples import Sample, given_samples
-from treecc.verify.storage import stored_forms
+from treecc.verify.trials import program_runner, run_all
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,13 +95,11 @@ def _engines(url: str | None, spark: object) -> Iterator[dict[str, Engine]]:
 
 def _require(name: str, connected: Mapping[str, Engine]) -> None:
     if name not in connected:
-        reason = _runner(name).unavailable() if name in PROGRAMS else engines.unavailable(name)
+        reason = (
+            program_runner(name).unavailable() if name in PROGRAMS else engines.unavailable(name)
+        )
         if reason:
             raise TreeccError(reason)
-
-
-def _runner(target: str) -> ModuleType:
-    return importlib.import_module(f"treecc.verify.runners.{target}")
 
 
 def _verify(
@@ -123,20 +117,15 @@ def _verify(
             databases[dialect] = stack.enter_context(engines.embedded(dialect))
         for samples in _rounds(model, frames, report, quick):
             answers = [expected(model, sample) for sample in samples]
-            trials: dict[Artifact, list[list[Trial]]] = {}
-            for artifact in [a for a in checks if a.target != "sql" and not checks[a].error]:
-                try:
-                    trials[artifact] = _run_program(model, artifact, samples)
-                except ArtifactError as error:
-                    checks[artifact].error = str(error)
-                except TreeccError as error:
-                    report.not_run[checks.pop(artifact).name] = str(error)
-            for dialect, engine in databases.items():
-                chosen = {a: check for a, check in checks.items() if a.dialect == dialect}
-                trials |= _run_sql(model, engine, chosen, samples) if chosen else {}
-            for artifact, by_sample in trials.items():
-                for parts in zip(samples, answers, by_sample, strict=True):
-                    record(checks[artifact], model.output, *parts, artifact.strict)
+            running = [artifact for artifact, check in checks.items() if check.error is None]
+            for artifact, outcome in run_all(model, running, samples, databases):
+                if isinstance(outcome, ArtifactError):
+                    checks[artifact].error = str(outcome)
+                elif isinstance(outcome, TreeccError):  # the runner's limit, not the artifact's
+                    report.not_run[checks.pop(artifact).name] = str(outcome)
+                else:
+                    for parts in zip(samples, answers, outcome, strict=True):
+                        record(checks[artifact], model.output, *parts, artifact.strict)
     report.checks = list(checks.values())
     return report
 
@@ -162,37 +151,3 @@ def _rounds(
             pending = []
     if pending:
         yield pending
-
-
-def _run_program(
-    model: ModelIR, artifact: Artifact, samples: Sequence[Sample]
-) -> list[list[Trial]]:
-    parts = [sample.rows() for sample in samples]
-    columns = {name: [c for part in parts for c in part.columns[name]] for name in parts[0].columns}
-    rows = Rows(columns, sum(part.count for part in parts))
-    found = _runner(artifact.target).run(artifact.text, model, rows)
-    trials, start = [], 0
-    for sample in samples:
-        span = slice(start, start := start + sample.count)
-        given = (found.predictions, found.probabilities, found.leaves)
-        answers = Answers(*(None if part is None else part[span] for part in given))
-        trials.append([Trial(np.arange(sample.count), answers)])
-    return trials
-
-
-def _run_sql(
-    model: ModelIR, engine: Engine, checks: Mapping[Artifact, Check], samples: Sequence[Sample]
-) -> dict[Artifact, list[list[Trial]]]:
-    trials: dict[Artifact, list[list[Trial]]] = {a: [[] for _ in samples] for a in checks}
-    for number, sample in enumerate(samples):
-        for title, positions, columns in stored_forms(model, sample, engine.dialect):
-            with sql.loaded(engine, columns, len(positions)) as evaluate:
-                for artifact, check in checks.items():
-                    try:
-                        (values,) = evaluate([artifact.text])
-                    except ArtifactError as error:
-                        check.error = str(error)
-                    else:
-                        answers = sql.answers(model.output, artifact.returns, values)
-                        trials[artifact][number].append(Trial(positions, answers, title))
-    return trials

@@ -20,6 +20,8 @@ from treecc.verify.samples import Coded, Sample
 
 Region = Mapping[str, int]
 """For each feature that is narrowed down, the probes that remain possible."""
+Row = tuple[tuple[str, int], ...]
+"""A probe for each feature that matters; of two for one feature, the last counts."""
 
 _ROWS_PER_SPLIT = 5  # about; on, below and above the threshold, and missing in two spellings
 _SEARCH_STEPS = 120  # for a differing pair of leaves; it keeps the work linear in the tree
@@ -45,8 +47,7 @@ class _Generator:
         self._model, self._rng = model, random.Random(0)
         self._probes = {f.name: Probes(f, thresholds[f.name]) for f in model.tested_features}
 
-    def rows(self, tree: Tree, share: float) -> Iterator[tuple[tuple[str, int], ...]]:
-        """Each row names a probe for the features that matter to it."""
+    def rows(self, tree: Tree, share: float) -> Iterator[Row]:
         stack: list[tuple[Node, Region]] = [(tree.root, {})]
         while stack:
             node, region = stack.pop()
@@ -57,7 +58,7 @@ class _Generator:
             if self._rng.random() < share:
                 yield from self._rows_at(tree, node, children)
 
-    def sample(self, rows: list[tuple[tuple[str, int], ...]]) -> Sample:
+    def sample(self, rows: list[Row]) -> Sample:
         draws = np.random.default_rng(0)
         codes = {}
         for name, probes in self._probes.items():
@@ -74,24 +75,36 @@ class _Generator:
 
     def _rows_at(
         self, tree: Tree, node: Node, children: list[tuple[Node, Region]]
-    ) -> Iterator[tuple[tuple[str, int], ...]]:
+    ) -> Iterator[Row]:
         name = node.feature or ""
         probes, branches = self._probes[name], {branch.child: branch for branch in node.branches}
         for position, (child, region) in enumerate(children):
             # Where the value would go by mistake: the branches on either side of its own.
             beside = (children[position - 1][0], children[(position + 1) % len(children)][0])
             wrong = {other.id: other for other in beside}.values()
-            for probe in probes.telling(branches[child.id], region[name]):
-                fixed = {**region, name: 1 << probe}
-                for other in wrong if self._model.is_single_tree else (child,):
-                    found = self._telling_apart(tree, child, other, fixed)
-                    yield tuple(
-                        (feature, self._probes[feature].pick(possible, self._rng))
-                        for feature, possible in found.items()
-                    )
+            for other in wrong if self._model.is_single_tree else (child,):
+                rest: Row | None = None
+                tested: set[str | None] = set()
+                for probe in probes.telling(branches[child.id], region[name]):
+                    # The same rest serves the next probe, unless this feature was tested again.
+                    if rest is None or name in tested:
+                        fixed = {**region, name: 1 << probe}
+                        rest = self._picked(self._telling_apart(tree, child, other, fixed, tested))
+                    yield (*rest, (name, probe))
 
-    def _telling_apart(self, tree: Tree, right: Node, wrong: Node, region: Region) -> Region:
-        """A part of `region` on which the two subtrees predict differently, if one is found."""
+    def _picked(self, region: Region) -> Row:
+        return tuple(
+            (name, self._probes[name].pick(possible, self._rng))
+            for name, possible in region.items()
+        )
+
+    def _telling_apart(
+        self, tree: Tree, right: Node, wrong: Node, region: Region, tested: set[str | None]
+    ) -> Region:
+        """A part of `region` on which the two subtrees predict differently, if one is found.
+
+        Adds the features that it looked at to `tested`.
+        """
         stack = [(right, wrong, region)] if right is not wrong else []
         for _ in range(_SEARCH_STEPS):
             if not stack:
@@ -100,6 +113,7 @@ class _Generator:
             if first.is_leaf:
                 first, second = second, first
             if not first.is_leaf:
+                tested.add(first.feature)
                 below = sorted(self._children(tree, first, part), key=lambda pair: pair[0].is_leaf)
                 stack += [(child, second, narrowed) for child, narrowed in below]
             elif self._prediction(first) != self._prediction(second):

@@ -65,7 +65,7 @@ def _result_columns(
     spread = request.returns == "probabilities" and request.label is None
     defaults = {"label": "prediction", "leaf": "leaf", "probabilities": "probability"}
     name = defaults[request.returns] if name is None else name
-    if name in model.feature_named:
+    if name in (*model.feature_named, model.output.name):
         raise TreeccError(f"the table already has a column {name!r}; name the result with --column")
     column = literals.identifier(dialect, name)
     names = [f"{name}_{text}" for text in model.output.label_texts] if spread else []

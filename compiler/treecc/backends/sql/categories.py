@@ -43,15 +43,17 @@ class TextColumn:
         if not listed:
             return "1 = 1" if negated else "1 = 0"
         value = f"COALESCE({self._value}, '')" if condition.missing else self._value
-        return among(self._exact.format(value), list(map(self._literal, listed)), negated=negated)
+        items = [spelling for text in listed for spelling in self._spellings(text)]
+        return among(self._exact.format(value), items, negated=negated)
 
-    def _literal(self, text: str) -> str:
+    def _spellings(self, text: str) -> list[str]:
         texts = self._dialect.texts
         literal = texts.exact_literal.format(literals.text(self._dialect, text))
         retyped = _FLAG_WORDS.get(text.lower(), text)
         if texts.retyped_flag and self._is_flag and retyped != text:
-            return texts.retyped_flag.format(self._column, f"'{retyped}'", literal)
-        return literal
+            # Both: DuckDB may push the cast into its CSV reader, and then gives the raw text.
+            return [literal, texts.retyped_flag.format(self._column, f"'{retyped}'", literal)]
+        return [literal]
 
 
 @dataclass(frozen=True)

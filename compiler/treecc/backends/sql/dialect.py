@@ -51,7 +51,7 @@ class Numbers:
     lenient: str | None = None  # NULL for text that is no number
     # What a missing cell other than NULL compares as: NaN above every number, or text as 0.
     stray: float | None = None
-    clean: str = "{0}"  # a reading, with such cells turned into NULL
+    clean: str = "{0}"  # the reading `{0}` of column `{1}`, with such cells as NULL
     nan_texts: tuple[str, ...] = ("nan", "NaN")
     # A constant against which the bare column is compared as a number, and text above them all.
     coercing: str | None = None

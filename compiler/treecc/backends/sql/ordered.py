@@ -120,7 +120,7 @@ def _rewritten(dialect: Dialect, feature: Feature, column: str) -> str:
     """Text as the training file spelt it, and a numeric column as it is."""
     numbers, reading = dialect.numbers, feature.reading
     plain = spelt = trimmed_text(dialect, column)
-    missing = blanks(feature) + (list(numbers.nan_texts) if numbers.stray == 0 else [])
+    missing = blanks(feature)
     present = among_texts(dialect, spelt, missing, negated=True)
     cast = numbers.cast.format(column)
     arms = [f"WHEN NOT ({dialect.texts.is_text.format(column)}) THEN {cast}"]
@@ -136,7 +136,10 @@ def _rewritten(dialect: Dialect, feature: Feature, column: str) -> str:
         plain = f"REPLACE({plain}, ',', '.')"
     if plain == spelt and len(arms) == 1 and not re.search(r"\d", "".join(missing)):
         return f"CASE WHEN {present} THEN {cast} END"
-    return f"CASE {' '.join(arms)} WHEN {present} THEN {numbers.cast.format(plain)} END"
+    parsed = numbers.cast.format(plain)
+    if numbers.stray == 0:
+        parsed = numbers.clean.format(parsed, plain)
+    return f"CASE {' '.join(arms)} WHEN {present} THEN {parsed} END"
 
 
 def _complement(intervals: Sequence[Interval]) -> list[Interval]:

@@ -24,7 +24,8 @@ def iso_text(dialect: Dialect, feature: Feature, text: str, present: str) -> str
         iso = _timestamp(with_decimal_point(text, feature), to_utc=bool(feature.time_zone))
     if reading.date_format:
         parsed = _parsed(dialect, feature, text)
-        return f"CASE WHEN {is_iso(text, reading.date_format)} THEN {iso} WHEN {present} THEN {parsed} END"
+        looks_iso = is_iso(text, reading.date_format)
+        return f"CASE WHEN {looks_iso} THEN {iso} WHEN {present} THEN {parsed} END"
     if re.search(r"\d", "".join(reading.missing)):
         return f"CASE WHEN {present} THEN {iso} END"
     return iso
