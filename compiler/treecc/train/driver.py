@@ -18,6 +18,7 @@ from treecc.train.ensembles.forest import train_forest
 from treecc.train.kernels.layout import Floats
 from treecc.train.options import Progress, TrainOptions
 from treecc.train.single_tree import train_single_tree
+from treecc.train.statistics import check_numbers
 
 _TRAINERS = {
     "auto": train_auto,
@@ -36,11 +37,17 @@ def train_model(
     validation: Dataset | None = None,
     progress: Progress | None = None,
 ) -> ModelIR:
+    if not dataset.output.is_classifier:
+        check_numbers(dataset.target)
+    elif validation is not None:
+        validation = _with_known_labels(validation, dataset.output)
     if options.class_weight is not None:
         counts = np.bincount(_labels(dataset), dataset.weights, len(dataset.output.labels))
         by_label = class_weights(options, dataset.output, counts.astype(np.float64))
         dataset = _reweighted(dataset, by_label)
         validation = validation and _reweighted(validation, by_label)
+    if dataset.weights is not None:
+        dataset = replace(dataset, weights=_rescaled(dataset.weights, options.algorithm))
     return _TRAINERS[options.algorithm](dataset, options, validation, progress)
 
 
@@ -66,6 +73,24 @@ def class_weights(options: TrainOptions, output: Output, counts: Floats) -> Floa
             raise TreeccError(f"the class weight of {label!r} must be above 0, not {factor!r}")
         factors[place] = factor
     return factors
+
+
+def _with_known_labels(validation: Dataset, output: Output) -> Dataset:
+    """Every tree gets a label that training never saw wrong, so those rows decide nothing."""
+    known = np.flatnonzero(validation.target < len(output.labels))
+    if not len(known):
+        raise TreeccError("no row of the validation table has one of the training table's labels")
+    return replace(validation.take(known), output=output)
+
+
+def _rescaled(weights: Floats, algorithm: str) -> Floats:
+    """Judging significance takes a weight of 1 for one row's worth of evidence."""
+    # The algorithms that judge none keep whole weights whole, which is faster and exact.
+    if algorithm in ("id3", "cart") and 1 <= weights.min() <= weights.max() <= 2**32:
+        return weights
+    weights = weights / weights.max()
+    rescaled: Floats = weights / weights.mean()
+    return rescaled
 
 
 def _labels(dataset: Dataset) -> np.typing.NDArray[np.int64]:

@@ -24,9 +24,6 @@ def train_single_tree(
     dataset: Dataset, options: TrainOptions, validation: Dataset | None, progress: Progress | None
 ) -> ModelIR:
     settings = settings_for(options, dataset.output)
-    if settings.must_repay and dataset.weights is not None:
-        # Judging significance takes a weight of 1 for one row's worth of evidence.
-        dataset = replace(dataset, weights=dataset.weights / dataset.weights.mean())
     exact_rows = _EXACT_ROWS.get(options.algorithm, _USUAL_EXACT_ROWS)
     binned = bin_dataset(dataset, exact_rows, options.threads)
     shares = settings.share_missing and not binned.table.codes.all()

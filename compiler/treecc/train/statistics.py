@@ -79,14 +79,17 @@ def vector_statistics(
     )
 
 
+def check_numbers(numbers: Floats) -> None:
+    if not -_LARGEST_TARGET <= numbers.min() <= numbers.max() <= _LARGEST_TARGET:
+        raise TreeccError(f"a numeric target must lie within ±{_LARGEST_TARGET:g}")
+
+
 def number_statistics(
     numbers: Floats,
     weights: Floats | None = None,
     rows: NDArray[Any] | None = None,
     count_rows: bool = False,
 ) -> Statistics:
-    if not np.abs(numbers).max() <= _LARGEST_TARGET:
-        raise TreeccError(f"a numeric target must lie within ±{_LARGEST_TARGET:g}")
     counted = count_rows and weights is not None
     amounts = np.ones((len(numbers), 2 + counted))
     if weights is not None:
