@@ -46,4 +46,4 @@ if __name__ == "__main__":
     rng = random.Random(1)
     known = [customer(number, rng) for number in range(1, 2001)]
     write("churn.csv", [row | {"churned": churned(row, rng)} for row in known])
-    write("new_customers.csv", [customer(number, rng) for number in range(2001, 2011)])
+    write("new_customers.csv", [customer(number, rng) for number in range(2001, 2031)])

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from treecc.evaluation.metrics import Scores
     from treecc.evaluation.resampling import Estimate
+    from treecc.explain.reasons import Explainer
     from treecc.runtime.batch import Predictor
     from treecc.tables.inputs import Inputs
     from treecc.verify.report import Report
@@ -113,12 +114,10 @@ class Model:
         """Each row's `prediction`, its `leaf`, and the `reasons` in plain words."""
         import pandas as pd
 
-        from treecc.explain.reasons import Explainer
-
         inputs = self._read(data, reading)
         predictions = self._predictor.predictions(inputs.columns, inputs.n_rows)
         leaves = self._predictor.leaves(inputs.columns, inputs.n_rows)
-        explained = Explainer(self.ir).explain(inputs.columns, leaves)
+        explained = self._explainer.explain(inputs.columns, leaves)
         return pd.DataFrame({"prediction": predictions, **explained}, inputs.frame.index)
 
     def evaluate(
@@ -163,6 +162,12 @@ class Model:
         from treecc.runtime.batch import Predictor
 
         return Predictor(self.ir)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        from treecc.explain.reasons import Explainer
+
+        return Explainer(self.ir)
 
     def _read(self, data: object, reading: SourceKeywords) -> Inputs:
         from treecc.tables.inputs import read_inputs
@@ -218,13 +223,12 @@ def verify(
     **reading: Unpack[SourceKeywords],
 ) -> Report:
     """Run the compiled artifacts on `data` and on generated rows, and compare with the model."""
-    from treecc.tables.sources import read_batches
     from treecc.verify.driver import verify_model
+    from treecc.verify.samples import frames_for
 
     if not isinstance(model, Model):
         raise TreeccError(f"verify takes a treecc.Model, not {type(model).__name__}")
-    source = source_from_keywords(reading)
-    frames = () if data is None else read_batches(data, source)
+    frames = frames_for(model.ir, data, source_from_keywords(reading))
     return verify_model(model.ir, frames, targets=targets, url=url, strict=strict, spark=spark)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from treecc.cli.outputs import check_outputs
+from treecc.cli.outputs import check_replaceable
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import note, printable
 from treecc.cli.training_options import all_columns_option, training_options
@@ -55,7 +55,7 @@ def command(
     from treecc.verify.driver import verify_artifacts
 
     bundle = Bundle(Path(output), dialects)
-    check_outputs(bundle.paths, inputs=[data, recipe.validation])
+    check_replaceable(bundle.paths, inputs=[data, recipe.validation])
     with progress_bar() as stages:
         opened = _reopenable(data)
         model, table = fit(opened(), recipe, stages.start("Training"))

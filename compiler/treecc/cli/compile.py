@@ -8,14 +8,18 @@ from typing import Any
 import click
 
 from treecc.backends import TARGETS, check_options, compile_model
-from treecc.cli.outputs import check_outputs, deliver
+from treecc.cli.outputs import check_output, deliver
 from treecc.errors import TreeccError, unknown_name
 
 _IMAGES = ("png", "pdf")
 _RULE_FORMATS = {".txt": "text", ".md": "markdown", ".csv": "csv"}
 _TARGET_BY_SUFFIX = {
     **{f".{name}": name for name in ("sql", "dot", "json", "svg", "html", "c", *_IMAGES)},
-    ".py": "python", ".js": "javascript", ".mjs": "javascript", ".gv": "dot", ".mmd": "mermaid",
+    ".py": "python",
+    ".js": "javascript",
+    ".mjs": "javascript",
+    ".gv": "dot",
+    ".mmd": "mermaid",
     **dict.fromkeys(_RULE_FORMATS, "rules"),
 }
 
@@ -47,16 +51,18 @@ _TARGET_BY_SUFFIX = {
 @click.option("--label", metavar="LABEL", help="SQL: return the probability of this label alone.")
 @click.option("--alias", metavar="NAME", help="SQL: the table alias to put before each column.")
 @click.option(
-    "--rename", metavar="FEATURE=COLUMN", multiple=True, help="SQL: a column with another name."
+    "--rename",
+    "columns",
+    metavar="FEATURE=COLUMN",
+    multiple=True,
+    help="SQL: a column with another name.",
 )
 @click.option("--column", metavar="NAME", help="SQL: the result's name. Default: prediction.")
 @click.option("--prefix", metavar="NAME", help="C: what the public names start with.")
 @click.option("--tree", type=int, metavar="N", help="Which tree of an ensemble, from 0.")
 @click.option("--max-depth", type=int, metavar="N", help="Diagrams: cut the tree at this depth.")
 @click.option("--format", metavar="NAME", help="Rules: text, markdown or csv.")
-def command(
-    model_path: str, target: str | None, output: str | None, rename: tuple[str, ...], **options: Any
-) -> None:
+def command(model_path: str, target: str | None, output: str | None, **options: Any) -> None:
     """Compile a model to code, a query or a diagram.
 
     \b
@@ -70,12 +76,12 @@ def command(
 
     suffix = Path(output or "").suffix.lower()
     target = _target(target, suffix)
-    check_outputs([output], inputs=[model_path])
+    check_output(output, inputs=[model_path])
     model = load(model_path)
     if target == "rules" and options["format"] is None:
         options["format"] = _RULE_FORMATS.get(suffix)
-    if rename:
-        options["columns"] = dict(_renaming(pair, list(model.feature_named)) for pair in rename)
+    features = list(model.feature_named)
+    options["columns"] = dict(_renaming(pair, features) for pair in options["columns"]) or None
     given = {name: value for name, value in options.items() if value is not None}
     if target in _IMAGES:
         from treecc.backends.graphviz import render_image

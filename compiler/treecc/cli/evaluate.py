@@ -55,6 +55,7 @@ def command(
       treecc evaluate model.json churn.csv --sizes
     """
     from treecc.ir.importance import feature_importances
+    from treecc.ir.records import stored_value
     from treecc.ir.serialization import load
 
     model = load(model_path)
@@ -65,6 +66,8 @@ def command(
     importances = feature_importances(model)
     results = {"task": model.output.task, "target": model.output.name} | results
     results |= {"importance": importances.shares, "importance_basis": importances.basis}
+    for row in results.get("labels", ()):
+        row["label"] = stored_value(row["label"])
     click.echo(json.dumps(results, ensure_ascii=False) if as_json else scorecard(results))
 
 
@@ -96,8 +99,8 @@ def _cross_validated(
     with progress_bar() as stages:
         estimate = cross_validate(*arguments, stages.start("Cross-validating"))
         by_size = scores_by_size(*arguments, stages.start("Comparing sizes")) if sizes else {}
-    results = asdict(estimate)
-    results = results.pop("scores") | results
+    results = asdict(estimate.scores) | asdict(estimate)
+    del results["scores"]
     if sizes:
         results["sizes"] = [
             {"max_leaves": limit, "leaves": sized.leaves, **_figures(asdict(sized.scores))}

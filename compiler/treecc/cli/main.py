@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import io
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -29,6 +32,10 @@ COMMANDS = {
     "import": "import_model",
 }
 
+_ABOUT_OPTION = re.compile(r"\w+(?= must be | applies to | does not apply to )")
+
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+_STANDARD_OUTPUT = 1
 _BAD_INPUT = 2
 # What a shell reports for a process that the signal ended.
 _INTERRUPTED, _BROKEN_PIPE, _TERMINATED = 130, 141, 143
@@ -48,8 +55,19 @@ class _Commands(click.Group):
         with _failures_as_messages(), _notes_shown():
             try:
                 return super().invoke(ctx)
+            except TreeccError as error:
+                raise TreeccError(self._with_flag(ctx, str(error))) from None
             finally:
                 sys.stdout.flush()  # a full disk must be found while it can still be reported
+
+    def _with_flag(self, ctx: click.Context, message: str) -> str:
+        """The library names an option by its keyword, which here is spelt as a flag."""
+        about = _ABOUT_OPTION.match(message)
+        if about and ctx.invoked_subcommand:
+            for option in self.get_command(ctx, ctx.invoked_subcommand).params:
+                if option.name == about[0]:
+                    return max(option.opts, key=len) + message[about.end() :]
+        return message
 
 
 @click.group(
@@ -75,6 +93,12 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     # Unwinding, rather than dying on the spot, removes half-written files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    # Nothing here multiplies matrices, and numpy would start a spinning thread on every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage. Scanning them again and again, and once more at
+    # exit, takes a tenth of a small build.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     cli(prog_name="treecc")
 
 
@@ -108,7 +132,7 @@ def _fail(message: str, status: int = _BAD_INPUT) -> NoReturn:
 def _drop_pending_output() -> None:
     """Python flushes standard output again as it exits, and would report the failure twice."""
     if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STANDARD_OUTPUT)
 
 
 class _NoteHandler(logging.Handler):

@@ -20,16 +20,24 @@ def deliver(content: bytes, path: str | None) -> None:
         stream.write(content)
 
 
-def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, to write over an input or over a folder.
+def check_output(path: str | None, inputs: Iterable[object]) -> None:
+    """Refuse, before any work, a file that could not or must not be written."""
+    if path is not None:
+        if not (folder := Path(path).parent).is_dir():
+            raise TreeccError(f"cannot write {path!r}: there is no folder {str(folder)!r}")
+        check_replaceable([Path(path)], inputs)
+
+
+def check_replaceable(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
+    """Refuse to write over an input or over a folder.
 
     An input may be a path, or the URL of a database that lives in a file.
     """
-    sources = [_file_of(source) for source in inputs if source]
-    for output in filter(None, outputs):
-        if Path(output).is_dir():
+    sources = [_file_of(source) for source in inputs if isinstance(source, str)]
+    for output in outputs:
+        if output.is_dir():
             raise TreeccError(f"cannot write {str(output)!r}: it is a folder")
-        if any(_is_same_file(Path(output), source) for source in sources):
+        if any(_is_same_file(output, source) for source in sources):
             raise TreeccError(f"{str(output)!r} is an input and would be lost; choose another -o")
 
 

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Sequence
 
 from treecc.explain.text import visible
+from treecc.tables.urls import redact
 
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)\S*@")
+_URL = re.compile(r"\w://\S*[^\s'\")]")
 
 
 def printable(text: str) -> str:
@@ -18,7 +19,7 @@ def printable(text: str) -> str:
 
 def note(message: str) -> None:
     """Write a line to standard error. A message may quote an argument, and so a database URL."""
-    print(printable(_URL_PASSWORD.sub(r"\1***@", message)), file=sys.stderr)
+    print(printable(_URL.sub(lambda url: redact(url[0]), message)), file=sys.stderr)
 
 
 def aligned(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:

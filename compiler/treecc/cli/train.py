@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from treecc.cli.outputs import check_outputs
+from treecc.cli.outputs import check_output
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import note
 from treecc.cli.training_options import all_columns_option, training_options
@@ -30,7 +30,7 @@ def command(data: str, recipe: Recipe, output: str | None, all_columns: bool) ->
     from treecc.fitting import fit
     from treecc.ir.serialization import dumps, save
 
-    check_outputs([output], inputs=[data, recipe.validation])
+    check_output(output, inputs=[data, recipe.validation])
     with progress_bar() as stages:
         model, table = fit(data, recipe, stages.start("Training"))
     for remark in table.report.notes:

@@ -19,7 +19,7 @@ from treecc.tables.sources import open_table
 
 def label_entropy(labels: Iterable[object]) -> float:
     try:
-        column = pd.Series(labels if hasattr(labels, "dtype") else list(labels))
+        column = pd.Series(labels if hasattr(labels, "shape") else list(labels))
         counts = column.value_counts().drop("", errors="ignore")
     except (TypeError, ValueError):
         raise TreeccError("entropy takes one column of labels") from None

@@ -21,7 +21,7 @@ class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=
     pass
 
 
-class ReadingRecord(Record, frozen=True):
+class ReadingRecord(Record):
     """How a column's text cells are read."""
 
     trim: bool = False

@@ -52,8 +52,9 @@ def feature_record(feature: Feature) -> FeatureRecord:
 
 
 def output_record(output: Output) -> OutputRecord:
-    labels = tuple(map(stored_value, output.labels))
-    return OutputRecord(**asdict(output) | {"labels": labels, "label_type": output.label_type})
+    fields = asdict(output)
+    fields["labels"] = tuple(map(stored_value, output.labels))
+    return OutputRecord(**fields, label_type=output.label_type)
 
 
 def tree_record(tree: Tree) -> TreeRecord:
@@ -99,11 +100,12 @@ def _nodes(tree: TreeRecord, types: Mapping[str, ValueType]) -> list[Node]:
         edges_from[edge.parent].append(edge)
     nodes = []
     for record in tree.nodes:
-        feature, branches = record.feature, ()
+        feature = record.feature
+        branches: tuple[Branch, ...] = ()
         if feature is not None:
             value_type = types.get(feature, ValueType.TEXT)
             branches = tuple([_branch(edge, value_type) for edge in edges_from.pop(record.id, ())])
-        candidates = record.candidates and tuple(map(Candidate._make, record.candidates))
+        candidates = tuple(map(Candidate._make, record.candidates)) if record.candidates else ()
         nodes.append(
             Node(
                 record.id,

@@ -1,0 +1,34 @@
+"""Whole commands on a textbook table, beside importing scikit-learn's tree.
+
+The very first run has no bytecode of treecc's and no compiled kernels to start from.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import treecc
+from harness import Case, command
+
+TENNIS = Path(__file__).parent.parent / "examples" / "tennis.csv"
+
+
+def cases(quick):
+    peer = {"import sklearn.tree": command(sys.executable, "-c", "import sklearn.tree")}
+    with tempfile.TemporaryDirectory() as scratch:
+        fresh = Path(scratch, "fresh")
+        no_caches = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(Path(treecc.__file__).parent, fresh / "treecc", ignore=no_caches)
+        first = {"PYTHONPATH": str(fresh), "PYTHONDONTWRITEBYTECODE": "1"}
+        later = {"PYTHONPATH": str(fresh), "PYTHONDONTWRITEBYTECODE": ""}
+        for name, args, settings, target in (
+            ("build, the very first run", ["build", TENNIS], first, 1),
+            ("build, later runs", ["build", TENNIS], later, 1),
+            ("compile to Python", ["compile", "out/model.json", "--to", "python"], later, None),
+            ("--help", ["--help"], later, None),
+        ):
+            environment = os.environ | settings
+            ours = command(sys.executable, "-m", "treecc", *args, cwd=scratch, env=environment)
+            yield Case(f"treecc {name}", ours, peer, target, repeats=1 if quick else 5)

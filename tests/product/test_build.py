@@ -1,0 +1,177 @@
+import errno
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import treecc
+from support import EXAMPLES, run_cli
+from treecc.cli import bundle, outputs
+
+CHURN = EXAMPLES / "churn.csv"
+TENNIS = EXAMPLES / "tennis.csv"
+FILES = ["model.json", "predict.py", "predict.sqlite.sql", "tree.dot", "tree.html"]
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def succeed(*args, **options):
+    outcome = run_cli(*args, **options)
+    assert outcome.exit_code == 0, outcome.stderr + outcome.stdout
+    return outcome
+
+
+def contents(folder="out"):
+    return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+
+
+def accuracy(summary):
+    return float(re.search(r"^Accuracy +([\d.]+) on", summary, re.MULTILINE)[1])
+
+
+def test_the_summary_and_the_files():
+    summary = succeed("build", CHURN, "-o", "a/b").stdout
+    assert list(contents("a/b")) == FILES
+    for expected in (
+        r"churn.csv: 2,000 rows",
+        r"churned \(the last column.*classification",
+        r"customer_id +category +0 +identifier, left out",
+        r"satisfaction +number +\d{3} +feature",
+        r"\d+ leaves, depth \d+, trained on 2,000 rows",
+        r"held-out rows \(5-fold cross-validation\)",
+        r"predict.py, predict.sqlite.sql agree with the model on all 2,000 rows",
+        r"tree.html",
+    ):
+        assert re.search(expected, summary), expected
+    assert accuracy(summary) > 0.83
+
+
+@pytest.mark.parametrize(("n_rows", "method"), [(400, "5-fold"), (5005, "1,001 held-out rows")])
+def test_a_tree_that_memorises_noise_is_not_called_accurate(n_rows, method):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame({"x": rng.random(n_rows), "y": np.sort(rng.choice(["a", "b"], n_rows))})
+    noise.to_csv("noise.csv", index=False)
+    summary = succeed("build", "noise.csv", "--algorithm", "cart").stdout
+    assert method in summary
+    assert 0.4 < accuracy(summary) < 0.6
+    assert treecc.load("out/model.json").evaluate(noise).accuracy == 1
+
+
+def test_a_textbook_table_is_too_small_to_estimate():
+    assert "not estimated: with 14 rows" in succeed("build", TENNIS).stdout
+
+
+def test_regression_and_rows_without_a_label():
+    summary = succeed("build", CHURN, "--target", "satisfaction", "--task", "regression").stdout
+    assert re.search(r"\d{3} left out for having no label", summary)
+    assert re.search(r"R² 0\.\d+, RMSE [\d.]+ on held-out rows", summary)
+
+
+def test_a_wide_table_is_counted_unless_all_columns_are_asked_for():
+    pd.DataFrame(np.eye(4, 71)).add_prefix("c").to_csv("wide.csv", index=False)
+    short = succeed("train", "wide.csv", "--target", "c0", "-o", "model.json").stdout
+    assert "10 more features (10 number)" in short
+    assert "c70" in succeed("train", "wide.csv", "--target", "c0", "--all-columns").stderr
+
+
+def test_a_leak_is_pointed_out(customers):
+    customers.assign(refund=customers["churned"] == "yes").to_csv("leak.csv", index=False)
+    assert "'refund' alone predicts" in succeed("train", "leak.csv", "--target", "churned").stderr
+
+
+def test_standard_input_train_and_the_api_give_the_same_model():
+    summary = succeed("build", "-", "--algorithm", "id3", stdin=TENNIS.read_bytes()).stdout
+    assert "all 14 rows" in summary
+    succeed("train", TENNIS, "--algorithm", "id3", "-o", "model.json")
+    model = treecc.train(TENNIS, algorithm="id3").compile("json")
+    assert succeed("train", TENNIS, "--algorithm", "id3").stdout == model
+    assert contents()["model.json"] == Path("model.json").read_bytes() == model.encode()
+
+
+def test_sql_from_an_earlier_build_follows_the_new_model():
+    summary = succeed("build", TENNIS, "--dialect", "snowflake", "--dialect", "sqlite").stdout
+    assert "predict.snowflake.sql was not run" in summary
+    succeed("build", EXAMPLES / "fish.csv")
+    assert b"flippers" in contents()["predict.snowflake.sql"]
+
+
+def test_sql_that_cannot_be_written_leaves_no_stale_file():
+    succeed("build", TENNIS)
+    Path("cases.csv").write_text("a,A,y\np,p,no\np,q,no\nq,p,no\nq,q,yes\n")
+    assert run_cli("build", "cases.csv", "--dialect", "sqlite").exit_code == 2
+    assert list(contents()) == FILES
+    assert "predict.sqlite.sql is left out" in succeed("build", "cases.csv").stderr
+    assert "predict.sqlite.sql" not in contents()
+
+
+@pytest.mark.parametrize("broken", ["python", "sql"])
+def test_wrong_code_is_caught_and_nothing_is_written(broken, monkeypatch):
+    succeed("build", EXAMPLES / "fish.csv")
+    before, compile_model = contents(), bundle.compile_model
+
+    def miscompile(model, target, **options):
+        text = compile_model(model, target, **options)
+        return text.replace("sunny", "snowy") if target == broken else text
+
+    monkeypatch.setattr(bundle, "compile_model", miscompile)
+    outcome = run_cli("build", TENNIS, "--algorithm", "id3")
+    assert outcome.exit_code == 1
+    assert "FAILED" in outcome.stdout
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("failure", "status", "message"),
+    [
+        (OSError(errno.ENOSPC, "No space left on device"), 2, "No space left"),
+        (KeyboardInterrupt(), 130, "interrupted"),
+        (MemoryError(), 2, "out of memory"),
+    ],
+)
+def test_a_failure_at_the_last_file_leaves_the_earlier_build(failure, status, message, monkeypatch):
+    succeed("build", EXAMPLES / "fish.csv")
+    before, replacing = contents(), outputs.replacing
+
+    def failing(path):
+        if path.name == FILES[-1]:
+            raise failure
+        return replacing(path)
+
+    monkeypatch.setattr(outputs, "replacing", failing)
+    outcome = run_cli("build", TENNIS)
+    assert (outcome.exit_code, outcome.stdout) == (status, "")
+    assert message in outcome.stderr
+    assert contents() == before
+
+
+def test_no_command_writes_over_its_input():
+    Path("out").mkdir()
+    Path("out/tree.dot").write_bytes(TENNIS.read_bytes())
+    Path("link").symlink_to("out/tree.dot")
+    succeed("train", TENNIS, "-o", "out/model.json")
+    with closing(sqlite3.connect("out/shop.db")) as database:
+        pd.read_csv(TENNIS).to_sql("days", database)
+    before = contents()
+    for command in (
+        ["build", "out/tree.dot"],
+        ["train", "out/tree.dot", "-o", "link"],
+        ["train", TENNIS, "--validation", "link", "-o", "out/../out/tree.dot"],
+        ["train", "sqlite:///out/shop.db", "--table", "days", "-o", "out/shop.db"],
+        ["compile", "out/model.json", "--to", "python", "-o", "out/model.json"],
+    ):
+        outcome = run_cli(*command)
+        assert outcome.exit_code == 2
+        assert "is an input" in outcome.stderr
+    assert contents() == before
+
+
+def test_users_text_cannot_steer_the_terminal():
+    Path("odd.csv").write_text('"a\x1b[2J\nb","y\x07"\np,\x1b]0;x\nq,n\u202eo\n', encoding="utf-8")
+    shown = [succeed("build", "odd.csv"), succeed("evaluate", "out/model.json", "odd.csv")]
+    for outcome in shown:
+        assert r"a\x1b[2J\nb" in outcome.stdout
+        assert (outcome.stdout + outcome.stderr).replace("\n", "").isprintable()

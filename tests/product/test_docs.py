@@ -1,0 +1,118 @@
+"""The manual stays true: its commands and snippets run, and its links lead somewhere."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import treecc
+from support import EXAMPLES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+
+# One process, so that a page's Python blocks share a namespace while its shell blocks run between.
+PAGE_RUNNER = """
+import json, subprocess, sys
+namespace = {"__name__": "__main__"}
+for language, code in json.load(open(sys.argv[1], encoding="utf-8")):
+    print(code, file=sys.stderr, flush=True)
+    if language == "sh":
+        subprocess.run(["bash", "-euc", code], check=True, stdin=subprocess.DEVNULL)
+    else:
+        exec(compile(code, "<page>", "exec"), namespace)
+"""
+
+
+def page_name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def blocks(page):
+    found = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [(language, textwrap.dedent(code)) for _, language, code in found]
+
+
+def runnable(page):
+    return [(language, code) for language, code in blocks(page) if language in ("sh", "python")]
+
+
+def run_python(*args, folder):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        [sys.executable, *args],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=page_name)
+def test_every_command_and_snippet_runs(page, scratch):
+    (scratch / ".blocks.json").write_text(json.dumps(runnable(page)), encoding="utf-8")
+    run_python("-c", PAGE_RUNNER, ".blocks.json", folder=scratch)
+
+
+def test_the_readme_shows_what_its_first_command_writes(scratch):
+    # The installation before it is run by .ci/run.
+    (_, first), *_ = blocks(PAGES[0])
+    run_python("-m", *first.rpartition("/bin/")[2].split(), folder=scratch)
+    shown = dict(blocks(PAGES[0]))
+    assert shown["py"] in (scratch / "out/predict.py").read_text(encoding="utf-8")
+    assert shown["sql"].strip() == (scratch / "out/predict.sqlite.sql").read_text().strip()
+    picture = treecc.load(scratch / "out/model.json").compile("svg")
+    # To renew it: treecc compile out/model.json -o docs/tennis.svg
+    assert (ROOT / "docs/tennis.svg").read_text(encoding="utf-8") == picture
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"`[^`]*`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page_name(page) for page in PAGES[1:] if f"({page_name(page)})" not in readme] == []
+
+
+def test_deploying_python_example(scratch):
+    lines = run_python("examples/deploy_python.py", folder=scratch).splitlines()
+    assert lines[0].endswith(",prediction")
+    assert {line.rpartition(",")[2] for line in lines[1:]} == {"yes", "no"}
+
+
+def test_embedding_sql_example(scratch):
+    assert "is likely to leave" in run_python("examples/embed_sql.py", folder=scratch)
+
+
+def test_exporting_diagram_example(scratch):
+    run_python("examples/export_diagram.py", folder=scratch)
+    for suffix in ("svg", "html", "dot"):
+        assert "contract" in (scratch / "out" / f"churn.{suffix}").read_text(encoding="utf-8")
+
+
+def test_the_generator_writes_the_example_tables(scratch):
+    tables = ("churn.csv", "new_customers.csv")
+    for name in tables:
+        (scratch / "examples" / name).unlink()
+    run_python("examples/make_churn.py", folder=scratch)
+    for name in tables:
+        assert (scratch / "examples" / name).read_bytes() == (EXAMPLES / name).read_bytes()
