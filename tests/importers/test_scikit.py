@@ -134,8 +134,8 @@ def test_several_outputs_and_unfitted_models_are_refused():
         import_model(ensemble.RandomForestClassifier())
 
 
-def test_a_large_model_with_a_score_that_is_not_finite_is_refused():
-    cells = np.arange(12_000.0)
+def test_a_score_that_is_not_finite_is_refused():
+    cells = np.arange(12.0)
     fitted = tree.ExtraTreeRegressor().fit(cells[:, None], cells)
     assert import_model(fitted).trees[0].n_leaves == len(cells)
     fitted.tree_.value[-1] = np.nan

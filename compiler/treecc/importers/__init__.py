@@ -20,8 +20,6 @@ from treecc.ir.validation import validate
 
 __all__ = ["import_model"]
 
-_MOST_LEAVES_CHECKED = 10_000
-
 
 def import_model(model: Any, *, like: Any = None) -> ModelIR:
     """Import a fitted model, a nested dict, or the model file at a path.
@@ -44,13 +42,11 @@ def import_model(model: Any, *, like: Any = None) -> ModelIR:
 
 
 def _worth_checking(model: ModelIR) -> ModelIR:
-    """For a large fitted object, its header and each tree's largest values.
+    """A fitted object's header and each tree's largest values.
 
     A library's own trees are well formed, and checking them node by node would take many times
     longer than importing them. What can go wrong is a score that is not finite.
     """
-    if sum(tree.n_leaves for tree in model.trees) <= _MOST_LEAVES_CHECKED:
-        return model
     stumps = (
         tree.with_nodes([Node(0, tuple(abs(tree.arrays.value).max(axis=0).tolist()))])
         for tree in model.trees
