@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 from treecc.errors import TreeccError
+from treecc.explain.size import leaves_text
 from treecc.explain.text import counted
 from treecc.ir import ModelIR, Tree, Value
 from treecc.recipe import Recipe, SourceKeywords, TrainKeywords, source_from_keywords
@@ -141,7 +142,7 @@ class Model:
         save(self.ir, path)
 
     def __repr__(self) -> str:
-        size = counted(self.n_leaves, "leaf", "leaves")
+        size = leaves_text(self.ir.trees)
         trees = counted(len(self.ir.trees), "tree")
         return f"<treecc.Model: {self.task} of {self.target!r}, {trees}, {size}>"
 

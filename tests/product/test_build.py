@@ -62,7 +62,9 @@ def test_a_tree_that_memorises_noise_is_not_called_accurate(n_rows, method):
 
 
 def test_a_textbook_table_is_too_small_to_estimate():
-    assert "not estimated: with 14 rows" in succeed("build", TENNIS).stdout
+    summary = succeed("build", TENNIS, "--algorithm", "id3").stdout
+    assert "not estimated: with 14 rows" in summary
+    assert "5 leaves and 3 for unseen values" in summary
 
 
 def test_regression_and_rows_without_a_label():

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from treecc.cli.terminal import aligned
+from treecc.explain.size import leaves_text
 from treecc.explain.text import amount, counted, series, visible
 from treecc.ir import ModelIR
 from treecc.tables.report import ColumnReport, Role, TableReport
@@ -100,7 +101,7 @@ def _role(column: ColumnReport) -> str:
 
 
 def _size(model: ModelIR, rows: int) -> str:
-    leaves = counted(sum(tree.n_leaves for tree in model.trees), "leaf", "leaves")
+    leaves = leaves_text(model.trees)
     depth = max(tree.depth for tree in model.trees)
     size = f"{counted(len(model.trees), 'tree')}, {leaves}, depth {depth}"
     line = f"{model.origin['algorithm']}: {size}, trained on {counted(rows, 'row')}"
