@@ -1,0 +1,106 @@
+"""A column as codes into its distinct cells, so that Python reads each spelling only once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from treecc.tables.dataset import MISSING_CODE
+
+Cells = Any
+"""One column of a frame: a numpy array or a pandas extension array."""
+
+HEAD_ROWS = 2048  # enough rows to settle most questions about a column without reading it all
+
+_ARROW_BACKED = pd.arrays.ArrowExtensionArray
+
+
+class Distinct(NamedTuple):
+    codes: NDArray[Any]  # positions in `cells`, or MISSING_CODE
+    cells: list[Any]
+    all_in_use: bool = True  # a pandas categorical may list cells that no row holds
+
+
+def columns_of(frame: pd.DataFrame) -> dict[str, Cells]:
+    """Each column's array, uncopied."""
+    # Building a Series per column would cost more than typing a small table does.
+    arrays = getattr(frame, "_iter_column_arrays", None)
+    cells = arrays() if arrays else (series.array for _, series in frame.items())
+    return dict(zip(map(str, frame.columns.tolist()), cells, strict=True))
+
+
+def arrow_of(cells: Cells) -> Any:
+    """The Arrow array behind a column, if there is one."""
+    return cells.__arrow_array__() if isinstance(cells, _ARROW_BACKED) else None
+
+
+def distinct(cells: Cells) -> Distinct:
+    if isinstance(cells, pd.Categorical):
+        return Distinct(cells.codes, cells.categories.tolist(), False)
+    if (arrow := arrow_of(cells)) is not None:
+        try:
+            return distinct_in_arrow(arrow)
+        except pa.ArrowNotImplementedError:  # lists and structs have no hash
+            return _every_cell(arrow.to_pylist())
+    if cells.dtype == np.float16:
+        cells = cells.astype(np.float32)
+    try:
+        codes, found = pd.factorize(cells)
+    except TypeError:
+        return _every_cell(list(cells))
+    values = found.tolist()
+    if cells.dtype == object and not all(type(value) is str and value for value in values):
+        # Hashing takes True for 1, which a text column tells apart.
+        kind = pd.api.types.infer_dtype(cells)
+        if kind.startswith("mixed") and any(value in (0, 1) for value in values):
+            return _every_cell(list(cells))
+    return Distinct(codes, values)
+
+
+def distinct_in_arrow(arrow: Any) -> Distinct:
+    encoded = arrow.dictionary_encode()
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
+    indices = encoded.indices
+    if indices.null_count:
+        codes = np.frombuffer(indices.buffers()[1], np.int32, len(indices))
+        known = np.frombuffer(indices.buffers()[0], np.uint8)
+        known = np.unpackbits(known, count=len(indices), bitorder="little")
+        codes = np.where(known, codes, np.int32(MISSING_CODE))
+    else:
+        codes = indices.to_numpy()
+    return Distinct(codes, encoded.dictionary.to_pylist())
+
+
+def _every_cell(cells: list[Any]) -> Distinct:
+    return Distinct(np.arange(len(cells)), cells)
+
+
+def recode(codes: NDArray[Any], new_codes: Sequence[int]) -> NDArray[Any]:
+    """`new_codes[code]` for each code, in the narrowest type. Missing stays missing."""
+    highest = max(new_codes, default=0)
+    dtype = np.int8 if highest < 2**7 else np.int16 if highest < 2**15 else np.int32
+    if list(new_codes) == list(range(len(new_codes))):
+        return np.ascontiguousarray(codes, dtype)
+    table = np.array([*new_codes, MISSING_CODE], dtype)
+    if len(codes) > HEAD_ROWS and dtype is np.int8 and len(new_codes) < 2**7:
+        # Several times faster than numpy's indexing, which widens every index first.
+        translation = table[:-1].tobytes().ljust(256, b"\xff")
+        return np.frombuffer(
+            codes.astype(np.int8, copy=False).tobytes().translate(translation), dtype
+        )
+    return table.take(codes)
+
+
+def codes_in_use(codes: NDArray[Any], n_codes: int) -> NDArray[np.bool_]:
+    """Which of `n_codes` codes some row holds."""
+    used = np.zeros(n_codes + 1, np.bool_)
+    used[codes[:HEAD_ROWS]] = True
+    if not used[:-1].all():
+        used[codes[HEAD_ROWS:]] = True
+    return used[:-1]

@@ -1,0 +1,147 @@
+"""Reading whole columns by a model's features. The answers are those of `ir.cells.read_cell`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from treecc.errors import TreeccError, unknown_name
+from treecc.ir import Feature, Kind, Reading, Value
+from treecc.ir.cells import read_cell
+from treecc.tables.dataset import MISSING_CODE, Column
+from treecc.tables.distinct import Cells, arrow_of, columns_of, distinct, recode
+
+_NO_TEXT = pa.scalar(None, pa.string())
+
+
+class UnreadableCell(TreeccError):
+    """A cell that is not of its column's type."""
+
+    def __init__(self, feature: Feature, cell: object, row: int) -> None:
+        super().__init__(
+            f"column {feature.name!r}: {cell!r} in data row {row + 1} is not a {feature.kind}"
+        )
+        self.feature, self.cell, self.row = feature, cell, row
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.feature, self.cell, self.row)
+
+
+def encode_columns(frame: pd.DataFrame, features: Iterable[Feature]) -> dict[str, Column]:
+    """Each feature's column of `frame`, without a copy where it already has the right form."""
+    columns = columns_of(frame)
+    features = list(features)
+    require_columns(list(columns), [feature.name for feature in features])
+    return {feature.name: encode(columns[feature.name], feature) for feature in features}
+
+
+def require_columns(present: Sequence[str], needed: Sequence[str]) -> None:
+    absent = sorted(set(needed).difference(present), key=needed.index)
+    if absent:
+        spare = [name for name in present if name not in needed]
+        hint = str(unknown_name("column", absent[0], spare)).rpartition("; ")[2]
+        raise TreeccError(
+            f"the table lacks the column{'s' * (len(absent) > 1)} {str(absent[:12])[1:-1]}, "
+            f"which the model needs{'; ' + hint if hint.startswith('did you mean') else ''}"
+        )
+
+
+def encode(cells: Cells, feature: Feature) -> Column:
+    if feature.is_ordered:
+        whole = _moments(cells, feature) if feature.unit else _numbers(cells, feature.reading)
+        return _ordered_by_cell(cells, feature) if whole is None else whole
+    codes, found, _ = distinct(cells)
+    return recode(codes, codes_of(feature, [read_cell(feature, cell) for cell in found]))
+
+
+def codes_of(feature: Feature, values: Iterable[Value | None]) -> list[int]:
+    known, unseen = feature.codes, len(feature.categories)
+    return [MISSING_CODE if value is None else known.get(value, unseen) for value in values]
+
+
+def text_of(cells: Cells) -> Any:
+    """The column as Arrow text, if that is how it is held."""
+    arrow = arrow_of(cells)
+    return arrow if arrow is not None and arrow.type in (pa.string(), pa.large_string()) else None
+
+
+def known_text(text: Any, reading: Reading) -> Any:
+    """Arrow text, trimmed, with null for every spelling of missing."""
+    if reading.trim:
+        text = pc.ascii_trim(text, " ")
+    missing = pc.is_in(text, pa.array(["", *reading.missing], text.type))
+    return pc.if_else(missing, _NO_TEXT, text) if pc.any(missing).as_py() else text
+
+
+def _numbers(cells: Cells, reading: Reading) -> NDArray[np.float64] | None:
+    if cells.dtype.kind in "fiub":
+        if isinstance(cells, np.ndarray):
+            return np.ascontiguousarray(cells, np.float64)
+        return np.ascontiguousarray(cells.to_numpy(np.float64, na_value=np.nan))
+    if (text := text_of(cells)) is None:
+        return None
+    if reading.missing or reading.thousands or reading.decimal_comma:
+        text = known_text(text, reading)
+        if reading.thousands:
+            text = pc.replace_substring(text, reading.thousands, "")
+        if reading.decimal_comma:
+            text = pc.replace_substring(text, ",", ".")
+    numbers = _cast_text(text, pa.float64(), reading)
+    # Arrow also takes "nan(1)" for a number, which Python does not.
+    if numbers is None or pc.any(pc.is_nan(numbers)).as_py():
+        return None
+    return np.ascontiguousarray(numbers.to_numpy())
+
+
+def _cast_text(text: Any, arrow_type: Any, reading: Reading) -> Any:
+    """Arrow's correctly rounded parse, or None if some cell is beyond it."""
+    try:
+        return text.cast(arrow_type)
+    except pa.ArrowInvalid:
+        try:
+            return known_text(text, reading).cast(arrow_type)
+        except pa.ArrowInvalid:
+            return None
+
+
+def _moments(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
+    if (text := text_of(cells)) is not None and not feature.reading.date_format:
+        zone = feature.time_zone if feature.kind is Kind.TIMESTAMP else None
+        text = known_text(text, feature.reading)
+        if (parsed := _cast_text(text, pa.timestamp("us", zone), feature.reading)) is None:
+            return None
+        moments = parsed.to_numpy()
+    elif cells.dtype.kind == "M":
+        if (arrow := arrow_of(cells)) is not None:
+            cells = arrow.to_pandas(date_as_object=False)
+        index = pd.DatetimeIndex(cells)
+        if index.tz is not None:
+            is_instant = feature.time_zone and feature.kind is Kind.TIMESTAMP
+            index = index.tz_convert(None) if is_instant else index.tz_localize(None)
+        moments = index.to_numpy()
+    else:
+        return None
+    ticks = moments.astype(f"datetime64[{feature.unit}]").view(np.int64).astype(np.float64)
+    ticks[np.isnat(moments)] = np.nan
+    return np.asarray(ticks)
+
+
+def _ordered_by_cell(cells: Cells, feature: Feature) -> NDArray[np.float64]:
+    codes, found, _ = distinct(cells)
+    values = np.full(len(found) + 1, math.nan)
+    for code, cell in enumerate(found):
+        try:
+            value = read_cell(feature, cell)
+        except TreeccError:
+            if len(rows := np.flatnonzero(codes == code)):
+                raise UnreadableCell(feature, cell, int(rows[0])) from None
+        else:
+            values[code] = math.nan if value is None else value
+    return values.take(codes)

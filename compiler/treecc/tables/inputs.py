@@ -1,0 +1,165 @@
+"""Reading DATA by a model's types, without guessing again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from treecc.errors import TreeccError
+from treecc.ir import Feature, Kind, ModelIR, Output, Reading, ValueType
+from treecc.ir.cells import read_cell
+from treecc.tables.dataset import MISSING_CODE, Column
+from treecc.tables.distinct import Cells, columns_of, distinct
+from treecc.tables.encoding import UnreadableCell, encode, known_text, require_columns, text_of
+from treecc.tables.limits import check_classes
+from treecc.tables.options import SourceOptions
+from treecc.tables.raw import RawTable
+from treecc.tables.sources import open_table
+from treecc.tables.spellings import ANY_NUMBER, NumberStyle
+
+
+class Inputs(NamedTuple):
+    frame: pd.DataFrame  # the raw cells
+    columns: dict[str, Column]
+    n_rows: int
+
+
+def read_inputs(data: object, source: SourceOptions, model: ModelIR) -> Inputs:
+    """The columns that `model` tests."""
+    with open_table(data, source) as table:
+        return inputs_of(table, source, model.features, model.tested_features, model.output.name)
+
+
+def inputs_of(
+    table: RawTable,
+    source: SourceOptions,
+    features: Sequence[Feature],
+    needed: Sequence[Feature],
+    target: str,
+) -> Inputs:
+    reader = InputReader(table, source, features, needed, target)
+    return reader.read(table.whole())
+
+
+class InputReader:
+    """Encodes a table's batches, in order."""
+
+    def __init__(
+        self,
+        table: RawTable,
+        source: SourceOptions,
+        features: Sequence[Feature],
+        needed: Sequence[Feature],
+        target: str,
+    ) -> None:
+        if not table.has_names:
+            _name_by_position(table, [feature.name for feature in features], target)
+        require_columns(table.names, [feature.name for feature in needed])
+        self._features = [_as_read_from(feature, table, source) for feature in needed]
+        self._rows_done = 0
+
+    def read(self, frame: pd.DataFrame) -> Inputs:
+        cells = columns_of(frame)
+        try:
+            columns = {f.name: _checked_encode(cells[f.name], f) for f in self._features}
+        except UnreadableCell as error:
+            raise _explained(error, self._rows_done) from None
+        self._rows_done += len(frame)
+        return Inputs(frame, columns, len(frame))
+
+
+def _name_by_position(table: RawTable, names: list[str], target: str) -> None:
+    """Columns without names are the model's features in order, perhaps then its target."""
+    width = len(table.header)
+    if width in (0, len(names)):
+        table.header = names
+        if not width:
+            table.batches = iter([pd.DataFrame(columns=names)])
+    elif set(names) <= set(table.header):
+        return  # the model was trained on such a table, and has its made-up names
+    elif width == len(names) + 1:
+        table.header = [*names, target]
+    else:
+        raise TreeccError(
+            f"the table has {width} columns without names, but the model has {len(names)} "
+            f"features ({str(names[:12])[1:-1]}); name the columns with --names"
+        )
+
+
+def _as_read_from(feature: Feature, table: RawTable, source: SourceOptions) -> Feature:
+    """The feature with what the user, or the file's format, says about this table."""
+    reading = feature.reading
+    if table.missing or source.missing:
+        reading = replace(reading, missing=(*reading.missing, *table.missing, *source.missing))
+    if source.decimal is not None and reading.decimal_comma != (source.decimal == ","):
+        reading = replace(reading, decimal_comma=source.decimal == ",", thousands="")
+    if table.is_text and table.delimiter is None:  # the reader wrote these numbers itself
+        reading = (
+            replace(reading, decimal_comma=False, thousands="")
+            if source.decimal is None
+            else reading
+        )
+    if source.date_format and feature.unit:
+        reading = replace(reading, date_format=source.date_format)
+    return feature if reading is feature.reading else replace(feature, reading=reading)
+
+
+def _checked_encode(cells: Cells, feature: Feature) -> Column:
+    """Refuse 12.5 where the point separates thousands, rather than read it as 125."""
+    reading = feature.reading
+    if reading.thousands and feature.is_ordered and (text := text_of(cells)) is not None:
+        style = NumberStyle("," if reading.decimal_comma else ".", reading.thousands)
+        fits = pc.match_substring_regex(known_text(text, reading), style.pattern)
+        if (row := pc.index(fits, False).as_py()) >= 0:
+            raise UnreadableCell(feature, text[row].as_py(), row)
+    return encode(cells, feature)
+
+
+def _explained(error: UnreadableCell, rows_before: int) -> TreeccError:
+    feature, cell = error.feature, error.cell
+    way_out = f"if it stands for a missing value, give --missing {cell!r}"
+    if isinstance(cell, str) and feature.unit and any(map(str.isdigit, cell)):
+        way_out = "if the dates are in another format, give --date-format"
+    elif isinstance(cell, str) and ANY_NUMBER.fullmatch(cell.strip()):
+        way_out = "write numbers as the training table did, or give --decimal"
+    located = UnreadableCell(feature, cell, rows_before + error.row)
+    return TreeccError(f"{located}; {way_out}" if isinstance(cell, str) else str(located))
+
+
+def read_labels(
+    frame: pd.DataFrame,
+    table: RawTable,
+    source: SourceOptions,
+    features: Sequence[Feature],
+    output: Output,
+) -> tuple[Output, NDArray[Any], NDArray[np.bool_]]:
+    """The header with any new labels added, the target column, and which rows have a label."""
+    cells = columns_of(frame)
+    require_columns(list(cells), [output.name])
+    like = next((f.reading for f in features if f.kind is Kind.NUMBER), None)
+    like = like or (features[0].reading if features else Reading())
+    missing = tuple(text for text in like.missing if text not in output.label_texts)
+    reading = replace(like, trim=table.is_text, missing=missing, thousands="")
+    kind = Kind.CATEGORY if output.is_classifier else Kind.NUMBER
+    feature = _as_read_from(Feature(output.name, kind, output.labels, reading), table, source)
+    if not output.is_classifier:
+        values = encode(cells[output.name], feature)
+        return output, values, ~np.isnan(values)
+    codes, found, _ = distinct(cells[output.name])
+    check_classes(output.name, len(found))
+    positions = dict(feature.codes)
+    labels = [read_cell(feature, cell) for cell in found]
+    if output.label_type is ValueType.INTEGER:
+        labels = [int(v) if isinstance(v, float) and v.is_integer() else v for v in labels]
+    new = [MISSING_CODE if v is None else positions.setdefault(v, len(positions)) for v in labels]
+    target = np.array([*new, MISSING_CODE], np.int32).take(codes)
+    added = list(positions)[len(output.labels) :]
+    spellings = output.spellings and (*output.spellings, *map(str, added))
+    output = replace(output, labels=tuple(positions), spellings=spellings)
+    return output, target, target != MISSING_CODE

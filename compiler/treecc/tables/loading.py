@@ -1,0 +1,133 @@
+"""From DATA to a `Dataset`: type the columns, pick the rows, then choose the features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from treecc.errors import TreeccError
+from treecc.ir import Feature, Kind, Output, Task
+from treecc.tables.dataset import Dataset
+from treecc.tables.distinct import Cells, columns_of
+from treecc.tables.inputs import inputs_of, read_labels
+from treecc.tables.options import ColumnOptions, SourceOptions
+from treecc.tables.raw import RawTable
+from treecc.tables.report import ColumnReport, Role, TableReport
+from treecc.tables.roles import Roles, assign_roles
+from treecc.tables.selection import select_features
+from treecc.tables.sources import describe, open_table
+from treecc.tables.targets import check_weights, make_target
+from treecc.tables.text_rows import without_filler
+from treecc.tables.text_typing import TextTyper
+from treecc.tables.typed import Typed, Unusable, ValueTyper
+
+
+def load_dataset(
+    data: object, source: SourceOptions, columns: ColumnOptions
+) -> tuple[Dataset, TableReport]:
+    with open_table(data, source) as table:
+        if not table.header:
+            raise TreeccError(f"the table is empty: {describe(data)} has no columns")
+        if not table.is_text:  # so that a misspelt name does not wait for a long query
+            assign_roles(table.names, columns)
+        cells = columns_of(table.whole())
+    cells = without_filler(cells, table.notes) if table.is_text else cells
+    roles = assign_roles(list(cells), columns)
+    n_rows = len(cells[roles.target])
+    if not n_rows:
+        raise TreeccError(f"the table is empty: {describe(data)} has no rows")
+    task = _asked_task(roles.target, columns)
+    type_column = _typer(table, cells, roles, task, source, columns)
+    try:
+        labels = type_column(roles.target)
+    except Unusable as error:
+        raise TreeccError(f"the target {roles.target!r} {error}") from None
+    weights = None if roles.weight is None else type_column(roles.weight).values
+    rows, n_unlabelled, n_weightless = _usable_rows(labels, roles.weight, weights)
+    target_cells = cells[roles.target]
+    if rows is not None:
+        labels, target_cells = labels.take(rows), target_cells[rows]
+        weights = None if weights is None else weights[rows]
+    target = make_target(labels, target_cells, task, table.is_text)
+    chosen, reports = select_features(table, roles.candidates, type_column, rows, columns)
+    features, values = zip(*chosen, strict=True)
+    dataset = Dataset(features, values, target.output, target.values, weights)
+
+    is_coded = target.output.is_classifier and labels.feature.is_ordered
+    target_kind = Kind.CATEGORY if is_coded else labels.feature.kind
+    reports[roles.target] = ColumnReport(roles.target, target_kind, Role.TARGET, cells=n_unlabelled)
+    if roles.weight is not None:
+        reports[roles.weight] = ColumnReport(roles.weight, Kind.NUMBER, Role.WEIGHT)
+    return dataset, TableReport(
+        tuple(reports.get(name) or ColumnReport(name, None, Role.IGNORED) for name in cells),
+        rows_read=n_rows,
+        rows_without_label=n_unlabelled,
+        rows_without_weight=n_weightless,
+        target=roles.target,
+        target_is_default=columns.target is None,
+        task=target.output.task,
+        task_reason=target.reason,
+        reading_notes=tuple(table.notes),
+        dataset=dataset,
+    )
+
+
+def load_like(
+    data: object, source: SourceOptions, features: Sequence[Feature], output: Output
+) -> Dataset:
+    """A labelled table read by a model's types. Rows without a label are left out.
+
+    Labels that the model does not know follow its own in the dataset's `output.labels`.
+    """
+    with open_table(data, source) as table:
+        inputs = inputs_of(table, source, features, features, output.name)
+    output, target, is_labelled = read_labels(inputs.frame, table, source, features, output)
+    if not is_labelled.any():
+        raise TreeccError(f"the table has no row with a value for the target {output.name!r}")
+    columns = tuple(inputs.columns[feature.name] for feature in features)
+    dataset = Dataset(tuple(features), columns, output, target)
+    return dataset if is_labelled.all() else dataset.take(np.flatnonzero(is_labelled))
+
+
+def _asked_task(target: str, columns: ColumnOptions) -> Task | None:
+    if columns.task is not None:
+        return Task(columns.task)
+    if target in columns.categorical:
+        return Task.CLASSIFICATION
+    return Task.REGRESSION if target in columns.numeric else None
+
+
+def _typer(
+    table: RawTable,
+    cells: Mapping[str, Cells],
+    roles: Roles,
+    task: Task | None,
+    source: SourceOptions,
+    columns: ColumnOptions,
+) -> Callable[[str], Typed]:
+    numeric = {*columns.numeric, *filter(None, [roles.weight])} - {roles.target}
+    if task is Task.REGRESSION:
+        numeric.add(roles.target)
+    categorical = {*columns.categorical, *table.nominal} - numeric
+    if not table.is_text:
+        return ValueTyper(cells, source, categorical, numeric, table.notes).type_column
+    used = {name: column for name, column in cells.items() if name not in columns.ignore}
+    labels = roles.target if task is Task.CLASSIFICATION else None
+    return TextTyper(table, used, source, categorical, numeric, labels).type_column
+
+
+def _usable_rows(labels: Typed, weight: str | None, weights: Any) -> tuple[Any, int, int]:
+    """The rows to train on (None for all), and how many lack a label or have no weight."""
+    keep = ~labels.is_missing()
+    n_labelled = n_kept = int(np.count_nonzero(keep))
+    if not n_labelled:
+        raise TreeccError(f"the target {labels.feature.name!r} is missing in every row")
+    if weight is not None:
+        check_weights(weight, weights, keep)
+        keep &= weights > 0
+        if not (n_kept := int(np.count_nonzero(keep))):
+            raise TreeccError(f"the weight column {weight!r} is zero in every labelled row")
+    rows = None if n_kept == len(keep) else np.flatnonzero(keep)
+    return rows, len(keep) - n_labelled, n_labelled - n_kept

@@ -1,0 +1,37 @@
+"""Questions about a numeric column, answered from its first rows where that settles them."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from treecc.tables.dataset import Column
+from treecc.tables.distinct import HEAD_ROWS, Distinct
+
+_GLANCE_ROWS = 32
+
+
+def is_whole(values: Column) -> bool:
+    """Whether every value that is not missing is a whole number."""
+    parts = (values[:_GLANCE_ROWS], values[_GLANCE_ROWS:])
+    return not any((np.floor(part) < part).any() or np.isinf(part).any() for part in parts)
+
+
+def few_whole_numbers(values: Column, most: int) -> Distinct | None:
+    """The column as codes into ints, if it holds at most `most` values, all whole."""
+    glance = {value for value in values[:_GLANCE_ROWS].tolist() if value == value}
+    if len(glance) > most or not all(value.is_integer() for value in glance):
+        return None
+    if len(values) > HEAD_ROWS and len(pd.unique(values[:HEAD_ROWS])) > most + 1:
+        return None
+    codes, found = pd.factorize(values)
+    if not 0 < len(found) <= most or not is_whole(found):
+        return None
+    return Distinct(codes, [int(value) for value in found.tolist()])
+
+
+def counts_rows(values: Column) -> bool:
+    """Whether the column is 0, 1, 2, ... or 1, 2, 3, ..."""
+    first = values[0]
+    is_candidate = first in (0, 1) and values[-1] == first + len(values) - 1
+    return bool(is_candidate and (np.diff(values) == 1).all())

@@ -1,0 +1,80 @@
+"""A table as its source holds it, before any column is given a type."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from treecc.errors import TreeccError
+from treecc.tables.limits import check_columns
+
+BATCH_ROWS = 20_000
+
+
+@dataclass
+class RawTable:
+    header: Sequence[str]  # as written; empty text for a column without a name
+    batches: Iterator[pd.DataFrame]  # at least one, with columns in the header's order
+    is_text: bool = False  # cells are text to be trimmed and parsed, not values taken as typed
+    has_names: bool = True  # False if `header` was made up
+    delimiter: str | None = None
+    missing: tuple[str, ...] = ()  # the format's own spellings of missing
+    nominal: frozenset[str] = frozenset()  # columns that the file declares to be categories
+    quoted: set[str] = field(default_factory=set)  # columns that the file declares to be text
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        """The header as options and models spell it."""
+        names = [name.strip(" ") for name in self.header] if self.is_text else self.header
+        return [name or nameless(position) for position, name in enumerate(names)]
+
+    def check_names(self) -> None:
+        names = self.names
+        check_columns(len(names))
+        if len(set(names)) < len(names):
+            name, count = Counter(names).most_common(1)[0]
+            way_out = "Rename them, or name every column with --names"
+            if self.is_text:
+                way_out += "; if the first row is data, give --no-header"
+            raise TreeccError(f"the column name {name!r} is repeated {count} times. {way_out}")
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        """The batches, under `names`."""
+        names = self.names
+        for batch in self.batches:
+            yield batch if batch.columns.tolist() == names else batch.set_axis(names, axis=1)
+
+    def whole(self) -> pd.DataFrame:
+        frames = list(self.frames())
+        return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+
+def nameless(position: int) -> str:
+    """What a column with an empty header cell is called, here and in pandas."""
+    return f"Unnamed: {position}"
+
+
+def frame_of_arrow(table: Any) -> pd.DataFrame:
+    """An Arrow table or batch as a frame that shares its memory and keeps its types."""
+    columns = {position: _column(column) for position, column in enumerate(table.columns)}
+    return pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False)
+
+
+def _column(column: Any) -> Any:
+    if pa.types.is_dictionary(column.type):
+        return column.to_pandas().array
+    if pa.types.is_string_view(column.type):
+        column = column.cast(pa.large_string())
+    return pd.arrays.ArrowExtensionArray(column)
+
+
+def frame_of_text(rows: Sequence[Iterable[str]], width: int) -> pd.DataFrame:
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    arrays = [pa.array(column, pa.string()) for column in columns]
+    return frame_of_arrow(pa.table(arrays, names=[""] * width))

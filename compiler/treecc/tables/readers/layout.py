@@ -1,0 +1,110 @@
+"""Finding the header among the first rows of a sheet or a delimited file."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from treecc.errors import TreeccError
+from treecc.tables.options import SourceOptions
+from treecc.tables.spellings import MISSING_SPELLINGS
+
+Rows = Sequence[Sequence[str]]
+
+SAMPLE_ROWS = 200
+_NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)?")
+_EXCEL_DELIMITER_LINE = re.compile(r"sep=.?", re.IGNORECASE)
+
+
+class Layout(NamedTuple):
+    header: list[str]
+    has_names: bool
+    first_data_row: int  # a position in the rows that were given
+
+
+def is_blank(row: Sequence[str]) -> bool:
+    return not any(cell.strip() for cell in row)
+
+
+def usual_width(rows: Rows) -> tuple[int, int]:
+    """The most common number of cells in a row, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if not is_blank(row))
+    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+
+
+def find_layout(rows: Rows, name: str, options: SourceOptions, notes: list[str]) -> Layout:
+    if all(map(is_blank, rows)):
+        raise TreeccError(f"{name!r} is empty")
+    if options.header:
+        start = options.header - 1
+        if start >= len(rows) or is_blank(rows[start]):
+            raise TreeccError(f"--header-row: row {options.header} of {name!r} is empty")
+        return Layout(list(rows[start]), True, start + 1)
+    start = _table_start(rows, is_headless=options.header == 0)
+    for row in rows[:start]:
+        if not is_blank(row) and not _EXCEL_DELIMITER_LINE.fullmatch(row[0]):
+            notes.append(f"Skipped {' '.join(row).strip()[:60]!r} above the table.")
+    header = list(rows[start])
+    is_data = _is_data(header, rows[start + 1 :])
+    if options.header == 0 or (is_data and options.names):
+        return Layout([f"column{n}" for n in range(1, len(header) + 1)], False, start)
+    if is_data:
+        raise TreeccError(
+            f"{name!r} seems to have no header: row {start + 1} ({', '.join(header)[:60]!r}) "
+            f"looks like data. Give --no-header, or --header-row {start + 1} if those are names"
+        )
+    return Layout(header, True, start + 1)
+
+
+def _table_start(rows: Rows, is_headless: bool) -> int:
+    """The first row that is not a title, a comment or export details."""
+    width, _ = usual_width(rows)
+    body = [row for row in rows if len(row) == width]
+    n_used = sum(not is_blank(column) for column in zip(*body, strict=True))
+    filled = [position for position, row in enumerate(rows) if not is_blank(row)]
+    for position in filled[:-1]:
+        row = rows[position]
+        n_filled = sum(bool(cell.strip()) for cell in row)
+        is_remark = row[0].startswith(("#", "```")) or _EXCEL_DELIMITER_LINE.fullmatch(row[0])
+        # One empty corner cell is how pandas and R head a column of row names.
+        is_full = n_filled + (not row[0].strip()) >= n_used
+        if len(row) == width and (is_full or is_headless):
+            return position
+        is_set_apart = is_blank(rows[position + 1]) or row[0].rstrip().endswith(":")
+        if not (n_filled <= n_used / 2 or is_set_apart or (is_remark and len(row) != width)):
+            return position
+    return filled[0]
+
+
+def _is_data(first: Sequence[str], rest: Rows) -> bool:
+    """Whether a row resembles the rows below it more than it resembles names."""
+    first = [cell.strip() for cell in first]
+    if len(first) > 1 and _counts_up([cell for cell in first if cell.isdecimal()], len(first)):
+        return False
+    body = [row for row in rest if len(row) == len(first) and not is_blank(row)]
+    body = [row for row in body if [cell.strip() for cell in row] != first]
+    balance = 0
+    for cell, column in zip(first, zip(*body, strict=True), strict=False):
+        below = {value.strip() for value in column}
+        known = [value for value in below if value and value.lower() not in MISSING_SPELLINGS]
+        if not known or not cell or cell.lower() in MISSING_SPELLINGS:
+            continue
+        if all(map(_NUMBER_OR_DATE.fullmatch, known)):
+            if not _NUMBER_OR_DATE.fullmatch(cell):
+                return False
+            balance += 1
+        elif cell in below:
+            balance += 1
+        elif len(below) <= len(column) / 2:
+            balance -= 1
+    return balance > 0
+
+
+def _counts_up(numerals: Sequence[str], width: int) -> bool:
+    """Whether these name their columns 0, 1, 2 or 2019, 2020, 2021."""
+    numbers = [int(numeral) for numeral in numerals if len(numeral) < 5]
+    is_run = all(second == first + 1 for first, second in pairwise(numbers))
+    return is_run and len(numbers) >= max(3, width - 2)

@@ -1,0 +1,82 @@
+"""Working out how a file writes its numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow.compute as pc
+
+from treecc.errors import TreeccError
+from treecc.tables.spellings import ANY_NUMBER, NUMBER_STYLES, PLAIN, WITH_UNIT, NumberStyle
+
+_FEW_VALUES = 10  # so few different numbers may well be codes, like 2, 3, 4 and "5more"
+_MOST_STRAY_SHARE = 0.05
+
+
+def all_match(text: Any, pattern: str) -> bool:
+    """Whether every cell of Arrow text that is not null matches."""
+    parts = (text.slice(0, 64), text.slice(64))
+    return all(pc.all(pc.match_substring_regex(p, pattern), min_count=0).as_py() for p in parts)
+
+
+def any_match(text: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def fitting_styles(text: Any) -> list[NumberStyle]:
+    """The simplest style for each decimal mark that reads every cell."""
+    styles: dict[str, NumberStyle] = {}
+    for style in NUMBER_STYLES:
+        if style.decimal not in styles and all_match(text, style.pattern):
+            styles[style.decimal] = style
+    return list(styles.values())
+
+
+def file_decimal_mark(columns: Mapping[str, Sequence[NumberStyle]]) -> str | None:
+    """The mark shown by the columns that can be read in one way only, if they agree."""
+    marks = {styles[0].decimal for styles in columns.values() if len(styles) == 1}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def choose_style(
+    name: str, text: Any, styles: Sequence[NumberStyle], mark: str | None, delimiter: str | None
+) -> NumberStyle:
+    """Settle a column whose cells, like 1,234, may be readable with either decimal mark."""
+    by_mark = {style.decimal: style for style in styles}
+    if len(styles) == 1 or mark is not None:
+        return by_mark.get(mark or "", styles[0])
+    if delimiter in (",", None) or styles[0].thousands == styles[1].thousands:
+        return by_mark["."]
+    simple = next(style for style in styles if not style.thousands)
+    if (simple == PLAIN) != (delimiter == ";") or all_match(text, "[.]"):
+        return simple
+    example = text.filter(pc.match_substring_regex(text, "[.,]"))[0].as_py()
+    raise TreeccError(
+        f"column {name!r}: {example!r} could have a decimal mark or a thousands separator; "
+        "give --decimal . or --decimal ,"
+    )
+
+
+def check_not_numbers(name: str, counts: Mapping[str, int], notes: list[str]) -> None:
+    """Refuse to take what is plainly a quantity for categories; point out doubtful cases."""
+    n_cells = sum(counts.values())
+    numbers = [text for text in counts if ANY_NUMBER.fullmatch(text)]
+    amounts = [text for text in counts if WITH_UNIT.fullmatch(text)]
+    n_stray = n_cells - sum(counts[text] for text in numbers + amounts)
+    if n_stray * 2 > n_cells or not (numbers or amounts):
+        return
+    stray = next((text for text in counts if not ANY_NUMBER.fullmatch(text)), None)
+    is_quantity = len(numbers + amounts) > _FEW_VALUES or any(
+        "." in text or "," in text for text in numbers + amounts
+    )
+    if stray is None:
+        notes.append(f"Column {name!r} is read as categories: its numbers are not in one style.")
+    elif not is_quantity or n_stray > max(1, n_cells * _MOST_STRAY_SHARE):
+        notes.append(f"Column {name!r} is read as categories: {stray!r} is not a number.")
+    else:
+        way_out = "Remove the unit" if stray in amounts else f"Give --missing {stray!r}"
+        raise TreeccError(
+            f"column {name!r} holds numbers, but {stray!r} is not one. {way_out} to read it as "
+            f"numbers, or give --categorical {name!r} or --ignore {name!r}"
+        )

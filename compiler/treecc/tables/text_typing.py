@@ -1,0 +1,155 @@
+"""Giving the columns of a text file their features.
+
+What one column shows holds for the file: its spellings of missing, and its decimal mark.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treecc.ir import Feature, Kind, Reading
+from treecc.ir.cells import read_cell
+from treecc.tables import text_numbers
+from treecc.tables.distinct import HEAD_ROWS, Cells, Distinct, distinct
+from treecc.tables.encoding import known_text, text_of
+from treecc.tables.options import SourceOptions
+from treecc.tables.raw import RawTable
+from treecc.tables.spellings import ANY_NUMBER, LEADING_ZERO, MISSING_SPELLINGS, PLAIN, NumberStyle
+from treecc.tables.text_dates import check_not_dates, date_feature
+from treecc.tables.typed import (
+    Typed,
+    boolean_feature,
+    categories_of,
+    note_numbers_as_text,
+    typed_as,
+)
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_TRIMMED = Reading(trim=True)
+
+
+class TextTyper:
+    def __init__(
+        self,
+        table: RawTable,
+        columns: Mapping[str, Cells],
+        source: SourceOptions,
+        categorical: Collection[str],
+        numeric: Collection[str],
+        labels: str | None,  # the target, if it is known to hold classes
+    ) -> None:
+        self._table, self._columns, self._source = table, columns, source
+        self._categorical, self._numeric, self._labels = categorical, numeric, labels
+        self._given = replace(_TRIMMED, missing=(*table.missing, *source.missing))
+        self._missing = set(self._given.missing)
+        self._ordered: dict[str, Feature] = {}
+        self._styles: dict[str, list[NumberStyle]] = {}
+        self._values: dict[str, Any] = {}  # each numeric column's spellings, less the missing
+        for name in columns:
+            if name not in categorical:
+                self._survey(name)
+        self._mark = source.decimal or text_numbers.file_decimal_mark(self._styles)
+        self.reading = replace(_TRIMMED, missing=tuple(sorted(self._missing - {""})))
+        if spellings := self._missing.difference(self._given.missing):
+            table.notes.append(f"Read {str(sorted(spellings))[1:-1]} as missing in every column.")
+
+    def type_column(self, name: str) -> Typed:
+        cells = self._columns[name]
+        if name in self._ordered and name != self._labels:
+            feature = self._ordered[name]
+            reading = replace(self.reading, date_format=feature.reading.date_format)
+            return typed_as(replace(feature, reading=reading), cells)
+        if name in self._styles or name in self._numeric:
+            return typed_as(Feature(name, Kind.NUMBER, reading=self._number_reading(name)), cells)
+        return self._categories(name, name not in self._categorical and name != self._labels)
+
+    def _categories(self, name: str, check: bool) -> Typed:
+        codes, cells, _ = distinct(self._columns[name])
+        reading = self.reading
+        if "-" in reading.missing and "+" in (cell.strip(" ") for cell in cells):
+            reading = replace(reading, missing=tuple(m for m in reading.missing if m != "-"))
+        as_text = Feature(name, Kind.CATEGORY, reading=reading)
+        texts = [str(read_cell(as_text, cell) or "") for cell in cells]
+        known = [text for text in texts if text]
+        values: list[Any] = texts
+        if known and name not in self._table.quoted:
+            if all(text.lower() in ("true", "false") for text in known):
+                return typed_as(boolean_feature(name, reading), self._columns[name])
+            if all(map(_INTEGER.fullmatch, known)):
+                values = [int(text) if text else None for text in texts]
+            elif check:
+                self._check_categories(name, Distinct(codes, texts))
+        elif check and len(known) > 2:
+            note_numbers_as_text(name, known, self._table.notes)
+        return categories_of(name, Distinct(codes, values), reading)
+
+    def _survey(self, name: str) -> None:
+        """Note whether the column holds numbers or dates, and what stands for missing in it."""
+        text = text_of(self._columns[name])
+        head = pc.unique(text.slice(0, HEAD_ROWS)).to_pylist()
+        if any(self._is_word(cell.strip(" ")) for cell in head):
+            return
+        # Spellings repeat in most columns, and then hashing is cheaper than matching every cell.
+        text = pc.unique(text) if len(head) < HEAD_ROWS * 0.9 else text
+        text = known_text(text, self._given).drop_null()
+        markers, text = _split_markers(text)
+        if not len(text):
+            return
+        if name not in self._numeric and (
+            dates := date_feature(name, text, self._source.date_format)
+        ):
+            self._ordered[name] = dates
+        elif (name in self._numeric or self._may_be_numbers(name, text)) and (
+            styles := text_numbers.fitting_styles(text)
+        ):
+            self._styles[name], self._values[name] = styles, text
+        else:
+            return
+        self._missing.update(markers)
+
+    def _is_word(self, text: str) -> bool:
+        is_marker = not text or text in self._given.missing or text.lower() in MISSING_SPELLINGS
+        return not (is_marker or ANY_NUMBER.fullmatch(text) or any(map(str.isdigit, text)))
+
+    def _may_be_numbers(self, name: str, text: Any) -> bool:
+        return name not in self._table.quoted and not text_numbers.any_match(text, LEADING_ZERO)
+
+    def _number_reading(self, name: str) -> Reading:
+        style = NumberStyle(self._mark or ".")
+        if name in self._styles:
+            style = text_numbers.choose_style(
+                name, self._values[name], self._styles[name], self._mark, self._table.delimiter
+            )
+        note = f"Read numbers as in {_example(style)!r}."
+        if style != PLAIN and note not in self._table.notes:
+            self._table.notes.append(note)
+        return replace(self.reading, decimal_comma=style.decimal == ",", thousands=style.thousands)
+
+    def _check_categories(self, name: str, found: Distinct) -> None:
+        counts: dict[str, int] = {}
+        sizes = np.bincount(found.codes[: HEAD_ROWS * 100]).tolist()
+        for text, size in zip(found.cells, sizes, strict=False):
+            if text and text.lower() not in MISSING_SPELLINGS:
+                counts[text] = counts.get(text, 0) + size
+        if not any(re.match(LEADING_ZERO, text) for text in counts):
+            text_numbers.check_not_numbers(name, counts, self._table.notes)
+            check_not_dates(name, list(counts))
+
+
+def _split_markers(text: Any) -> tuple[list[str], Any]:
+    """The usual spellings of missing that Arrow text holds, and the rest of its cells."""
+    is_marker = pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING_SPELLINGS), text.type))
+    if not pc.any(is_marker).as_py():
+        return [], text
+    return pc.unique(text.filter(is_marker)).to_pylist(), text.filter(pc.invert(is_marker))
+
+
+def _example(style: NumberStyle) -> str:
+    return f"1{style.thousands}234{style.decimal}5"
