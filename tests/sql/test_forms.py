@@ -37,7 +37,7 @@ def test_select_adds_its_columns_to_the_table(engine, model):
         def selected(**options):
             return tuple(engine.query(emit(model, dialect=name, table=table, **options))[0])
 
-        assert selected() == selected(alias="my alias", column="y") == (0.0, "low")
+        assert selected() == selected(alias="my alias", column="my result") == (0.0, "low")
         assert selected(returns="leaf", tree=0) == (0.0, 1)
         assert selected(returns="probabilities", label="low") == (0.0, 1.0)
         assert selected(returns="probabilities")[2:] == (0.0, 1.0, 0.0)

@@ -17,6 +17,9 @@ from treecc.verify.samples import Sample
 _RELATIVE = 1e-9
 _ABSOLUTE = 1e-300  # an engine may give 0 for a probability too small for its EXP
 
+_Fault = tuple[str, NDArray[np.bool_], NDArray[Any], Sequence[object]]
+"""A part of the answers: its name, the rows where it is wrong, what is right, what was found."""
+
 
 class Trial(NamedTuple):
     """An artifact's answers for the rows of a sample at `positions`."""
@@ -37,7 +40,7 @@ def record(
     ran, differing = np.zeros((2, sample.count), np.bool_)
     for positions, answers, storage in trials:
         ran[positions] = True
-        wanted = Expected(*(part[positions] for part in expected))
+        wanted = Expected._make(part[positions] for part in expected)
         for what, wrong, right, found in _faults(output, wanted, answers, strict):
             new = np.flatnonzero(wrong & ~differing[positions])
             differing[positions[new]] = True
@@ -53,8 +56,7 @@ def record(
 
 def _faults(
     output: Output, wanted: Expected, answers: Answers, strict: bool
-) -> list[tuple[str, NDArray[np.bool_], NDArray[Any], Sequence[object]]]:
-    """For each part of the answers: the rows where it is wrong, the right part, and the part."""
+) -> list[_Fault]:
     parts = [
         ("prediction", wanted.predictions, answers.predictions),
         ("probabilities", wanted.probabilities, answers.probabilities if output.labels else None),
@@ -63,7 +65,7 @@ def _faults(
     given = [(what, right, found) for what, right, found in parts if found is not None]
     refused = np.array([type(answer) is Refusal for answer in given[0][2]], np.bool_)
     answered = np.flatnonzero(~refused)
-    faults = [(given[0][0], refused != (wanted.refused & strict), *given[0][1:])]
+    faults: list[_Fault] = [(given[0][0], refused != (wanted.refused & strict), *given[0][1:])]
     for what, right, found in given:
         kept = [found[at] for at in answered.tolist()] if refused.any() else found
         wrong = np.zeros(len(refused), np.bool_)

@@ -25,6 +25,7 @@ class Probes:
             blanks += ["", *feature.reading.missing]
         self.first = len(blanks)
         self.values: list[Any]
+        spelt: list[Any]
         if feature.is_ordered:
             self.values = _around(feature, thresholds)
             spelt = self.values

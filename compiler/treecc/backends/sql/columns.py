@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from treecc.backends.sql.categories import category_column
 from treecc.backends.sql.dialect import Dialect
 from treecc.backends.sql.moments import moment_column
-from treecc.backends.sql.ordered import number_column
+from treecc.backends.sql.ordered import OrderedColumn, number_column
 from treecc.backends.sql.stages import Stages
 from treecc.ir import Kind, ModelIR
 from treecc.lowering import Condition
@@ -30,7 +30,7 @@ def spellers(
     thresholds = thresholds_of(model)
     many_thresholds = sum(map(len, thresholds.values())) > _MANY_THRESHOLDS
     spelt: dict[str, Speller] = {}
-    long = {}
+    long: dict[str, tuple[str, OrderedColumn]] = {}
     for feature in model.tested_features:
         name, column = feature.name, columns[feature.name]
         if not feature.is_ordered:
@@ -52,7 +52,7 @@ def spellers(
     return spelt
 
 
-def _value_name(feature_name: str, taken: Iterable[str]) -> str:
+def _value_name(feature_name: str, taken: Collection[str]) -> str:
     name = f"value_of_{feature_name.lower()}".replace(" ", "_")
     usable = name.isascii() and name.isidentifier() and name not in taken
-    return name if usable else f"value_{len(list(taken)) + 1}"
+    return name if usable else f"value_{len(taken) + 1}"

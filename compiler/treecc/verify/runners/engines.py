@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any, Protocol
 
 from treecc.backends.sql.dialect import Dialect
-from treecc.backends.sql.dialects import DUCKDB, SPARK, SQLITE
+from treecc.backends.sql.dialects import BIGQUERY, DUCKDB, SPARK, SQLITE
 from treecc.backends.sql.literals import identifier
 from treecc.verify.runners import ArtifactError
 from treecc.verify.storage import ColumnType, StoredColumn
@@ -127,6 +127,8 @@ def unavailable(dialect: str) -> str | None:
     """Why a dialect cannot run inside this process, if so."""
     if dialect == DUCKDB.name and not importlib.util.find_spec("duckdb"):
         return "install treecc[duckdb]"
+    if dialect == BIGQUERY.name:
+        return "treecc has no runner for it"
     if dialect == SPARK.name:
         return "needs a session: treecc.verify(model, spark=session)"
     return None if dialect in (SQLITE.name, DUCKDB.name) else "needs --url"

@@ -100,6 +100,6 @@ class _Server:
             ColumnType.DOUBLE: sa.Double(),
             ColumnType.BOOLEAN: sa.Boolean(),
             ColumnType.DATE: sa.Date(),
-            ColumnType.TIMESTAMP: exact(sa.DateTime()).with_variant(mssql.DATETIME2(), "mssql"),
+            ColumnType.TIMESTAMP: exact(sa.DateTime()).with_variant(mssql.DATETIME2, "mssql"),
             ColumnType.INSTANT: exact(sa.DateTime(timezone=True)),
         }
