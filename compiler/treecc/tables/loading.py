@@ -112,7 +112,7 @@ def _typer(
         numeric.add(roles.target)
     categorical = {*columns.categorical, *table.nominal} - numeric
     if not table.is_text:
-        return ValueTyper(cells, source, categorical, numeric, table.notes).type_column
+        return ValueTyper(cells, source, categorical, numeric, table.notes, table.dates).type_column
     used = {name: column for name, column in cells.items() if name not in columns.ignore}
     labels = roles.target if task is Task.CLASSIFICATION else None
     return TextTyper(table, used, source, categorical, numeric, labels).type_column

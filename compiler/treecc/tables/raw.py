@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -26,6 +27,8 @@ class RawTable:
     missing: tuple[str, ...] = ()  # the format's own spellings of missing
     nominal: frozenset[str] = frozenset()  # columns that the file declares to be categories
     quoted: set[str] = field(default_factory=set)  # columns that the file declares to be text
+    nested: set[str] = field(default_factory=set)  # columns of lists or records
+    dates: frozenset[str] = frozenset()  # text columns of a database that are declared as dates
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -74,7 +77,17 @@ def _column(column: Any) -> Any:
     return pd.arrays.ArrowExtensionArray(column)
 
 
-def frame_of_text(rows: Sequence[Iterable[str]], width: int) -> pd.DataFrame:
-    columns = zip(*rows, strict=True) if rows else [()] * width
-    arrays = [pa.array(column, pa.string()) for column in columns]
-    return frame_of_arrow(pa.table(arrays, names=[""] * width))
+def frames_of_arrow(batches: Iterable[Any], schema: Any) -> Iterator[pd.DataFrame]:
+    frames = map(frame_of_arrow, batches)
+    yield next(frames, frame_of_arrow(schema.empty_table()))
+    yield from frames
+
+
+def frames_of_text(rows: Iterable[Sequence[str]], width: int) -> Iterator[pd.DataFrame]:
+    schema, remaining = pa.schema([("", pa.string())] * width), iter(rows)
+
+    def batches() -> Iterator[Any]:
+        while batch := list(islice(remaining, BATCH_ROWS)):
+            yield pa.record_batch(list(map(list, zip(*batch, strict=True))), schema)
+
+    return frames_of_arrow(batches(), schema)

@@ -35,6 +35,8 @@ def select_features(
     reports: dict[str, ColumnReport] = {}
     for name in names:
         try:
+            if name in table.nested:
+                raise Unusable("holds lists or records")
             column = type_column(name)
         except Unusable as error:
             reports[name] = ColumnReport(name, None, Role.UNUSABLE, str(error))
@@ -60,7 +62,7 @@ def select_features(
         name = column.feature.name
         role, reason = left_out.get(name, (Role.FEATURE, ""))
         if role is Role.FEATURE:
-            column = _finished(
+            column = finished(
                 column, options.small_integers_are_categories and name not in asked_for
             )
             features.append(column)
@@ -94,7 +96,7 @@ def _identifier_reason(column: Typed, position: int) -> str | None:
     return None
 
 
-def _finished(column: Typed, small_integers_are_categories: bool) -> Typed:
+def finished(column: Typed, small_integers_are_categories: bool) -> Typed:
     feature, values = column
     if feature.kind is not Kind.NUMBER:
         check_categories(feature.name, len(feature.categories))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Reading, Value
@@ -21,6 +22,7 @@ from treecc.tables.distinct import Cells, Distinct, codes_in_use, distinct, reco
 from treecc.tables.encoding import codes_of, encode
 from treecc.tables.options import SourceOptions
 from treecc.tables.spellings import ANY_NUMBER
+from treecc.tables.text_dates import date_feature
 
 AS_TYPED = Reading()
 _FEW_CODES = 10
@@ -64,7 +66,9 @@ class ValueTyper:
         categorical: Collection[str],
         numeric: Collection[str],
         notes: list[str],
+        dates: Collection[str] = (),  # text columns that are declared to hold dates
     ) -> None:
+        self._dates = dates
         self._columns, self._source, self._notes = columns, source, notes
         self._categorical, self._numeric = categorical, numeric
         self._reading = Reading(missing=tuple(source.missing)) if source.missing else AS_TYPED
@@ -76,6 +80,10 @@ class ValueTyper:
             return typed_as(Feature(name, Kind.NUMBER, reading=reading), cells)
         column = _type_values(name, cells, self._reading, name in self._categorical)
         categories = column.feature.categories
+        if name in self._dates and name not in self._categorical and categories:
+            texts = pa.array(list(map(str, categories)))
+            if dates := date_feature(name, texts, self._source.date_format):
+                return typed_as(dates, cells)
         if len(categories) > _FEW_CODES and name not in self._categorical:
             note_numbers_as_text(name, categories, self._notes)
         return column

@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from treecc.errors import TreeccError
 from treecc.tables.limits import MOST_ROW_BYTES, check_columns
 from treecc.tables.options import SourceOptions
-from treecc.tables.raw import RawTable, frame_of_arrow, frame_of_text
+from treecc.tables.raw import RawTable, frame_of_arrow, frames_of_text
 from treecc.tables.readers.layout import SAMPLE_ROWS, Rows, find_layout, usual_width
 from treecc.tables.readers.streams import File
 
@@ -99,7 +99,7 @@ class _Parser:
                 )
             block = open_row + more
         if is_empty:
-            yield frame_of_text([], self.width)
+            yield from frames_of_text([], self.width)
 
     def _parse(self, block: str) -> tuple[Any, str]:
         """The block's whole rows, and the text of a last row that ends inside quotes."""

@@ -1,0 +1,1 @@
+"""Tables that stay in their engine, known only through aggregate queries."""
