@@ -1,6 +1,7 @@
 import pytest
 
 from treecc.verify.runners import engines
+from treecc.verify.runners.server import connected
 
 ENGINES = ("sqlite", "duckdb", "postgres", "mysql", "spark")
 _URL_FIXTURES = {"postgres": "postgres_url", "mysql": "mariadb_url"}
@@ -19,8 +20,6 @@ def where(request):
 
 @pytest.fixture
 def engine(where):
-    from treecc.verify.runners.server import connected
-
     if "spark" in where:
         yield engines.Spark(where["spark"])
     else:

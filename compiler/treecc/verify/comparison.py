@@ -54,9 +54,7 @@ def record(
     check.differing += int(differing.sum())
 
 
-def _faults(
-    output: Output, wanted: Expected, answers: Answers, strict: bool
-) -> list[_Fault]:
+def _faults(output: Output, wanted: Expected, answers: Answers, strict: bool) -> list[_Fault]:
     parts = [
         ("prediction", wanted.predictions, answers.predictions),
         ("probabilities", wanted.probabilities, answers.probabilities if output.labels else None),

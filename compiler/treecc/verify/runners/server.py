@@ -9,7 +9,8 @@ from typing import Any
 from treecc.backends.sql.dialect import Dialect
 from treecc.backends.sql.dialects import DUCKDB, MYSQL, POSTGRES, SNOWFLAKE, SQLITE, SQLSERVER
 from treecc.errors import TreeccError
-from treecc.tables.databases import database_errors, open_engine, redact
+from treecc.tables.databases import database_errors, open_engine
+from treecc.tables.urls import redact_message, url_text
 from treecc.verify.runners.engines import Columns, DuckDB, Engine, SQLite, fresh_name, rejections
 from treecc.verify.storage import ColumnType
 
@@ -28,7 +29,8 @@ _DIALECTS = {
 def connected(url: str) -> Iterator[Engine]:
     """Nothing is committed, and closing the connection takes its temporary tables along."""
     with database_errors(url):
-        database = open_engine(url)
+        # DuckDB takes the rows from memory; the others would refuse even a temporary table.
+        database = open_engine(url, read_only=url_text(url).startswith(DUCKDB.name))
         try:
             dialect = _DIALECTS.get(database.dialect.name)
             if dialect is None:
@@ -82,7 +84,7 @@ class _Server:
         connection = self._connection
         # After an error PostgreSQL takes nothing more until it is rolled back.
         guard = connection.begin_nested() if self.dialect is POSTGRES else nullcontext()
-        with rejections(DBAPIError, lambda message: redact(message, self._url)), guard:
+        with rejections(DBAPIError, lambda message: redact_message(message, self._url)), guard:
             as_written = {"no_parameters": True}  # or the driver would read each % in the text
             return list(connection.exec_driver_sql(sql, execution_options=as_written))
 
