@@ -27,7 +27,9 @@ _READ_ONLY = {
 }
 _CONNECT_SECONDS = 20
 _DRIVER_MODULES = ("sqlalchemy", "sqlite3", "duckdb", "_duckdb", "psycopg", "pymysql")
-_SELECT = re.compile(r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(?:select|with|from|values|table)\b", re.I | re.S)
+_SELECT = re.compile(
+    r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(?:select|with|from|values|table)\b", re.I | re.S
+)
 
 
 def open_engine(url: object, *, read_only: bool = True) -> Engine:

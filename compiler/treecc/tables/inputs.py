@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
-from treecc.ir import Feature, Kind, ModelIR, Output, Reading, ValueType
-from treecc.ir.cells import read_cell
-from treecc.tables.dataset import MISSING_CODE, Column
-from treecc.tables.distinct import Cells, columns_of, distinct
+from treecc.ir import Feature, ModelIR
+from treecc.tables.dataset import Column
+from treecc.tables.distinct import Cells, columns_of
 from treecc.tables.encoding import UnreadableCell, encode, known_text, require_columns, text_of
-from treecc.tables.limits import check_classes
 from treecc.tables.options import SourceOptions
 from treecc.tables.raw import RawTable
 from treecc.tables.sources import open_table
@@ -60,8 +56,9 @@ class InputReader:
     ) -> None:
         if not table.has_names:
             _name_by_position(table, [feature.name for feature in features], target)
+        table.exact_names = frozenset(feature.name for feature in features)
         require_columns(table.names, [feature.name for feature in needed])
-        self._features = [_as_read_from(feature, table, source) for feature in needed]
+        self._features = [as_read_from(feature, table, source) for feature in needed]
         self._rows_done = 0
 
     def read(self, frame: pd.DataFrame) -> Inputs:
@@ -92,7 +89,7 @@ def _name_by_position(table: RawTable, names: list[str], target: str) -> None:
         )
 
 
-def _as_read_from(feature: Feature, table: RawTable, source: SourceOptions) -> Feature:
+def as_read_from(feature: Feature, table: RawTable, source: SourceOptions) -> Feature:
     """The feature with what the user, or the file's format, says about this table."""
     reading = feature.reading
     if table.missing or source.missing:
@@ -130,36 +127,3 @@ def _explained(error: UnreadableCell, rows_before: int) -> TreeccError:
         way_out = "write numbers as the training table did, or give --decimal"
     located = UnreadableCell(feature, cell, rows_before + error.row)
     return TreeccError(f"{located}; {way_out}" if isinstance(cell, str) else str(located))
-
-
-def read_labels(
-    frame: pd.DataFrame,
-    table: RawTable,
-    source: SourceOptions,
-    features: Sequence[Feature],
-    output: Output,
-) -> tuple[Output, NDArray[Any], NDArray[np.bool_]]:
-    """The header with any new labels added, the target column, and which rows have a label."""
-    cells = columns_of(frame)
-    require_columns(list(cells), [output.name])
-    like = next((f.reading for f in features if f.kind is Kind.NUMBER), None)
-    like = like or (features[0].reading if features else Reading())
-    missing = tuple(text for text in like.missing if text not in output.label_texts)
-    reading = replace(like, trim=table.is_text, missing=missing, thousands="")
-    kind = Kind.CATEGORY if output.is_classifier else Kind.NUMBER
-    feature = _as_read_from(Feature(output.name, kind, output.labels, reading), table, source)
-    if not output.is_classifier:
-        values = encode(cells[output.name], feature)
-        return output, values, ~np.isnan(values)
-    codes, found, _ = distinct(cells[output.name])
-    check_classes(output.name, len(found))
-    positions = dict(feature.codes)
-    labels = [read_cell(feature, cell) for cell in found]
-    if output.label_type is ValueType.INTEGER:
-        labels = [int(v) if isinstance(v, float) and v.is_integer() else v for v in labels]
-    new = [MISSING_CODE if v is None else positions.setdefault(v, len(positions)) for v in labels]
-    target = np.array([*new, MISSING_CODE], np.int32).take(codes)
-    added = list(positions)[len(output.labels) :]
-    spellings = output.spellings and (*output.spellings, *map(str, added))
-    output = replace(output, labels=tuple(positions), spellings=spellings)
-    return output, target, target != MISSING_CODE

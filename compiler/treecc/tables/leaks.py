@@ -38,16 +38,13 @@ def leak_notes(dataset: Dataset) -> tuple[str, ...]:
 
 def _groups(column: Column) -> NDArray[np.intp]:
     """A small number per row, shared by the rows with the same or a nearby value."""
-    if column.dtype.kind != "f":
-        return np.unique(column, return_inverse=True)[1]
+    values, groups = np.unique(column, return_inverse=True)
+    if column.dtype.kind != "f" or len(values) <= min(_MOST_BINS, len(column) // _ROWS_PER_BIN):
+        return groups
     step = max(_ROWS_PER_BIN, len(column) // _MOST_BINS)
-    edges = np.unique(np.sort(column)[::step])
-    # Counting from both sides gives a value that is itself an edge a group of its own.
-    is_repeated = np.searchsorted(edges, column, "right") - np.searchsorted(edges, column)
-    groups = np.searchsorted(edges, column, "right") * 2
-    apart = groups + is_repeated
-    groups = np.where(np.bincount(apart)[apart] > 1, apart, groups)
-    return np.where(np.isnan(column), 0, groups + 1)
+    known = np.sort(column[~np.isnan(column)])
+    edges = known[step : 1 - step : step]
+    return np.where(np.isnan(column), 0, np.searchsorted(edges, column, "right") + 1)
 
 
 def _class_errors(groups: NDArray[np.intp], target: NDArray[Any]) -> float:

@@ -11,7 +11,8 @@ from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Output, Task
 from treecc.tables.dataset import Dataset
 from treecc.tables.distinct import Cells, columns_of
-from treecc.tables.inputs import inputs_of, read_labels
+from treecc.tables.inputs import inputs_of
+from treecc.tables.known_labels import read_labels, read_numbers
 from treecc.tables.options import ColumnOptions, SourceOptions
 from treecc.tables.raw import RawTable
 from treecc.tables.report import ColumnReport, Role, TableReport
@@ -45,7 +46,9 @@ def load_dataset(
     except Unusable as error:
         raise TreeccError(f"the target {roles.target!r} {error}") from None
     weights = None if roles.weight is None else type_column(roles.weight).values
-    rows, n_unlabelled, n_weightless = _usable_rows(labels, roles.weight, weights)
+    rows, n_unlabelled, n_weightless = _usable_rows(
+        roles.target, ~labels.is_missing(), roles.weight, weights
+    )
     target_cells = cells[roles.target]
     if rows is not None:
         labels, target_cells = labels.take(rows), target_cells[rows]
@@ -75,20 +78,29 @@ def load_dataset(
 
 
 def load_like(
-    data: object, source: SourceOptions, features: Sequence[Feature], output: Output
+    data: object,
+    source: SourceOptions,
+    features: Sequence[Feature],
+    output: Output,
+    *,
+    needed: Sequence[Feature] | None = None,
+    weight: str | None = None,
 ) -> Dataset:
-    """A labelled table read by a model's types. Rows without a label are left out.
+    """The `needed` features (by default all) of a labelled table, read by a model's types.
 
-    Labels that the model does not know follow its own in the dataset's `output.labels`.
+    Rows without a label or a weight are left out. Labels that the model does not know follow its
+    own in the dataset's `output.labels`.
     """
+    needed = features if needed is None else needed
     with open_table(data, source) as table:
-        inputs = inputs_of(table, source, features, features, output.name)
-    output, target, is_labelled = read_labels(inputs.frame, table, source, features, output)
-    if not is_labelled.any():
-        raise TreeccError(f"the table has no row with a value for the target {output.name!r}")
-    columns = tuple(inputs.columns[feature.name] for feature in features)
-    dataset = Dataset(tuple(features), columns, output, target)
-    return dataset if is_labelled.all() else dataset.take(np.flatnonzero(is_labelled))
+        inputs = inputs_of(table, source, features, needed, output.name)
+    cells = columns_of(inputs.frame)
+    output, target, is_labelled = read_labels(cells, table, source, features, output)
+    weights = None if weight is None else read_numbers(cells, weight, table, source, features)
+    rows, _, _ = _usable_rows(output.name, is_labelled, weight, weights)
+    columns = tuple(inputs.columns[feature.name] for feature in needed)
+    dataset = Dataset(tuple(needed), columns, output, target, weights)
+    return dataset if rows is None else dataset.take(rows)
 
 
 def _asked_task(target: str, columns: ColumnOptions) -> Task | None:
@@ -118,12 +130,11 @@ def _typer(
     return TextTyper(table, used, source, categorical, numeric, labels).type_column
 
 
-def _usable_rows(labels: Typed, weight: str | None, weights: Any) -> tuple[Any, int, int]:
-    """The rows to train on (None for all), and how many lack a label or have no weight."""
-    keep = ~labels.is_missing()
+def _usable_rows(target: str, keep: Any, weight: str | None, weights: Any) -> tuple[Any, int, int]:
+    """Given which rows have a label: those to use (None for all), and the counts left out."""
     n_labelled = n_kept = int(np.count_nonzero(keep))
     if not n_labelled:
-        raise TreeccError(f"the target {labels.feature.name!r} is missing in every row")
+        raise TreeccError(f"the target {target!r} is missing in every row")
     if weight is not None:
         check_weights(weight, weights, keep)
         keep &= weights > 0

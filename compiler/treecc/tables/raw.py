@@ -29,13 +29,17 @@ class RawTable:
     quoted: set[str] = field(default_factory=set)  # columns that the file declares to be text
     nested: set[str] = field(default_factory=set)  # columns of lists or records
     dates: frozenset[str] = frozenset()  # text columns of a database that are declared as dates
+    exact_names: frozenset[str] = frozenset()  # a model's own, which are never trimmed
     notes: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
         """The header as options and models spell it."""
-        names = [name.strip(" ") for name in self.header] if self.is_text else self.header
-        return [name or nameless(position) for position, name in enumerate(names)]
+        return [
+            (name.strip(" ") if self.is_text and name not in self.exact_names else name)
+            or nameless(position)
+            for position, name in enumerate(self.header)
+        ]
 
     def check_names(self) -> None:
         names = self.names

@@ -16,4 +16,7 @@ def read(file: File, options: SourceOptions) -> RawTable:
     names = [name for name in schema.names if not name.startswith("__index_level_")]
     wanted = None if names == schema.names else names
     batches = parquet.iter_batches(BATCH_ROWS * 4, columns=wanted, use_threads=False)
-    return RawTable(names, frames_of_arrow(batches, schema.empty_table().select(wanted).schema if wanted else schema))
+    return RawTable(
+        names,
+        frames_of_arrow(batches, schema.empty_table().select(wanted).schema if wanted else schema),
+    )

@@ -138,7 +138,7 @@ def _binary(path: str | IO[Any], stack: ExitStack) -> IO[bytes]:
     if path == "-":
         return sys.stdin.buffer
     if isinstance(path, str):
-        return stack.enter_context(open(path, "rb"))  # noqa: PTH123, SIM115
+        return stack.enter_context(open(path, "rb"))  # noqa: PTH123
     return io.BytesIO(path.read().encode()) if isinstance(path, io.TextIOBase) else path
 
 

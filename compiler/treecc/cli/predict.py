@@ -1,0 +1,49 @@
+"""`treecc predict`."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import nullcontext
+
+import click
+
+from treecc.cli.table_options import source_options
+from treecc.files import replacing
+from treecc.tables.options import SourceOptions
+
+
+@click.command("predict")
+@click.argument("model_path", metavar="MODEL")
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE", help="Where to write. Default: standard output.")
+@click.option("--proba", is_flag=True, help="Add each label's probability.")
+@click.option("--explain", is_flag=True, help="Add each row's leaf, and the reasons in words.")
+@click.option("--column", metavar="NAME", default="prediction", help="The new column's name.")
+@source_options
+def command(
+    model_path: str,
+    data: str,
+    output: str | None,
+    proba: bool,
+    explain: bool,
+    column: str,
+    source: SourceOptions,
+) -> None:
+    """Write the rows of DATA as CSV, each with its prediction.
+
+    DATA is a file, - for standard input, or a database URL. It is read by the model's column
+    types, a batch at a time, and needs only the columns that the model tests.
+
+    \b
+    Examples:
+      treecc predict model.json new.csv -o scored.csv
+      treecc predict model.json new.xlsx --proba --explain
+      treecc predict model.json sqlite:///shop.db --table customers
+    """
+    from treecc.ir.serialization import load
+    from treecc.predicting import Additions, write_predictions
+
+    additions = Additions(load(model_path), column, proba, explain)
+    is_printed = output is None or output == "-"
+    with nullcontext(sys.stdout.buffer) if is_printed else replacing(str(output)) as stream:
+        write_predictions(data, source, additions, stream)

@@ -1,0 +1,113 @@
+"""A table in, the same rows with their predictions out, a batch at a time."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from treecc.errors import TreeccError
+from treecc.explain.reasons import Explainer
+from treecc.ir import ModelIR
+from treecc.runtime.batch import Predictor
+from treecc.tables.csv_text import cell_texts, csv_header, csv_lines, pick
+from treecc.tables.distinct import columns_of
+from treecc.tables.inputs import InputReader, Inputs
+from treecc.tables.options import SourceOptions
+from treecc.tables.sources import open_table
+
+_log = logging.getLogger("treecc")
+
+
+@dataclass
+class Additions:
+    """The columns that prediction adds to each row."""
+
+    model: ModelIR
+    column: str
+    proba: bool
+    explain: bool
+
+    def __post_init__(self) -> None:
+        if self.proba and not self.model.output.is_classifier:
+            raise TreeccError("--proba needs a classifier, and this model predicts a number")
+
+    @property
+    def names(self) -> list[str]:
+        # A label or a column name at the start of a cell could open as a formula.
+        extra = [f"probability_{text}" for text in self.model.output.label_texts if self.proba]
+        extra += ["leaf", "reasons"] if self.explain else []
+        prefix = "" if self.column == "prediction" else f"{self.column}_"
+        return [self.column, *(prefix + name for name in extra)]
+
+    def texts(self, inputs: Inputs) -> Iterator[Any]:
+        output, predictor, rows = self.model.output, self._predictor, inputs[1:]
+        if output.is_classifier:
+            yield pick(output.label_texts, predictor.label_indices(*rows))
+        else:
+            yield cell_texts(predictor.predictions(*rows))
+        if self.proba:
+            yield from map(cell_texts, predictor.probabilities(*rows).T)
+        if self.explain:
+            explained = self._explainer.explain(inputs.columns, predictor.leaves(*rows))
+            yield from map(cell_texts, (explained["leaf"], explained["reasons"]))
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.model)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.model)
+
+
+def write_predictions(
+    data: object, source: SourceOptions, additions: Additions, stream: BinaryIO
+) -> None:
+    model, unseen = additions.model, _Unseen(additions.model)
+    with open_table(data, source) as table:
+        reader = InputReader(
+            table, source, model.features, model.tested_features, model.output.name
+        )
+        if taken := [name for name in additions.names if name in table.names]:
+            raise TreeccError(
+                f"the table already has a column {taken[0]!r}; name the new one with --column"
+            )
+        for number, frame in enumerate(table.frames()):
+            inputs = reader.read(frame)
+            if number == 0:  # only now, so that a table that cannot be read prints nothing
+                stream.write(csv_header([*table.header, *additions.names]))
+            if inputs.n_rows:
+                given = map(cell_texts, columns_of(frame).values())
+                stream.write(csv_lines([*given, *additions.texts(inputs)]))
+                unseen.count(inputs)
+    for note in (*table.notes, *unseen.notes()):
+        _log.info("%s", note)
+
+
+class _Unseen:
+    """Counts categories that training never saw, which may be misspellings."""
+
+    def __init__(self, model: ModelIR) -> None:
+        self._features = [feature for feature in model.tested_features if not feature.is_ordered]
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, object] = {}
+
+    def count(self, inputs: Inputs) -> None:
+        for feature in self._features:
+            rows = np.flatnonzero(inputs.columns[feature.name] == len(feature.categories))
+            if len(rows):
+                self._counts[feature.name] += len(rows)
+                self._examples.setdefault(feature.name, inputs.frame[feature.name].iloc[rows[0]])
+
+    def notes(self) -> Iterator[str]:
+        for name, count in self._counts.items():
+            yield (
+                f"Column {name!r} has a value that training never saw, such as "
+                f"{str(self._examples[name])!r}, in {count:,} row{'s' * (count > 1)}."
+            )
