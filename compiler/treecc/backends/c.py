@@ -101,15 +101,7 @@ def _membership(x: str, literals: list[str], negated: bool) -> str:
     return listed(tests, "()", _INDENT, " &&" if negated else " ||")
 
 
-_SYNTAX = Syntax(
-    indent=_INDENT,
-    opening="if ({}) {{",
-    closing="}",
-    either=" || ",
-    both=" && ",
-    between="{low} < {x} && {x} <= {high}",
-    membership=_membership,
-)
+_SYNTAX = Syntax(_INDENT, _membership)
 
 
 class _Source:

@@ -39,15 +39,7 @@ def _membership(x: str, literals: list[str], negated: bool) -> str:
 
 class _JavaScript(Script):
     template = "javascript/module.js.jinja"
-    syntax = Syntax(
-        indent=_INDENT,
-        opening="if ({}) {{",
-        closing="}",
-        either=" || ",
-        both=" && ",
-        between="{low} < {x} && {x} <= {high}",
-        membership=_membership,
-    )
+    syntax = Syntax(_INDENT, _membership)
     reserved = frozenset(_RESERVED.split())
     returning = "return [{}, {}];"
     tuple_brackets = "[]"

@@ -15,14 +15,16 @@ _LIST_WIDTH = 72
 
 @dataclass(frozen=True)
 class Syntax:
+    """The defaults are those of C and JavaScript."""
+
     indent: str
-    opening: str  # of an `if`, around the condition
-    closing: str | None
-    either: str
-    both: str
-    between: str  # around `low`, `x` and `high`
     # A test of `x` against literals, or its negation.
     membership: Callable[[str, list[str], bool], str]
+    opening: str = "if ({}) {{"
+    closing: str | None = "}"
+    either: str = " || "
+    both: str = " && "
+    between: str = "{low} < {x} && {x} <= {high}"
     # Around a comparison, for "false or NaN", where that is quicker than asking for both.
     unless: str | None = None
 
