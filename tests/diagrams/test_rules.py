@@ -5,12 +5,23 @@ import random
 
 import pytest
 
-from diagrams.sample_models import ODD_NAMES, ages, deep, grouped, named, only_root, stump, wide
+from diagrams.sample_models import (
+    ODD_NAMES,
+    ages,
+    at_threshold,
+    deep,
+    grouped,
+    model_of,
+    named,
+    only_root,
+    stump,
+    wide,
+)
 from random_models import SHAPES, random_model, random_rows
 from treecc.backends import compile_model
 from treecc.errors import TreeccError
 from treecc.explain.conditions import leaf_paths
-from treecc.ir import Kind
+from treecc.ir import Feature, Kind, Node, Output, Task
 from treecc.ir.cells import read_cell
 from treecc.ir.interpreter import interpret
 
@@ -110,6 +121,12 @@ def test_every_kind_of_model_has_a_rule_for_each_leaf(shape):
     last = len(model.trees) - 1
     leaves = [node.id for node, _ in model.trees[last].walk() if node.is_leaf]
     assert [int(rule["leaf"]) for rule in table(model, tree=last)] == leaves
+
+
+def test_close_means_get_the_digits_that_tell_them_apart():
+    nodes = [Node(0, (59.9,), "x", at_threshold(0.0, 1, 2)), Node(1, (59.911,)), Node(2, (59.914,))]
+    model = model_of([Feature("x", Kind.NUMBER)], nodes, Output("latitude", Task.REGRESSION))
+    assert "IF x > 0 THEN latitude = 59.914  [leaf 2]" in compile_model(model, "rules")
 
 
 def test_extreme_shapes():

@@ -2,7 +2,7 @@ import pytest
 from click import unstyle
 from rich.cells import cell_len
 
-from diagrams.sample_models import ODD_NAMES, ages, deep, named, only_root, wide
+from diagrams.sample_models import ODD_NAMES, ages, deep, grouped, named, only_root, wide
 from random_models import SHAPES, random_model
 from support import run_cli
 from treecc.backends.terminal import tree_lines
@@ -67,6 +67,13 @@ def test_extreme_shapes(show):
     assert text.count("→") == 3_001
     assert max(map(len, text.splitlines())) < 200
     assert "(+ 2,999 leaves not shown)" in show(deep(3_000), "--max-depth", 2).stdout
+
+
+def test_a_list_of_categories_runs_on(show):
+    values = [f"town{number}" for number in range(20)]
+    text = show(grouped(values)).stdout
+    assert all(value in text for value in values)
+    assert max(map(len, text.splitlines())) < 110
 
 
 def test_bad_requests_get_a_message(show):

@@ -21,7 +21,7 @@ def test_gains_follow_the_textbook(tmp_path):
         "    outlook      gain 0.2467  ← chosen",
         "    temperature  gain 0.0292",
         "    humidity     gain 0.1518",
-        "    windy        gain 0.0481",
+        "    wind         gain 0.0481",
     ]
     (sunny,) = (block for block in blocks if "where outlook is sunny" in block)
     assert "humidity     gain 0.9710  ← chosen" in sunny

@@ -17,7 +17,7 @@ _MOST_CHARACTERS = 50_000
 _LONGEST_HOVER = 2_000
 
 # What Mermaid reads as its own syntax, HTML, Markdown, mathematics or an icon.
-_SPECIAL = re.compile(r"""["'#&<>`\\$*_~:;\[\]{}|]|%(?=%)|^[-+]|(?<=\d)[.)](?= |$)""")
+_SPECIAL = re.compile(r"""["'#&<>`\\$*_~;\[\]{}|]|:(?! )|%(?=%)|^[-+]|(?<=\d)[.)](?= |$)""")
 _SPECIAL_IN_HOVER = re.compile(r"""["#<`]|&(?=\w+;)|%(?=%)""")
 # Mermaid 11 finds a line break, mathematics or an icon even in escaped text, unless an invisible
 # word joiner parts it.
