@@ -7,10 +7,10 @@ from functools import partial
 import m2cgen
 import numpy as np
 import pandas as pd
-from harness import Case
 from sklearn.tree import DecisionTreeClassifier
 
 import treecc
+from harness import Case
 
 N_COLUMNS = 20
 N_RECORDS = 20_000
