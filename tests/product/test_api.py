@@ -149,7 +149,7 @@ def test_every_option_is_a_keyword():
         return {field.name for options in classes for field in fields(options)}
 
     assert SourceKeywords.__annotations__.keys() == names(SourceOptions)
-    known = names(SourceOptions, ColumnOptions, TrainOptions) | {"validation"}
+    known = names(SourceOptions, ColumnOptions, TrainOptions) | {"validation", "in_database"}
     assert TrainKeywords.__annotations__.keys() == known - {
         "target",
         "small_integers_are_categories",

@@ -26,7 +26,8 @@ class Guesses(NamedTuple):
 
 def score_table(model: ModelIR, data: object, source: SourceOptions, weight: str | None) -> Scores:
     output = model.output
-    dataset = load_like(data, source, model.features, output)
+    needed = model.tested_features
+    dataset = load_like(data, source, model.features, output, needed=needed, weight=weight)
     if not np.isfinite(dataset.target).all():
         raise TreeccError(f"the target {output.name!r} holds an infinity, which cannot be scored")
     if unknown := dataset.output.labels[len(output.labels) :]:
