@@ -39,8 +39,6 @@ def train_model(
 ) -> ModelIR:
     if not dataset.output.is_classifier:
         check_numbers(dataset.target)
-    elif validation is not None:
-        validation = _with_known_labels(validation, dataset.output)
     if options.class_weight is not None:
         counts = np.bincount(_labels(dataset), dataset.weights, len(dataset.output.labels))
         by_label = class_weights(options, dataset.output, counts.astype(np.float64))
@@ -73,14 +71,6 @@ def class_weights(options: TrainOptions, output: Output, counts: Floats) -> Floa
             raise TreeccError(f"the class weight of {label!r} must be above 0, not {factor!r}")
         factors[place] = factor
     return factors
-
-
-def _with_known_labels(validation: Dataset, output: Output) -> Dataset:
-    """Every tree gets a label that training never saw wrong, so those rows decide nothing."""
-    known = np.flatnonzero(validation.target < len(output.labels))
-    if not len(known):
-        raise TreeccError("no row of the validation table has one of the training table's labels")
-    return replace(validation.take(known), output=output)
 
 
 def _rescaled(weights: Floats, algorithm: str) -> Floats:
