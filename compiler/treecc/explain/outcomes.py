@@ -7,6 +7,7 @@ import numbers
 from functools import cached_property
 
 from treecc.errors import TreeccError
+from treecc.explain.size import leaves_text
 from treecc.explain.text import DIGITS, amount, counted, signed, visible
 from treecc.ir import Combine, Link, ModelIR, Node, Value
 
@@ -95,4 +96,4 @@ class Outcomes:
     def size(self) -> str:
         tree = self.tree
         rows = [] if tree.root.rows is None else [counted(tree.root.rows, "training row")]
-        return ", ".join([*rows, counted(tree.n_leaves, "leaf", "leaves"), f"depth {tree.depth:,}"])
+        return ", ".join([*rows, leaves_text([tree]), f"depth {tree.depth:,}"])

@@ -68,7 +68,6 @@ class Explainer:
 
     def _cases(self, feature: Feature, cells: Array, position: Array) -> Array:
         facts = self._facts[feature.name]
-        cases: Array
         if feature.is_ordered:
             # A new value can fall between a threshold and its rounding. It gets the exact one.
             outside = (cells <= facts.low[position]) | (cells > facts.high[position])
@@ -79,7 +78,7 @@ class Explainer:
             cases[cells == len(feature.categories)] = _UNSEEN
         if cases.any():
             cases *= facts.is_tested[position]
-        return cases
+        return np.asarray(cases)
 
     def _sentence(self, leaf: int, cases: tuple[int, ...]) -> str:
         # The fixed first word keeps a spreadsheet from reading a column's name as a formula.
