@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from treecc.errors import TreeccError
-from treecc.ir import ModelIR
+from treecc.ir import Feature, ModelIR, Output
 from treecc.recipe import Recipe
 from treecc.tables.dataset import Dataset
 from treecc.tables.encoding import require_columns
 from treecc.tables.loading import load_dataset, load_like
 from treecc.tables.options import SourceOptions
+from treecc.tables.remote import is_spark_frame
 from treecc.tables.report import TableReport
 from treecc.train.driver import train_model
 from treecc.train.options import Progress, TrainOptions
+
+if TYPE_CHECKING:
+    from treecc.tables.remote.table import RemoteTable
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,10 @@ class Table:
 
 
 def read_table(data: object, recipe: Recipe) -> Table:
+    if recipe.in_database or is_spark_frame(data):
+        raise TreeccError("cross-validation needs the rows, so it cannot run in the database")
     dataset, report = load_dataset(data, recipe.source, recipe.columns)
-    if recipe.validation is None:
-        return Table(dataset, report, None)
-    # Those three pick a part of the training data; the other options say how files are saved.
-    source = replace(recipe.source, table=None, query=None, sheet=None)
-    return Table(dataset, report, _validation_rows(recipe.validation, source, dataset))
+    return Table(dataset, report, _validation_rows(recipe, dataset.features, dataset.output))
 
 
 def read_table_again(
@@ -56,20 +59,47 @@ def read_table_again(
     return replace(table, dataset=dataset), recipe.training
 
 
-def fit(data: object, recipe: Recipe, progress: Progress | None = None) -> tuple[ModelIR, Table]:
-    table = read_table(data, recipe)
-    model = table.trainer(table.dataset, recipe.training, progress)
+def fit(
+    data: object, recipe: Recipe, progress: Progress | None = None
+) -> tuple[ModelIR, Table | RemoteTable]:
+    table: Table | RemoteTable
+    if recipe.in_database or is_spark_frame(data):
+        model, table = _fit_in_database(data, recipe, progress)
+    else:
+        table = read_table(data, recipe)
+        model = table.trainer(table.dataset, recipe.training, progress)
     return replace(model, origin={**model.origin, **recipe.origin()}), table
 
 
-def _validation_rows(data: object, source: SourceOptions, like: Dataset) -> Dataset:
+def _fit_in_database(
+    data: object, recipe: Recipe, progress: Progress | None
+) -> tuple[ModelIR, RemoteTable]:
+    from treecc.backends.sql.spelling import DialectSpelling
+    from treecc.tables.remote.connections import open_remote
+    from treecc.tables.remote.table import load_remote
+    from treecc.train.database.trainer import check_options, train_in_database
+
+    check_options(recipe.training)
+    with open_remote(data, recipe.source, DialectSpelling, recipe.training.threads) as engine:
+        table = load_remote(engine, recipe.columns, recipe.source.missing)
+        validation = _validation_rows(recipe, table.features, table.target.output)
+        return train_in_database(table, recipe.training, validation, progress), table
+
+
+def _validation_rows(
+    recipe: Recipe, features: tuple[Feature, ...], output: Output
+) -> Dataset | None:
+    if recipe.validation is None:
+        return None
+    # Those three pick a part of the training data; the other options say how files are saved.
+    source = replace(recipe.source, table=None, query=None, sheet=None)
     try:
-        rows = load_like(data, source, like.features, like.output)
+        rows = load_like(recipe.validation, source, features, output)
     except TreeccError as error:
         raise TreeccError(f"the validation table: {error}") from None
     # No tree gets a label right that training never saw, so such rows favour none.
-    labels = like.output.labels
+    labels = output.labels
     usable = np.flatnonzero(rows.target < len(labels) if labels else np.isfinite(rows.target))
     if not len(usable):
         raise TreeccError("the validation table has none of the training table's labels")
-    return replace(rows.take(usable), output=like.output)
+    return replace(rows.take(usable), output=output)

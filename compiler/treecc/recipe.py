@@ -46,6 +46,7 @@ class TrainKeywords(SourceKeywords, total=False):
     seed: int
     threads: int | None
     validation: object
+    in_database: bool
 
 
 # Before the name of an option in a model's origin.
@@ -58,6 +59,7 @@ class Recipe:
     columns: ColumnOptions
     training: TrainOptions
     validation: object = None  # a labelled table to prune or stop on
+    in_database: bool = False  # train from the engine's counts, and fetch no rows
 
     @classmethod
     def from_keywords(cls, target: str | int | None, keywords: Mapping[str, Any]) -> Recipe:
@@ -69,7 +71,8 @@ class Recipe:
             **_fields_of(ColumnOptions, keywords),
         )
         source = SourceOptions(**_fields_of(SourceOptions, keywords))
-        return cls(source, columns, training, keywords.get("validation"))
+        in_database = bool(keywords.get("in_database"))
+        return cls(source, columns, training, keywords.get("validation"), in_database)
 
     @classmethod
     def of_model(cls, model: ModelIR, source: SourceOptions) -> Recipe:

@@ -50,7 +50,7 @@ def command(
     from treecc.cli import summary
     from treecc.cli.bundle import Bundle
     from treecc.evaluation.resampling import estimate
-    from treecc.fitting import fit
+    from treecc.fitting import Table, fit
     from treecc.tables.sources import read_batches
     from treecc.verify.driver import verify_artifacts
 
@@ -62,13 +62,16 @@ def command(
         sections = summary.training_sections(data, table.report, model, all_columns=all_columns)
         stages.start("Compiling")
         artifacts = bundle.compile(model)
-        if not no_estimate:
+        if not isinstance(table, Table):
+            sections |= summary.IN_DATABASE_ESTIMATE
+        elif not no_estimate:
             tick = stages.start("Estimating the accuracy")
             held_out = estimate(table.trainer, table.dataset, recipe.training, tick)
             sections |= summary.estimate_section(held_out, table.dataset.n_rows)
         stages.start("Checking")
         runnable = [artifact for artifact in artifacts if artifact.target in ("python", "sql")]
-        check = verify_artifacts(model, runnable, read_batches(opened(), recipe.source), quick=True)
+        rows = () if recipe.in_database else read_batches(opened(), recipe.source)
+        check = verify_artifacts(model, runnable, rows, quick=True)
     for remark in table.report.notes:
         note(remark)
     if not check.ok:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 Sections = dict[str, Sequence[str]]
 
+IN_DATABASE_ESTIMATE: Sections = {
+    "Accuracy": ["not estimated in the database; run treecc evaluate on rows that were held out"]
+}
+
 _MOST_FEATURES_LISTED = 60
 _MOST_LABELS_LISTED = 6
 
@@ -105,5 +109,7 @@ def _size(model: ModelIR, rows: int) -> str:
     depth = max(tree.depth for tree in model.trees)
     size = f"{counted(len(model.trees), 'tree')}, {leaves}, depth {depth}"
     line = f"{model.origin['algorithm']}: {size}, trained on {counted(rows, 'row')}"
+    if engine := model.origin.get("engine"):
+        line += f" from counts made in {engine}; no row was fetched"
     out_of_bag = model.origin.get("out_of_bag_score")
     return line if out_of_bag is None else f"{line}; out-of-bag score {out_of_bag:.3f}"

@@ -40,6 +40,11 @@ _OPTIONS = (
     click.option("--validation", metavar="FILE", help="A labelled table to prune on."),
     _whole("--trees", help="For forest and boosting."),
     _real("--learning-rate", help="For boosting."),
+    click.option(
+        "--in-database",
+        is_flag=True,
+        help="Train from counts and fetch no rows: DuckDB, PostgreSQL or Parquet files.",
+    ),
     _whole("--seed", help="Default: 0."),
     _whole("--threads", help="Default: all cores. The model is the same with any number."),
     _column("--categorical", help="Read a column as categories. Repeatable."),

@@ -1,1 +1,5 @@
 """Tables that stay in their engine, known only through aggregate queries."""
+
+
+def is_spark_frame(data: object) -> bool:
+    return any(kind.__module__ == "pyspark.sql.dataframe" for kind in type(data).__mro__)

@@ -16,9 +16,11 @@ _LEAST_THREADED_ROWS = 50_000
 _WORK_PER_CELL = 20
 
 
-def coarse_bins(dataset: Dataset, n_trees: int | None, threads: int | None) -> Binned:
+def coarse_bins(
+    dataset: Dataset, n_trees: int | None, threads: int | None, quantiles: int = _QUANTILES
+) -> Binned:
     """Bins that are never refined, and whose thresholds lie midway between real values."""
-    binned = bin_dataset(dataset, 0, threads, _QUANTILES)
+    binned = bin_dataset(dataset, 0, threads, quantiles)
     table = binned.table
     compiled = binned.compiled or worth_compiling(
         table.codes.size * (n_trees or _USUAL_TREES) * _WORK_PER_CELL

@@ -22,7 +22,6 @@ from treecc.train.presets import settings_for
 from treecc.train.settings import Settings
 
 _DEPTH = 7
-_L2 = 1.0
 _COLUMN_SHARE = 0.8
 # The least hessian in a leaf. For numbers that counts rows; for classes, rows still in doubt.
 _LEAF_OF_NUMBERS, _LEAF_OF_CLASSES = 20.0, 1.5
@@ -33,15 +32,22 @@ _LEAST_SHARED_CELLS = 1_000_000  # below this, starting threads for each tree co
 class Booster:
     """With many classes a tree's leaves hold a score for each, so a step is still one tree."""
 
-    def __init__(self, dataset: Dataset, options: TrainOptions) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        options: TrainOptions,
+        settings: Settings | None = None,
+        grower: Grower | None = None,
+    ) -> None:
         self.objective = Objective.of(dataset)
         self.steps: list[tuple[GrownTree, Floats]] = []  # each tree with its nodes' values
         self._features, self._options = dataset.features, options
-        self._settings = _settings(dataset, options)
+        self._settings = settings or _settings(dataset, options)
         self._rate = options.learning_rate or _usual_rate(dataset.n_rows)
         self._rng = np.random.default_rng(options.seed)
-        binned = coarse_bins(dataset, options.trees, options.threads)
-        self._grower, self.compiled = Grower(binned), binned.compiled
+        self._grower = grower or Grower(coarse_bins(dataset, options.trees, options.threads))
+        binned = self._grower.binned
+        self.compiled = binned.compiled
         threads = options.threads or usable_cores()
         is_shared = threads > 1 and binned.table.codes.size >= _LEAST_SHARED_CELLS
         self._threads = threads if is_shared else 0
@@ -56,7 +62,7 @@ class Booster:
         seed = int(self._rng.integers(1 << 32))
         tree = self._pruned(self._grower.grow(statistics, settings, seed, self._threads))
         note_leaves.pick(self.compiled)(tree.nodes, statistics.rows, gradients.leaves)
-        values = self._rate * gradients.newton_steps(tree, _L2)
+        values = self._rate * gradients.newton_steps(tree, settings.l2)
         gradients.add(values)
         self.steps.append((tree, values))
 
@@ -77,7 +83,7 @@ class Booster:
         if min_gain:
             tree = tree.cut_to(tree.is_split & (self._gains(tree) >= min_gain - TIE))
         if alpha:
-            explained = (tree.sums[:, 1:] ** 2).sum(axis=1) / (tree.weights + _L2)
+            explained = (tree.sums[:, 1:] ** 2).sum(axis=1) / (tree.weights + self._settings.l2)
             by_row = explained * self.objective.unit**2 / _rows(tree)[0]
             tree = tree.cut_to(tree.cheapest_splits(alpha - by_row))
         return tree
@@ -99,7 +105,7 @@ def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
         "variance",
         max_depth=None if options.max_leaves else _DEPTH,
         min_leaf=leaf * min(1.0, dataset.n_rows / _FEWEST_ROWS_FOR_FULL_LEAVES),
-        l2=_L2,
+        l2=1.0,
         must_repay=True,
         features_per_node=math.ceil(_COLUMN_SHARE * len(dataset.features)),
         place_rows=True,

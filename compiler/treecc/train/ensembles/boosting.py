@@ -17,7 +17,6 @@ from treecc.train.grown import Mask
 from treecc.train.options import Progress, TrainOptions
 from treecc.train.routing import leaves_reached
 from treecc.train.single_tree import train_single_tree
-from treecc.train.statistics import number_statistics
 
 MOST_SCORES = 250_000_000  # rows times classes; each takes 24 bytes
 
@@ -39,12 +38,12 @@ def train_boosting(
     origin: dict[str, Value] = {"algorithm": "boosting", "rows": dataset.n_rows}
     if len(dataset.output.labels) == 1:
         return replace(train_single_tree(dataset, TrainOptions("cart"), None, None), origin=origin)
-    dataset, report = _with_unit_weights(dataset), progress or (lambda share: None)
+    report = progress or (lambda share: None)
     booster = Booster(dataset, options)
     n_trees = options.trees or _TREES_FOR_FEW_ROWS
     if validation is not None:
         booster.gradients.hold_out(False)
-        measure = _validation_error(booster, _with_unit_weights(validation))
+        measure = _validation_error(booster, validation)
         n_trees = max(1, _boost_while_better(booster, measure, options.trees, report))
     elif options.trees is None and dataset.n_rows >= _FEWEST_ROWS_TO_HOLD_OUT:
         held = _held_out_rows(dataset, options.seed)
@@ -68,19 +67,11 @@ def _check(dataset: Dataset, options: TrainOptions) -> None:
         rate = options.learning_rate
         raise TreeccError(f"learning_rate must be above 0 and at most 1, not {rate!r}")
     n_labels = len(dataset.output.labels)
-    if not n_labels:
-        number_statistics(np.abs(dataset.target).max(keepdims=True))
     if n_labels > 2 and dataset.n_rows * n_labels > MOST_SCORES:
         raise TreeccError(
             f"boosting {dataset.n_rows:,} rows of {n_labels:,} classes passes the limit of "
             f"{MOST_SCORES:,} for their product; use fewer rows, or another algorithm"
         )
-
-
-def _with_unit_weights(dataset: Dataset) -> Dataset:
-    if dataset.weights is None:
-        return dataset
-    return replace(dataset, weights=dataset.weights / dataset.weights.mean())
 
 
 def _held_out_rows(dataset: Dataset, seed: int) -> Mask:

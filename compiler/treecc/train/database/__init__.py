@@ -1,0 +1,1 @@
+"""Growing a tree from histograms that a database counts, so that no row is fetched."""
