@@ -111,9 +111,9 @@ def test_output_is_utf_8_whatever_the_locale():
     assert "纹理".encode() in done.stdout
 
 
-def compile_into(stdout):
+def compile_into(stdout, **options):
     command = [*TREECC, "compile", "model.json", "--to", "dict"]
-    done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True)
+    done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True, **options)
     return done.returncode, done.stderr
 
 
@@ -128,6 +128,17 @@ def test_a_closed_pipe_ends_quietly():
 def test_a_full_disk_gets_one_message():
     with Path("/dev/full").open("wb") as full:
         assert compile_into(full) == (2, "Error: No space left on device\n")
+
+
+def test_a_write_that_is_cut_short_is_not_called_a_success():
+    resource = pytest.importorskip("resource")
+    with Path("tree.py").open("wb") as file:
+        status, message = compile_into(
+            file,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        )
+    assert (status, message) == (2, "Error: File too large\n")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals and named pipes")

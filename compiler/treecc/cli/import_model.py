@@ -8,6 +8,7 @@ import click
 
 from treecc.cli.outputs import check_output, deliver
 from treecc.cli.terminal import note
+from treecc.explain.size import leaves_text
 from treecc.explain.text import counted
 
 
@@ -38,7 +39,7 @@ def command(file: str, output: str | None, columns: str | None) -> None:
     names = None if columns is None else next(csv.reader(columns.splitlines()), [])
     model = import_model(file, like=names)
     deliver(dumps(model).encode(), output)
-    leaves = counted(sum(tree.n_leaves for tree in model.trees), "leaf", "leaves")
+    leaves = leaves_text(model.trees)
     note(
         f"Imported a {model.output.task} model ({model.origin['algorithm']}): "
         f"{counted(len(model.trees), 'tree')}, {leaves}, {counted(len(model.features), 'column')}."

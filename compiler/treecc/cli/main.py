@@ -5,15 +5,14 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
-import io
 import logging
 import os
 import re
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NoReturn
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn, TextIO
 
 import click
 
@@ -35,7 +34,6 @@ COMMANDS = {
 _ABOUT_OPTION = re.compile(r"\w+(?= must be | applies to | does not apply to )")
 
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
-_STANDARD_OUTPUT = 1
 _BAD_INPUT = 2
 # What a shell reports for a process that the signal ended.
 _INTERRUPTED, _BROKEN_PIPE, _TERMINATED = 130, 141, 143
@@ -88,9 +86,8 @@ def cli() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    # Opened anew, because under `python -u` a short write to a full disk would go unnoticed.
+    sys.stdout, sys.stderr = _utf_8(1, buffering=-1), _utf_8(2, buffering=1)
     # Unwinding, rather than dying on the spot, removes half-written files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     # Nothing here multiplies matrices, and numpy would start a spinning thread on every core.
@@ -99,7 +96,15 @@ def main() -> None:
     # exit, takes a tenth of a small build.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    cli(prog_name="treecc")
+    try:
+        cli(prog_name="treecc")
+    finally:
+        with suppress(OSError):  # already reported; Python would report it again as it exits
+            sys.stdout.close()
+
+
+def _utf_8(descriptor: int, buffering: int) -> TextIO:
+    return open(descriptor, "w", buffering, "utf-8", "backslashreplace", "\n", closefd=False)
 
 
 @contextmanager
@@ -116,10 +121,8 @@ def _failures_as_messages() -> Iterator[None]:
     except MemoryError:
         _fail("out of memory; try fewer rows or columns, or a smaller model")
     except BrokenPipeError:
-        _drop_pending_output()
         sys.exit(_BROKEN_PIPE)
     except OSError as error:
-        _drop_pending_output()
         where = f": {error.filename!r}" if error.filename else ""
         _fail(f"{error.strerror or error}{where}")
 
@@ -127,12 +130,6 @@ def _failures_as_messages() -> Iterator[None]:
 def _fail(message: str, status: int = _BAD_INPUT) -> NoReturn:
     note(f"Error: {message}")
     sys.exit(status)
-
-
-def _drop_pending_output() -> None:
-    """Python flushes standard output again as it exits, and would report the failure twice."""
-    if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), _STANDARD_OUTPUT)
 
 
 class _NoteHandler(logging.Handler):
