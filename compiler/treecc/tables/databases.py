@@ -54,6 +54,8 @@ def open_engine(url: object, *, read_only: bool = True) -> Engine:
             connection.commit()
 
         sqlalchemy.event.listen(engine, "connect", forbid_writing)
+    if read_only and backend == "duckdb":
+        sqlalchemy.event.listen(engine, "do_connect", _connect_to_duckdb)
     return engine
 
 
@@ -129,6 +131,17 @@ def _is_one_statement(connection: Connection, query: str) -> bool:
         prepared = driver.pgconn.prepare(b"", query.encode(driver.info.encoding))
         return b"multiple commands" not in prepared.error_message
     return True  # SQLite's and MySQL's drivers refuse a second statement themselves
+
+
+def _connect_to_duckdb(dialect: Any, _: object, args: Any, arguments: dict[str, Any]) -> Any:
+    import duckdb
+
+    try:
+        return dialect.connect(*args, **arguments)
+    except duckdb.ConnectionException:
+        # This process already has the file open for writing, and DuckDB allows only one mode.
+        # What runs is still a lone SELECT that is never committed.
+        return dialect.connect(*args, **arguments | {"read_only": False})
 
 
 def _parsed(url: object) -> URL:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from treecc.tables.dataset import MISSING_CODE
+from treecc.threads import thread_map
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 Cells = Any
 """One column of a frame: a numpy array or a pandas extension array."""
 
+_FEWEST_ROWS_FOR_THREADS = 100_000
 HEAD_ROWS = 2048  # enough rows to settle most questions about a column without reading it all
-
-_ARROW_BACKED = pd.arrays.ArrowExtensionArray
 
 
 class Distinct(NamedTuple):
@@ -34,9 +37,18 @@ def columns_of(frame: pd.DataFrame) -> dict[str, Cells]:
     return dict(zip(map(str, frame.columns.tolist()), cells, strict=True))
 
 
+def map_columns(
+    function: Callable[[T], R], items: Sequence[T], columns: Iterable[Cells]
+) -> list[R]:
+    """`function` of each item, on threads if `columns` have enough text for Arrow to work on."""
+    text = (cells for cells in columns if isinstance(cells, pd.arrays.ArrowExtensionArray))
+    is_long = len(next(text, ())) >= _FEWEST_ROWS_FOR_THREADS
+    return thread_map(function, items, None if is_long else 1)
+
+
 def arrow_of(cells: Cells) -> Any:
     """The Arrow array behind a column, if there is one."""
-    return cells.__arrow_array__() if isinstance(cells, _ARROW_BACKED) else None
+    return cells.__arrow_array__() if isinstance(cells, pd.arrays.ArrowExtensionArray) else None
 
 
 def distinct(cells: Cells) -> Distinct:
@@ -47,18 +59,24 @@ def distinct(cells: Cells) -> Distinct:
             return distinct_in_arrow(arrow)
         except pa.ArrowNotImplementedError:  # lists and structs have no hash
             return _every_cell(arrow.to_pylist())
-    if cells.dtype == np.float16:
-        cells = cells.astype(np.float32)
+    if cells.dtype.kind == "O":
+        return _distinct_objects(np.asarray(cells, object))
+    codes, found = pd.factorize(cells.astype(np.float32) if cells.dtype == np.float16 else cells)
+    return Distinct(codes, found.tolist())
+
+
+def _distinct_objects(cells: NDArray[Any]) -> Distinct:
+    kind = pd.api.types.infer_dtype(cells)
     try:
+        if kind == "string":  # pandas would end each text at a NUL
+            return distinct_in_arrow(pa.array(cells, pa.large_string(), from_pandas=True))
         codes, found = pd.factorize(cells)
-    except TypeError:
+    except (TypeError, ValueError):  # lists have no hash, and a lone surrogate has no UTF-8
         return _every_cell(list(cells))
     values = found.tolist()
-    if cells.dtype == object and not all(type(value) is str and value for value in values):
-        # Hashing takes True for 1, which a text column tells apart.
-        kind = pd.api.types.infer_dtype(cells)
-        if kind.startswith("mixed") and any(value in (0, 1) for value in values):
-            return _every_cell(list(cells))
+    # Hashing takes True for 1, which a text column tells apart.
+    if kind.startswith("mixed") and any(value in (0, 1) for value in values):
+        return _every_cell(list(cells))
     return Distinct(codes, values)
 
 
@@ -67,7 +85,7 @@ def distinct_in_arrow(arrow: Any) -> Distinct:
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
     indices = encoded.indices
-    if indices.null_count:
+    if indices.null_count:  # a tenth of the time of fill_null on a small column
         codes = np.frombuffer(indices.buffers()[1], np.int32, len(indices))
         known = np.frombuffer(indices.buffers()[0], np.uint8)
         known = np.unpackbits(known, count=len(indices), bitorder="little")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from treecc.ir.cells import read_cell
 from treecc.tables.dataset import MISSING_CODE, Column
 from treecc.tables.distinct import Cells, arrow_of, columns_of, distinct, recode
 
+_NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -72,6 +74,11 @@ def text_of(cells: Cells) -> Any:
     return arrow if arrow is not None and arrow.type in (pa.string(), pa.large_string()) else None
 
 
+def holds_numbers(cells: Cells) -> bool:
+    """Whether a column of Python objects holds only numbers and gaps."""
+    return isinstance(cells, np.ndarray) and pd.api.types.infer_dtype(cells) in _NUMBERS
+
+
 def known_text(text: Any, reading: Reading) -> Any:
     """Arrow text, trimmed, with null for every spelling of missing."""
     if reading.trim:
@@ -85,6 +92,9 @@ def _numbers(cells: Cells, reading: Reading) -> NDArray[np.float64] | None:
         if isinstance(cells, np.ndarray):
             return np.ascontiguousarray(cells, np.float64)
         return np.ascontiguousarray(cells.to_numpy(np.float64, na_value=np.nan))
+    if holds_numbers(cells):
+        with suppress(TypeError, OverflowError):
+            return np.asarray(cells, np.float64)
     if (text := text_of(cells)) is None:
         return None
     if reading.missing or reading.thousands or reading.decimal_comma:

@@ -10,14 +10,15 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from treecc.errors import TreeccError
-from treecc.ir import Feature, ModelIR
+from treecc.ir import Feature, Kind, ModelIR
 from treecc.tables.dataset import Column
-from treecc.tables.distinct import Cells, columns_of
+from treecc.tables.distinct import Cells, columns_of, map_columns
 from treecc.tables.encoding import UnreadableCell, encode, known_text, require_columns, text_of
 from treecc.tables.options import SourceOptions
 from treecc.tables.raw import RawTable
 from treecc.tables.sources import open_table
 from treecc.tables.spellings import ANY_NUMBER, NumberStyle
+from treecc.tables.text_numbers import fitting_styles
 
 
 class Inputs(NamedTuple):
@@ -59,16 +60,20 @@ class InputReader:
         table.exact_names = frozenset(feature.name for feature in features)
         require_columns(table.names, [feature.name for feature in needed])
         self._features = [as_read_from(feature, table, source) for feature in needed]
-        self._rows_done = 0
+        self._decimal, self._rows_done = source.decimal, 0
 
     def read(self, frame: pd.DataFrame) -> Inputs:
         cells = columns_of(frame)
+
+        def encoded(feature: Feature) -> tuple[str, Column]:
+            return feature.name, _encode(cells[feature.name], feature, self._decimal)
+
         try:
-            columns = {f.name: _checked_encode(cells[f.name], f) for f in self._features}
+            columns = map_columns(encoded, self._features, cells.values())
         except UnreadableCell as error:
             raise _explained(error, self._rows_done) from None
         self._rows_done += len(frame)
-        return Inputs(frame, columns, len(frame))
+        return Inputs(frame, dict(columns), len(frame))
 
 
 def _name_by_position(table: RawTable, names: list[str], target: str) -> None:
@@ -94,28 +99,25 @@ def as_read_from(feature: Feature, table: RawTable, source: SourceOptions) -> Fe
     reading = feature.reading
     if table.missing or source.missing:
         reading = replace(reading, missing=(*reading.missing, *table.missing, *source.missing))
-    if source.decimal is not None and reading.decimal_comma != (source.decimal == ","):
+    if source.decimal is not None:
         reading = replace(reading, decimal_comma=source.decimal == ",", thousands="")
-    if table.is_text and table.delimiter is None:  # the reader wrote these numbers itself
-        reading = (
-            replace(reading, decimal_comma=False, thousands="")
-            if source.decimal is None
-            else reading
-        )
     if source.date_format and feature.unit:
         reading = replace(reading, date_format=source.date_format)
     return feature if reading is feature.reading else replace(feature, reading=reading)
 
 
-def _checked_encode(cells: Cells, feature: Feature) -> Column:
-    """Refuse 12.5 where the point separates thousands, rather than read it as 125."""
-    reading = feature.reading
-    if reading.thousands and feature.is_ordered and (text := text_of(cells)) is not None:
-        style = NumberStyle("," if reading.decimal_comma else ".", reading.thousands)
-        fits = pc.match_substring_regex(known_text(text, reading), style.pattern)
-        if (row := pc.index(fits, False).as_py()) >= 0:
-            raise UnreadableCell(feature, text[row].as_py(), row)
-    return encode(cells, feature)
+def _encode(cells: Cells, feature: Feature, decimal: str | None) -> Column:
+    """`encode`, minding thousands: where the point separates them, 12.5 must not become 125."""
+    reading, text = feature.reading, text_of(cells)
+    if text is None or feature.kind is not Kind.NUMBER or not (decimal or reading.thousands):
+        return encode(cells, feature)
+    known = known_text(text, reading)
+    style = NumberStyle("," if reading.decimal_comma else ".", reading.thousands)
+    if decimal:
+        style = next((s for s in fitting_styles(known) if s.decimal == decimal), style)
+    if (row := pc.index(pc.match_substring_regex(known, style.pattern), False).as_py()) >= 0:
+        raise UnreadableCell(feature, text[row].as_py(), row)
+    return encode(cells, replace(feature, reading=replace(reading, thousands=style.thousands)))
 
 
 def _explained(error: UnreadableCell, rows_before: int) -> TreeccError:
@@ -124,6 +126,6 @@ def _explained(error: UnreadableCell, rows_before: int) -> TreeccError:
     if isinstance(cell, str) and feature.unit and any(map(str.isdigit, cell)):
         way_out = "if the dates are in another format, give --date-format"
     elif isinstance(cell, str) and ANY_NUMBER.fullmatch(cell.strip()):
-        way_out = "write numbers as the training table did, or give --decimal"
+        way_out = "the training table wrote numbers in another way; give --decimal , or --decimal ."
     located = UnreadableCell(feature, cell, rows_before + error.row)
     return TreeccError(f"{located}; {way_out}" if isinstance(cell, str) else str(located))

@@ -10,7 +10,7 @@ import numpy as np
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Output, Task
 from treecc.tables.dataset import Dataset
-from treecc.tables.distinct import Cells, columns_of
+from treecc.tables.distinct import Cells, columns_of, map_columns
 from treecc.tables.inputs import inputs_of
 from treecc.tables.known_labels import read_labels, read_numbers
 from treecc.tables.options import ColumnOptions, SourceOptions
@@ -54,7 +54,8 @@ def load_dataset(
         labels, target_cells = labels.take(rows), target_cells[rows]
         weights = None if weights is None else weights[rows]
     target = make_target(labels, target_cells, task, table.is_text)
-    chosen, reports = select_features(table, roles.candidates, type_column, rows, columns)
+    typed = _type_all(table, roles.candidates, type_column, cells)
+    chosen, reports = select_features(table, typed, rows, columns)
     features, values = zip(*chosen, strict=True)
     dataset = Dataset(features, values, target.output, target.values, weights)
 
@@ -126,8 +127,27 @@ def _typer(
     if not table.is_text:
         return ValueTyper(cells, source, categorical, numeric, table.notes, table.dates).type_column
     used = {name: column for name, column in cells.items() if name not in columns.ignore}
-    labels = roles.target if task is Task.CLASSIFICATION else None
+    is_classes = task is Task.CLASSIFICATION or (task is None and roles.target in table.quoted)
+    labels = roles.target if is_classes else None
     return TextTyper(table, used, source, categorical, numeric, labels).type_column
+
+
+def _type_all(
+    table: RawTable,
+    names: Sequence[str],
+    type_column: Callable[[str], Typed],
+    cells: Mapping[str, Cells],
+) -> dict[str, Typed | Unusable]:
+    def attempt(name: str) -> Typed | Unusable:
+        try:
+            return Unusable("holds lists or records") if name in table.nested else type_column(name)
+        except Unusable as error:
+            return error
+
+    n_notes = len(table.notes)
+    typed = dict(zip(names, map_columns(attempt, names, cells.values()), strict=True))
+    table.notes[n_notes:] = sorted(set(table.notes[n_notes:]))  # whichever thread came first
+    return typed
 
 
 def _usable_rows(target: str, keep: Any, weight: str | None, weights: Any) -> tuple[Any, int, int]:

@@ -13,8 +13,7 @@ _GLANCE_ROWS = 32
 
 def is_whole(values: Column) -> bool:
     """Whether every value that is not missing is a whole number."""
-    parts = (values[:_GLANCE_ROWS], values[_GLANCE_ROWS:])
-    return not any((np.floor(part) < part).any() or np.isinf(part).any() for part in parts)
+    return not ((np.floor(values) < values).any() or np.isinf(values).any())
 
 
 def few_whole_numbers(values: Column, most: int) -> Distinct | None:
@@ -25,9 +24,9 @@ def few_whole_numbers(values: Column, most: int) -> Distinct | None:
     if len(values) > HEAD_ROWS and len(pd.unique(values[:HEAD_ROWS])) > most + 1:
         return None
     codes, found = pd.factorize(values)
-    if not 0 < len(found) <= most or not is_whole(found):
+    if not 0 < len(found) <= most or not all(map(float.is_integer, found.tolist())):
         return None
-    return Distinct(codes, [int(value) for value in found.tolist()])
+    return Distinct(codes, list(map(int, found.tolist())))
 
 
 def counts_rows(values: Column) -> bool:

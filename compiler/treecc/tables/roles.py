@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from treecc.errors import TreeccError, unknown_name
 from treecc.ir import Task
+from treecc.tables.dataset import MOST_CATEGORIES
 from treecc.tables.options import ColumnOptions
 
 MOST_TEXTBOOK_VALUES = 10  # whole numbers with this many values are categories under id3
@@ -88,6 +90,7 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
+@lru_cache(maxsize=4096)
 def is_named_like_a_key(name: str) -> bool:
     words = _words(name)
     ends = words[:1] + words[-1:]
@@ -102,6 +105,8 @@ def may_number_rows(name: str, position: int, n_rows: int) -> bool:
 
 def identifier_reason(name: str, is_text: bool, n_values: int, n_cells: int) -> str | None:
     """Why a column of text or of whole numbers only tells rows apart, if it does."""
+    if n_values > MOST_CATEGORIES and is_named_like_a_key(name):
+        return f"{n_values:,} distinct values"
     if n_cells < _FEWEST_ROWS_BY_NAME or n_values * 2 <= n_cells:
         return None
     counted = f"{n_values:,} distinct values in {n_cells:,} rows"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,6 @@ import pandas as pd
 from treecc.errors import TreeccError
 from treecc.ir import Kind, ValueType
 from treecc.tables import numeric, roles
-from treecc.tables.dataset import MOST_CATEGORIES
 from treecc.tables.limits import check_categories
 from treecc.tables.options import ColumnOptions
 from treecc.tables.raw import RawTable, nameless
@@ -21,51 +20,42 @@ from treecc.tables.typed import Typed, Unusable, categories_of
 
 
 def select_features(
-    table: RawTable,
-    names: Sequence[str],
-    type_column: Callable[[str], Typed],
-    rows: Any,
-    options: ColumnOptions,
+    table: RawTable, typed: Mapping[str, Typed | Unusable], rows: Any, options: ColumnOptions
 ) -> tuple[list[Typed], dict[str, ColumnReport]]:
-    """The features over `rows` (None for all), and a report on each of `names`."""
-    positions = {name: position for position, name in enumerate(table.names)}
-    asked_for = {*options.categorical, *options.numeric}
-    usable: list[Typed] = []
-    left_out: dict[str, tuple[Role, str]] = {}
-    reports: dict[str, ColumnReport] = {}
-    for name in names:
-        try:
-            if name in table.nested:
-                raise Unusable("holds lists or records")
-            column = type_column(name)
-        except Unusable as error:
-            reports[name] = ColumnReport(name, None, Role.UNUSABLE, str(error))
-            continue
-        position = positions[name]
-        if name not in asked_for and (reason := _identifier_reason(column, position)):
-            left_out[name] = Role.IDENTIFIER, reason
-        column = column if rows is None else column.take(rows)
-        if _is_empty(column):
-            left_out[name] = Role.UNUSABLE, "no values"
-        elif name == nameless(position) != table.header[position]:
-            left_out.setdefault(name, (Role.UNUSABLE, "no name; give it one with --names"))
-        usable.append(column)
+    """The features over `rows` (None for all), and a report on each column of `typed`."""
+    reports = {
+        name: ColumnReport(name, None, Role.UNUSABLE, str(column))
+        for name, column in typed.items()
+        if isinstance(column, Unusable)
+    }
+    usable = {name: column for name, column in typed.items() if isinstance(column, Typed)}
     if not usable:
-        name = names[0]
-        raise TreeccError(f"the table has no column to learn from: {name!r} {reports[name].reason}")
+        first = next(iter(reports.values()))
+        raise TreeccError(f"the table has no column to learn from: {first.name!r} {first.reason}")
+    asked_for = {*options.categorical, *options.numeric}
+    left_out: dict[str, tuple[Role, str]] = {}
+    for position, name in enumerate(table.names):
+        if name not in usable:
+            continue
+        # Before any rows go, since row numbers are known by having no gaps.
+        if name not in asked_for and (reason := _identifier_reason(usable[name], position)):
+            left_out[name] = Role.IDENTIFIER, reason
+        if rows is not None:
+            usable[name] = usable[name].take(rows)
+        if _is_empty(usable[name]):
+            left_out[name] = Role.UNUSABLE, "no values"
+        elif not table.header[position].strip(" ") and name == nameless(position):
+            left_out.setdefault(name, (Role.UNUSABLE, "no name; give it one with --names"))
     if len(left_out) == len(usable):  # the only feature is never dropped
         worse = {name: why for name, why in left_out.items() if why[0] is not Role.IDENTIFIER}
         left_out = worse if len(worse) < len(usable) else {}
 
     features = []
-    for column in usable:
-        name = column.feature.name
+    for name, column in usable.items():
         role, reason = left_out.get(name, (Role.FEATURE, ""))
         if role is Role.FEATURE:
-            column = finished(
-                column, options.small_integers_are_categories and name not in asked_for
-            )
-            features.append(column)
+            is_textbook = options.small_integers_are_categories and name not in asked_for
+            features.append(column := finished(column, is_textbook))
         reports[name] = ColumnReport(name, column.feature.kind, role, reason, column.values)
     return features, reports
 
@@ -82,9 +72,6 @@ def _identifier_reason(column: Typed, position: int) -> str | None:
     (feature, values), n_rows = column, len(column.values)
     name, n_categories = feature.name, len(feature.categories)
     if feature.kind is Kind.CATEGORY and feature.value_type is not ValueType.FLOAT:
-        if n_categories > MOST_CATEGORIES and roles.is_named_like_a_key(name):
-            return f"{n_categories:,} distinct values"
-        # A few different remarks in a mostly empty column still say which rows have one.
         is_text = feature.value_type is ValueType.TEXT
         return roles.identifier_reason(name, is_text, n_categories, n_rows)
     if feature.kind is not Kind.NUMBER:

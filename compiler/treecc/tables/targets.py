@@ -30,7 +30,7 @@ def make_target(column: Typed, cells: Cells, task: Task | None, is_text: bool) -
     name, kind = column.feature.name, column.feature.kind
     if column.feature.unit:
         raise TreeccError(
-            f"the target {name!r} holds dates; check --target, or give --task classification"
+            f"the target {name!r} holds dates; check --target, or give --categorical {name!r}"
         )
     reason = "as asked" if task else "true and false" if kind is Kind.BOOLEAN else "categories"
     if kind is Kind.NUMBER:
@@ -47,9 +47,10 @@ def make_target(column: Typed, cells: Cells, task: Task | None, is_text: bool) -
     check_classes(name, len(labels))
     if kind is Kind.BOOLEAN and codes.min() == codes.max():
         labels, codes = (bool(codes[0]),), np.zeros_like(codes)
-    if kind is Kind.BOOLEAN and is_text:
+    if is_text and column.feature.value_type is not ValueType.TEXT:
         return Target(_output(name, labels, _spellings(column.feature, cells)), codes, reason)
-    if pd.api.types.is_float_dtype(cells.dtype) and column.feature.value_type is ValueType.INTEGER:
+    held = cells.categories if isinstance(cells, pd.Categorical) else cells
+    if held.dtype.kind == "f" and column.feature.value_type is ValueType.INTEGER:
         labels = tuple(map(float, labels))
     return Target(Output(name, Task.CLASSIFICATION, labels), codes, reason)
 

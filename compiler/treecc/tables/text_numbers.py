@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from treecc.errors import TreeccError
 from treecc.tables.spellings import ANY_NUMBER, NUMBER_STYLES, PLAIN, WITH_UNIT, NumberStyle
 
-_FEW_VALUES = 10  # so few different numbers may well be codes, like 2, 3, 4 and "5more"
+FEW_VALUES = 10  # so few different numbers may well be codes, like 2, 3, 4 and "5more"
 _MOST_STRAY_SHARE = 0.05
 
 
@@ -67,7 +67,7 @@ def check_not_numbers(name: str, counts: Mapping[str, int], notes: list[str]) ->
     if n_stray * 2 > n_cells or not (numbers or amounts):
         return
     stray = next((text for text in counts if not ANY_NUMBER.fullmatch(text)), None)
-    is_quantity = len(numbers + amounts) > _FEW_VALUES or any(
+    is_quantity = len(numbers + amounts) > FEW_VALUES or any(
         "." in text or "," in text for text in numbers + amounts
     )
     if stray is None:

@@ -23,15 +23,16 @@ from treecc.tables.options import SourceOptions
 from treecc.tables.raw import RawTable
 from treecc.tables.spellings import ANY_NUMBER, LEADING_ZERO, MISSING_SPELLINGS, PLAIN, NumberStyle
 from treecc.tables.text_dates import check_not_dates, date_feature
+from treecc.tables.text_numbers import FEW_VALUES
 from treecc.tables.typed import (
     Typed,
     boolean_feature,
     categories_of,
-    note_numbers_as_text,
     typed_as,
 )
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _TRIMMED = Reading(trim=True)
 
 
@@ -84,10 +85,10 @@ class TextTyper:
                 return typed_as(boolean_feature(name, reading), self._columns[name])
             if all(map(_INTEGER.fullmatch, known)):
                 values = [int(text) if text else None for text in texts]
+            elif not check and _are_plain_numbers(set(known)):
+                values = [float(text) if text else None for text in texts]
             elif check:
                 self._check_categories(name, Distinct(codes, texts))
-        elif check and len(known) > 2:
-            note_numbers_as_text(name, known, self._table.notes)
         return categories_of(name, Distinct(codes, values), reading)
 
     def _survey(self, name: str) -> None:
@@ -119,7 +120,9 @@ class TextTyper:
         return not (is_marker or ANY_NUMBER.fullmatch(text) or any(map(str.isdigit, text)))
 
     def _may_be_numbers(self, name: str, text: Any) -> bool:
-        return name not in self._table.quoted and not text_numbers.any_match(text, LEADING_ZERO)
+        if name in self._table.quoted and (name == self._labels or len(text) <= FEW_VALUES):
+            return False
+        return not text_numbers.any_match(text, LEADING_ZERO)
 
     def _number_reading(self, name: str) -> Reading:
         style = NumberStyle(self._mark or ".")
@@ -141,6 +144,11 @@ class TextTyper:
         if not any(re.match(LEADING_ZERO, text) for text in counts):
             text_numbers.check_not_numbers(name, counts, self._table.notes)
             check_not_dates(name, list(counts))
+
+
+def _are_plain_numbers(texts: set[str]) -> bool:
+    """Whether nothing is lost by reading these as numbers, as it would be for 1.1 and 1.10."""
+    return all(map(_FRACTION.fullmatch, texts)) and len(set(map(float, texts))) == len(texts)
 
 
 def _split_markers(text: Any) -> tuple[list[str], Any]:

@@ -19,16 +19,15 @@ from treecc.ir import Feature, Kind, Reading, Value
 from treecc.ir.cells import read_cell
 from treecc.tables.dataset import MISSING_CODE, MOST_CATEGORIES, Column
 from treecc.tables.distinct import Cells, Distinct, codes_in_use, distinct, recode
-from treecc.tables.encoding import codes_of, encode
+from treecc.tables.encoding import codes_of, encode, holds_numbers
 from treecc.tables.options import SourceOptions
-from treecc.tables.spellings import ANY_NUMBER
+from treecc.tables.spellings import ANY_NUMBER, LIKE_A_DATE
 from treecc.tables.text_dates import date_feature
+from treecc.tables.text_numbers import FEW_VALUES
 
 AS_TYPED = Reading()
-_FEW_CODES = 10
 _LARGEST_EXACT = 2**53
 _NO_ORDER = (list, tuple, set, dict, bytes, bytearray, memoryview, np.ndarray, complex)
-_NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
 
 
 class Unusable(TreeccError):
@@ -80,11 +79,13 @@ class ValueTyper:
             return typed_as(Feature(name, Kind.NUMBER, reading=reading), cells)
         column = _type_values(name, cells, self._reading, name in self._categorical)
         categories = column.feature.categories
-        if name in self._dates and name not in self._categorical and categories:
+        may_be_dates = name in self._dates or self._source.date_format
+        if may_be_dates and categories and name not in self._categorical:
             texts = pa.array(list(map(str, categories)))
             if dates := date_feature(name, texts, self._source.date_format):
-                return typed_as(dates, cells)
-        if len(categories) > _FEW_CODES and name not in self._categorical:
+                reading = replace(dates.reading, missing=self._reading.missing)
+                return typed_as(replace(dates, reading=reading), cells)
+        if len(categories) > FEW_VALUES and name not in self._categorical:
             note_numbers_as_text(name, categories, self._notes)
         return column
 
@@ -93,6 +94,8 @@ def note_numbers_as_text(name: str, categories: Sequence[Value], notes: list[str
     ends = (categories[0], categories[len(categories) // 2])
     if all(isinstance(value, str) and ANY_NUMBER.fullmatch(value) for value in ends):
         notes.append(f"Column {name!r} holds text, read as categories; --numeric reads numbers.")
+    elif all(isinstance(value, str) and LIKE_A_DATE.match(value) for value in ends):
+        notes.append(f"Column {name!r} holds text, read as categories; --date-format reads dates.")
 
 
 def _type_values(name: str, cells: Cells, reading: Reading, as_categories: bool) -> Typed:
@@ -101,7 +104,7 @@ def _type_values(name: str, cells: Cells, reading: Reading, as_categories: bool)
         raise Unusable("holds durations" if kind == "m" else "holds complex numbers")
     if kind == "b":
         return typed_as(boolean_feature(name), cells)
-    if not as_categories and (kind in "fiu" or _holds_numbers(cells)):
+    if not as_categories and (kind in "fiu" or holds_numbers(cells)):
         return typed_as(Feature(name, Kind.NUMBER), cells)
     if not as_categories and kind == "M":
         return typed_as(
@@ -147,6 +150,8 @@ def category_feature(name: str, cells: Sequence[Any], reading: Reading = AS_TYPE
         # Such a column is refused or left out, so its order does not matter.
         ordered = sorted(texts) if len(texts) <= MOST_CATEGORIES else texts
         return Feature(name, Kind.CATEGORY, tuple(ordered), reading)
+    if all(type(cell) is int for cell in cells):
+        return Feature(name, Kind.CATEGORY, tuple(sorted(set(cells))), reading)
     known = [cell for cell in cells if not _is_missing(cell)]
     if known and all(isinstance(cell, bool | np.bool_) for cell in known):
         return boolean_feature(name, reading)
@@ -173,10 +178,6 @@ def _is_missing(cell: object) -> bool:
 
 def _is_number(cell: object) -> bool:
     return isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool)
-
-
-def _holds_numbers(cells: Cells) -> bool:
-    return isinstance(cells, np.ndarray) and pd.api.types.infer_dtype(cells) in _NUMBERS
 
 
 def _moment_feature(name: str, moments: Sequence[date]) -> Feature:

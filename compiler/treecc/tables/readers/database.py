@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -25,11 +25,12 @@ def read(url: object, options: SourceOptions) -> Iterator[RawTable]:
         table = (_duckdb if connection.dialect.name == "duckdb" else _any)(connection, query)
         if options.table is not None and connection.dialect.name == "sqlite":
             table.dates = _declared_dates(connection, options.table)
-        table.batches = _guarded(table.batches, url)
-        yield table
+        table.batches = batches = _guarded(table.batches, url)
+        with closing(batches):  # an open result would keep DuckDB's file locked
+            yield table
 
 
-def _guarded(batches: Iterator[pd.DataFrame], url: object) -> Iterator[pd.DataFrame]:
+def _guarded(batches: Iterator[pd.DataFrame], url: object) -> Generator[pd.DataFrame]:
     with database_errors(url):
         yield from batches
 

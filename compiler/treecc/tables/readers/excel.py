@@ -15,10 +15,16 @@ from treecc.tables.readers.streams import File
 def read(file: File, options: SourceOptions) -> RawTable:
     notes: list[str] = []
     rows = [[_text(cell) for cell in row] for row in _cells(file, options.sheet, notes)]
+    margin = min((_indent(row) for row in rows if not is_blank(row)), default=0)
+    rows = [row[margin:] for row in rows] if margin else rows
     layout = find_layout(rows[: SAMPLE_ROWS + (options.header or 0)], file.name, options, notes)
     body = (row for row in rows[layout.first_data_row :] if not is_blank(row))
     batches = frames_of_text(body, len(layout.header))
     return RawTable(layout.header, batches, True, layout.has_names, notes=notes)
+
+
+def _indent(row: list[str]) -> int:
+    return next(position for position, cell in enumerate(row) if cell)
 
 
 def _cells(file: File, sheet: str | None, notes: list[str]) -> list[list[Any]]:
@@ -34,14 +40,24 @@ def _cells(file: File, sheet: str | None, notes: list[str]) -> list[list[Any]]:
         shown = [found.name for found in book.sheets_metadata if found.visible == visible]
         # A cover sheet holds no table: a few lines in one column.
         for name in shown if sheet is None else [sheet]:
-            found = book.get_sheet_by_name(name)
+            found = book.get_sheet_by_name(name, load_merged_cells=file.suffix != ".ods")
             if sheet is not None or found.width > 1 or name == shown[-1]:
                 if sheet is None and len(shown) > 1:
                     notes.append(f"Read the sheet {name!r} of {shown}; --sheet picks another.")
-                return found.to_python(skip_empty_area=False) if found.height else []
+                return _unmerged(found) if found.height else []
     except calamine.CalamineError as error:
         raise TreeccError(f"cannot read {file.name!r} as a workbook: {error}") from None
     return []
+
+
+def _unmerged(sheet: Any) -> list[list[Any]]:
+    """A value merged down several rows belongs to each of them."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
 
 
 def _text(cell: object) -> str:

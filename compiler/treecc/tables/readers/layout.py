@@ -95,12 +95,12 @@ def _is_data(first: Sequence[str], rest: Rows) -> bool:
         if all(map(_NUMBER_OR_DATE.fullmatch, known)):
             if not _NUMBER_OR_DATE.fullmatch(cell):
                 return False
-            balance += 1
+            balance += 2
         elif cell in below:
             balance += 1
         elif len(below) <= len(column) / 2:
             balance -= 1
-    return balance > 0
+    return balance >= 2  # one name may be among its own values, as with y and n
 
 
 def _counts_up(numerals: Sequence[str], width: int) -> bool:

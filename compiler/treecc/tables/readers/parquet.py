@@ -14,9 +14,9 @@ def read(file: File, options: SourceOptions) -> RawTable:
     schema = parquet.schema_arrow
     # pandas stores an unnamed index as a column, which is not part of the table.
     names = [name for name in schema.names if not name.startswith("__index_level_")]
-    wanted = None if names == schema.names else names
-    batches = parquet.iter_batches(BATCH_ROWS * 4, columns=wanted, use_threads=False)
-    return RawTable(
-        names,
-        frames_of_arrow(batches, schema.empty_table().select(wanted).schema if wanted else schema),
-    )
+    if names == schema.names:  # also where names repeat, which is refused later
+        batches = parquet.iter_batches(BATCH_ROWS, use_threads=False)
+    else:
+        batches = parquet.iter_batches(BATCH_ROWS, columns=names, use_threads=False)
+        schema = schema.empty_table().select(names).schema
+    return RawTable(names, frames_of_arrow(batches, schema))

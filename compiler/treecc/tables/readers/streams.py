@@ -7,6 +7,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import sys
 import zipfile
 import zlib
@@ -35,9 +36,9 @@ _DETECTED = (
 )
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    rb"BZh\d1AY": bz2.open,
     b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(_Kept(stream), "zstd"),
+    rb"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(_Kept(stream), "zstd"),
 }
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
@@ -73,17 +74,7 @@ class File:
         return stream if stream.seekable() else io.BytesIO(stream.read())
 
     def text(self, encoding: str | None, notes: list[str]) -> IO[str]:
-        if encoding is None:
-            import chardet
-
-            found = chardet.detect(self._telling_bytes(), include_encodings=_DETECTED)["encoding"]
-            if found is None:
-                raise TreeccError(
-                    f"{self.name!r} is not text in a known encoding; give --encoding or --format"
-                )
-            encoding = found
-            if not encoding.lower().startswith("utf"):
-                notes.append(f"Read as {encoding}. If its text looks wrong, give --encoding.")
+        encoding = encoding or self._detected_encoding(notes)
         try:
             is_utf_8 = codecs.lookup(encoding).name == "utf-8"
             return io.TextIOWrapper(
@@ -91,6 +82,20 @@ class File:
             )
         except LookupError:
             raise TreeccError(f"unknown encoding {encoding!r}") from None
+
+    def _detected_encoding(self, notes: list[str]) -> str:
+        if not (sample := self._telling_bytes()):
+            return "utf-8"
+        import chardet
+
+        encoding = chardet.detect(sample, include_encodings=_DETECTED)["encoding"]
+        if encoding is None:
+            raise TreeccError(
+                f"{self.name!r} is not text in a known encoding; give --encoding or --format"
+            )
+        if not encoding.lower().startswith("utf"):
+            notes.append(f"Read as {encoding}. If its text looks wrong, give --encoding.")
+        return encoding
 
     def _telling_bytes(self) -> bytes:
         """The part of the file that shows its encoding: from the first byte beyond ASCII."""
@@ -180,9 +185,8 @@ def _unpacked(file: File, stack: ExitStack) -> File:
         except (RuntimeError, NotImplementedError) as error:  # a password, or a rare method
             raise TreeccError(f"cannot read {file.name!r}: {error}") from None
         return _file(f"{file.name}/{members[0].filename}", member)
-    head = file.head[:3] + b"9" + file.head[4:8] if file.head.startswith(b"BZh") else file.head
     for signature, decompress in _DECOMPRESSORS.items():
-        if head.startswith(signature):
+        if re.match(signature, file.head):
             return _decompressed(file, decompress)
     return file
 

@@ -1,0 +1,99 @@
+"""Whole columns are read exactly as `read_cell` reads their cells."""
+
+import math
+import random
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from treecc.errors import TreeccError
+from treecc.ir import Feature, Kind, Reading
+from treecc.ir.cells import read_cell
+from treecc.tables.encoding import encode_columns
+
+POOLS = [
+    ["1", " 2 ", "", "?", "1e3", "-.5", "+7", "inf", "nan", "1_0", "nan(1)", "0x10", "1e999", None],
+    ["1,5", "1.234,5", " ", "12", None],
+    ["a", "a ", "A", "a\0b", "true", "TRUE", "0", "1.0", "007", None],
+    ["2024-02-29", "1969-12-31 23:59:59.5", "2024-01-01T10:00", " 2024-01-01", "?", "", None],
+    ["2024-01-01T23:30:00-02:00", "2024-01-01 00:00:00Z", "02/03/2024", None],
+    [1, 0, 7, None],
+    [1.0, 0.1, -0.0, 7.0, math.nan, math.inf],
+    [True, False, None],
+    [Decimal("0.1"), Decimal(7), None],
+    [date(2024, 1, 1), date(1960, 5, 5), None],
+    [datetime(2024, 1, 1, 23, 30), datetime(1960, 5, 5, 1, 2, 3, 4), None],
+    [datetime(2024, 1, 1, 23, 30, tzinfo=UTC), None],
+    [1, True, "1", 1.0, "a", None],
+]
+READINGS = [
+    Reading(),
+    Reading(trim=True, missing=("?",)),
+    Reading(trim=True, decimal_comma=True, thousands=".", date_format="%d/%m/%Y"),
+]
+SHAPES = [
+    (Kind.NUMBER, (), None),
+    (Kind.DATE, (), None),
+    (Kind.TIMESTAMP, (), None),
+    (Kind.TIMESTAMP, (), "UTC"),
+    (Kind.BOOLEAN, (False, True), None),
+    (Kind.CATEGORY, ("007", "1", "True", "a"), None),
+    (Kind.CATEGORY, (0, 7), None),
+]
+
+
+def holdings(cells):
+    """The ways in which a frame may hold these cells."""
+    yield pd.Series(cells, dtype=object)
+    if len({type(cell) for cell in cells if cell is not None}) == 1:
+        inferred = pd.Series(cells)
+        yield from (inferred, inferred.astype("category"))
+        yield pd.Series(pd.arrays.ArrowExtensionArray(pa.array([*cells[:1], *cells])[1:]))
+        if isinstance(inferred.dtype, pd.DatetimeTZDtype):
+            yield inferred.dt.tz_convert("Asia/Tokyo")
+
+
+def by_cell(feature, cells):
+    try:
+        values = [read_cell(feature, cell) for cell in cells]
+    except TreeccError:
+        return "refused"
+    if feature.is_ordered:
+        return values
+    return [-1 if v is None else feature.codes.get(v, len(feature.categories)) for v in values]
+
+
+def by_column(feature, series):
+    try:
+        column = encode_columns(series.to_frame("x"), [feature])["x"]
+    except TreeccError:
+        return "refused"
+    return [value if value == value else None for value in column.tolist()]
+
+
+@pytest.mark.parametrize("pool", POOLS)
+def test_columns_agree_with_cells(pool):
+    chance = random.Random(0)
+    for cell in pool:
+        for series in holdings([cell, chance.choice(pool), cell]):
+            for kind, categories, zone in SHAPES:
+                feature = Feature("x", kind, categories, chance.choice(READINGS), zone)
+                expected = by_cell(feature, series.tolist())
+                assert by_column(feature, series) == expected, (feature, series)
+
+
+def test_numbers_are_correctly_rounded(load):
+    chance = random.Random(0)
+    texts = [f"{chance.getrandbits(70)}.5e{chance.randrange(-340, 280)}" for _ in range(2000)]
+    texts += ["82025.4451802607", "2.2250738585072011e-308", "9007199254740993", "0.1"]
+    numbers = load("x,y\n" + "".join(f"{text},a\n" for text in texts)).dataset.columns[0]
+    assert np.array_equal(numbers, list(map(float, texts)))
+
+
+def test_an_absent_column_is_named():
+    with pytest.raises(TreeccError, match=r"lacks the column 'age'.*did you mean 'Age'"):
+        encode_columns(pd.DataFrame({"Age": [1]}), [Feature("age", Kind.NUMBER)])

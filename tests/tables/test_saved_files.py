@@ -1,0 +1,189 @@
+"""A file as people save it loads as the clean one does, or is refused with the cause."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import random
+import zipfile
+
+import pyarrow as pa
+import pytest
+
+from treecc.errors import TreeccError
+from treecc.tables import limits
+from treecc.tables.options import SourceOptions
+from treecc.tables.readers import delimited
+from treecc.tables.sources import read_frame
+
+CLEAN = "city,amount,label\nZürich,1234.5,yes\nKöln,0.25,no\nKöln,,no\nGenève,12,yes\n"
+VALUES = {
+    "city": ["Zürich", "Köln", "Köln", "Genève"],
+    "amount": [1234.5, 0.25, None, 12.0],
+    "label": ["yes", "no", "no", "yes"],
+}
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+SAVED = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r").encode(),
+    "no final newline": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands spaces": EUROPEAN.replace("1234", "1\xa0234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "padded": CLEAN.replace(",", " , "),
+    "title": "Sales, as of May\n\n" + CLEAN,
+    "padded title": "Sales,,\n,,\n" + CLEAN,
+    "comments": "# Exported: today\n# By: me\n" + CLEAN,
+    "delimiter line": "sep=;\n" + EUROPEAN,
+    "empty rows": CLEAN.replace("no\n", "no\n\n  \n,,\n"),
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "totals": CLEAN + "Total,1246.75,\n",
+    **{mark: CLEAN.replace(",,", f",{mark},") for mark in ("NA", "?", " ", "n/a", "#N/A")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    "gzip": gzip.compress(CLEAN.encode("cp1252"), mtime=0),
+    "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_forms_give_the_clean_table(load, form):
+    assert load(SAVED[form]).values == VALUES
+
+
+def test_zip_archive(load, tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t.csv", CLEAN)
+    assert load(tmp_path / "t.zip").values == VALUES
+
+
+def test_gbk(load):
+    loaded = load("色泽,纹理,好瓜\n青绿,清晰,是\n乌黑,模糊,否\n浅白,稍糊,否\n".encode("gbk"))
+    assert loaded.values["色泽"] == ["青绿", "乌黑", "浅白"]
+    assert "--encoding" in loaded.notes
+
+
+def test_first_accent_far_down_the_file(load):
+    content = "city,y\n" + "Bern,a\n" * 30_000 + "Zürich,b\n"
+    assert load(content.encode("cp1252")).features["city"].categories == ("Bern", "Zürich")
+
+
+def test_encoding_option(load):
+    assert (
+        load("a,y\nМосква,1\nОмск,0\n".encode("cp1251"), encoding="cp1251").values["a"][1] == "Омск"
+    )
+
+
+def test_what_was_skipped_is_said(load):
+    assert "Sales" in load(SAVED["title"]).notes
+    assert "totals" in load(SAVED["totals"]).notes
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (b"", {}, "is empty"),
+        ("\n\n", {}, "is empty"),
+        ("a,y\n", {}, "no rows"),
+        ("y\n1\n", {}, "no column to learn from"),
+        (CLEAN, {"target": "lable"}, "did you mean 'label'"),
+        (CLEAN, {"ignore": ["town"]}, "unknown column 'town'"),
+        (CLEAN, {"ignore": ["label"], "target": "label"}, "cannot also be ignored"),
+        (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
+        (CLEAN, {"table": "t"}, "database URL"),
+        ("5.1,3.5,a\n4.9,3,b\n6,2,a\n", {}, "--no-header"),
+        ("sunny,hot,no\nsunny,mild,no\nrain,hot,yes\n", {}, "--no-header"),
+        ("a,a,y\n1,2,x\n", {}, "'a' is repeated.*--names"),
+        (CLEAN + "Bern,1,no,extra\n", {}, "row 6 has 4 cells.*--delimiter"),
+        (CLEAN + "Bern\n", {}, "ragged"),
+        ("a,b,y\n1,2,3,x\n2,3,4,z\n3,4,5,x\n", {}, "ragged"),
+        (CLEAN.replace(",no", ',"no', 1), {}, "never closes"),
+        (CLEAN.replace("Köln", '"Köln', 1), {}, "never closes"),
+        (CLEAN.replace(",,", ",about 3,"), {}, "'about 3' is not one.*--missing"),
+        ("p,y\n$1.50,a\n$2,b\n", {}, "Remove the unit"),
+        ("n\ty\n1,234\ta\n15\tb\n", {}, "--decimal"),
+        ("d,y\n01/02/2024,a\n03/04/2024,b\n", {}, "--date-format"),
+        ("d,y\n2024-01-01,a\n2024-01-02,b\n2024-01-03,b\nsoon,a\n", {}, "'soon' is not one"),
+        ("d,y\n2024-02-30,a\n2024-01-02,b\n", {}, "'2024-02-30' in data row 1 is not a date"),
+        (gzip.compress(CLEAN.encode() * 99, mtime=0)[:-20], {}, "cannot read"),
+        (b"PK\x03\x04 not a workbook", {}, "as a workbook"),
+        (b"PAR1\x15 not Parquet", {}, "cannot read"),
+        (random.Random(0).randbytes(3000), {}, "--encoding"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
+)
+def test_refusals_name_the_cause(load, content, options, message):
+    with pytest.raises(TreeccError, match=message):
+        load(content, **options)
+
+
+def test_missing_file_and_folder(load, tmp_path):
+    with pytest.raises(TreeccError, match=r"nope\.csv': no such file"):
+        load(tmp_path / "nope.csv")
+    with pytest.raises(TreeccError, match="cannot read"):
+        load(tmp_path)
+
+
+def test_options_settle_what_is_ambiguous(load):
+    assert list(load("5.1,a\n4.9,b\n", header=0).values) == ["column1", "column2"]
+    assert load("5.1,a\n4.9,b\n", names=["x", "y"]).values["x"] == [5.1, 4.9]
+    assert load("a,a,y\n1,2,x\n", names=["a", "b", "y"]).values["b"] == [2]
+    assert load("7,9\n1,2\n3,4\n", header=1).values["7"] == [1, 3]
+    assert load("n\ty\n1,234\ta\n15\tb\n", decimal=".").values["n"] == [1234, 15]
+    assert load("n\ty\n1,234\ta\n15\tb\n", decimal=",").values["n"] == [1.234, 15]
+    assert load("d,y\n02/01/1970,a\n", date_format="%d/%m/%Y").values["d"] == [1]
+    assert load("x,y\n1.5,a\n-999,b\n", missing=["-999"]).values["x"] == [1.5, None]
+    assert load("x y\n1 a\n2 b\n", delimiter=" ").values["x"] == [1, 2]
+
+
+def test_one_column_settles_the_decimal_mark_of_the_others(load):
+    assert load("a\tb\ty\n0,5\t1,563\tu\n2\t15\tv\n").values["b"] == [1.563, 15]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_blocks_may_end_anywhere(save, monkeypatch, seed):
+    chance = random.Random(seed)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", chance.randrange(8, 60))
+    cells = ["", "a", "b,c", 'd"e', "f\ng", "h\r\n\ni", " j ", "é"]
+    rows = [[chance.choice(cells) for _ in range(3)] for _ in range(40)]
+    text = io.StringIO()
+    csv.writer(text).writerows([["p", "q", "r"], *rows])
+    frame = read_frame(save(text.getvalue()), SourceOptions(delimiter=",", header=1))
+    assert frame.to_numpy().tolist() == rows
+
+
+def test_limits(load):
+    names = ",".join(f"c{n}" for n in range(limits.MOST_COLUMNS + 1))
+    with pytest.raises(TreeccError, match="20,001 columns; the limit is 20,000"):
+        load(f"{names}\n")
+    with pytest.raises(TreeccError, match="1,001 classes; the limit is 1,000"):
+        load({"x": range(1001), "y": [f"k{n}" for n in range(1001)]})
+    with pytest.raises(TreeccError, match="60,001 categories; the limit is 60,000"):
+        load({"x": [f"k{n}" for n in range(60_001)], "y": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "left_out", "task"),
+    [
+        ("Real estate valuation data set.xlsx", {}, ["No"], "regression"),
+        ("Telco-Customer-Churn.csv", {}, ["customerID"], "classification"),
+        ("breast-cancer-wisconsin.data", {"header": 0}, [], "classification"),
+        ("labor.arff", {}, [], "classification"),
+        ("synchronous_machine.csv", {}, [], "regression"),
+        ("titanic3.csv", {"target": "survived"}, ["name"], "classification"),
+        ("watermelon3_0_Ch.csv", {}, ["编号"], "classification"),
+        ("winequality-red.csv", {}, [], "classification"),
+    ],
+)
+def test_published_files(load, shared_data, name, options, left_out, task):
+    loaded = load(shared_data / "raw" / name, **options)
+    assert [name for name, role in loaded.roles.items() if role == "identifier"] == left_out
+    assert loaded.output.task == task
+    assert {loaded.kinds.get(n, "number") for n in ("TotalCharges", "dIf", "column7")} == {"number"}
+    assert ("almost perfectly" in loaded.notes) == name.startswith(("titanic", "synchronous"))
