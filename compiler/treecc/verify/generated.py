@@ -23,7 +23,7 @@ Region = Mapping[str, int]
 Row = tuple[tuple[str, int], ...]
 """A probe for each feature that matters; of two for one feature, the last counts."""
 
-_ROWS_PER_SPLIT = 5  # about; on, below and above the threshold, and missing in two spellings
+_ROWS_PER_SPLIT = 7  # three at the threshold, an end of each side, and two spellings of missing
 _SEARCH_STEPS = 120  # for a differing pair of leaves; it keeps the work linear in the tree
 
 
