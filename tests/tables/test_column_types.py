@@ -102,7 +102,8 @@ def test_an_empty_column_is_kept_only_if_it_is_the_only_one(load):
 
 
 def test_small_whole_numbers_are_categories_under_id3(load):
-    table = {"ten": [*range(10), 0], "eleven": [*range(10), 99], "half": 0.5, "asked": 1, "y": 1}
+    table = {"ten": [*range(10), 0], "eleven": [*range(10), 99], "half": 0.5, "asked": 1}
+    table |= {"rounded": 2**53 + 1, "y": 1}
     loaded = load(table, small_integers_are_categories=True, numeric="asked")
     assert [name for name, kind in loaded.kinds.items() if kind == "category"] == ["ten"]
     assert exactly(loaded.features["ten"].categories) == exactly(range(10))

@@ -13,7 +13,7 @@ import treecc
 from support import run_cli
 from treecc.tables.readers import delimited
 
-TRAINING = "=code,amount,y\n007,1.50,+\n7x,2,-\n007,9,-\n007,?,+\n"
+TRAINING = "=code,amount,y\n007,1.50,+\n7x,1,-\n7x,1.5,-\n007,1,+\n007,9,-\n007,?,+\n"
 
 
 @pytest.fixture

@@ -45,8 +45,8 @@ def csv_header(names: Sequence[str]) -> memoryview:
     return csv_lines([pa.array([name], _TEXT) for name in names])
 
 
-def _text(cell: object) -> str:
-    return "" if pd.isna(cell) is True else str(cell)  # type: ignore[call-overload]
+def _text(cell: Any) -> str:
+    return "" if pd.isna(cell) is True else str(cell)
 
 
 def _quoted(text: Any) -> Any:

@@ -135,13 +135,14 @@ def _is_one_statement(connection: Connection, query: str) -> bool:
 
 def _connect_to_duckdb(dialect: Any, _: object, args: Any, arguments: dict[str, Any]) -> Any:
     import duckdb
+    from duckdb_engine import ConnectionWrapper
 
     try:
         return dialect.connect(*args, **arguments)
     except duckdb.ConnectionException:
         # This process already has the file open for writing, and DuckDB allows only one mode.
         # What runs is still a lone SELECT that is never committed.
-        return dialect.connect(*args, **arguments | {"read_only": False})
+        return ConnectionWrapper(duckdb.connect(arguments["database"]))
 
 
 def _parsed(url: object) -> URL:
@@ -179,7 +180,8 @@ def _setup_error(url: object, error: Exception) -> TreeccError:
         )
     if is_unknown or isinstance(error, ImportError):
         return TreeccError(
-            f"reading {scheme} needs a driver ({error}): pip install 'treecc[{extra or 'database'}]'"
+            f"reading {scheme} needs a driver ({error}): "
+            f"pip install 'treecc[{extra or 'database'}]'"
         )
     # The parser's own message may quote a part of the password.
     return TreeccError(

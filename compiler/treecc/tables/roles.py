@@ -25,8 +25,8 @@ _ID_WORD = re.compile(
     r"|identifier|.*(?:编号|序号|学号|工号|番号)"
 )
 _SERIAL_NAME = re.compile(
-    r"(?:.* )?(?:no|nr|key|pk|serial|phone|ssn|isbn)|#|index|idx|row|rownum|rownames|obs|unnamed \d+"
-    r"|(?:row|record|case|serial|account|customer|order|invoice|ticket|phone|employee|policy|"
+    r"(?:.* )?(?:no|nr|key|pk|serial|phone|ssn|isbn)|#|index|idx|row|rownum|rownames|obs"
+    r"|unnamed \d+|(?:row|record|case|serial|account|customer|order|invoice|ticket|phone|employee|policy|"
     r"patient|sample|code|line) ?(?:number|num|index|idx|code|#)"
 )
 _PERSONAL_NAME = re.compile(r"(?:.* )?(?:(?:sur|user|full|first|last)?name|e ?mail|姓名)")

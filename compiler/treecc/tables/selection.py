@@ -16,7 +16,7 @@ from treecc.tables.limits import check_categories
 from treecc.tables.options import ColumnOptions
 from treecc.tables.raw import RawTable, nameless
 from treecc.tables.report import ColumnReport, Role
-from treecc.tables.typed import Typed, Unusable, categories_of
+from treecc.tables.typed import LARGEST_EXACT, Typed, Unusable, categories_of
 
 
 def select_features(
@@ -88,9 +88,10 @@ def finished(column: Typed, small_integers_are_categories: bool) -> Typed:
     if feature.kind is not Kind.NUMBER:
         check_categories(feature.name, len(feature.categories))
         return column
-    if small_integers_are_categories and (
-        found := numeric.few_whole_numbers(values, roles.MOST_TEXTBOOK_VALUES)
-    ):
+    most = roles.MOST_TEXTBOOK_VALUES
+    found = numeric.few_whole_numbers(values, most) if small_integers_are_categories else None
+    # Larger numbers may have been rounded, and then no cell would equal its category.
+    if found and max(map(abs, found.cells)) < LARGEST_EXACT:
         return categories_of(feature.name, found, feature.reading)
     if np.isinf(values).any():
         return Typed(replace(feature, reading=replace(feature.reading, infinite=True)), values)

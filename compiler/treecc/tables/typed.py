@@ -26,7 +26,7 @@ from treecc.tables.text_dates import date_feature
 from treecc.tables.text_numbers import FEW_VALUES
 
 AS_TYPED = Reading()
-_LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53
 _NO_ORDER = (list, tuple, set, dict, bytes, bytearray, memoryview, np.ndarray, complex)
 
 
@@ -159,7 +159,7 @@ def category_feature(name: str, cells: Sequence[Any], reading: Reading = AS_TYPE
     if all(isinstance(cell, numbers.Integral) and _is_number(cell) for cell in known):
         values = set(map(int, known))
     elif all(_is_number(cell) and math.isfinite(cell) for cell in known):
-        is_whole = all(cell == int(cell) and abs(cell) <= _LARGEST_EXACT for cell in known)
+        is_whole = all(cell == int(cell) and abs(cell) <= LARGEST_EXACT for cell in known)
         values = set(map(int if is_whole else float, known))
     else:
         as_text = Feature(name, Kind.CATEGORY)
@@ -172,8 +172,8 @@ def _in_use(found: Distinct) -> list[Any]:
     return [cell for cell, is_used in zip(found.cells, used, strict=True) if is_used]
 
 
-def _is_missing(cell: object) -> bool:
-    return cell == "" if isinstance(cell, str) else bool(pd.isna(cell))  # type: ignore[call-overload]
+def _is_missing(cell: Any) -> bool:
+    return cell == "" if isinstance(cell, str) else bool(pd.isna(cell))
 
 
 def _is_number(cell: object) -> bool:
