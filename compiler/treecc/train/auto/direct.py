@@ -27,10 +27,10 @@ _ROWS_PER_LEAST_LEAF = 40
 _LEAST_NUMERIC_LEAF = 8
 
 _SIGNIFICANT_BITS = 7.0
-_ERRORS_PER_NOISY_LEAF = 8.0
+_ERRORS_PER_NOISY_LEAF = 9.0
 _LEAST_ERRORS_PER_LEAF = 0.5
-_LOG_LOSS_SHARE = 0.08
-_LEAST_ENTROPY = 0.2
+_LOG_LOSS_SHARE = 0.05
+_LEAST_ENTROPY = 0.28
 _VARIANCES_PER_LEAF = 12.0
 _R2_PER_LEAF = 4e-6
 
@@ -79,17 +79,28 @@ def entropy_bits(sums: Floats) -> Floats:
     return bits
 
 
+def class_losses(tree: GrownTree, log_loss_share: float) -> Floats:
+    """Each node's errors as a leaf, mixed with a log loss that counts more for rarer classes.
+
+    The log loss keeps the splits that rank a rare class without ever making it the majority.
+    """
+    weights, losses = tree.weights, np.zeros(len(tree.nodes))
+    present = tree.sums.T[tree.sums[0] > 0]
+    for own in present:
+        bits = entropy_bits(np.stack((own, weights - own), axis=1))
+        losses += bits / max(bits[0] / weights[0], _LEAST_ENTROPY) ** 2
+    errors = weights - tree.sums.max(axis=1)
+    mixed: Floats = (1 - log_loss_share) * errors + log_loss_share * losses / len(present)
+    return mixed
+
+
 def _class_costs(tree: GrownTree) -> Floats:
-    """Errors, a little log loss, and a price per leaf that rises with the table's noise."""
-    weights, bits = tree.weights, entropy_bits(tree.sums)
+    """A leaf's price rises with the share of the labels that no significant split explains."""
+    bits = entropy_bits(tree.sums)
     significant = tree.cut_to(tree.cheapest_splits(bits + _SIGNIFICANT_BITS))
     noise = entropy_bits(significant.sums[~significant.is_split]).sum() / max(bits[0], 1e-300)
     price = max(_ERRORS_PER_NOISY_LEAF * noise, _LEAST_ERRORS_PER_LEAF)
-    # Log loss keeps the splits that rank a rare class without ever making it the majority.
-    log_loss = bits / max(bits[0] / weights[0], _LEAST_ENTROPY)
-    errors = weights - tree.sums.max(axis=1)
-    costs: Floats = (1 - _LOG_LOSS_SHARE) * errors + _LOG_LOSS_SHARE * log_loss + price
-    return costs
+    return class_losses(tree, _LOG_LOSS_SHARE) + float(price)
 
 
 def _numeric_costs(tree: GrownTree) -> Floats:

@@ -4,17 +4,37 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from treecc.ir import ModelIR, Tree
-from treecc.tables.dataset import Dataset
-from treecc.train.auto.direct import direct_settings, leaf_values, pruned_from_sums
+from treecc.tables.dataset import MISSING_CODE, Dataset
+from treecc.train.auto.contest import direct_noise, stratified_folds
+from treecc.train.auto.direct import (
+    MOST_FITTED_ROWS,
+    direct_settings,
+    leaf_values,
+    pruned_from_sums,
+)
+from treecc.train.auto.grounding import grounded
+from treecc.train.auto.student import grow_student, pruned_student
+from treecc.train.auto.teacher import train_teacher
 from treecc.train.binning import bin_dataset
 from treecc.train.grower import Grower
+from treecc.train.grown import GrownTree
 from treecc.train.options import Progress, TrainOptions
 from treecc.train.routing import described_arrays, prune_on_validation
 from treecc.train.single_tree import describe_origin
 from treecc.train.statistics import dataset_statistics
 
 _EXACT_ROWS = 5_000
+_MOST_TAUGHT_ROWS = 20_000
+_MOST_TAUGHT_SUMS = 4_000_000  # rows times columns times labels
+_MOST_TAUGHT_LABELS = 32
+_MOST_TAUGHT_CATEGORIES = 32
+_FEWEST_STUDENT_LEAVES = 250  # before pruning
+_NEGLIGIBLE_NOISE = 0.005
+# Only single members can be measured on held-out rows, and their average is better.
+_COMMITTEE_ADVANTAGE = 1.05
 
 
 def train_auto(
@@ -29,9 +49,60 @@ def train_auto(
     grower = Grower(bin_dataset(dataset, _EXACT_ROWS, threads))
     tree = grower.grow(statistics, settings, options.seed, threads, progress)
     tree = pruned_from_sums(tree, options, n_rows)
+    student = _student(dataset, options, grower, tree) if _may_teach(dataset, options) else None
+    tree = student or tree
     if validation is not None:
         tree = prune_on_validation(tree, validation, threads)
-    values = leaf_values(tree, n_rows)
-    arrays = described_arrays(tree, dataset, values, dataset.weights is None, threads)
+
+    sums_are_rows = dataset.weights is None and student is None
+    arrays = described_arrays(tree, dataset, leaf_values(tree, n_rows), sums_are_rows, threads)
     origin = describe_origin(options, settings, n_rows)
+    origin["distilled"] = student is not None
     return ModelIR(dataset.features, dataset.output, (Tree(arrays, dataset.features),), origin)
+
+
+def _may_teach(dataset: Dataset, options: TrainOptions) -> bool:
+    """A user who says how to score or prune splits means that of the real rows."""
+    n_labels = len(dataset.output.labels)
+    sums = dataset.n_rows * len(dataset.features) * max(n_labels, 2)
+    return (
+        MOST_FITTED_ROWS < dataset.n_rows <= _MOST_TAUGHT_ROWS
+        and dataset.target.min() < dataset.target.max()
+        and 0 < sums <= _MOST_TAUGHT_SUMS
+        and n_labels <= _MOST_TAUGHT_LABELS
+        and options.criterion is None
+        and options.ccp_alpha is None
+        and not options.min_gain
+    )
+
+
+def _student(
+    dataset: Dataset, options: TrainOptions, grower: Grower, direct: GrownTree
+) -> GrownTree | None:
+    """A tree distilled from a teacher, if the teacher beats the direct tree on held-out rows."""
+    rng = np.random.default_rng(options.seed)
+    folds = stratified_folds(dataset, rng)
+    to_beat = direct_noise(dataset, grower, folds)
+    if to_beat <= _NEGLIGIBLE_NOISE:
+        return None
+    taught = _without_many_categories(dataset)
+    teacher = train_teacher(taught, folds, rng)
+    if teacher.noise >= min(to_beat * _COMMITTEE_ADVANTAGE, 1.0):
+        return None
+    most_leaves = max(_FEWEST_STUDENT_LEAVES, len(direct.nodes))
+    student = grow_student(taught, teacher, options, most_leaves, rng)
+    student = pruned_student(student, teacher.noise, options.max_leaves)
+    return grounded(student, dataset, grower)
+
+
+def _without_many_categories(dataset: Dataset) -> Dataset:
+    """Copies would pass for evidence about rare categories, so such columns are left blank.
+
+    If one of them matters, the direct tree wins.
+    """
+    features, columns = list(dataset.features), list(dataset.columns)
+    for place, feature in enumerate(features):
+        if len(feature.categories) > _MOST_TAUGHT_CATEGORIES:
+            features[place] = replace(feature, categories=())
+            columns[place] = np.full(dataset.n_rows, MISSING_CODE, np.int8)
+    return replace(dataset, features=tuple(features), columns=tuple(columns))

@@ -1,0 +1,105 @@
+"""Growing a tree on a teacher's answers for the real rows and for copies of them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from treecc.tables.dataset import Dataset
+from treecc.train.auto.copies import with_copies
+from treecc.train.auto.direct import class_losses
+from treecc.train.auto.teacher import Teacher
+from treecc.train.binning import bin_dataset
+from treecc.train.grower import Grower
+from treecc.train.grown import GrownTree
+from treecc.train.kernels.layout import Floats
+from treecc.train.options import TrainOptions
+from treecc.train.settings import Settings
+from treecc.train.statistics import Statistics, quantum, summable, vector_statistics
+
+_MOST_COPIES = 8_000
+_MOST_COPIES_OF_A_ROW = 30
+_MOST_COPIED_CELLS = 500_000
+_QUANTILES = 32
+_VOTES = 32  # chances become whole votes, whose entropy the grower finds in a table
+_TRUST_POWER = 3
+_TRUSTED_ROW_WEIGHT = 5  # in copies, besides its own weight
+
+_LOG_LOSS_SHARE = 0.02
+_PRICE, _PRICE_OF_NOISE, _PRICE_PER_ROW = 0.04, 0.25, 9e-5  # of a leaf, in errors
+_RESIDUALS_PER_LEAF, _R2_PER_LEAF = 0.4, 1e-5
+_BISECTIONS = 24
+
+
+def grow_student(
+    dataset: Dataset,
+    teacher: Teacher,
+    options: TrainOptions,
+    most_leaves: int,
+    rng: np.random.Generator,
+) -> GrownTree:
+    """Its sums are scaled to the real rows' total weight, and every leaf holds a real row."""
+    n_rows = dataset.n_rows
+    n_copies = min(
+        _MOST_COPIES, _MOST_COPIES_OF_A_ROW * n_rows, _MOST_COPIED_CELLS // len(dataset.features)
+    )
+    lessons = with_copies(dataset, n_copies, rng)
+    statistics = _statistics(lessons, teacher, n_rows)
+    settings = Settings(
+        "entropy" if dataset.output.is_classifier else "variance",
+        max_depth=options.max_depth,
+        max_leaves=most_leaves,
+        min_leaf=options.min_leaf or 1,
+    )
+    tree = Grower(bin_dataset(lessons, 0, 1, _QUANTILES)).grow(statistics, settings, threads=0)
+    return replace(tree, sums=tree.sums * (n_rows / tree.weights[0]))
+
+
+def pruned_student(tree: GrownTree, noise: float, max_leaves: int | None) -> GrownTree:
+    """The teacher's answers are smooth, so a leaf has to gain far less than on real labels."""
+    n_rows = tree.weights[0]
+    if tree.is_numeric:
+        losses = tree.nodes["impurity"] * tree.weights
+        price = losses[0] * (_RESIDUALS_PER_LEAF * noise / n_rows + _R2_PER_LEAF)
+    else:
+        losses = class_losses(tree, _LOG_LOSS_SHARE)
+        price = _PRICE + _PRICE_OF_NOISE * noise**2 + _PRICE_PER_ROW * n_rows
+    pruned = tree.cut_to(tree.cheapest_splits(losses + price))
+    if max_leaves is None or pruned.is_split.sum() < max_leaves:
+        return pruned
+    return _within(tree, losses, price, max_leaves)
+
+
+def _within(tree: GrownTree, losses: Floats, too_low: float, max_leaves: int) -> GrownTree:
+    """The tree pruned at the lowest price of a leaf that leaves at most `max_leaves`."""
+    best, enough = tree.cut_to(np.zeros_like(tree.is_split)), losses[0] + too_low
+    for _ in range(_BISECTIONS):
+        price = math.sqrt(too_low) * math.sqrt(enough)
+        pruned = tree.cut_to(tree.cheapest_splits(losses + price))
+        if pruned.is_split.sum() < max_leaves:
+            best, enough = pruned, price
+        else:
+            too_low = price
+    return best
+
+
+def _statistics(lessons: Dataset, teacher: Teacher, n_real: int) -> Statistics:
+    """Only real rows are counted, so `min_leaf` holds for them."""
+    answers, is_real = teacher.answers(lessons), np.arange(lessons.n_rows) < n_real
+    # The cleaner the labels, the more a real row and its own label count beside the teacher.
+    trust = (1 - teacher.noise) ** _TRUST_POWER if lessons.output.is_classifier else 0.0
+    weights = 1.0 + round(trust * _TRUSTED_ROW_WEIGHT) * is_real
+    if lessons.weights is not None:
+        # Rounded coarsely enough that any number of votes still adds up exactly.
+        step = quantum(4 * _VOTES * float((weights * lessons.weights).sum()))
+        weights = np.ceil(weights * lessons.weights / step) * step
+    if not lessons.output.is_classifier:
+        numbers = np.ascontiguousarray(answers[:, 0])
+        amounts = np.c_[weights, summable(weights * (numbers - numbers.mean())), is_real]
+        return vector_statistics(amounts, True, None, True, numbers)
+    answers[:n_real] *= 1 - trust
+    answers[np.arange(n_real), lessons.target[:n_real]] += trust
+    amounts = np.c_[np.rint(answers * _VOTES) * weights[:, None], is_real]
+    return vector_statistics(amounts, False, None, True)
