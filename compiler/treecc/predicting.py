@@ -20,6 +20,7 @@ from treecc.tables.distinct import columns_of
 from treecc.tables.inputs import InputReader, Inputs
 from treecc.tables.options import SourceOptions
 from treecc.tables.sources import open_table
+from treecc.tables.text_rows import blank_rows
 
 _log = logging.getLogger("treecc")
 
@@ -69,7 +70,7 @@ class Additions:
 def write_predictions(
     data: object, source: SourceOptions, additions: Additions, stream: BinaryIO
 ) -> None:
-    model, unseen = additions.model, _Unseen(additions.model)
+    model, unseen, n_blank = additions.model, _Unseen(additions.model), 0
     with open_table(data, source) as table:
         reader = InputReader(
             table, source, model.features, model.tested_features, model.output.name
@@ -83,9 +84,13 @@ def write_predictions(
             if number == 0:  # only now, so that a table that cannot be read prints nothing
                 stream.write(csv_header([*table.header, *additions.names]))
             if inputs.n_rows:
-                given = map(cell_texts, columns_of(frame).values())
+                cells = columns_of(frame)
+                n_blank += int(blank_rows(cells).sum()) if table.is_text else 0
+                given = map(cell_texts, cells.values())
                 stream.write(csv_lines([*given, *additions.texts(inputs)]))
                 unseen.count(inputs)
+    if n_blank:
+        table.notes.append(f"Rows with every cell empty are predicted too: {n_blank:,} of them.")
     for note in (*table.notes, *unseen.notes()):
         _log.info("%s", note)
 

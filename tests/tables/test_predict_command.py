@@ -38,6 +38,7 @@ def test_same_bytes_as_predict_py(model, save):
     outcome = run_cli("predict", model, data)
     assert outcome.stdout.encode() == printed
     assert "never saw, such as 'new'" in outcome.stderr
+    assert "every cell empty" in outcome.stderr
 
 
 def test_composed_cells_are_not_formulas(model, save):

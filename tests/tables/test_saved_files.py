@@ -101,6 +101,7 @@ def test_what_was_skipped_is_said(load):
         ("sunny,hot,no\nsunny,mild,no\nrain,hot,yes\n", {}, "--no-header"),
         ("a,a,y\n1,2,x\n", {}, "'a' is repeated.*--names"),
         (CLEAN + "Bern,1,no,extra\n", {}, "row 6 has 4 cells.*--delimiter"),
+        (CLEAN.replace(",no", ', "no"'), {}, "row 3 has a space between"),
         (CLEAN + "Bern\n", {}, "ragged"),
         ("a,b,y\n1,2,3,x\n2,3,4,z\n3,4,5,x\n", {}, "ragged"),
         (CLEAN.replace(",no", ',"no', 1), {}, "never closes"),

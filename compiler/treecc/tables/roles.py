@@ -26,8 +26,8 @@ _ID_WORD = re.compile(
 )
 _SERIAL_NAME = re.compile(
     r"(?:.* )?(?:no|nr|key|pk|serial|phone|ssn|isbn)|#|index|idx|row|rownum|rownames|obs"
-    r"|unnamed \d+|(?:row|record|case|serial|account|customer|order|invoice|ticket|phone|employee|policy|"
-    r"patient|sample|code|line) ?(?:number|num|index|idx|code|#)"
+    r"|unnamed \d+|(?:row|record|case|serial|account|customer|order|invoice|ticket|phone|"
+    r"employee|policy|patient|sample|code|line) ?(?:number|num|index|idx|code|#)"
 )
 _PERSONAL_NAME = re.compile(r"(?:.* )?(?:(?:sur|user|full|first|last)?name|e ?mail|姓名)")
 _MEASURE_NAME = re.compile(

@@ -36,7 +36,7 @@ NUMBER_STYLES = (
     NumberStyle(",", "."),
     *(NumberStyle(mark, gap) for mark in ".," for gap in " \xa0\u202f'’"),
 )
-LEADING_ZERO = "^[-+]?0[0-9]+$"  # 007 is a code
+LEADING_ZERO = "^0[0-9]+$"  # 007 is a code
 ANY_NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,'’ \xa0\u202f]*(?:[eE][-+]?\d+)?|(?i:inf|infinity))")
 WITH_UNIT = re.compile(
     r"-?[$€£¥₹] ?-?\d[\d.,]*|-?\d[\d.,]*(?:\s?[%$€£¥₹]|\s[^\W\d]{1,4}|[kcm]?[gm])"

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from treecc.errors import TreeccError
-from treecc.tables.spellings import ANY_NUMBER, NUMBER_STYLES, PLAIN, WITH_UNIT, NumberStyle
+from treecc.tables.spellings import (
+    ANY_NUMBER,
+    LEADING_ZERO,
+    NUMBER_STYLES,
+    PLAIN,
+    WITH_UNIT,
+    NumberStyle,
+)
 
 FEW_VALUES = 10  # so few different numbers may well be codes, like 2, 3, 4 and "5more"
 _MOST_STRAY_SHARE = 0.05
@@ -16,7 +25,9 @@ _MOST_STRAY_SHARE = 0.05
 
 def all_match(text: Any, pattern: str) -> bool:
     """Whether every cell of Arrow text that is not null matches."""
-    parts = (text.slice(0, 64), text.slice(64))
+    if (first := text[0].as_py() if len(text) else None) and not re.search(pattern, first):
+        return False
+    parts = (text.slice(0, 64), text.slice(64))  # most misfits show early
     return all(pc.all(pc.match_substring_regex(p, pattern), min_count=0).as_py() for p in parts)
 
 
@@ -24,11 +35,26 @@ def any_match(text: Any, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
+def has_leading_zeros(text: Any) -> bool:
+    # Matching a pattern is slow, so only the few cells that could match are tried.
+    starts = pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0."))
+    return any_match(text.filter(starts), LEADING_ZERO)
+
+
+def _fits(text: Any, style: NumberStyle) -> bool:
+    if style != PLAIN:
+        return all_match(text, style.pattern)
+    try:  # Arrow parses plain numbers several times faster than it matches them
+        return not pc.any(pc.is_nan(text.cast(pa.float64()))).as_py()
+    except pa.ArrowInvalid:
+        return False
+
+
 def fitting_styles(text: Any) -> list[NumberStyle]:
     """The simplest style for each decimal mark that reads every cell."""
     styles: dict[str, NumberStyle] = {}
     for style in NUMBER_STYLES:
-        if style.decimal not in styles and all_match(text, style.pattern):
+        if style.decimal not in styles and _fits(text, style):
             styles[style.decimal] = style
     return list(styles.values())
 

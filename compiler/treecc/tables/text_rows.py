@@ -21,7 +21,7 @@ def without_filler(columns: Mapping[str, Cells], notes: list[str]) -> dict[str, 
         for position, (name, cells) in enumerate(columns.items())
         if name != nameless(position) or not _is_blank(cells).all() or not len(cells)
     } or dict(columns)
-    rows = np.flatnonzero(~_blank_rows(kept))
+    rows = np.flatnonzero(~blank_rows(kept))
     if len(rows) > 2 and _is_totals(kept, rows):
         notes.append("Left out the last row, which holds totals.")
         rows = rows[:-1]
@@ -34,7 +34,7 @@ def _is_blank(cells: Cells) -> Cells:
     return pc.equal(pc.ascii_trim_whitespace(text_of(cells)), "").to_numpy()
 
 
-def _blank_rows(columns: Mapping[str, Cells]) -> Cells:
+def blank_rows(columns: Mapping[str, Cells]) -> Cells:
     blank = np.True_
     for cells in columns.values():
         blank = blank & _is_blank(cells)

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from treecc.ir import Feature, Kind, Reading
 from treecc.ir.cells import read_cell
 from treecc.tables import text_numbers
-from treecc.tables.distinct import HEAD_ROWS, Cells, Distinct, distinct
+from treecc.tables.distinct import HEAD_ROWS, Cells, Distinct, distinct, map_columns
 from treecc.tables.encoding import known_text, text_of
 from treecc.tables.options import SourceOptions
 from treecc.tables.raw import RawTable
@@ -33,6 +33,7 @@ from treecc.tables.typed import (
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+_GLANCE_CELLS = 16
 _TRIMMED = Reading(trim=True)
 
 
@@ -53,9 +54,8 @@ class TextTyper:
         self._ordered: dict[str, Feature] = {}
         self._styles: dict[str, list[NumberStyle]] = {}
         self._values: dict[str, Any] = {}  # each numeric column's spellings, less the missing
-        for name in columns:
-            if name not in categorical:
-                self._survey(name)
+        surveyed = [name for name in columns if name not in categorical]
+        map_columns(self._survey, surveyed, columns.values())
         self._mark = source.decimal or text_numbers.file_decimal_mark(self._styles)
         self.reading = replace(_TRIMMED, missing=tuple(sorted(self._missing - {""})))
         if spellings := self._missing.difference(self._given.missing):
@@ -94,8 +94,8 @@ class TextTyper:
     def _survey(self, name: str) -> None:
         """Note whether the column holds numbers or dates, and what stands for missing in it."""
         text = text_of(self._columns[name])
-        head = pc.unique(text.slice(0, HEAD_ROWS)).to_pylist()
-        if any(self._is_word(cell.strip(" ")) for cell in head):
+        head = pc.unique(text.slice(0, HEAD_ROWS))
+        if any(self._is_word(cell.strip(" ")) for cell in head[:_GLANCE_CELLS].to_pylist()):
             return
         # Spellings repeat in most columns, and then hashing is cheaper than matching every cell.
         text = pc.unique(text) if len(head) < HEAD_ROWS * 0.9 else text
@@ -122,7 +122,7 @@ class TextTyper:
     def _may_be_numbers(self, name: str, text: Any) -> bool:
         if name in self._table.quoted and (name == self._labels or len(text) <= FEW_VALUES):
             return False
-        return not text_numbers.any_match(text, LEADING_ZERO)
+        return not text_numbers.has_leading_zeros(text)
 
     def _number_reading(self, name: str) -> Reading:
         style = NumberStyle(self._mark or ".")

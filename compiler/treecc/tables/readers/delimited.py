@@ -32,6 +32,7 @@ def read(file: File, options: SourceOptions) -> RawTable:
     delimiter = options.delimiter or _find_delimiter(head, n_rows, file.name)
     rows, ends = _first_rows(head, delimiter, n_rows, file.name)
     check_columns(usual_width(rows)[0])
+    _check_quotes(head[: ends[-1]], rows, delimiter, file.name)
     layout = find_layout(rows, file.name, options, notes)
     parser = _Parser(file.name, delimiter, len(layout.header), layout.first_data_row)
     batches = parser.batches(head[ends[layout.first_data_row] :], text)
@@ -73,6 +74,20 @@ def _find_delimiter(head: str, n_rows: int, name: str) -> str:
     sample = head[: MOST_ROW_BYTES // 8]
     scores = {delimiter: regularity(delimiter) for delimiter in _DELIMITERS}
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+def _check_quotes(sample: str, rows: Rows, delimiter: str, name: str) -> None:
+    """A quote after a space does not quote, for Arrow or for the generated predict.py."""
+    if f'{delimiter} "' not in sample:
+        return
+    lines = io.StringIO(sample, newline="")
+    meant = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    for number, (row, other) in enumerate(zip(rows, meant, strict=False), 1):
+        if [cell.strip(" ") for cell in row] != [cell.strip(" ") for cell in other]:
+            raise TreeccError(
+                f"{name!r}: row {number} has a space between a delimiter and an opening quote, "
+                "which makes the quotes part of the cell; remove those spaces"
+            )
 
 
 class _Parser:
