@@ -101,7 +101,7 @@ def test_a_typed_record_shows_its_path_and_prediction(show):
     field.fill("40")
     assert page.inner_text("#answer").splitlines() == ["answer = yes", "yes: 75.0% · no: 25.0%"]
     assert shown(page, ".on-path") == [0, 2, 3]
-    assert page.locator("#path li").all_inner_texts() == ["age is > 30", "age is ≤ 45 or missing"]
+    assert page.locator("#path li").all_inner_texts() == ["age is > 30", "age is ≤ 45"]
     field.fill("forty")
     assert page.inner_text("#prediction") == 'column "age": "forty" is not a number'
     assert shown(page, ".on-path") == []

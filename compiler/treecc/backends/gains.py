@@ -22,7 +22,7 @@ _IMPURITY_NAMES = {
 
 
 def gain_lines(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> Iterator[str]:
-    outline = Outline(model, tree, max_depth, at_most="<=")
+    outline = Outline(model, tree, max_depth, in_ascii=True)
     if all(node.impurity is None and node.gain is None for node in outline.tree.nodes.values()):
         raise TreeccError("this model records no gains; those of a tree trained by treecc do")
     criterion = str(model.origin.get("criterion"))
@@ -30,6 +30,8 @@ def gain_lines(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -
     yield f"{style(outline.heading, bold=True)}: {outline.caption}"
     if criterion == "gain-ratio":
         yield "Of the columns with at least the average gain, the highest gain ratio is chosen."
+    elif model.origin.get("algorithm") == "auto":
+        yield "Algorithm auto weighs more than the gain, so the highest is not always chosen."
     for box in outline.boxes:
         node = box.node
         yield ""

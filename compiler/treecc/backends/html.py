@@ -7,6 +7,7 @@ import re
 
 from treecc.backends import javascript
 from treecc.backends.diagram.outline import Box, Outline
+from treecc.backends.diagram.wrapping import list_lines
 from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.explain.text import percent, visible
@@ -14,6 +15,7 @@ from treecc.ir import Feature, ModelIR
 from treecc.ir.importance import feature_importances
 
 _MOST_SUGGESTIONS = 1_000
+_LIST_CELLS, _LIST_LINES = 26, 2  # with its "+4 more", a list is as tall as a card
 # Either would end a script element early, or keep it from ending.
 _SCRIPT_BREAK = re.compile(r"<(?=/script|!--)", re.IGNORECASE)
 
@@ -51,9 +53,12 @@ def emit(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> str:
 
 def _node(box: Box) -> list[object]:
     """A list, to keep a large page small; `readNodes` in the page names its entries."""
+    items = box.edge.items
+    whole = ", ".join(items)
+    shown = "\n".join(list_lines(items, _LIST_CELLS, _LIST_LINES)) if len(items) > 1 else whole
     return [
         *(box.node.id, box.depth, box.node.is_leaf, box.title, box.detail),
-        *(", ".join(box.edge.items), box.edge.note, " · ".join(box.mix), box.cut),
+        *(whole, "" if shown == whole else shown, box.edge.note, " · ".join(box.mix), box.cut),
         *(box.colour, box.fill, [(colour, round(share, 3)) for colour, share in box.bar]),
     ]
 

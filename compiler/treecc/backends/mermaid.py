@@ -33,9 +33,10 @@ def emit(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> str:
         if len(text.encode("utf-16-le")) <= 2 * _MOST_CHARACTERS:
             break
     if depth < asked.max_depth and (max_depth is not None or depth == 0):
+        fits = f"this tree fits only to depth {depth}" if depth else "the first split does not fit"
         raise TreeccError(
-            f"Mermaid draws at most {_MOST_EDGES} edges and {_MOST_CHARACTERS:,} characters, which "
-            f"this tree passes below depth {depth}; use the target 'svg' or 'html', or cut it there"
+            f"Mermaid draws at most {_MOST_EDGES} edges and {_MOST_CHARACTERS:,} characters, so "
+            f"{fits}; use the target 'svg' or 'html'{', or cut it there' * (depth > 0)}"
         )
     return text
 
@@ -43,7 +44,7 @@ def emit(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> str:
 def _flowchart(outline: Outline) -> str:
     styled: dict[tuple[str, str], list[int]] = {}
     for box in outline.boxes:
-        if box.node.is_leaf:
+        if box.node.is_leaf or box.cut:
             styled.setdefault((box.fill, box.colour), []).append(box.node.id)
     return render(
         "mermaid/tree.mmd.jinja",

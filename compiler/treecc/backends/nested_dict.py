@@ -99,11 +99,9 @@ def _keys(feature: Feature, node: Node, branch: Branch, child: Node) -> list[obj
     else:
         keys = [*branch_condition(feature, node, branch, short=False).passing()]
     is_default_leaf = branch.unseen and not branch.categories and child.is_leaf
-    if len(keys) > 1 and not is_default_leaf:
-        keys = [tuple(keys)]
     if branch.missing and not (branch.categories or branch.intervals):
         keys.append(None)
-    return keys
+    return [tuple(keys)] if len(keys) > 1 and not is_default_leaf else keys
 
 
 def _interval_key(feature: Feature, interval: Interval) -> str:

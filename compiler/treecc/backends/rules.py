@@ -12,7 +12,7 @@ from treecc.errors import unknown_name
 from treecc.explain.conditions import leaf_paths
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.text import counted, percent, visible
-from treecc.explain.wording import condition_symbols
+from treecc.explain.wording import rule_term
 from treecc.ir import ModelIR, Node
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|&~$]|<(?![= ])|(?<![^\W_])_|_(?![^\W_])")
@@ -33,7 +33,7 @@ def emit(model: ModelIR, *, tree: int = 0, format: str = "text") -> str:
         raise unknown_name("rules format", format, FORMATS)
     outcomes = Outcomes(model, tree)
     paths = leaf_paths(model, outcomes.tree, short=True)
-    worded = cache(condition_symbols)
+    worded = cache(rule_term)
     rules = [_rule(outcomes, leaf, map(worded, path.values())) for leaf, path in paths]
     return FORMATS[format](outcomes, rules)
 

@@ -29,7 +29,7 @@ class _Row(NamedTuple):
 
 
 def tree_lines(model: ModelIR, *, tree: int = 0, max_depth: int | None = None) -> Iterator[str]:
-    outline = Outline(model, tree, max_depth, at_most="<=")
+    outline = Outline(model, tree, max_depth, in_ascii=True)
     yield f"{style(outline.heading, bold=True)}: {outline.caption}"
     yield ""
     rows = list(_rows(outline))

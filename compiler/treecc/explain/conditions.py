@@ -71,6 +71,11 @@ def branch_condition(feature: Feature, node: Node, branch: Branch, *, short: boo
     return Condition(feature, branch.missing, (), frozenset().union(*elsewhere), True)
 
 
+def extended(path: Path, condition: Condition) -> Path:
+    name = condition.feature.name
+    return {**path, name: path[name].narrowed(condition) if name in path else condition}
+
+
 def leaf_paths(model: ModelIR, tree: Tree, *, short: bool) -> Iterator[tuple[Node, Path]]:
     """Each leaf, from left to right, with what a row must meet to reach it."""
     stack: list[tuple[Node, Path]] = [(tree.root, {})]
@@ -79,9 +84,7 @@ def leaf_paths(model: ModelIR, tree: Tree, *, short: bool) -> Iterator[tuple[Nod
         if node.feature is None:
             yield node, path
             continue
-        feature, earlier = model.feature_named[node.feature], path.get(node.feature)
+        feature = model.feature_named[node.feature]
         for branch in reversed(node.branches):
             condition = branch_condition(feature, node, branch, short=short)
-            if earlier is not None:
-                condition = earlier.narrowed(condition)
-            stack.append((tree.nodes[branch.child], {**path, node.feature: condition}))
+            stack.append((tree.nodes[branch.child], extended(path, condition)))

@@ -4,33 +4,53 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from treecc.explain.conditions import EVERY_NUMBER, Condition
 from treecc.explain.text import series, value_text, visible
-from treecc.explain.thresholds import threshold_text
+from treecc.explain.thresholds import strict_bound, threshold_text
 from treecc.ir import Feature, Interval, Value
 
 MISSING = "missing"
 UNSEEN = "a value not seen in training"
 
+_NUMBER_WORDS = {">": "above", ">=": "at least", "<=": "at most", "<": "below"}
+_MOMENT_WORDS = {">": "after", "<=": "no later than"}
 
-def interval_symbols(feature: Feature, interval: Interval, at_most: str, name: str = "") -> str:
+
+class _End(NamedTuple):
+    operator: str
+    bound: str
+
+
+def interval_symbols(feature: Feature, interval: Interval, name: str = "") -> str:
     """`30 < age <= 45`, or without a name `> 30 and <= 45`."""
-    low, high = _ends(feature, interval)
-    if low and high:
-        return f"{low} < {name} {at_most} {high}" if name else f"> {low} and {at_most} {high}"
-    test = f"> {low}" if low else f"{at_most} {high}"
-    return f"{name} {test}" if name else test
+    ends = _ends(feature, interval)
+    if name and len(ends) == 2:
+        low, high = ends
+        return f"{low.bound} {low.operator.replace('>', '<')} {name} {' '.join(high)}"
+    tests = " and ".join(map(" ".join, ends))
+    return f"{name} {tests}" if name else tests
 
 
 def condition_symbols(condition: Condition) -> str:
-    """One term of a rule, such as `30 < age <= 45` or `(colour in {blue, red} or missing)`."""
+    """Such as `30 < age <= 45` or `colour in {blue, red} or missing`."""
+    return " or ".join(_alternatives(condition))
+
+
+def rule_term(condition: Condition) -> str:
+    """`condition_symbols`, bracketed where an AND beside it would bind tighter."""
+    alternatives = _alternatives(condition)
+    return f"({' or '.join(alternatives)})" if len(alternatives) > 1 else alternatives[0]
+
+
+def _alternatives(condition: Condition) -> list[str]:
     feature, name = condition.feature, visible(condition.feature.name)
     also = ["missing"] if condition.missing else []
     if condition.intervals == EVERY_NUMBER:
-        return f"{name} is anything" if also else f"{name} is not missing"
+        return [f"{name} is anything" if also else f"{name} is not missing"]
     if feature.is_ordered:
-        tests = [interval_symbols(feature, piece, "<=", name) for piece in condition.intervals]
+        tests = [interval_symbols(feature, piece, name) for piece in condition.intervals]
     elif _reads_best_negated(condition):
         tests = [_membership(name, "!=", "not in", sorted(condition.values))]
     else:
@@ -38,10 +58,9 @@ def condition_symbols(condition: Condition) -> str:
         also += ["unseen"] if condition.negated else []
     if not tests:
         if not also:
-            return f"{name} has no possible value"
+            return [f"{name} has no possible value"]
         tests = [f"{name} is {also.pop(0)}"]
-    text = " or ".join(tests + also)
-    return f"({text})" if len(tests + also) > 1 else text
+    return tests + also
 
 
 def condition_words(condition: Condition) -> str:
@@ -79,14 +98,17 @@ def _membership(name: str, equals: str, among: str, values: Sequence[Value]) -> 
 
 
 def _interval_words(feature: Feature, interval: Interval) -> str:
-    above, up_to = ("after", "no later than") if feature.unit else ("above", "at most")
-    low, high = _ends(feature, interval)
-    if low and high:
-        return f"{above} {low} but {up_to} {high}"
-    if low or high:
-        return f"{above} {low}" if low else f"{up_to} {high}"
-    return "not missing"
+    words = _MOMENT_WORDS if feature.unit else _NUMBER_WORDS
+    tests = [f"{words[operator]} {bound}" for operator, bound in _ends(feature, interval)]
+    return " but ".join(tests) or "not missing"
 
 
-def _ends(feature: Feature, interval: Interval) -> list[str]:
-    return [threshold_text(feature, end) if math.isfinite(end) else "" for end in interval]
+def _ends(feature: Feature, interval: Interval) -> list[_End]:
+    """The tests at the interval's finite ends."""
+    ends = []
+    for end, usual, strict in zip(interval, (">", "<="), (">=", "<"), strict=True):
+        if math.isfinite(end):
+            bound = strict_bound(feature, end)
+            operator, bound = (usual, end) if bound is None else (strict, bound)
+            ends.append(_End(operator, threshold_text(feature, bound)))
+    return ends

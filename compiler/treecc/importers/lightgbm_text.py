@@ -152,8 +152,7 @@ class _TreeBlock:
             missing_left=self._by_node(missing_left, False),
             value=np.concatenate((at_splits, self._leaves))[:, None],
             left_codes=self._left_codes(np.flatnonzero(~ordered), stated),
-            # A threshold is the float just above the midpoint of two training values.
-            gap=np.nextafter(threshold[:, None], [-np.inf, np.inf]),
+            gap=_gaps(threshold),
         )
         return self._with_statistics(tree).from_the_root()
 
@@ -187,3 +186,11 @@ class _TreeBlock:
 
 def _fields(block: str) -> dict[str, str]:
     return dict(line.partition("=")[::2] for line in block.split("\n"))
+
+
+def _gaps(thresholds: Floats) -> Floats:
+    """A threshold is the float just above the midpoint of two training values, or beside zero."""
+    gaps: Floats = np.nextafter(thresholds[:, None], [-np.inf, np.inf])
+    gaps[thresholds == _ZERO, 0] = 0
+    gaps[(thresholds >= _BELOW_ZERO) & (thresholds < 0), 1] = 0
+    return gaps

@@ -157,7 +157,7 @@ class XGBoostModel:
         # Cells are rounded to float32, then compared with `<` to a value seen in training.
         neighbours = float32_neighbours(conditions, strict=True)
         gap = neighbours.astype(np.float64)
-        gap[:, 1] = np.minimum(gap[:, 1], neighbours[:, 1].astype(str).astype(np.float64))
+        gap[:, 1] = neighbours[:, 1].astype(str).astype(np.float64)  # as the user wrote it
         hessians = _floats(tree["sum_hessian"])
         foreign = ForeignTree(
             input=feature,

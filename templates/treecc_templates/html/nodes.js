@@ -1,7 +1,7 @@
 // The tree: which nodes are open, and where the visible ones go.
 
 const CARD_WIDTH = 170, CARD_HEIGHT = 62, ROW_HEIGHT = 70, STEM = 20;
-const WIDEST_LABEL = 180, LARGE_PICTURE = 300;
+const WIDEST_LABEL = 220, LARGE_PICTURE = 300;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -12,9 +12,10 @@ for (const [leaf, box] of data.cutLeaves) nodeWithId.set(leaf, nodeWithId.get(bo
 
 function readNodes(rows) {
   const latestAtDepth = [];
-  return rows.map(([id, depth, isLeaf, title, detail, edge, note, mix, cut, colour, fill, bar]) => {
+  return rows.map(([id, depth, isLeaf, title, detail, edge, shortEdge, note, mix, cut, colour, fill, bar]) => {
     const parent = latestAtDepth[depth - 1];
     const node = { id, depth, isLeaf, title, detail, edge, note, mix, cut, colour, fill, bar, parent };
+    node.shortEdge = shortEdge || edge;
     node.children = [];
     node.isOpen = false;
     parent?.children.push(node);
@@ -47,7 +48,8 @@ const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = `13px ${getComputedStyle(document.body).fontFamily}`;
 
 function labelWidth(node) {
-  const widths = [node.edge.slice(0, 60), node.note].map((text) => ruler.measureText(text).width);
+  const lines = [...node.shortEdge.split("\n"), node.note];
+  const widths = lines.map((text) => ruler.measureText(text.slice(0, 60)).width);
   return Math.min(WIDEST_LABEL, Math.ceil(Math.max(...widths)));
 }
 

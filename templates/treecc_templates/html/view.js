@@ -28,7 +28,7 @@ function nodeElement(node) {
   card.title = [node.title, node.mix].filter(Boolean).join("\n");
   card.style.cssText = `width: ${CARD_WIDTH}px; background: ${node.fill}`;
   if (node.isLeaf) card.style.borderColor = node.colour;
-  const label = element("span", "", element("span", "", node.edge), element("em", "", node.note));
+  const label = element("span", "", element("span", "", node.shortEdge), element("em", "", node.note));
   label.title = edgeText(node);
   const kind = node.isLeaf ? "leaf" : node.cut ? "split cut" : "split";
   const item = element("div", `node ${kind}`, card);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -10,15 +11,16 @@ from typing import NamedTuple
 from treecc.backends.diagram import palette
 from treecc.backends.diagram.wrapping import clipped
 from treecc.errors import TreeccError
-from treecc.explain.conditions import EVERY_NUMBER, branch_condition
+from treecc.explain.conditions import Condition, Path, branch_condition, extended
 from treecc.explain.outcomes import Outcomes, is_whole
 from treecc.explain.text import counted, percent, value_text, visible
 from treecc.explain.wording import interval_symbols
-from treecc.ir import Branch, ModelIR, Node
+from treecc.ir import Branch, Feature, Interval, ModelIR, Node
 
 _LABELS_IN_MIX = 3
 _LABELS_IN_BAR = 12
 _LABELS_IN_LEGEND = 30
+_OTHER_VALUES_NAMED = 12
 _LEAF_TINT = 0.2
 _STRONGEST_TINT = 0.45  # dark text stays legible on it
 
@@ -53,28 +55,26 @@ class Box(NamedTuple):
 
 class Outline(Outcomes):
     def __init__(
-        self, model: ModelIR, tree: int, max_depth: int | None, *, at_most: str = "≤"
+        self, model: ModelIR, tree: int, max_depth: int | None, *, in_ascii: bool = False
     ) -> None:
         super().__init__(model, tree)
         if max_depth is not None and not (is_whole(max_depth) and max_depth >= 0):
             raise TreeccError(f"max_depth must be a whole number from 0 up, not {max_depth!r}")
         self.max_depth = self.tree.depth if max_depth is None else min(max_depth, self.tree.depth)
-        self._at_most = at_most
+        self._in_ascii = in_ascii
         self._short_labels = [clipped(text) for text in self.label_texts]
 
     @cached_property
     def boxes(self) -> list[Box]:
         """In preorder."""
         boxes = []
-        stack: list[tuple[Node, int, Node | None, Edge]] = [(self.tree.root, 0, None, Edge())]
+        stack: list[tuple[int, Node | None, Node, Edge, Path]]
+        stack = [(0, None, self.tree.root, Edge(), {})]
         while stack:
-            node, depth, parent, edge = stack.pop()
+            depth, parent, node, edge, path = stack.pop()
             boxes.append(self._box(node, depth, parent, edge))
             if depth < self.max_depth:
-                stack.extend(
-                    (self.tree.nodes[branch.child], depth + 1, node, self._edge(node, branch))
-                    for branch in reversed(node.branches)
-                )
+                stack.extend((depth + 1, node, *step) for step in self._steps(node, path))
         return boxes
 
     def deepest_within(self, n_boxes: int) -> int:
@@ -124,11 +124,12 @@ class Outline(Outcomes):
             return Box(
                 node, depth, parent, edge, self.text(node), detail, mix, bar, "", colour, fill
             )
-        cut = ""
         if depth == self.max_depth:
             cut = f"+ {counted(self._leaves_under[node.id], 'leaf', 'leaves')} not shown"
+        else:
+            cut, fill = "", palette.WHITE
         title, detail = visible(node.feature), f"node {node.id}{rows}"
-        return Box(node, depth, parent, edge, title, detail, mix, bar, cut, colour, palette.WHITE)
+        return Box(node, depth, parent, edge, title, detail, mix, bar, cut, colour, fill)
 
     def _mix(self, node: Node) -> tuple[list[str], list[tuple[str, float]]]:
         if not self.has_labels:
@@ -146,15 +147,32 @@ class Outline(Outcomes):
             bar.append((palette.OTHERS_COLOUR, sum(shares[i] for i in ranked[_LABELS_IN_BAR:])))
         return mix, bar
 
-    def _edge(self, node: Node, branch: Branch) -> Edge:
-        routes = ("missing",) * branch.missing + ("unseen",) * branch.unseen
-        if not branch.intervals:
+    def _steps(self, node: Node, path: Path) -> Iterator[tuple[Node, Edge, Path]]:
+        """Each child, the last one first, with the edge and the path to it."""
+        for branch in reversed(node.branches):
+            feature = self.model.feature_named[str(node.feature)]
+            own = branch_condition(feature, node, branch, short=True)
+            child, below = self.tree.nodes[branch.child], extended(path, own)
+            yield child, self._edge(branch, child, own, below[feature.name]), below
+
+    def _edge(self, branch: Branch, child: Node, own: Condition, so_far: Condition) -> Edge:
+        """`own` is what the branch asks of the column, and `so_far` what the whole path does."""
+        # An earlier test of the same column may have sent its missing values elsewhere.
+        lists_values = bool(branch.categories or branch.intervals)
+        missing = ("missing",) * (so_far.missing if lists_values else branch.missing)
+        routes = missing + ("unseen",) * branch.unseen
+        if branch.intervals:
+            return Edge(tuple(self._interval(own.feature, i) for i in own.intervals), routes)
+        if branch.categories or not branch.unseen or child.rows == 0:
             return Edge(tuple(map(value_text, branch.categories)), routes)
-        if branch.intervals == EVERY_NUMBER:
-            return Edge(("not missing",), routes)
-        feature = self.model.feature_named[str(node.feature)]
-        intervals = branch_condition(feature, node, branch, short=True).intervals
-        return Edge(tuple(interval_symbols(feature, i, self._at_most) for i in intervals), routes)
+        # An imported split lists one side, and leaves training values too to the unseen route.
+        if so_far.n_passing > _OTHER_VALUES_NAMED:
+            return Edge(("any other value",), missing)
+        return Edge(tuple(map(value_text, so_far.passing())), routes)
+
+    def _interval(self, feature: Feature, interval: Interval) -> str:
+        text = interval_symbols(feature, interval) or "not missing"
+        return text if self._in_ascii else text.replace("<=", "≤").replace(">=", "≥")
 
     def _shade(self, number: float) -> tuple[str, str]:
         """The colour of a number's side of the centre, and a fill that deepens away from it."""
