@@ -1,6 +1,8 @@
-"""Whether a teacher knows more than the direct tree, judged on held-out rows."""
+"""Held-out rows, on which a teacher and the direct tree are measured alike."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,36 +16,44 @@ from treecc.train.routing import leaves_reached
 from treecc.train.statistics import dataset_statistics
 
 _FOLDS = 5
+# Every class adds to the cost of a teacher's member, so with many only some folds are used.
+_MANY_LABELS, _FOLDS_FOR_MANY_LABELS = 10, 3
 
 
 def stratified_folds(dataset: Dataset, rng: np.random.Generator) -> list[Mask]:
     places = np.empty(dataset.n_rows, np.int64)
     places[np.lexsort((rng.random(dataset.n_rows), dataset.target))] = np.arange(dataset.n_rows)
-    return [places % _FOLDS == fold for fold in range(_FOLDS)]
+    used = _FOLDS if len(dataset.output.labels) < _MANY_LABELS else _FOLDS_FOR_MANY_LABELS
+    return [places % _FOLDS == fold for fold in range(used)]
 
 
 def direct_noise(dataset: Dataset, grower: Grower, folds: list[Mask]) -> float:
-    """The held-out squared error of direct trees free of limits, as a share of a lone leaf's."""
+    """`as_noise` for direct trees, free of limits, each grown without one fold."""
     options, n_rows = TrainOptions(), dataset.n_rows
     settings, error = direct_settings(options, dataset.output, n_rows), 0.0
+    settings = replace(settings, note_gains=False)
     for fold in folds:
         statistics = dataset_statistics(dataset, np.flatnonzero(~fold), settings.min_leaf > 0)
         tree = pruned_from_sums(grower.grow(statistics, settings, threads=0), options, n_rows)
         held = dataset.take(np.flatnonzero(fold))
-        error += _squared_error(held, leaf_values(tree, n_rows)[leaves_reached(tree, held, 1)])
-    return error / lone_leaf_error(dataset)
+        answers = leaf_values(tree, n_rows)[leaves_reached(tree, held, 1)]
+        error += _squared_errors(held, answers).sum()
+    return as_noise(error, dataset, folds)
 
 
-def lone_leaf_error(dataset: Dataset) -> float:
-    return _squared_error(dataset, np.average(_truth(dataset), 0, dataset.weights))
+def as_noise(error: float, dataset: Dataset, folds: list[Mask]) -> float:
+    """A squared error on the folds as a share of a lone leaf's: 0 is perfect, 1 is useless."""
+    lone_leaf = _squared_errors(dataset, np.average(_truth(dataset), 0, dataset.weights))
+    baseline = lone_leaf[np.any(folds, axis=0)].sum()
+    return float(error / baseline) if baseline else 0.0
 
 
-def _squared_error(dataset: Dataset, answers: Floats) -> float:
-    by_row = ((answers - _truth(dataset)) ** 2).sum(axis=1)
-    return float((by_row if dataset.weights is None else by_row * dataset.weights).sum())
+def _squared_errors(dataset: Dataset, answers: Floats) -> Floats:
+    errors: Floats = ((answers - _truth(dataset)) ** 2).sum(axis=1)
+    return errors if dataset.weights is None else errors * dataset.weights
 
 
 def _truth(dataset: Dataset) -> Floats:
     if dataset.output.is_classifier:
-        return np.eye(len(dataset.output.labels))[dataset.target]
+        return np.eye(len(dataset.output.labels)).take(dataset.target, axis=0)
     return dataset.target[:, None]

@@ -17,6 +17,7 @@ from treecc.train.settings import Settings
 from treecc.train.statistics import dataset_statistics
 
 _NOTED_NODES = 15
+_TEACHER_ROWS = 50.0  # what the teacher's answer at a node is worth beside the real rows there
 
 
 class Visits(NamedTuple):
@@ -27,8 +28,8 @@ class Visits(NamedTuple):
 
 
 def grounded(student: GrownTree, dataset: Dataset, grower: Grower) -> GrownTree:
-    """Only `sums` and the means, from which predictions come, remain the student's."""
-    tree = replace(student, nodes=student.nodes.copy())
+    """Only `sums` and the means, from which predictions come, still owe anything to the teacher."""
+    tree = replace(student, nodes=student.nodes.copy(), sums=student.sums.copy())
     visits = _visits(tree, dataset)
     _measure(tree, dataset, visits)
     tree = _with_notes(tree, dataset, visits, grower)
@@ -48,16 +49,25 @@ def _measure(tree: GrownTree, dataset: Dataset, visits: Visits) -> None:
     n_nodes, targets = len(tree.nodes), dataset.target[visits.rows]
     weights = np.ones(len(targets)) if dataset.weights is None else dataset.weights[visits.rows]
     sizes = np.bincount(visits.nodes, weights, n_nodes)
+    real_share = sizes / (sizes + _TEACHER_ROWS)
     if tree.is_numeric:
         means = np.bincount(visits.nodes, weights * targets, n_nodes) / sizes
-        totals = np.bincount(visits.nodes, weights * (targets - means[visits.nodes]) ** 2, n_nodes)
+        squares = weights * (targets - means[visits.nodes]) ** 2
+        totals = _totals(visits.nodes, squares, n_nodes)
+        tree.nodes["mean"] += real_share * (means - tree.nodes["mean"])
     else:
         width = tree.sums.shape[1]
-        counts = np.bincount(visits.nodes * width + targets, weights, n_nodes * width)
-        totals = entropy_bits(counts.reshape(n_nodes, width))
+        cells = visits.nodes * width + targets
+        counts = _totals(cells, weights, n_nodes * width).reshape(n_nodes, width)
+        totals, scale = entropy_bits(counts), (tree.weights / sizes)[:, None]
+        tree.sums[:] += real_share[:, None] * (counts * scale - tree.sums)
     of_children = np.bincount(tree.parents[1:], totals[1:], n_nodes)
     tree.nodes["impurity"] = totals / sizes
     tree.nodes["gain"] = np.maximum(totals - of_children, 0.0) / sizes
+
+
+def _totals(places: Ints, amounts: Floats, n_places: int) -> Floats:
+    return np.bincount(places, amounts, n_places).astype(np.float64)
 
 
 def _with_notes(tree: GrownTree, dataset: Dataset, visits: Visits, grower: Grower) -> GrownTree:

@@ -21,7 +21,7 @@ from treecc.train.statistics import Statistics, quantum, summable, vector_statis
 
 _MOST_COPIES = 8_000
 _MOST_COPIES_OF_A_ROW = 30
-_MOST_COPIED_CELLS = 500_000
+_MOST_COPIED_SUMS = 1_500_000  # copies times columns times labels
 _QUANTILES = 32
 _VOTES = 32  # chances become whole votes, whose entropy the grower finds in a table
 _TRUST_POWER = 3
@@ -42,9 +42,8 @@ def grow_student(
 ) -> GrownTree:
     """Its sums are scaled to the real rows' total weight, and every leaf holds a real row."""
     n_rows = dataset.n_rows
-    n_copies = min(
-        _MOST_COPIES, _MOST_COPIES_OF_A_ROW * n_rows, _MOST_COPIED_CELLS // len(dataset.features)
-    )
+    width = len(dataset.features) * max(len(dataset.output.labels), 2)
+    n_copies = min(_MOST_COPIES, _MOST_COPIES_OF_A_ROW * n_rows, _MOST_COPIED_SUMS // width)
     lessons = with_copies(dataset, n_copies, rng)
     statistics = _statistics(lessons, teacher, n_rows)
     settings = Settings(

@@ -10,7 +10,7 @@ import numpy as np
 from treecc.ir import ModelIR, Tree
 from treecc.runtime.batch import Predictor
 from treecc.tables.dataset import Dataset
-from treecc.train.auto.contest import lone_leaf_error
+from treecc.train.auto.contest import as_noise
 from treecc.train.ensembles.bins import coarse_bins
 from treecc.train.ensembles.booster import Booster
 from treecc.train.grower import Grower
@@ -21,13 +21,13 @@ from treecc.train.settings import Settings
 
 _MOST_STEPS = 12
 _QUANTILES = 32
-_DEPTH = 6
 _L2 = 3.0
 _COLUMN_SHARE = 0.5
+_LEAF_OF_CLASSES, _LEAF_OF_NUMBERS = 0.3, 10.0  # the least hessian
 # Long steps make noisy members, but averaging them costs less than more steps would.
 _RATE_FOR_CLASSES, _RATE_FOR_NUMBERS = 0.6, 0.3
-_LEAF_OF_CLASSES, _LEAF_OF_NUMBERS = 0.3, 10.0  # the least hessian
-_OVERRUN = 2
+# From a clean table to one of pure noise.
+_DEPTHS, _RATE_FACTORS = (6, 3.6), (1.0, 0.6)
 
 
 @dataclass(frozen=True)
@@ -44,32 +44,40 @@ class Teacher:
         return predictor.scores(columns, dataset.n_rows)
 
 
-def train_teacher(dataset: Dataset, folds: list[Mask], rng: np.random.Generator) -> Teacher:
-    members = _members(dataset, folds, rng)
+def train_teacher(
+    dataset: Dataset, folds: list[Mask], direct_noise: float, rng: np.random.Generator
+) -> Teacher:
+    """The worse a direct tree does, the more cautious the members are."""
+    members = _members(dataset, folds, direct_noise**2, rng)
     errors: list[float] = []
-    # The average gains from steps that already make each member worse.
-    while len(errors) < min(_MOST_STEPS, _OVERRUN * (1 + np.argmin([*errors, math.inf])) + 1):
+    for step in range(_MOST_STEPS):
         for member in members:
             member.step()
         errors.append(sum(member.gradients.held_out_error for member in members))
+        # The average still gains from steps that already make each member worse.
+        if step >= 2 * (1 + np.argmin(errors)):
+            break
     trees = tuple(
         Tree(arrays, dataset.features, weight=1 / len(members))
         for member in members
         for arrays in member.trees()
     )
     objective = members[0].objective
-    model = ModelIR(dataset.features, objective.output, trees, {})
     # With two classes the members measure one probability, and the other is as far off.
-    factor = 2.0 if len(dataset.output.labels) == 2 else objective.unit**2
-    return Teacher(model, errors[-1] * factor / lone_leaf_error(dataset))
+    error = errors[-1] * (2.0 if len(dataset.output.labels) == 2 else objective.unit**2)
+    model = ModelIR(dataset.features, objective.output, trees, {})
+    return Teacher(model, as_noise(error, dataset, folds))
 
 
-def _members(dataset: Dataset, folds: list[Mask], rng: np.random.Generator) -> list[Booster]:
+def _members(
+    dataset: Dataset, folds: list[Mask], caution: float, rng: np.random.Generator
+) -> list[Booster]:
     is_classifier = dataset.output.is_classifier
     rate = _RATE_FOR_CLASSES if is_classifier else _RATE_FOR_NUMBERS
+    rate *= float(np.interp(caution, (0, 1), _RATE_FACTORS))
     settings = Settings(
         "variance",
-        max_depth=_DEPTH,
+        max_depth=round(float(np.interp(caution, (0, 1), _DEPTHS))),
         min_leaf=_LEAF_OF_CLASSES if is_classifier else _LEAF_OF_NUMBERS,
         l2=_L2,
         must_repay=True,

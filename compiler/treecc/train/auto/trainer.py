@@ -10,6 +10,7 @@ from treecc.ir import ModelIR, Tree
 from treecc.tables.dataset import MISSING_CODE, Dataset
 from treecc.train.auto.contest import direct_noise, stratified_folds
 from treecc.train.auto.direct import (
+    MANY_CATEGORIES,
     MOST_FITTED_ROWS,
     direct_settings,
     leaf_values,
@@ -30,7 +31,6 @@ _EXACT_ROWS = 5_000
 _MOST_TAUGHT_ROWS = 20_000
 _MOST_TAUGHT_SUMS = 4_000_000  # rows times columns times labels
 _MOST_TAUGHT_LABELS = 32
-_MOST_TAUGHT_CATEGORIES = 32
 _FEWEST_STUDENT_LEAVES = 250  # before pruning
 _NEGLIGIBLE_NOISE = 0.005
 # Only single members can be measured on held-out rows, and their average is better.
@@ -40,9 +40,6 @@ _COMMITTEE_ADVANTAGE = 1.05
 def train_auto(
     dataset: Dataset, options: TrainOptions, validation: Dataset | None, progress: Progress | None
 ) -> ModelIR:
-    if dataset.weights is not None:
-        # Pruning takes a weight of 1 for one row's worth of evidence.
-        dataset = replace(dataset, weights=dataset.weights / dataset.weights.mean())
     n_rows, threads = dataset.n_rows, options.threads
     settings = direct_settings(options, dataset.output, n_rows)
     statistics = dataset_statistics(dataset, count_rows=settings.min_leaf > 0)
@@ -86,7 +83,7 @@ def _student(
     if to_beat <= _NEGLIGIBLE_NOISE:
         return None
     taught = _without_many_categories(dataset)
-    teacher = train_teacher(taught, folds, rng)
+    teacher = train_teacher(taught, folds, to_beat, rng)
     if teacher.noise >= min(to_beat * _COMMITTEE_ADVANTAGE, 1.0):
         return None
     most_leaves = max(_FEWEST_STUDENT_LEAVES, len(direct.nodes))
@@ -102,7 +99,7 @@ def _without_many_categories(dataset: Dataset) -> Dataset:
     """
     features, columns = list(dataset.features), list(dataset.columns)
     for place, feature in enumerate(features):
-        if len(feature.categories) > _MOST_TAUGHT_CATEGORIES:
+        if len(feature.categories) > MANY_CATEGORIES:
             features[place] = replace(feature, categories=())
             columns[place] = np.full(dataset.n_rows, MISSING_CODE, np.int8)
     return replace(dataset, features=tuple(features), columns=tuple(columns))
