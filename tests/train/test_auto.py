@@ -127,6 +127,11 @@ def test_class_weights_move_the_boundary(rows):
     assert np.mean(treecc.train(table, class_weight={"yes": 8}).predict(table) == "yes") > 0.7
 
 
+def test_a_heavy_row_is_still_one_row_of_evidence():
+    model = treecc.train(logistic_table(LARGE, offset=4.2), class_weight="balanced")
+    assert 3 < model.n_leaves < 100
+
+
 @pytest.mark.parametrize("rows", [500, LARGE])
 def test_threads_do_not_change_the_tree(rows):
     table = random_table(3, rows=rows, missing=0.1)

@@ -1,7 +1,7 @@
 """Growing once on the real rows, and pruning from the nodes' sums alone.
 
 Nothing here sees a row, so it also serves tables that stay in a database. The sums must be in
-rows' worth of evidence: scale weights to a mean of 1.
+rows' worth of evidence: weights should add up to the effective number of rows.
 """
 
 from __future__ import annotations

@@ -40,6 +40,9 @@ _COMMITTEE_ADVANTAGE = 1.05
 def train_auto(
     dataset: Dataset, options: TrainOptions, validation: Dataset | None, progress: Progress | None
 ) -> ModelIR:
+    if dataset.weights is not None:
+        # Uneven weights carry less evidence: make them add up to the effective number of rows.
+        dataset = replace(dataset, weights=dataset.weights / np.mean(dataset.weights**2))
     n_rows, threads = dataset.n_rows, options.threads
     settings = direct_settings(options, dataset.output, n_rows)
     statistics = dataset_statistics(dataset, count_rows=settings.min_leaf > 0)
@@ -82,7 +85,7 @@ def _student(
     to_beat = direct_noise(dataset, grower, folds)
     if to_beat <= _NEGLIGIBLE_NOISE:
         return None
-    taught = _without_many_categories(dataset)
+    taught = _without_doubtful_columns(dataset, direct)
     teacher = train_teacher(taught, folds, to_beat, rng)
     if teacher.noise >= min(to_beat * _COMMITTEE_ADVANTAGE, 1.0):
         return None
@@ -92,14 +95,15 @@ def _student(
     return grounded(student, dataset, grower)
 
 
-def _without_many_categories(dataset: Dataset) -> Dataset:
-    """Copies would pass for evidence about rare categories, so such columns are left blank.
+def _without_doubtful_columns(dataset: Dataset, direct: GrownTree) -> Dataset:
+    """Blank the columns of many categories, unless the direct tree has shown that they matter.
 
-    If one of them matters, the direct tree wins.
+    Copies of a row would pass for evidence about its category.
     """
+    tested = set(direct.nodes["feature"].tolist())
     features, columns = list(dataset.features), list(dataset.columns)
     for place, feature in enumerate(features):
-        if len(feature.categories) > MANY_CATEGORIES:
+        if len(feature.categories) > MANY_CATEGORIES and place not in tested:
             features[place] = replace(feature, categories=())
             columns[place] = np.full(dataset.n_rows, MISSING_CODE, np.int8)
     return replace(dataset, features=tuple(features), columns=tuple(columns))
