@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
-from treecc.errors import TreeccError
+from treecc.errors import TreeccError, warn_once
 from treecc.explain.size import leaves_text
 from treecc.explain.text import counted
 from treecc.ir import ModelIR, Tree, Value
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from treecc.explain.reasons import Explainer
     from treecc.runtime.batch import Predictor
     from treecc.tables.inputs import Inputs
+    from treecc.tables.report import TableReport
     from treecc.verify.report import Report
 
 _log = logging.getLogger("treecc")
@@ -185,15 +186,21 @@ def train(data: object, target: str | int | None = None, **options: Unpack[Train
     from treecc.fitting import fit
 
     model, table = fit(data, Recipe.from_keywords(target, options))
-    if _log.isEnabledFor(logging.INFO):  # the search for leaks is not free
-        for remark in table.report.notes:
-            _log.info("%s", remark)
-    for column in table.report.columns:
-        if column.reason:
-            _log.warning("Column %r is left out (%s): %s.", column.name, column.role, column.reason)
-    if unlabelled := table.report.rows_without_label:
-        _log.warning("Left out %s for having no label.", counted(unlabelled, "row"))
+    _log_report(table.report)
     return Model(model)
+
+
+def _log_report(report: TableReport) -> None:
+    if _log.isEnabledFor(logging.INFO):  # the search for leaks is not free
+        for remark in report.notes:
+            _log.info("%s", remark)
+    for column in report.columns:
+        if column.reason:
+            # Nothing is lost with a column that holds nothing.
+            say = _log.info if column.is_empty else warn_once
+            say(f"Column {column.name!r} is left out ({column.role}): {column.reason}.")
+    if report.rows_without_label:
+        warn_once(f"Left out {counted(report.rows_without_label, 'row')} for having no label.")
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -203,14 +210,15 @@ def load(path: str | os.PathLike[str]) -> Model:
     return Model(load(path))
 
 
-def import_model(fitted: object, *, like: object = None) -> Model:
+def import_model(fitted: object, *, like: object = None, target: str | None = None) -> Model:
     """Convert a model of scikit-learn, LightGBM or XGBoost, its file, or a nested dict.
 
     `like` is the training frame or its column names, for a model that does not store them.
+    `target` names the predicted column, for diagrams and `evaluate`; the default is "target".
     """
     from treecc.importers import import_model
 
-    return Model(import_model(fitted, like=like))
+    return Model(import_model(fitted, like=like, target=target))
 
 
 def verify(

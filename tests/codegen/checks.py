@@ -38,10 +38,16 @@ pickle.dump(list(map(answer, rows)), sys.stdout.buffer, 4)
 
 def other_pythons():
     """The oldest and the newest interpreter that predict.py is for."""
-    named = os.environ.get("TREECC_TEST_PYTHONS") or shutil.which("python3.8") or ""
+    named = os.environ.get("TREECC_TEST_PYTHONS") or _working("python3.8")
     pythons = [path for path in named.split(os.pathsep) if path]
     require(pythons, "another Python (set TREECC_TEST_PYTHONS)")
     return pythons
+
+
+def _working(name):
+    """pyenv keeps shims on the PATH for versions that it will not run."""
+    path = shutil.which(name)
+    return path if path and not subprocess.run([path, "-V"], capture_output=True).returncode else ""
 
 
 def expected(model, row, strict=False):

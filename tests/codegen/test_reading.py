@@ -25,6 +25,7 @@ from treecc.backends import compile_model
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Reading
 from treecc.ir.cells import read_cell
+from treecc.verify.runners import Rows, c
 
 CELLS = [
     *("", " ", "?", " ? ", "NA", "-999", " -999", "nan", "NaN", "inf", "-Infinity", "abc", "0x1f"),
@@ -38,7 +39,7 @@ READINGS = [
     Reading(trim=True, missing=("?", "NA")),
     Reading(trim=True, missing=("-999",)),
     Reading(decimal_comma=True, thousands="."),
-    Reading(thousands=","),
+    Reading(thousands=",", booleans=True),
 ]
 KINDS = {
     "number": (Kind.NUMBER, ()),
@@ -83,6 +84,21 @@ def test_cells(target, kind, reading):
 @pytest.mark.parametrize("kind", list(KINDS)[1:])
 def test_categories_in_c(kind, strict):
     assert_agrees(_model(kind, READINGS[1]), cells(CELLS), "c", strict)
+
+
+@pytest.mark.parametrize("kind", ["number", "text", "integer", "float"])
+def test_a_number_that_spells_missing_is_missing_when_typed(kind):
+    feature = Feature("x", *KINDS[kind], READINGS[2])
+    assert [read_cell(feature, cell) for cell in (-999, -999.0, "-999")] == [None] * 3
+    assert read_cell(feature, -998) is not None
+
+
+@pytest.mark.parametrize("kind", ["number", "integer"])
+def test_c_reads_a_number_that_spells_missing(kind):
+    # The runner would blank the cell itself, so it is given the model without the spelling.
+    model, plain = _model(kind, READINGS[2]), _model(kind, Reading())
+    found = c.run(compile_model(model, "c"), plain, Rows({"x": [-999, None, -998]}, 3)).leaves
+    assert found[0] == found[1] != found[2]
 
 
 @pytest.mark.parametrize("kind", KINDS)

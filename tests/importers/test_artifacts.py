@@ -1,6 +1,10 @@
 """Each kind of foreign model, compiled and run on each engine, against its own library."""
 
+import sqlite3
+from contextlib import closing
+
 import lightgbm as lgb
+import pandas as pd
 import pytest
 import xgboost as xgb
 from sklearn import ensemble, tree
@@ -10,6 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
+import treecc
 from foreign_models import NUMBERS, TEXTS, assert_same_answers, customers, hard_rows, target_for
 from support import require
 from treecc.ir.serialization import dumps, loads
@@ -75,3 +80,33 @@ def test_no_mismatch(name, task):
     assert report.ok, str(report)
     assert not report.not_run
     assert report.all_given_rows
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        tree.DecisionTreeRegressor(),
+        ensemble.ExtraTreesRegressor(**FEW),
+        lgb.LGBMRegressor(**LIGHT),
+        make_pipeline(StandardScaler(), xgb.XGBRegressor(**FEW)),
+    ],
+)
+def test_dummy_columns_as_a_file_spells_them(estimator, tmp_path):
+    frame = pd.get_dummies(pd.DataFrame({"city": list("abc") * 20, "size": range(60)}))
+    right = pytest.approx(estimator.fit(frame, [1, 5, 20] * 20).predict(frame), rel=1e-6)
+    model = treecc.import_model(estimator)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    assert model.predict(tmp_path / "rows.csv") == right
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.astype(str).to_sql("t", database)
+        query = f"SELECT {model.compile('sql', dialect='sqlite')} AS y FROM t"
+        assert pd.read_sql(query, database).y.to_numpy() == right
+    assert treecc.verify(model, tmp_path / "rows.csv").ok
+
+
+def test_a_named_target_can_be_evaluated():
+    frame = pd.DataFrame({"size": range(10), "sold": [0] * 5 + [1] * 5})
+    fitted = tree.DecisionTreeClassifier().fit(frame[["size"]], frame.sold)
+    assert treecc.import_model(fitted, target="sold").evaluate(frame).accuracy == 1
+    with pytest.raises(treecc.TreeccError, match="no feature has, not 'size'"):
+        treecc.import_model(fitted, target="size")

@@ -167,6 +167,29 @@ def test_numbers_as_the_training_file_spelt_them(engine, name):
     assert_agree(engine, models, rows_of("x", [1.5, 1.25, -1200.5, None, math.nan]))
 
 
+def test_a_number_that_spells_missing_in_a_numeric_column(engine):
+    reading = Reading(True, ("-999",))
+    cases = [("-999", None), ("-999e0", None), ("'-999.0'", None), ("-998", -998), ("1", 1)]
+    assert_agree_on_cell(engine, stumps(replace(X, reading=reading), 0.0), cases)
+    codes = Feature("x", Kind.CATEGORY, (0, 1, 20), reading)
+    assert_agree_on_cell(engine, one_branch_per_value(codes), cases)
+
+
+def test_a_date_that_spells_missing_in_a_timestamp_column(engine):
+    feature = Feature("x", Kind.TIMESTAMP, reading=Reading(True, ("1900-01-01",)))
+    cells = [datetime(1900, 1, 1), datetime(1900, 1, 2), datetime(2000, 1, 1)]
+    assert [read_cell(feature, cell) is None for cell in cells] == [True, False, False]
+    assert_agree(engine, stumps(feature, 0.0), rows_of("x", cells))
+
+
+def test_a_number_that_may_be_a_boolean(engine):
+    models = stumps(replace(X, reading=Reading(booleans=True)), 0.5)
+    cases = [("TRUE", 1), ("FALSE", 0), ("2", 2), ("0.5e0", 0.5), ("NULL", None)]
+    if engine.dialect.name in ("sqlite", "mysql", "postgres"):
+        cases += [("'True'", 1), ("'false'", 0), ("'1'", 1)]
+    assert_agree_on_cell(engine, models, cases)
+
+
 def test_empty_text_in_a_numeric_column(engine):
     models = [m for t in (1.0, -1.0) for m in stumps(replace(X, reading=FROM_FILE), t)]
     if engine.dialect.name == "postgres":

@@ -14,7 +14,7 @@ from treecc.backends.program.syntax import Syntax, Variable, function_body, list
 from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR, Node, Tree, Value, ValueType
-from treecc.ir.cells import moment_at
+from treecc.ir.cells import missing_values, moment_at
 from treecc.lowering import NodeTable, ladder, node_table
 
 _INDENT = "    "
@@ -120,6 +120,12 @@ class _Source:
         codes = {str(category): str(code) for category, code in feature.codes.items()}
         codes.update(dict.fromkeys(("", *feature.reading.missing), "NAN"))
         return [f"{{{literal(text)}, {codes[text]}}}" for text in sorted(codes, key=encoded)]
+
+    def number(self, feature: Feature) -> str:
+        """A numeric field, with NAN for a number that stands for missing."""
+        field = f"row->{self.fields[feature.name]}"
+        blanks = [f"{field} == {literal(float(value))}" for value in missing_values(feature)]
+        return f"{' || '.join(blanks)} ? NAN : {field}" if blanks else field
 
     def tree_names(self) -> list[str]:
         return [f"tree_{number}" for number in range(len(self._plan.model.trees))]

@@ -56,9 +56,9 @@ class _JavaScript(Script):
         return _MARKUP.sub(r"\\u003c", super().json(entries))
 
     def categories(self, feature: Feature) -> str:
-        return listed(map(self._category, feature.categories), "[]", _INDENT)
+        return listed(map(self.category, feature.categories), "[]", _INDENT)
 
-    def _category(self, value: Value) -> str:
+    def category(self, value: Value) -> str:
         """As `asCode` reads it: a whole number, if large, is a BigInt whatever its type."""
         return self.scalar(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -67,7 +67,7 @@ class _JavaScript(Script):
         cell = f"cells({column})" if self.plan.sums_scores else f"read(row, {column})"
         threshold = partial(self.threshold, feature) if feature.unit else repr
         tests = f"{name} === null", f"{name} !== null"
-        return Variable(name, f"const {name} = {cell};", *tests, False, threshold, self._category)
+        return Variable(name, f"const {name} = {cell};", *tests, False, threshold, self.category)
 
     def parser_call(self, feature: Feature) -> str:
         parser, reading = self.parsers[feature.name], feature.reading

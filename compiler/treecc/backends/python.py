@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import keyword
-import math
 from functools import cached_property, partial
 
 from treecc.backends.program.plan import Plan
 from treecc.backends.program.script import Script
 from treecc.backends.program.syntax import Syntax, Variable, listed
 from treecc.ir import Feature, Kind, ModelIR, Value
+from treecc.ir.cells import missing_values
 
 _INDENT = "    "
 
@@ -79,14 +79,5 @@ class _Python(Script):
 
 def _float_is_safe(feature: Feature) -> bool:
     """Whether every cell that `float` accepts means what `float` makes of it."""
-    reading = feature.reading
-    if feature.kind is not Kind.NUMBER or reading.thousands == ".":
-        return False
-    return not any(map(_is_number, reading.missing))
-
-
-def _is_number(text: str) -> bool:
-    try:
-        return not math.isnan(float(text))
-    except ValueError:
-        return False
+    is_plain = feature.kind is Kind.NUMBER and feature.reading.thousands != "."
+    return is_plain and not missing_values(feature)

@@ -21,7 +21,12 @@ from treecc.explain.text import counted
     help="Your table's column names, as a CSV line. For a model that has none, and for LightGBM, "
     "which stores an underscore in place of each space.",
 )
-def command(file: str, output: str | None, columns: str | None) -> None:
+@click.option(
+    "--target",
+    metavar="COL",
+    help="The name of the predicted column, for diagrams and evaluate. Default: target.",
+)
+def command(file: str, output: str | None, columns: str | None, target: str | None) -> None:
     """Convert a LightGBM or XGBoost model file, or a nested dict.
 
     FILE is what save_model wrote, or {feature: {value: subtree or label}} as JSON or as a Python
@@ -37,7 +42,7 @@ def command(file: str, output: str | None, columns: str | None) -> None:
 
     check_output(output, inputs=[file])
     names = None if columns is None else next(csv.reader(columns.splitlines()), [])
-    model = import_model(file, like=names)
+    model = import_model(file, like=names, target=target)
     deliver(dumps(model).encode(), output)
     leaves = leaves_text(model.trees)
     note(

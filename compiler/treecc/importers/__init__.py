@@ -21,11 +21,12 @@ from treecc.ir.validation import validate
 __all__ = ["import_model"]
 
 
-def import_model(model: Any, *, like: Any = None) -> ModelIR:
+def import_model(model: Any, *, like: Any = None, target: str | None = None) -> ModelIR:
     """Import a fitted model, a nested dict, or the model file at a path.
 
     `like` is the training frame (its rows are not read) or a list of its column names. It supplies
     what a library does not store: names, spaces in names, and the dtypes of the columns.
+    `target` names the column that the model predicts, which no library stores.
     """
     if isinstance(model, str | os.PathLike):
         imported = checked = import_file(model, like)
@@ -38,7 +39,11 @@ def import_model(model: Any, *, like: Any = None) -> ModelIR:
         validate(checked)
     except TreeccError as error:
         raise cannot_import("this model", str(error)) from None
-    return imported
+    if target is None:
+        return imported
+    if not isinstance(target, str) or not target or target in imported.feature_named:
+        raise TreeccError(f"target must be a name that no feature has, not {target!r}")
+    return replace(imported, output=replace(imported.output, name=target))
 
 
 def _worth_checking(model: ModelIR) -> ModelIR:

@@ -40,13 +40,13 @@ def import_fitted(model: Any, like: Any) -> ModelIR:
     if len(inputs) != (booster.n_inputs if booster else estimator.n_features_in_):
         raise cannot_import("this pipeline", "its steps do not give the columns of its last one")
     if booster:
-        return fold(booster.read(inputs, None), columns.names)
-    return fold(scikit.READERS[sklearn_name(estimator)](estimator, inputs), columns.names)
+        return fold(booster.read(inputs, None), columns)
+    return fold(scikit.READERS[sklearn_name(estimator)](estimator, inputs), columns)
 
 
 def import_booster(booster: Booster, like: Any) -> ModelIR:
     columns = raw_columns(booster.names, booster.n_inputs, like)
-    return fold(booster.read(columns.inputs(), columns.category_lists()), columns.names)
+    return fold(booster.read(columns.inputs(), columns.category_lists()), columns)
 
 
 def _unwrapped(model: Any) -> tuple[list[Any], Any]:

@@ -8,23 +8,30 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.importers.columns import features_of
+from treecc.importers.columns import RawColumns, features_of
 from treecc.importers.foreign import ForeignModel, ForeignTree, Indexes
 from treecc.importers.inputs import Input
 from treecc.importers.splits import RawSplits, Test
-from treecc.ir import Branch, Feature, Interval, ModelIR, Node, Tree
+from treecc.ir import Branch, Feature, Interval, ModelIR, Node, Reading, Tree
 from treecc.ir.arrays import NO_NODE, TreeArrays
 
 _NO_CODES = np.empty(0, np.int32)
+_BOOLEAN_CUTS = (0, 0.5, 1)  # roughly those of LightGBM, scikit-learn and XGBoost
 
 
-def fold(model: ForeignModel, names: Sequence[str]) -> ModelIR:
+def fold(model: ForeignModel, columns: RawColumns) -> ModelIR:
     nodes = _Nodes(model.trees)
     by_input = nodes.splits_by_input()
-    features = features_of(names, model.inputs, by_input)
+    features = features_of(columns.names, model.inputs, by_input)
     for index, splits in by_input.items():
         source = model.inputs[index]
         nodes.restate(splits, source, features[source.column])
+    if columns.dtypes is None:
+        flags = nodes.possible_booleans(model.random_thresholds)
+        features = tuple(
+            replace(feature, reading=Reading(booleans=True)) if column in flags else feature
+            for column, feature in enumerate(features)
+        )
     trees = tuple(nodes.tree(number, features) for number in range(len(model.trees)))
     return ModelIR(features, model.output, trees, model.origin)
 
@@ -92,6 +99,18 @@ class _Nodes:
             self._missing_left[node], self._swapped[node], self._low_codes[node] = found[key]
         self._has_codes[splits] = True
         self._threshold[splits] = np.nan
+
+    def possible_booleans(self, random_thresholds: bool) -> set[int]:
+        """The columns that are cut only where a library parts False from True.
+
+        A library takes a `bool` column for a number and forgets it, but a file spells it `True`.
+        """
+        cuts = np.isfinite(self._threshold) & (self._feature != NO_NODE)
+        columns, thresholds = self._feature[cuts], self._threshold[cuts]
+        fits = (thresholds >= 0) & (thresholds < 1)
+        if not random_thresholds:
+            fits[fits] = np.isin(thresholds[fits].round(6), _BOOLEAN_CUTS)
+        return set(np.setdiff1d(columns[fits], columns[~fits]).tolist())
 
     def _tests(self, splits: Indexes) -> Iterator[tuple[int, Test]]:
         columns = splits, self._threshold[splits], self._missing_left[splits]

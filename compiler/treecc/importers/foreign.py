@@ -92,6 +92,7 @@ class ForeignModel:
     trees: Sequence[ForeignTree]
     output: Output
     origin: Mapping[str, Value]
+    random_thresholds: bool = False  # they lie anywhere between two training values
 
 
 def header(

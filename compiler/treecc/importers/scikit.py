@@ -39,7 +39,8 @@ def _averaged(estimator: Any, inputs: Sequence[Input]) -> ForeignModel:
     members = getattr(estimator, "estimators_", [estimator])
     trees = [_tree(member.tree_, counted=classes is not None) for member in members]
     origin = _origin(estimator) | {"criterion": str(estimator.criterion)}
-    return ForeignModel(inputs, trees, header(classes, Combine.MEAN), origin)
+    is_random = members[0].splitter == "random"
+    return ForeignModel(inputs, trees, header(classes, Combine.MEAN), origin, is_random)
 
 
 def _tree(tree: Any, *, counted: bool) -> ForeignTree:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import numbers
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from treecc.errors import TreeccError
@@ -28,6 +30,28 @@ def read_cell(feature: Feature, cell: object) -> Value | None:
             return None
     elif _is_null(cell):
         return None
+    value = _value(feature, cell)
+    return None if feature.reading.missing and value in missing_values(feature) else value
+
+
+def missing_values(feature: Feature) -> tuple[Value, ...]:
+    """What spellings of missing such as -999 become once a loader has typed their column."""
+    return _missing_values(feature.kind, feature.categories[:1], feature.reading, feature.time_zone)
+
+
+@lru_cache(maxsize=1024)
+def _missing_values(
+    kind: Kind, example: tuple[Value, ...], reading: Reading, time_zone: str | None
+) -> tuple[Value, ...]:
+    feature, values = Feature("", kind, example, reading, time_zone), []
+    for spelling in reading.missing if kind is not Kind.BOOLEAN else ():
+        with suppress(ValueError, TreeccError):
+            if feature.unit or not math.isnan(_number(spelling, reading)):
+                values.append(_value(feature, spelling))
+    return tuple(value for value in dict.fromkeys(values) if value is not None)
+
+
+def _value(feature: Feature, cell: object) -> Value | None:
     if not feature.is_ordered:
         return _category(feature, cell)
     try:
@@ -54,6 +78,8 @@ def _is_null(cell: object) -> bool:
 
 def _number(cell: Any, reading: Reading) -> float:
     if isinstance(cell, str):
+        if reading.booleans and cell.lower() in BOOLEAN_SPELLINGS:
+            return float(BOOLEAN_SPELLINGS[cell.lower()])
         if reading.thousands:
             cell = cell.replace(reading.thousands, "")
         if reading.decimal_comma:

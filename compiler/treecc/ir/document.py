@@ -30,6 +30,7 @@ class ReadingRecord(Record):
     thousands: str = ""
     date_format: str | None = None
     infinite: bool = False
+    booleans: bool = False
 
 
 class FeatureRecord(Record):

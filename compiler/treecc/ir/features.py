@@ -48,6 +48,7 @@ class Reading:
     thousands: str = ""  # a grouping character to drop from numbers
     date_format: str | None = None  # a strptime format, tried before ISO 8601
     infinite: bool = False  # training saw an infinity, which some SQL engines misread as text
+    booleans: bool = False  # in a number column, the texts true and false are 1 and 0
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from treecc.errors import TreeccError, unknown_name
 from treecc.ir import Feature, Kind, Reading, Value
-from treecc.ir.cells import read_cell
+from treecc.ir.cells import missing_values, read_cell
 from treecc.tables.dataset import MISSING_CODE, Column
 from treecc.tables.distinct import Cells, arrow_of, columns_of, distinct, recode
 
@@ -58,7 +58,10 @@ def require_columns(present: Sequence[str], needed: Sequence[str]) -> None:
 def encode(cells: Cells, feature: Feature) -> Column:
     if feature.is_ordered:
         whole = _moments(cells, feature) if feature.unit else _numbers(cells, feature.reading)
-        return _ordered_by_cell(cells, feature) if whole is None else whole
+        if whole is None:
+            return _ordered_by_cell(cells, feature)
+        blanks = missing_values(feature)
+        return np.where(np.isin(whole, blanks), np.nan, whole) if blanks else whole
     codes, found, _ = distinct(cells)
     return recode(codes, codes_of(feature, [read_cell(feature, cell) for cell in found]))
 

@@ -16,10 +16,10 @@ import pyarrow as pa
 
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Reading, Value
-from treecc.ir.cells import read_cell
+from treecc.ir.cells import missing_values, read_cell
 from treecc.tables.dataset import MISSING_CODE, MOST_CATEGORIES, Column
 from treecc.tables.distinct import Cells, Distinct, codes_in_use, distinct, recode
-from treecc.tables.encoding import codes_of, encode, holds_numbers
+from treecc.tables.encoding import UnreadableCell, codes_of, encode, holds_numbers
 from treecc.tables.options import SourceOptions
 from treecc.tables.spellings import ANY_NUMBER, LIKE_A_DATE
 from treecc.tables.text_dates import date_feature
@@ -52,7 +52,14 @@ class Typed(NamedTuple):
 
 
 def typed_as(feature: Feature, cells: Cells) -> Typed:
-    return Typed(feature, encode(cells, feature))
+    try:
+        return Typed(feature, encode(cells, feature))
+    except UnreadableCell as error:
+        if not isinstance(error.cell, str):
+            raise
+        raise TreeccError(
+            f"{error}; if it stands for a missing value, give --missing {error.cell!r}"
+        ) from None
 
 
 class ValueTyper:
@@ -101,15 +108,18 @@ def note_numbers_as_text(name: str, categories: Sequence[Value], notes: list[str
 def _type_values(name: str, cells: Cells, reading: Reading, as_categories: bool) -> Typed:
     kind = cells.dtype.kind
     if kind in "mc":
-        raise Unusable("holds durations" if kind == "m" else "holds complex numbers")
+        raise Unusable(
+            "holds durations, which must first be made numbers"
+            if kind == "m"
+            else "holds complex numbers"
+        )
     if kind == "b":
         return typed_as(boolean_feature(name), cells)
     if not as_categories and (kind in "fiu" or holds_numbers(cells)):
-        return typed_as(Feature(name, Kind.NUMBER), cells)
+        return typed_as(Feature(name, Kind.NUMBER, reading=reading), cells)
     if not as_categories and kind == "M":
-        return typed_as(
-            _moment_feature(name, pd.Series(cells[~pd.isna(cells)][:1]).tolist()), cells
-        )
+        first = pd.Series(cells[~pd.isna(cells)][:1]).tolist()
+        return typed_as(replace(_moment_feature(name, first), reading=reading), cells)
     found = distinct(cells)
     if reading.missing:
         blanked = ["" if isinstance(c, str) and c in reading.missing else c for c in found.cells]
@@ -140,6 +150,10 @@ def categories_of(name: str, found: Distinct, reading: Reading) -> Typed:
     else:
         as_typed = replace(feature, reading=AS_TYPED)
         values = (read_cell(as_typed, cell) for cell in cells)
+    if blanks := missing_values(feature):
+        values = (None if value in blanks else value for value in values)
+        kept = tuple(value for value in feature.categories if value not in blanks)
+        feature = replace(feature, categories=kept)
     return Typed(feature, recode(codes, codes_of(feature, values)))
 
 

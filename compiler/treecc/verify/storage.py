@@ -76,7 +76,7 @@ def _typed(feature: Feature, cells: Sequence[object], dialect: Dialect) -> Store
     if feature.value_type is ValueType.TEXT:
         texts = [cell if isinstance(cell, str) else read_cell(feature, cell) for cell in cells]
         return StoredColumn(ColumnType.TEXT, [_held(text, dialect) for text in texts])
-    plain = replace(feature, reading=Reading(trim=True))
+    plain = replace(feature, reading=Reading(trim=True, booleans=feature.reading.booleans))
     try:
         values = [read_cell(plain, cell) for cell in cells]
     except TreeccError:

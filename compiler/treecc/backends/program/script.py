@@ -16,6 +16,7 @@ from treecc.backends.rendering import render
 from treecc.explain.conditions import branch_condition
 from treecc.explain.wording import condition_symbols
 from treecc.ir import Feature, Node, Tree, Value, ValueType
+from treecc.ir.cells import missing_values
 from treecc.lowering import ladder, node_table
 
 # Up to here, the tables behind `explain` and the probabilities are laid out for reading.
@@ -52,6 +53,9 @@ class Script(ABC):
     @abstractmethod
     def variable(self, feature: Feature, name: str) -> Variable: ...
 
+    def category(self, value: Value) -> str:
+        return self.scalar(value)
+
     @abstractmethod
     def parser_call(self, feature: Feature) -> str:
         """An expression for the function that parses the column's cells."""
@@ -64,6 +68,7 @@ class Script(ABC):
             plan=plan,
             output=plan.output,
             parsers=parsers,
+            missing_values=self._missing_values(),
             has_text=bool(parsers & {"text", "boolean"}),
             has_moments=bool(parsers & {"date", "timestamp"}),
             grouped=[feature for feature in plan.features if not feature.is_ordered],
@@ -77,9 +82,24 @@ class Script(ABC):
         options: dict[str, Value] = {
             "thousands": reading.thousands,
             "decimal_comma": reading.decimal_comma,
+            "booleans": reading.booleans,
         }
         holds_numbers = self.parsers[feature.name] in ("number", "code")
         return {name: value for name, value in options.items() if value and holds_numbers}
+
+    def _missing_values(self) -> dict[str, str]:
+        """By column, the list of its parsed values that stand for missing, if it has any."""
+        lists = {}
+        for feature in self.plan.features:
+            spelt = [
+                self.threshold(feature, float(value))
+                if feature.is_ordered
+                else self.category(value)
+                for value in missing_values(feature)
+            ]
+            if spelt:
+                lists[feature.name] = listed(spelt, "[]", self.syntax.indent)
+        return lists
 
     def literal(self, value: Value | Sequence[Value], brackets: str | None = None) -> str:
         if isinstance(value, str | int | float):

@@ -12,7 +12,7 @@ from treecc.backends.sql.cells import among, among_texts, blanks, trimmed_text
 from treecc.backends.sql.dialect import Dialect
 from treecc.backends.sql.ordered import EXACT_INTEGERS, number_column
 from treecc.ir import Feature, Value, ValueType
-from treecc.ir.cells import BOOLEAN_SPELLINGS
+from treecc.ir.cells import BOOLEAN_SPELLINGS, missing_values
 from treecc.lowering import Condition, Test
 
 _FLAG_WORDS = {"yes": "true", "y": "true", "t": "true", "true": "true"}
@@ -120,6 +120,8 @@ def _number_code_column(dialect: Dialect, feature: Feature, column: str) -> Code
         is_missing = _is_blank(dialect, feature, trimmed_text(dialect, column))
     else:
         is_missing = f"{number.clean} IS NULL"
+    if blank_codes := missing_values(feature):
+        is_missing += f" OR {is_among(blank_codes)}"
     return CodeColumn(dialect, is_among, is_missing)
 
 

@@ -11,6 +11,7 @@ from treecc.backends.sql.moments import moment_column
 from treecc.backends.sql.ordered import OrderedColumn, number_column
 from treecc.backends.sql.stages import Stages
 from treecc.ir import Kind, ModelIR
+from treecc.ir.cells import missing_values
 from treecc.lowering import Condition
 from treecc.lowering.thresholds import thresholds_of
 
@@ -40,6 +41,7 @@ def spellers(
             ordered = number_column(dialect, feature, column, sorted(thresholds[name]))
         else:
             ordered = moment_column(dialect, feature, column)
+        ordered = ordered.without(missing_values(feature))
         if many_thresholds:
             ordered = replace(ordered, constant=dialect.numbers.uncached)
         spelt[name] = ordered.condition

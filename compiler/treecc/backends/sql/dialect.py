@@ -55,6 +55,8 @@ class Numbers:
     nan_texts: tuple[str, ...] = ("nan", "NaN")
     # A constant against which the bare column is compared as a number, and text above them all.
     coercing: str | None = None
+    # A column of numbers or booleans, as something that `cast` takes.
+    from_boolean: str = "{0}"
 
     suffix: str = "e0"  # without an exponent a literal would be a decimal
     result: str = "{0}"  # gives a CASE the type double

@@ -12,12 +12,19 @@ _DOUBLE_QUOTES = '""', {'"': '""'}
 _DOUBLED = {"'": "''"}
 _BACKSLASHED = {"'": r"\'", "\\": r"\\"}
 _CONTROLS_AND_BACKSLASH = r"[\x00-\x1f\x7f\\]"
+_BOOLEAN_TEXT = "CASE LOWER({0}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {0} END"
 _TYPED_LITERALS = ("DATE '{0}'", "TIMESTAMP '{0}'", "TIMESTAMPTZ '{0}+00'")
 _STRPTIME = {letter: f"%{letter}" for letter in "YymdHIMSpbB"}
 _ORACLE_STYLE = {"Y": "YYYY", "m": "MM", "d": "DD", "H": "HH24", "I": "HH12", "M": "MI"}
 _ORACLE_STYLE |= {"S": "SS", "p": "AM", "b": "Mon"}
 _JAVA_STYLE = {"Y": "yyyy", "m": "M", "d": "d", "H": "H", "I": "h", "M": "m", "S": "s"}
 _JAVA_STYLE |= {"p": "a", "b": "MMM", "B": "MMMM"}
+
+
+def _booleans_as_digits(text: str) -> str:
+    """For an engine that cannot cast a boolean to a double."""
+    return f"REPLACE(REPLACE(LOWER({text}), 'true', '1'), 'false', '0')"
+
 
 SQLITE = Dialect(
     "sqlite",
@@ -36,6 +43,7 @@ SQLITE = Dialect(
         stray=0.0,
         clean="CASE WHEN {1} <= CAST(9e999 AS REAL) THEN {1} + 0.0 END",
         coercing="CAST({0} AS REAL)",
+        from_boolean=_BOOLEAN_TEXT,
         suffix="",
         infinity="9e999",
         rounds_twice=True,
@@ -104,6 +112,7 @@ POSTGRES = Dialect(
         read="{0}::float8",
         stray=math.inf,
         clean="NULLIF({0}, 'NaN')",
+        from_boolean=_booleans_as_digits("{0}::text"),
         suffix="",
         result="{0}::float8",
         infinity="'Infinity'::float8",
@@ -151,7 +160,12 @@ MYSQL = Dialect(
         exact="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
         exact_by_default=False,
     ),
-    Numbers(cast="({0} + 0e0)", stray=0.0, clean="IF({1} REGEXP '[0-9][. ]*$', {1} + 0e0, NULL)"),
+    Numbers(
+        cast="({0} + 0e0)",
+        stray=0.0,
+        clean="IF({1} REGEXP '[0-9][. ]*$', {1} + 0e0, NULL)",
+        from_boolean=_BOOLEAN_TEXT,
+    ),
     Moments(
         (
             "DATE(NULLIF(CAST(LEFT(TRIM({0}), 10) AS DATETIME), 0))",
@@ -253,6 +267,7 @@ BIGQUERY = Dialect(
         lenient="SAFE_CAST({0} AS FLOAT64)",
         stray=math.nan,  # fails every comparison
         clean="IF(IS_NAN({0}), NULL, {0})",
+        from_boolean=_booleans_as_digits("CAST({0} AS STRING)"),
         suffix="",
         infinity="CAST('inf' AS FLOAT64)",
         integer_bits=64,
@@ -286,6 +301,7 @@ SNOWFLAKE = Dialect(
         read="{0}::FLOAT",
         stray=math.inf,
         clean="NULLIF({0}, 'NaN'::FLOAT)",
+        from_boolean=_booleans_as_digits("{0}::VARCHAR"),
         result="{0}::FLOAT",
         infinity="'inf'::FLOAT",
     ),

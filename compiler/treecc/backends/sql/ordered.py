@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from treecc.backends.sql import literals
 from treecc.backends.sql.cells import among_texts, any_of, blanks, trimmed_text
 from treecc.backends.sql.dialect import Dialect
-from treecc.ir import Feature, Interval, Reading
+from treecc.ir import Feature, Interval, Reading, Value
 from treecc.lowering import Condition, Test
 
 EXACT_INTEGERS = 2**53  # from here on the model rounds an integer, and some engines do not
@@ -44,6 +44,14 @@ class OrderedColumn:
         if self.keeps_null and (self.stray is None or any(map(self._holds_stray, intervals))):
             return f"{self._within(intervals, guarded=False)} OR {self.column} IS NULL"
         return self.dialect.not_true.format(self._within(_complement(intervals), guarded=True))
+
+    def without(self, blanks: Sequence[Value]) -> OrderedColumn:
+        """With these values, such as -999, missing too."""
+        value = self.clean
+        for blank in blanks:
+            value = f"NULLIF({value}, {self.literal(float(blank))})"
+        plain = OrderedColumn(self.dialect, self.column, self.literal, value, value)
+        return replace(plain, swallows_text=self.swallows_text) if blanks else self
 
     def _presence(self, condition: Condition) -> str:
         if condition.test is Test.MISSING:
@@ -83,6 +91,8 @@ def number_column(
 ) -> OrderedColumn:
     """The shortest reading that is exact for this feature, however its column is stored."""
     numbers, reading = dialect.numbers, feature.reading
+    if reading.booleans:
+        column, reading = numbers.from_boolean.format(column), replace(reading, booleans=False)
     made = partial(OrderedColumn, dialect, column, partial(literals.number, dialect))
     text_is_zero = numbers.stray == 0
     if _needs_rewriting(dialect, reading):
@@ -92,8 +102,8 @@ def number_column(
         return made(numbers.clean.format(quick), quick, numbers.stray)
     lenient = numbers.lenient if reading != Reading() else None
     huge = any(abs(threshold) >= EXACT_INTEGERS for threshold in thresholds)
-    # One threshold between 0 and 1 is how a model tests a column that may be stored as a boolean.
-    flag = len(thresholds) == 1 and 0 <= thresholds[0] < 1 and not text_is_zero
+    # A column that is cut only between 0 and 1 may be stored as a boolean.
+    flag = not text_is_zero and bool(thresholds) and thresholds[0] >= 0 and thresholds[-1] < 1
     quick = (lenient or (numbers.cast if huge or flag else numbers.read)).format(column)
     return made(
         numbers.clean.format(quick, column),
