@@ -51,6 +51,11 @@ def test_files_as_people_save_them(run, data):
     assert run(data) == (0, PREDICTED, "")
 
 
+def test_cells_that_repeat_the_names_are_no_header(run):
+    rows = "a,b,c,x,纹理\nx,x,x,1,1\n"
+    assert run(rows) == (0, "a,b,c,x,纹理,prediction\nx,x,x,1,1,FALSE\n", "")
+
+
 def test_standard_input(run):
     assert run(gzip.compress(CLEAN.encode()), path="-") == (0, PREDICTED, "")
 

@@ -15,6 +15,7 @@ from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR, Node, Tree, Value, ValueType
 from treecc.ir.cells import missing_values, moment_at
+from treecc.ir.features import EXACT_INTEGERS
 from treecc.lowering import NodeTable, ladder, node_table
 
 _INDENT = "    "
@@ -61,7 +62,7 @@ def field_names(model: ModelIR) -> dict[str, str]:
 def holds_text(feature: Feature) -> bool:
     """Whether the column's field is a string. So are codes too long for a double."""
     if feature.value_type is ValueType.INTEGER:
-        return any(abs(int(code)) >= 2**53 for code in feature.categories)
+        return any(abs(int(code)) >= EXACT_INTEGERS for code in feature.categories)
     return feature.value_type is ValueType.TEXT
 
 

@@ -13,8 +13,7 @@ from treecc.backends.program.plan import Plan
 from treecc.backends.program.script import Script
 from treecc.backends.program.syntax import Syntax, Variable, listed
 from treecc.ir import Feature, ModelIR, Value
-
-LARGEST_SAFE_INTEGER = 2**53 - 1
+from treecc.ir.features import EXACT_INTEGERS
 
 _INDENT = "  "
 _RESERVED = """
@@ -47,7 +46,7 @@ class _JavaScript(Script):
     def scalar(self, value: Value) -> str:
         if type(value) is float and math.isfinite(value):
             return repr(value)
-        if isinstance(value, int) and abs(value) > LARGEST_SAFE_INTEGER:
+        if isinstance(value, int) and abs(value) >= EXACT_INTEGERS:
             return f"{value}n"
         is_plain = isinstance(value, str) and value.isprintable()
         return _MARKUP.sub(r"\\u003c", json.dumps(value, ensure_ascii=not is_plain))

@@ -7,14 +7,13 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, field
 
-from treecc.ir.features import Kind, Value, ValueType
+from treecc.ir.features import EXACT_INTEGERS, Kind, Value, ValueType
 from treecc.ir.output import Combine, Link, Task, Tie
 
 FORMAT = 1
 # Readers that hold every number in a double round the integers past this.
-LARGEST_EXACT_INTEGER = 2**53
 
-Whole = Annotated[int, Meta(ge=0, le=LARGEST_EXACT_INTEGER)]
+Whole = Annotated[int, Meta(ge=0, le=EXACT_INTEGERS)]
 
 
 class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):

@@ -9,6 +9,9 @@ from functools import cached_property
 Value = str | int | float | bool
 """A category or a label, as the user wrote it. Always a built-in type."""
 
+EXACT_INTEGERS = 2**53
+"""From here on a float64 rounds whole numbers."""
+
 
 class Kind(StrEnum):
     NUMBER = "number"

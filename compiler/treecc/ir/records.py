@@ -12,7 +12,6 @@ from msgspec.structs import asdict as record_fields
 
 from treecc.errors import TreeccError
 from treecc.ir.document import (
-    LARGEST_EXACT_INTEGER,
     EdgeRecord,
     FeatureRecord,
     ModelRecord,
@@ -21,7 +20,7 @@ from treecc.ir.document import (
     ReadingRecord,
     TreeRecord,
 )
-from treecc.ir.features import Feature, Reading, Value, ValueType
+from treecc.ir.features import EXACT_INTEGERS, Feature, Reading, Value, ValueType
 from treecc.ir.model import ModelIR
 from treecc.ir.nodes import Branch, Candidate, Node
 from treecc.ir.output import Output
@@ -34,9 +33,7 @@ def stored_value(value: Value) -> Value:
     """`value` itself, or its text if a JSON number cannot hold it for every reader."""
     if isinstance(value, str):
         return value
-    exact = (
-        math.isfinite(value) if isinstance(value, float) else abs(value) <= LARGEST_EXACT_INTEGER
-    )
+    exact = math.isfinite(value) if isinstance(value, float) else abs(value) <= EXACT_INTEGERS
     return value if exact else str(value)
 
 

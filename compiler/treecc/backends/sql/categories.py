@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from treecc.backends.sql import literals
 from treecc.backends.sql.cells import among, among_texts, blanks, trimmed_text
 from treecc.backends.sql.dialect import Dialect
-from treecc.backends.sql.ordered import EXACT_INTEGERS, number_column
+from treecc.backends.sql.ordered import number_column
 from treecc.ir import Feature, Value, ValueType
 from treecc.ir.cells import BOOLEAN_SPELLINGS, missing_values
+from treecc.ir.features import EXACT_INTEGERS
 from treecc.lowering import Condition, Test
 
 _FLAG_WORDS = {"yes": "true", "y": "true", "t": "true", "true": "true"}

@@ -12,9 +12,8 @@ from treecc.backends.sql import literals
 from treecc.backends.sql.cells import among_texts, any_of, blanks, trimmed_text
 from treecc.backends.sql.dialect import Dialect
 from treecc.ir import Feature, Interval, Reading, Value
+from treecc.ir.features import EXACT_INTEGERS
 from treecc.lowering import Condition, Test
-
-EXACT_INTEGERS = 2**53  # from here on the model rounds an integer, and some engines do not
 
 _INFINITIES = {
     math.inf: ("inf", "+inf", "infinity", "+infinity"),
@@ -101,6 +100,7 @@ def number_column(
             return made(quick, quick, swallows_text=True)
         return made(numbers.clean.format(quick), quick, numbers.stray)
     lenient = numbers.lenient if reading != Reading() else None
+    # The model rounds so large an integer, and some engines do not.
     huge = any(abs(threshold) >= EXACT_INTEGERS for threshold in thresholds)
     # A column that is cut only between 0 and 1 may be stored as a boolean.
     flag = not text_is_zero and bool(thresholds) and thresholds[0] >= 0 and thresholds[-1] < 1

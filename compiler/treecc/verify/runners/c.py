@@ -15,6 +15,7 @@ from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR, ValueType
 from treecc.ir.cells import read_cell
+from treecc.ir.features import EXACT_INTEGERS
 from treecc.verify.runners import Answers, Refusal, Rows
 from treecc.verify.runners.programs import RowAnswer, gathered, output_lines
 
@@ -60,7 +61,7 @@ def _field(feature: Feature, cell: object) -> bytes:
         is_code = isinstance(value, float) and value.is_integer()
         raw = encoded(str(int(value) if is_code else value))
         return _double(len(raw)) + raw
-    if isinstance(value, str) or (isinstance(value, int) and abs(value) > 2**53):
+    if isinstance(value, str) or (isinstance(value, int) and abs(value) > EXACT_INTEGERS):
         return _double(_unseen_number(feature))
     return _double(math.nan if value is None else value)
 

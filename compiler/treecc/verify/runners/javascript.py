@@ -9,9 +9,9 @@ from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from treecc.backends.javascript import LARGEST_SAFE_INTEGER
 from treecc.backends.rendering import render
 from treecc.ir import ModelIR, Value, ValueType
+from treecc.ir.features import EXACT_INTEGERS
 from treecc.verify.runners import Answers, Refusal, Rows
 from treecc.verify.runners.programs import RowAnswer, gathered, output_lines
 
@@ -36,7 +36,7 @@ def _as_json(cell: object) -> object:
         number = float(cell)
         return number if math.isfinite(number) else ["Number", json.dumps(number)]
     if isinstance(cell, int):
-        return cell if abs(cell) <= LARGEST_SAFE_INTEGER else ["BigInt", str(cell)]
+        return cell if abs(cell) < EXACT_INTEGERS else ["BigInt", str(cell)]
     # A Date has no microseconds, and no way to be without a time zone.
     return None if cell is None else str(cell)
 
