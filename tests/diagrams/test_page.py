@@ -147,6 +147,15 @@ def test_a_long_list_is_whole_on_hover(show):
     assert label.bounding_box()["height"] < 80
 
 
+def test_a_long_list_says_how_much_it_leaves_out(show):
+    label = show(grouped([f"city {number:02}" for number in range(31)])).locator("#node-1 .edge")
+    assert label.inner_text().splitlines()[:3] == [
+        "city 00, city 01, city 02,",
+        "city 03, city 04, city 05,",
+        "+24 more",
+    ]
+
+
 def test_a_record_stops_at_a_depth_cut(show):
     page = show(ages(), max_depth=1)
     assert "+ 2 leaves not shown" in card(page, 2).inner_text()
