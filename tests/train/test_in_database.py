@@ -18,7 +18,7 @@ from random_tables import nodes_of, random_table
 from support import run_cli
 from treecc.ir.serialization import dumps
 from treecc.tables.remote import connections
-from treecc.train.database import bins, trainer
+from treecc.train.database import bins, counter, trainer
 
 ENGINES = ("duckdb", "postgres", "spark")
 _numbers = itertools.count()
@@ -207,6 +207,16 @@ def test_the_order_of_the_rows_changes_no_byte(store):
         for rows, threads in ((table, 1), (table[::-1], 2))
     }
     assert len(texts) == 1
+
+
+def test_a_wide_level_is_counted_in_turns(store, fetched, monkeypatch):
+    monkeypatch.setattr(counter, "_MOST_FETCHED_CELLS", 100)
+    inputs = [random_table(seed).drop(columns="y").add_suffix(f"_{seed}") for seed in range(6)]
+    table = pd.concat([*inputs, random_table(5)["y"]], axis=1)
+    model = treecc.train(**store(table), algorithm="cart", max_depth=3)
+    assert_same_tree(model, treecc.train(table, algorithm="cart", max_depth=3))
+    # Two batches of columns, for the root and each of its three smaller descendants.
+    assert sum("cell" in found for _, found in fetched) == 2 * 4
 
 
 def test_a_tree_that_would_outgrow_its_queries_says_so(store, monkeypatch, caplog):

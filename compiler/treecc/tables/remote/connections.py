@@ -95,8 +95,11 @@ def _duckdb(connection: Connection, query: str, spelling: Spelling, threads: int
     def fetch(sql: str) -> pd.DataFrame:
         try:
             frame: pd.DataFrame = driver.execute(sql).df()
-        except RuntimeError as error:  # how DuckDB passes on a signal's exception
-            raise error.__cause__ or error from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # DuckDB's stand-in for a signal's exception
+                driver.interrupt()
+                raise KeyboardInterrupt from None
+            raise
         return frame
 
     return Engine("duckdb", spelling, fetch, query)
@@ -134,7 +137,7 @@ def _parquet(files: list[str], spelling: Spelling, threads: int | None) -> Itera
 
 @contextmanager
 def _spark(frame: Any, spelling: Spelling) -> Iterator[Engine]:
-    from py4j.protocol import Py4JError
+    from py4j.protocol import Py4JError  # type: ignore[import-untyped]
     from pyspark.errors import PySparkException
 
     session, view = frame.sparkSession, f"treecc_{secrets.token_hex(8)}"

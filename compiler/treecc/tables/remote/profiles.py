@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from treecc.ir import Kind
 from treecc.tables import roles
-from treecc.tables.dataset import MOST_CATEGORIES
 from treecc.tables.remote.columns import RemoteColumn, numbers
 from treecc.tables.remote.engine import Engine
 from treecc.tables.remote.grouping import distinct_counts
@@ -91,8 +90,6 @@ def _identifier_reason(profile: Profile, n_rows: int) -> str | None:
     is_text, is_key = feature.kind is Kind.CATEGORY, roles.is_named_like_a_key(feature.name)
     if n_values is None or not (is_text or is_key):
         return None
-    if is_text and is_key and n_values > MOST_CATEGORIES:
-        return f"{n_values:,} distinct values"
     return roles.identifier_reason(feature.name, is_text, n_values, n_rows)
 
 

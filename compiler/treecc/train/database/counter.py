@@ -20,6 +20,8 @@ from treecc.train.grown import GrownTree
 from treecc.train.kernels.layout import Floats, Ints
 from treecc.train.options import TrainOptions
 
+_MOST_FETCHED_CELLS = 4_000_000  # about 100 bytes each while they are sorted out
+
 UNSTEADY = (
     "the table gave different rows from one query to the next; "
     "if it is changing or random, store it first and train on the copy"
@@ -53,10 +55,17 @@ class Counter:
         self._n_labels = len(table.target.output.labels) or 1
         self.width = self._n_labels + self.is_numeric + self.counts_rows
 
-    def histograms(self, tree: GrownTree | None, nodes: Sequence[int]) -> list[Histogram]:
-        """Every feature's histogram at these leaves, in one pass for each batch of features."""
+    def histograms(self, tree: GrownTree | None, nodes: Sequence[int]) -> Iterator[Histogram]:
+        """Every feature's histogram at these leaves, counted for as many at once as fit."""
+        rows = tree.weights[list(nodes)] if tree else np.zeros(1)
+        n_cells = int(self.table.first_bin[-1]) * self._n_labels
+        turns = np.minimum(rows * len(self._bins), n_cells).cumsum() // _MOST_FETCHED_CELLS
+        for some in np.split(np.array(nodes), np.flatnonzero(np.diff(turns)) + 1):
+            yield from self._histograms(tree, some)
+
+    def _histograms(self, tree: GrownTree | None, nodes: Ints) -> list[Histogram]:
         slots = np.full(len(tree.nodes) if tree else 1, -1)
-        slots[list(nodes)] = np.arange(len(nodes))
+        slots[nodes] = np.arange(len(nodes))
         route = self._route(tree, slots)
         parts = [
             part
@@ -134,7 +143,7 @@ class Counter:
         for feature, part in zip(features, by_column(found, len(features)), strict=True):
             bins = self._bins[feature]
             keys = part["word" if bins.bounds is None else "amount"]
-            known = bins.keys.get_indexer(keys)
+            known = bins.keys.get_indexer(pd.Index(keys))
             if ((known < 0) & keys.notna()).any():
                 raise TreeccError(UNSTEADY)
             codes = np.append(bins.codes, 0)[known] + int(self.table.first_bin[feature])

@@ -89,7 +89,8 @@ def _level_histograms(
     counter: Counter, tree: GrownTree, families: list[_Family], buds: dict[int, Bud]
 ) -> Iterator[tuple[int, Floats]]:
     """Each bud's full histogram. The largest child's is its parent's less its siblings'."""
-    weights, plans = tree.weights, []
+    weights = tree.weights
+    plans: list[tuple[_Family, int | None, list[int]]] = []  # with the derived and the counted
     for family in (family for family in families if family.buds):
         first, count = map(int, tree.nodes[["first_child", "n_children"]][family.parent].item())
         children = [child for child in range(first, first + count) if weights[child] > 0]
@@ -98,7 +99,7 @@ def _level_histograms(
             plans.append((family, largest, [child for child in children if child != largest]))
         else:
             plans.append((family, None, [child for child in children if child in buds]))
-    histograms = iter(counter.histograms(tree, [node for *_, counted in plans for node in counted]))
+    histograms = counter.histograms(tree, [node for *_, counted in plans for node in counted])
     for family, derived, counted in plans:
         rest = _full(counter, family.histogram)
         for node in counted:

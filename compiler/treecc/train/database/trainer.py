@@ -25,7 +25,8 @@ from treecc.train.single_tree import describe_origin
 
 # Every level's query holds the tree so far, and returns counts for each of its open nodes.
 MOST_LEAVES = 20_000
-_MOST_AUTO_LEAVES = 2_000  # before pruning
+# Pruning would undo most of what `auto` grew beyond this.
+_USUAL_AUTO_LEAVES, _ROWS_PER_AUTO_LEAF = 2_000, 75
 
 _log = logging.getLogger("treecc")
 
@@ -73,7 +74,8 @@ def _settings(table: RemoteTable, options: TrainOptions) -> Settings:
     if options.class_weight is not None and not output.is_classifier:
         raise TreeccError(f"class_weight needs classes, but {output.name!r} is a number")
     if options.algorithm == "auto":
-        settings, most_leaves = direct_settings(options, output, n_rows), _MOST_AUTO_LEAVES
+        settings = direct_settings(options, output, n_rows)
+        most_leaves = min(MOST_LEAVES, max(_USUAL_AUTO_LEAVES, n_rows // _ROWS_PER_AUTO_LEAF))
     else:
         settings, most_leaves = settings_for(options, output), MOST_LEAVES
     gapped = [each.feature.name for each in table.inputs if each.profile.n_present < n_rows]

@@ -10,14 +10,15 @@ from treecc.threads import thread_map
 from treecc.train.binning import Binned, bin_dataset
 from treecc.train.ensembles.kernels import measure_bins
 
-_QUANTILES = 255
+MOST_BINS = 255
+
 _USUAL_TREES = 50
 _LEAST_THREADED_ROWS = 50_000
 _WORK_PER_CELL = 20
 
 
 def coarse_bins(
-    dataset: Dataset, n_trees: int | None, threads: int | None, quantiles: int = _QUANTILES
+    dataset: Dataset, n_trees: int | None, threads: int | None, quantiles: int = MOST_BINS
 ) -> Binned:
     """Bins that are never refined, and whose thresholds lie midway between real values."""
     binned = bin_dataset(dataset, 0, threads, quantiles)

@@ -10,7 +10,7 @@ import numpy as np
 from treecc.ir.arrays import TreeArrays
 from treecc.tables.dataset import Dataset
 from treecc.threads import usable_cores
-from treecc.train.ensembles.bins import coarse_bins
+from treecc.train.ensembles.bins import MOST_BINS, coarse_bins
 from treecc.train.ensembles.gradients import Gradients, Objective
 from treecc.train.ensembles.grove import Grove
 from treecc.train.ensembles.kernels import note_leaves
@@ -22,7 +22,10 @@ from treecc.train.presets import settings_for
 from treecc.train.settings import Settings
 
 _DEPTH = 7
-_COLUMN_SHARE = 0.8
+# On a small table the time goes into searching bins rather than counting rows.
+_FEWEST_BINS, _ROWS_PER_BIN = 64, 60
+# A node tries this share of the columns, or in a wide table this many times their square root.
+_COLUMN_SHARE, _COLUMN_ROOTS = 0.8, 4
 # The least hessian in a leaf. For numbers that counts rows; for classes, rows still in doubt.
 _LEAF_OF_NUMBERS, _LEAF_OF_CLASSES = 20.0, 1.5
 _FEWEST_ROWS_FOR_FULL_LEAVES = 400
@@ -45,7 +48,8 @@ class Booster:
         self._settings = settings or _settings(dataset, options)
         self._rate = options.learning_rate or _usual_rate(dataset.n_rows)
         self._rng = np.random.default_rng(options.seed)
-        self._grower = grower or Grower(coarse_bins(dataset, options.trees, options.threads))
+        bins = min(MOST_BINS, max(_FEWEST_BINS, dataset.n_rows // _ROWS_PER_BIN))
+        self._grower = grower or Grower(coarse_bins(dataset, options.trees, options.threads, bins))
         binned = self._grower.binned
         self.compiled = binned.compiled
         threads = options.threads or usable_cores()
@@ -100,6 +104,7 @@ def _usual_rate(n_rows: int) -> float:
 
 
 def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
+    n_features = len(dataset.features)
     leaf = _LEAF_OF_CLASSES if dataset.output.is_classifier else _LEAF_OF_NUMBERS
     preset = Settings(
         "variance",
@@ -107,7 +112,10 @@ def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
         min_leaf=leaf * min(1.0, dataset.n_rows / _FEWEST_ROWS_FOR_FULL_LEAVES),
         l2=1.0,
         must_repay=True,
-        features_per_node=math.ceil(_COLUMN_SHARE * len(dataset.features)),
+        features_per_node=math.ceil(
+            min(_COLUMN_SHARE * n_features, _COLUMN_ROOTS * n_features**0.5)
+        ),
         place_rows=True,
     )
-    return replace(settings_for(options, dataset.output, preset), min_gain=0.0)
+    # The user's least gain is in other units, and is applied to the grown tree.
+    return replace(settings_for(options, dataset.output, preset), min_gain=TIE)

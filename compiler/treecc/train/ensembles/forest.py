@@ -11,7 +11,6 @@ from treecc.ir import ModelIR, Tree
 from treecc.ir.arrays import TreeArrays
 from treecc.tables.dataset import Dataset
 from treecc.threads import thread_map
-from treecc.train.assembly import node_values
 from treecc.train.ensembles.bins import coarse_bins
 from treecc.train.ensembles.grove import Grove
 from treecc.train.ensembles.thinning import Bagged, Jury, split_floors, thinned
@@ -26,11 +25,12 @@ from treecc.train.single_tree import describe_origin
 from treecc.train.statistics import dataset_statistics
 
 _TREES = 100
-# A tree's size: always thinned if the out-of-bag rows allow, but never below, nor grown above.
+# A tree is grown to the most leaves, and thinned toward the fewest if that costs no accuracy.
 _FEWEST_LEAVES, _MOST_LEAVES = 250, 4_000
 _MOST_LEAF_VALUES = 50_000  # leaves times classes
 _REGRESSION_COLUMN_SHARE = 0.5
 _MOST_JURY_ROWS = 10_000
+_FEWEST_THREADED_ROWS = 2_000  # a smaller tree spends most of its time holding the GIL
 
 
 def train_forest(
@@ -47,12 +47,13 @@ def train_forest(
         tree = pruned_as_asked(grower.grow(statistics, settings, seed, 0), options)
         if progress:
             progress(next(finished) / n_trees)
-        return Bagged(tree, node_values(tree), ~in_bag[jurors])
+        return Bagged(tree, ~in_bag[jurors])
 
-    bagged = thread_map(grow, range(n_trees), options.threads)
+    threads = options.threads if dataset.n_rows >= _FEWEST_THREADED_ROWS else 1
+    bagged = thread_map(grow, range(n_trees), threads)
     floors = split_floors(bagged, _fewest_leaves(options, validation))
-    jury = Jury(bagged, dataset.take(jurors), floors, options.threads, out_of_bag=True)
-    judge = jury if validation is None else Jury(bagged, validation, floors, options.threads)
+    jury = Jury(bagged, dataset.take(jurors), floors, threads, out_of_bag=True)
+    judge = jury if validation is None else Jury(bagged, validation, floors, threads)
     level = judge.thinnest_level()
     trees = [thinned(member.tree, floors[level]) for member in bagged]
 
@@ -100,6 +101,6 @@ def _described(trees: list[GrownTree], dataset: Dataset, options: TrainOptions) 
         in_bag, _ = _bag(dataset.n_rows, options.seed, number)
         return node_counts(tree, dataset, leaves_reached(tree, dataset), in_bag.astype(np.float64))
 
-    values = np.concatenate([node_values(tree) for tree in trees])
+    grove = Grove(trees, dataset.features)
     all_counts = np.concatenate([counts(number) for number in range(len(trees))])
-    return Grove(trees, dataset.features).finished(values, all_counts)
+    return grove.finished(grove.averages(), all_counts)

@@ -53,6 +53,13 @@ class Grove:
         counts[self._starts[:-1]] += 1
         return np.arange(len(counts)).repeat(counts)
 
+    def averages(self) -> Floats:
+        """Each node's class shares or mean target."""
+        whole = self.whole
+        if whole.is_numeric:
+            return np.ascontiguousarray(whole.nodes["mean"][:, None])
+        return whole.sums / whole.weights[:, None]
+
     def finished(self, values: Floats, counts: Floats, impurity: bool = True) -> list[TreeArrays]:
         """Each tree, given every node's value and the counts that `with_statistics` takes."""
         arrays = with_statistics(replace(self._arrays, value=values), self.whole, counts)

@@ -7,6 +7,7 @@ tree as growing best first would.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,12 +21,12 @@ from treecc.train.grown import GrownTree, Mask
 from treecc.train.kernels.layout import Floats
 
 _TOLERANCE = 0.001  # the squared error that a smaller forest may add, as a share of the variance
-_BATCHES = 4  # fixed, so that sums come in the same order on any number of threads
+# Batches follow from the trees alone, so that sums come in one order on any number of threads.
+_NODES_PER_BATCH, _MOST_BATCHES = 50_000, 8
 
 
 class Bagged(NamedTuple):
     tree: GrownTree
-    values: Floats
     left_out: Mask  # which of the out-of-bag jury's rows its sample lacks
 
 
@@ -59,7 +60,8 @@ class Jury:
     ) -> None:
         votes = np.array([member.left_out for member in bagged])
         votes = votes if out_of_bag else np.ones((len(bagged), rows.n_rows), np.bool_)
-        size = -(-len(bagged) // _BATCHES)
+        n_nodes = sum(len(member.tree.nodes) for member in bagged)
+        size = math.ceil(len(bagged) / min(_MOST_BATCHES, n_nodes // _NODES_PER_BATCH + 1))
         batches = [slice(start, start + size) for start in range(0, len(bagged), size)]
         sums = thread_map(lambda b: _votes(bagged[b], votes[b], rows, floors), batches, threads)
         n_votes = votes.sum(axis=0)
@@ -102,7 +104,7 @@ class Jury:
 def _votes(bagged: Sequence[Bagged], votes: Mask, rows: Dataset, floors: Floats) -> Floats:
     """(floors, rows, values): the sum of the answers of the trees that may vote on each row."""
     grove = Grove([member.tree for member in bagged], rows.features)
-    values = np.concatenate([member.values for member in bagged])
+    values = grove.averages()
     sums = np.zeros((len(floors), rows.n_rows, values.shape[1]))
     leaves, strengths = grove.leaves(rows), grove.whole.nodes["weakest"].copy()
     add = sum_votes.pick(grove.whole.compiled)
