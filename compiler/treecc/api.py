@@ -191,8 +191,10 @@ def train(data: object, target: str | int | None = None, **options: Unpack[Train
 
 
 def _log_report(report: TableReport) -> None:
+    for remark in report.reading_notes:
+        warn_once(remark)
     if _log.isEnabledFor(logging.INFO):  # the search for leaks is not free
-        for remark in report.notes:
+        for remark in report.notes[len(report.reading_notes) :]:
             _log.info("%s", remark)
     for column in report.columns:
         if column.reason:

@@ -1,15 +1,23 @@
-"""The one exception that bad input raises."""
+"""The one exception that bad input raises, and warnings."""
 
 from __future__ import annotations
 
 import difflib
+import logging
 from collections.abc import Iterable
+from functools import lru_cache
 
 _MOST_NAMES_LISTED = 12
 
 
 class TreeccError(ValueError):
     """Bad input or usage. The message names the cause and, where there is one, the way out."""
+
+
+@lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    """Log a warning that a loop or a grid search would otherwise repeat."""
+    logging.getLogger("treecc").warning("%s", message)
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> TreeccError:

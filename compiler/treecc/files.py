@@ -37,8 +37,3 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise TreeccError(f"cannot write {str(path)!r}: {error.strerror or error}") from error
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    with replacing(path) as stream:
-        stream.write(text.encode("utf-8"))

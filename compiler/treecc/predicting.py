@@ -71,7 +71,7 @@ def write_predictions(
     data: object, source: SourceOptions, additions: Additions, stream: BinaryIO
 ) -> None:
     model, unseen, n_blank = additions.model, _Unseen(additions.model), 0
-    with open_table(data, source) as table:
+    with open_table(data, source, model.feature_named) as table:
         reader = InputReader(
             table, source, model.features, model.tested_features, model.output.name
         )

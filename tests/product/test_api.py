@@ -15,6 +15,7 @@ import treecc
 from support import EXAMPLES
 from treecc import TreeccError
 from treecc.backends import TARGETS
+from treecc.errors import warn_once
 from treecc.recipe import SourceKeywords, TrainKeywords
 from treecc.tables.options import ColumnOptions, SourceOptions
 from treecc.train.options import TrainOptions
@@ -137,10 +138,14 @@ def test_a_validation_table_prunes(customers):
         treecc.train(known, validation=held.drop(columns="churned"))
 
 
-def test_what_is_left_out_is_logged(customers, caplog):
+def test_what_is_left_out_is_logged_once(customers, caplog):
+    warn_once.cache_clear()
+    table = customers.assign(churned=customers["churned"][3:], empty=None)
     with caplog.at_level(logging.WARNING, "treecc"):
-        treecc.train(customers.assign(churned=customers["churned"][3:]), max_depth=1)
-    assert "'customer_id' is left out" in caplog.text
+        for depth in (1, 2):
+            treecc.train(table, "churned", max_depth=depth)
+    assert caplog.text.count("'customer_id' is left out") == 1
+    assert "'empty'" not in caplog.text
     assert "3 rows for having no label" in caplog.text
 
 
@@ -148,7 +153,7 @@ def test_every_option_is_a_keyword():
     def names(*classes):
         return {field.name for options in classes for field in fields(options)}
 
-    assert SourceKeywords.__annotations__.keys() == names(SourceOptions)
+    assert SourceKeywords.__annotations__.keys() == names(SourceOptions) - {"threads"}
     known = names(SourceOptions, ColumnOptions, TrainOptions) | {"validation", "in_database"}
     assert TrainKeywords.__annotations__.keys() == known - {
         "target",

@@ -174,7 +174,7 @@ def test_limits(load):
     [
         ("Real estate valuation data set.xlsx", {}, ["No"], "regression"),
         ("Telco-Customer-Churn.csv", {}, ["customerID"], "classification"),
-        ("breast-cancer-wisconsin.data", {"header": 0}, [], "classification"),
+        ("breast-cancer-wisconsin.data", {"header": 0}, ["column1"], "classification"),
         ("labor.arff", {}, [], "classification"),
         ("synchronous_machine.csv", {}, [], "regression"),
         ("titanic3.csv", {"target": "survived"}, ["name"], "classification"),

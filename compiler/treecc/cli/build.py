@@ -70,7 +70,9 @@ def command(
             sections |= summary.estimate_section(held_out, table.dataset.n_rows)
         stages.start("Checking")
         runnable = [artifact for artifact in artifacts if artifact.target in ("python", "sql")]
-        rows = () if recipe.in_database else read_batches(opened(), recipe.source)
+        rows = (
+            () if recipe.in_database else read_batches(opened(), recipe.source, [model.output.name])
+        )
         check = verify_artifacts(model, runnable, rows, quick=True)
     for remark in table.report.notes:
         note(remark)

@@ -96,7 +96,8 @@ def _target(named: str | None, suffix: str) -> str:
     by_suffix = _TARGET_BY_SUFFIX.get(suffix)
     if named in (None, "dot") and by_suffix in _IMAGES:
         return by_suffix
-    target = named or by_suffix
+    # A file's suffix, such as js or py, is also a name for its target.
+    target = _TARGET_BY_SUFFIX.get(f".{named}", named) or by_suffix
     if target is None:
         raise TreeccError(f"say what to compile to with --to: {', '.join([*TARGETS, *_IMAGES])}")
     if target not in (*TARGETS, *_IMAGES):

@@ -31,7 +31,9 @@ COMMANDS = {
     "import": "import_model",
 }
 
-_ABOUT_OPTION = re.compile(r"\w+(?= must be | applies to | does not apply to )")
+_OPTION_NAMES = re.compile(
+    r"^\w+(?= must be | applies to | does not apply to )|(?<=, which takes )[\w, ]+$"
+)
 
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 _BAD_INPUT = 2
@@ -60,12 +62,15 @@ class _Commands(click.Group):
 
     def _with_flag(self, ctx: click.Context, message: str) -> str:
         """The library names an option by its keyword, which here is spelt as a flag."""
-        about = _ABOUT_OPTION.match(message)
-        if about and ctx.invoked_subcommand:
-            for option in self.get_command(ctx, ctx.invoked_subcommand).params:
-                if option.name == about[0]:
-                    return max(option.opts, key=len) + message[about.end() :]
-        return message
+        if not ctx.invoked_subcommand:
+            return message
+        options = self.get_command(ctx, ctx.invoked_subcommand).params
+        flags = {option.name: max(option.opts, key=len) for option in options}
+
+        def flagged(keywords: re.Match[str]) -> str:
+            return ", ".join(flags.get(word, word) for word in keywords[0].split(", "))
+
+        return _OPTION_NAMES.sub(flagged, message)
 
 
 @click.group(

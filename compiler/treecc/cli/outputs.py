@@ -23,8 +23,8 @@ def deliver(content: bytes, path: str | None) -> None:
 def check_output(path: str | None, inputs: Iterable[object]) -> None:
     """Refuse, before any work, a file that could not or must not be written."""
     if path is not None:
-        if not (folder := Path(path).parent).is_dir():
-            raise TreeccError(f"cannot write {path!r}: there is no folder {str(folder)!r}")
+        if not Path(path).parent.is_dir():
+            raise TreeccError(f"cannot write {path!r}: there is no folder of that name")
         check_replaceable([Path(path)], inputs)
 
 

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 import click
 
+from treecc.cli.outputs import check_output
 from treecc.cli.table_options import source_options
 from treecc.files import replacing
 from treecc.tables.options import SourceOptions
@@ -43,6 +44,7 @@ def command(
     from treecc.ir.serialization import load
     from treecc.predicting import Additions, write_predictions
 
+    check_output(output, inputs=[model_path, data])
     additions = Additions(load(model_path), column, proba, explain)
     is_printed = output is None or output == "-"
     with nullcontext(sys.stdout.buffer) if is_printed else replacing(str(output)) as stream:

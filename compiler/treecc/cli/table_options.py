@@ -36,9 +36,8 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
             raise click.UsageError("give --header-row or --no-header, not both")
         given["header"] = 0 if no_header else header_row
         given["names"] = given["names"].split(",") if given["names"] else ()
-        settings = {
-            field.name: given.pop(field.name) for field in dataclasses.fields(SourceOptions)
-        }
+        names = {field.name for field in dataclasses.fields(SourceOptions)} - {"threads"}
+        settings = {name: given.pop(name) for name in names}
         return command(*args, source=SourceOptions(**settings), **given)
 
     for option in reversed(_OPTIONS):

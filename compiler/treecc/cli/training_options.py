@@ -71,7 +71,7 @@ def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_recipe(target: str | None, source: SourceOptions, **given: Any) -> Any:
         given["class_weight"] = _class_weight(given["class_weight"])
         names = TrainKeywords.__annotations__.keys() & given.keys()
-        keywords = {name: given.pop(name) for name in names} | asdict(source)
+        keywords = asdict(source) | {name: given.pop(name) for name in names}
         return command(recipe=Recipe.from_keywords(target, keywords), **given)
 
     decorated = source_options(with_recipe)

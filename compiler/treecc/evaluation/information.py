@@ -29,7 +29,7 @@ def label_entropy(labels: Iterable[object]) -> float:
 def information_gain(
     data: object, source: SourceOptions, column: str | int, target: str | int | None
 ) -> float:
-    with open_table(data, source) as table:
+    with open_table(data, source, [str(column)]) as table:
         roles = assign_roles(table.names, ColumnOptions(target))
     if str(column) not in roles.candidates:
         raise unknown_name("feature column", column, roles.candidates)

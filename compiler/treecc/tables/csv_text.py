@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treecc.tables.distinct import Cells, arrow_of, distinct
+from treecc.tables.distinct import Cells, arrow_of, distinct, text_bytes
 from treecc.tables.encoding import text_of
 
 _TEXT = pa.large_string()
@@ -68,6 +68,5 @@ def _scalar(text: str) -> Any:
 
 def _bytes_of(text: Any) -> memoryview:
     """All the cells of Arrow text, end to end."""
-    _, offsets, content = text.buffers()
-    ends = np.frombuffer(offsets, np.int64)
-    return memoryview(content or b"")[ends[text.offset] : ends[text.offset + len(text)]]
+    ends, content = text_bytes(text)
+    return content[ends[0] : ends[-1]].data

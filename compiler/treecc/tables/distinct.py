@@ -38,17 +38,24 @@ def columns_of(frame: pd.DataFrame) -> dict[str, Cells]:
 
 
 def map_columns(
-    function: Callable[[T], R], items: Sequence[T], columns: Iterable[Cells]
+    function: Callable[[T], R], items: Sequence[T], columns: Iterable[Cells], threads: int | None
 ) -> list[R]:
     """`function` of each item, on threads if `columns` have enough text for Arrow to work on."""
     text = (cells for cells in columns if isinstance(cells, pd.arrays.ArrowExtensionArray))
     is_long = len(next(text, ())) >= _FEWEST_ROWS_FOR_THREADS
-    return thread_map(function, items, None if is_long else 1)
+    return thread_map(function, items, threads if is_long else 1)
 
 
 def arrow_of(cells: Cells) -> Any:
     """The Arrow array behind a column, if there is one."""
     return cells.__arrow_array__() if isinstance(cells, pd.arrays.ArrowExtensionArray) else None
+
+
+def text_bytes(text: Any) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    """An Arrow text array uncopied: cell `i` is `content[ends[i] : ends[i + 1]]`."""
+    _, offsets, content = text.buffers()
+    ends = np.frombuffer(offsets, np.int64 if text.type == pa.large_string() else np.int32)
+    return ends[text.offset : text.offset + len(text) + 1], np.frombuffer(content or b"", np.uint8)
 
 
 def distinct(cells: Cells) -> Distinct:
@@ -61,7 +68,10 @@ def distinct(cells: Cells) -> Distinct:
             return _every_cell(arrow.to_pylist())
     if cells.dtype.kind == "O":
         return _distinct_objects(np.asarray(cells, object))
-    codes, found = pd.factorize(cells.astype(np.float32) if cells.dtype == np.float16 else cells)
+    if isinstance(cells, np.ndarray):  # pandas hashes neither half floats nor swapped bytes
+        dtype = np.float32 if cells.dtype == np.float16 else cells.dtype.newbyteorder("=")
+        cells = cells.astype(dtype, copy=False)
+    codes, found = pd.factorize(cells)
     return Distinct(codes, found.tolist())
 
 
@@ -81,6 +91,8 @@ def _distinct_objects(cells: NDArray[Any]) -> Distinct:
 
 
 def distinct_in_arrow(arrow: Any) -> Distinct:
+    if pa.types.is_dictionary(arrow.type):  # it may list unused cells, under codes of any width
+        arrow = arrow.cast(arrow.type.value_type)
     encoded = arrow.dictionary_encode()
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -125,7 +126,11 @@ def _cast_text(text: Any, arrow_type: Any, reading: Reading) -> Any:
 
 
 def _moments(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
-    if (text := text_of(cells)) is not None and not feature.reading.date_format:
+    if (text := text_of(cells)) is not None and feature.reading.date_format:
+        text = known_text(text, feature.reading)
+        if (moments := formatted_moments(text, feature.reading.date_format)) is None:
+            return None
+    elif text is not None:
         zone = feature.time_zone if feature.kind is Kind.TIMESTAMP else None
         text = known_text(text, feature.reading)
         if (parsed := _cast_text(text, pa.timestamp("us", zone), feature.reading)) is None:
@@ -144,6 +149,19 @@ def _moments(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
     ticks = moments.astype(f"datetime64[{feature.unit}]").view(np.int64).astype(np.float64)
     ticks[np.isnat(moments)] = np.nan
     return np.asarray(ticks)
+
+
+def formatted_moments(text: Any, date_format: str) -> Any:
+    """Arrow text as datetime64, or None unless `strptime` would read every cell the same way."""
+    # pandas has its own ideas on zones and fractions, and also takes "now" and a 61st second.
+    if re.search("%[^YymdHIMSpbB]", date_format) or "%" not in date_format:
+        return None
+    if pc.any(pc.match_substring_regex(text, r"^\D*$|[^ -~年月日]|:6[01]")).as_py():
+        return None
+    try:
+        return pd.to_datetime(text.to_pandas(), format=date_format).to_numpy()
+    except (ValueError, re.error):
+        return None
 
 
 def _ordered_by_cell(cells: Cells, feature: Feature) -> NDArray[np.float64]:

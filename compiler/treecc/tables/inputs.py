@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from treecc.errors import TreeccError
-from treecc.ir import Feature, Kind, ModelIR
+from treecc.ir import Feature, Kind, ModelIR, ValueType
+from treecc.tables.conversions import check_not_converted
 from treecc.tables.dataset import Column
 from treecc.tables.distinct import Cells, columns_of, map_columns
 from treecc.tables.encoding import UnreadableCell, encode, known_text, require_columns, text_of
@@ -18,7 +19,7 @@ from treecc.tables.options import SourceOptions
 from treecc.tables.raw import RawTable
 from treecc.tables.sources import open_table
 from treecc.tables.spellings import ANY_NUMBER, NumberStyle
-from treecc.tables.text_numbers import fitting_styles
+from treecc.tables.text_numbers import fitting_styles, plain_numbers
 
 
 class Inputs(NamedTuple):
@@ -29,7 +30,7 @@ class Inputs(NamedTuple):
 
 def read_inputs(data: object, source: SourceOptions, model: ModelIR) -> Inputs:
     """The columns that `model` tests."""
-    with open_table(data, source) as table:
+    with open_table(data, source, model.feature_named) as table:
         return inputs_of(table, source, model.features, model.tested_features, model.output.name)
 
 
@@ -58,22 +59,36 @@ class InputReader:
         if not table.has_names:
             _name_by_position(table, [feature.name for feature in features], target)
         table.exact_names = frozenset(feature.name for feature in features)
-        require_columns(table.names, [feature.name for feature in needed])
+        names = [feature.name for feature in needed]
+        if not set(names) <= set(table.names) and all(f.reading.trim for f in features):
+            table.has_padded_names = True
+            table.check_names()
+        require_columns(table.names, names)
         self._features = [as_read_from(feature, table, source) for feature in needed]
-        self._decimal, self._rows_done = source.decimal, 0
+        self._table = table
+        self._decimal, self._threads, self._rows_done = source.decimal, source.threads, 0
 
     def read(self, frame: pd.DataFrame) -> Inputs:
         cells = columns_of(frame)
 
         def encoded(feature: Feature) -> tuple[str, Column]:
-            return feature.name, _encode(cells[feature.name], feature, self._decimal)
+            return feature.name, self._column(feature, cells[feature.name])
 
         try:
-            columns = map_columns(encoded, self._features, cells.values())
+            columns = map_columns(encoded, self._features, cells.values(), self._threads)
         except UnreadableCell as error:
             raise _explained(error, self._rows_done) from None
         self._rows_done += len(frame)
         return Inputs(frame, dict(columns), len(frame))
+
+    def _column(self, feature: Feature, cells: Cells) -> Column:
+        if self._table.stores_fractions(feature.name):
+            reading = replace(feature.reading, decimal_comma=False, thousands="")
+            return encode(cells, replace(feature, reading=reading))
+        column = _encode(cells, feature, self._decimal)
+        if not self._table.is_text and feature.value_type is ValueType.TEXT:
+            check_not_converted(feature, cells, column)
+        return column
 
 
 def _name_by_position(table: RawTable, names: list[str], target: str) -> None:
@@ -114,7 +129,8 @@ def _encode(cells: Cells, feature: Feature, decimal: str | None) -> Column:
     known = known_text(text, reading)
     style = NumberStyle("," if reading.decimal_comma else ".", reading.thousands)
     if decimal:
-        style = next((s for s in fitting_styles(known) if s.decimal == decimal), style)
+        styles = fitting_styles(known, plain_numbers(known) is not None)
+        style = next((fit for fit in styles if fit.decimal == decimal), style)
     if (row := pc.index(pc.match_substring_regex(known, style.pattern), False).as_py()) >= 0:
         raise UnreadableCell(feature, text[row].as_py(), row)
     return encode(cells, replace(feature, reading=replace(reading, thousands=style.thousands)))

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.errors import unknown_name
+from treecc.errors import TreeccError, unknown_name
 from treecc.ir import Feature, Kind, Output, Reading, ValueType
 from treecc.ir.cells import read_cell
 from treecc.tables.dataset import MISSING_CODE, Column
 from treecc.tables.distinct import Cells, distinct, recode
-from treecc.tables.encoding import encode, require_columns
+from treecc.tables.encoding import encode
 from treecc.tables.inputs import as_read_from
 from treecc.tables.limits import check_classes
 from treecc.tables.options import SourceOptions
@@ -48,7 +48,12 @@ def read_labels(
     output: Output,
 ) -> tuple[Output, NDArray[Any], NDArray[np.bool_]]:
     """The header with any new labels added, the target column, and which rows have a label."""
-    require_columns(list(cells), [output.name])
+    if output.name not in cells:
+        spare = [name for name in cells if all(name != feature.name for feature in features)]
+        raise TreeccError(
+            f"the table lacks the column {output.name!r}, the model's target, with the true answers"
+            + (f"; its columns besides the features are {str(spare[:12])[1:-1]}" if spare else "")
+        )
     if not output.is_classifier:
         values = read_numbers(cells, output.name, table, source, features)
         return output, values, ~np.isnan(values)

@@ -11,6 +11,7 @@ from treecc.tables.dataset import Column, Dataset
 
 _FEWEST_ROWS = 20  # below this a perfect column is as likely to be luck
 _SAMPLE_ROWS = 10_000
+_MOST_NOTES = 5
 _MOST_BINS = 200
 _ROWS_PER_BIN = 4
 # The share of the error of always guessing the same that a leaking column leaves.
@@ -28,12 +29,15 @@ def leak_notes(dataset: Dataset) -> tuple[str, ...]:
     error_of = _class_errors if is_classifier else _squared_error
     baseline = error_of(np.zeros(dataset.n_rows, np.intp), dataset.target)
     most = baseline * (_MOST_CLASS_ERROR_LEFT if is_classifier else _MOST_SQUARED_ERROR_LEFT)
-    return tuple(
+    notes = [
         f"Column {feature.name!r} alone predicts {dataset.output.name!r} almost perfectly. "
         "If it is not known before the outcome, leave it out with --ignore."
         for feature, column in zip(dataset.features, dataset.columns, strict=True)
         if error_of(_groups(column), dataset.target) < most
-    )
+    ]
+    if len(notes) > _MOST_NOTES + 1:
+        notes[_MOST_NOTES:] = [f"So do {len(notes) - _MOST_NOTES:,} more columns."]
+    return tuple(notes)
 
 
 def _groups(column: Column) -> NDArray[np.intp]:

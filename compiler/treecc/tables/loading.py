@@ -28,7 +28,7 @@ from treecc.tables.typed import Typed, Unusable, ValueTyper
 def load_dataset(
     data: object, source: SourceOptions, columns: ColumnOptions
 ) -> tuple[Dataset, TableReport]:
-    with open_table(data, source) as table:
+    with open_table(data, source, [] if columns.target is None else [str(columns.target)]) as table:
         if not table.header:
             raise TreeccError(f"the table is empty: {describe(data)} has no columns")
         if not table.is_text:  # so that a misspelt name does not wait for a long query
@@ -54,7 +54,7 @@ def load_dataset(
         labels, target_cells = labels.take(rows), target_cells[rows]
         weights = None if weights is None else weights[rows]
     target = make_target(labels, target_cells, task, table.is_text)
-    typed = _type_all(table, roles.candidates, type_column, cells)
+    typed = _type_all(table, roles.candidates, type_column, cells, source.threads)
     chosen, reports = select_features(table, typed, rows, columns)
     features, values = zip(*chosen, strict=True)
     dataset = Dataset(features, values, target.output, target.values, weights)
@@ -93,9 +93,12 @@ def load_like(
     own in the dataset's `output.labels`.
     """
     needed = features if needed is None else needed
-    with open_table(data, source) as table:
+    with open_table(data, source, [output.name]) as table:
         inputs = inputs_of(table, source, features, needed, output.name)
+    if not inputs.n_rows:
+        raise TreeccError(f"the table is empty: {describe(data)} has no rows")
     cells = columns_of(inputs.frame)
+    weight = None if weight is None else str(weight)
     output, target, is_labelled = read_labels(cells, table, source, features, output)
     weights = None if weight is None else read_numbers(cells, weight, table, source, features)
     rows, _, _ = _usable_rows(output.name, is_labelled, weight, weights)
@@ -137,6 +140,7 @@ def _type_all(
     names: Sequence[str],
     type_column: Callable[[str], Typed],
     cells: Mapping[str, Cells],
+    threads: int | None,
 ) -> dict[str, Typed | Unusable]:
     def attempt(name: str) -> Typed | Unusable:
         try:
@@ -145,7 +149,7 @@ def _type_all(
             return error
 
     n_notes = len(table.notes)
-    typed = dict(zip(names, map_columns(attempt, names, cells.values()), strict=True))
+    typed = dict(zip(names, map_columns(attempt, names, cells.values(), threads), strict=True))
     table.notes[n_notes:] = sorted(set(table.notes[n_notes:]))  # whichever thread came first
     return typed
 

@@ -9,6 +9,9 @@ from treecc.tables.dataset import Column
 from treecc.tables.distinct import HEAD_ROWS, Distinct
 
 _GLANCE_ROWS = 32
+_LEAST_SERIAL = 10_000
+_LEAST_DATE = 19_000_101  # from here up, rising numbers may well be dates or timestamps
+_LEAST_RISING_SHARE = 0.75  # shuffled values rise half the time
 
 
 def is_whole(values: Column) -> bool:
@@ -27,6 +30,15 @@ def few_whole_numbers(values: Column, most: int) -> Distinct | None:
     if not 0 < len(found) <= most or not all(map(float.is_integer, found.tolist())):
         return None
     return Distinct(codes, list(map(int, found.tolist())))
+
+
+def are_serial_numbers(values: Column) -> bool:
+    """Whether the column looks like case numbers, handed out in order as the rows came in."""
+    is_long = values.min() >= _LEAST_SERIAL and values.max() < _LEAST_DATE
+    if not (is_long and is_whole(values) and np.mean(np.diff(values) > 0) >= _LEAST_RISING_SHARE):
+        return False
+    # Quantities tend to be round, while serial numbers end in any digit.
+    return bool(np.mean(values % 10 == 0) < 0.5)
 
 
 def counts_rows(values: Column) -> bool:

@@ -26,9 +26,13 @@ class SourceOptions:
     sheet: str | None = None
     table: str | None = None
     query: str | None = None
+    threads: int | None = None
 
     def __post_init__(self) -> None:
         _make_tuples(self, "names", "missing")
+        for name in ("encoding", "delimiter", "date_format", "table", "query"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise TreeccError(f"{name} must be text, not {type(value).__name__}")
         if self.format not in (None, *FORMATS):
             raise unknown_name("format", self.format, FORMATS)
         if self.delimiter in ("tab", "\\t"):
@@ -37,7 +41,7 @@ class SourceOptions:
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
             raise TreeccError(f"--delimiter must be one ASCII character or 'tab', not {mark!r}")
         if self.header is not None and (not isinstance(self.header, int) or self.header < 0):
-            raise TreeccError(f"--header must be a row number or 0 for none, not {self.header!r}")
+            raise TreeccError(f"header must be a row number or 0 for none, not {self.header!r}")
         if self.decimal not in (None, ".", ","):
             raise TreeccError(f"--decimal must be '.' or ',', not {self.decimal!r}")
         if self.table is not None and self.query is not None:

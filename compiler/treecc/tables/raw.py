@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -23,23 +24,35 @@ class RawTable:
     batches: Iterator[pd.DataFrame]  # at least one, with columns in the header's order
     is_text: bool = False  # cells are text to be trimmed and parsed, not values taken as typed
     has_names: bool = True  # False if `header` was made up
+    header_doubt: str | None = None  # why the header may be a row of data
     delimiter: str | None = None
     missing: tuple[str, ...] = ()  # the format's own spellings of missing
     nominal: frozenset[str] = frozenset()  # columns that the file declares to be categories
     quoted: set[str] = field(default_factory=set)  # columns that the file declares to be text
+    # The positions of columns with fractions stored as numbers: their decimal mark is the point.
+    stored_fractions: set[int] = field(default_factory=set)
     nested: set[str] = field(default_factory=set)  # columns of lists or records
     dates: frozenset[str] = frozenset()  # text columns of a database that are declared as dates
     exact_names: frozenset[str] = frozenset()  # a model's own, which are never trimmed
+    has_padded_names: bool = False  # as in a frame that another library read from a text file
     notes: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
         """The header as options and models spell it."""
+        trims = self.is_text or self.has_padded_names
         return [
-            (name.strip(" ") if self.is_text and name not in self.exact_names else name)
+            (name.strip(" ") if trims and name not in self.exact_names else name)
             or nameless(position)
             for position, name in enumerate(self.header)
         ]
+
+    def stores_fractions(self, name: str) -> bool:
+        return bool(self.stored_fractions) and self._positions[name] in self.stored_fractions
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
 
     def check_names(self) -> None:
         names = self.names

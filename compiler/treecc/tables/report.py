@@ -12,6 +12,8 @@ from treecc.ir import Kind, Task
 from treecc.tables.dataset import MISSING_CODE, Column, Dataset
 from treecc.tables.leaks import leak_notes
 
+NO_VALUES = "no values"
+
 
 class Role(StrEnum):
     FEATURE = "feature"
@@ -29,6 +31,10 @@ class ColumnReport:
     role: Role
     reason: str = ""  # why it is left out
     cells: Column | int = 0  # the encoded column, or its missing count if that is known
+
+    @property
+    def is_empty(self) -> bool:
+        return self.reason == NO_VALUES
 
     @property
     def missing(self) -> int:

@@ -69,6 +69,11 @@ def _target(names: Sequence[str], others: Sequence[str], target: str | int | Non
         return (others or names)[-1]
     if str(target) in names:
         return str(target)
+    if hasattr(target, "__len__") and not isinstance(target, str | tuple):
+        raise TreeccError(
+            f"target must be a column's name, not a {type(target).__name__}; put the labels in the "
+            "table, or use treecc.estimators for fit(X, y)"
+        )
     if isinstance(target, int) and -len(names) <= target < len(names):
         return names[target]
     raise unknown_name("target column", target, names)

@@ -11,12 +11,13 @@ import pandas as pd
 
 from treecc.errors import TreeccError
 from treecc.ir import Kind, ValueType
+from treecc.ir.features import EXACT_INTEGERS
 from treecc.tables import numeric, roles
 from treecc.tables.limits import check_categories
 from treecc.tables.options import ColumnOptions
 from treecc.tables.raw import RawTable, nameless
-from treecc.tables.report import ColumnReport, Role
-from treecc.tables.typed import LARGEST_EXACT, Typed, Unusable, categories_of
+from treecc.tables.report import NO_VALUES, ColumnReport, Role
+from treecc.tables.typed import Typed, Unusable, categories_of
 
 
 def select_features(
@@ -38,12 +39,13 @@ def select_features(
         if name not in usable:
             continue
         # Before any rows go, since row numbers are known by having no gaps.
-        if name not in asked_for and (reason := _identifier_reason(usable[name], position)):
+        reason = None if name in asked_for else _identifier_reason(usable[name], position, table)
+        if reason:
             left_out[name] = Role.IDENTIFIER, reason
         if rows is not None:
             usable[name] = usable[name].take(rows)
         if _is_empty(usable[name]):
-            left_out[name] = Role.UNUSABLE, "no values"
+            left_out[name] = Role.UNUSABLE, NO_VALUES
         elif not table.header[position].strip(" ") and name == nameless(position):
             left_out.setdefault(name, (Role.UNUSABLE, "no name; give it one with --names"))
     if len(left_out) == len(usable):  # the only feature is never dropped
@@ -68,7 +70,7 @@ def _is_empty(column: Typed) -> bool:
     return bool(is_first_missing and column.is_missing().all())
 
 
-def _identifier_reason(column: Typed, position: int) -> str | None:
+def _identifier_reason(column: Typed, position: int, table: RawTable) -> str | None:
     (feature, values), n_rows = column, len(column.values)
     name, n_categories = feature.name, len(feature.categories)
     if feature.kind is Kind.CATEGORY and feature.value_type is not ValueType.FLOAT:
@@ -78,8 +80,12 @@ def _identifier_reason(column: Typed, position: int) -> str | None:
         return None
     if roles.is_named_like_a_key(name) and numeric.is_whole(values):
         return roles.identifier_reason(name, False, len(pd.unique(values)), n_rows)
-    if roles.may_number_rows(name, position, n_rows) and numeric.counts_rows(values):
+    if not roles.may_number_rows(name, position, n_rows):
+        return None
+    if numeric.counts_rows(values):
         return "row numbers"
+    if table.is_text and not table.has_names and numeric.are_serial_numbers(values):
+        return "long whole numbers that mostly go up"
     return None
 
 
@@ -91,7 +97,7 @@ def finished(column: Typed, small_integers_are_categories: bool) -> Typed:
     most = roles.MOST_TEXTBOOK_VALUES
     found = numeric.few_whole_numbers(values, most) if small_integers_are_categories else None
     # Larger numbers may have been rounded, and then no cell would equal its category.
-    if found and max(map(abs, found.cells)) < LARGEST_EXACT:
+    if found and max(map(abs, found.cells)) < EXACT_INTEGERS:
         return categories_of(feature.name, found, feature.reading)
     if np.isinf(values).any():
         return Typed(replace(feature, reading=replace(feature.reading, infinite=True)), values)

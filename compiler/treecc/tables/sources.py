@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -41,9 +41,11 @@ def describe(data: object) -> str:
     return type(data).__name__
 
 
-def read_batches(data: object, source: SourceOptions = _DEFAULTS) -> Iterator[pd.DataFrame]:
+def read_batches(
+    data: object, source: SourceOptions = _DEFAULTS, expected: Collection[str] = ()
+) -> Iterator[pd.DataFrame]:
     """The raw cells, as a deployed artifact would get them, in at least one batch."""
-    with open_table(data, source) as table:
+    with open_table(data, source, expected) as table:
         yield from table.frames()
 
 
@@ -53,7 +55,10 @@ def read_frame(data: object, source: SourceOptions = _DEFAULTS) -> pd.DataFrame:
 
 
 @contextmanager
-def open_table(data: Any, source: SourceOptions) -> Iterator[RawTable]:
+def open_table(
+    data: Any, source: SourceOptions, expected: Collection[str] = ()
+) -> Iterator[RawTable]:
+    """A first row that holds the `expected` names is the header, even if it looks like data."""
     if is_url(data):
         from treecc.tables.readers import database
 
@@ -67,10 +72,17 @@ def open_table(data: Any, source: SourceOptions) -> Iterator[RawTable]:
         with open_file(data if _is_stream(data) else os.fsdecode(data)) as file:
             with reading_errors(file.name):
                 table = _read_file(file, source)
+            if table.header_doubt and not _holds_names(table, expected):
+                raise TreeccError(table.header_doubt)
             table.batches = _guarded(table.batches, file.name)
             yield _named(table, source)
     else:
         yield _named(memory.read(data), source)
+
+
+def _holds_names(table: RawTable, names: Collection[str]) -> bool:
+    # A number could as well be meant as a column's position.
+    return set(names) <= set(table.names) and not all(map(str.isdecimal, names))
 
 
 def _is_stream(data: object) -> bool:

@@ -40,6 +40,7 @@ LEADING_ZERO = "^0[0-9]+$"  # 007 is a code
 ANY_NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,'’ \xa0\u202f]*(?:[eE][-+]?\d+)?|(?i:inf|infinity))")
 WITH_UNIT = re.compile(
     r"-?[$€£¥₹] ?-?\d[\d.,]*|-?\d[\d.,]*(?:\s?[%$€£¥₹]|\s[^\W\d]{1,4}|[kcm]?[gm])"
+    r"|\([$€£¥₹]?\d[\d.,]*\)|[−–]\d[\d.,]*"  # negative, as accountants and typesetters have it
 )
 
 ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"

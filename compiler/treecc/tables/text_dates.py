@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Reading
+from treecc.tables.encoding import formatted_moments
 from treecc.tables.spellings import DATE_FORMATS, ISO_DATE, ISO_MOMENT, ISO_OFFSET, LIKE_A_DATE
 from treecc.tables.text_numbers import all_match, any_match
 
 _TIME_FIELDS = ("%H", "%I", "%M", "%S", "%X", "%c")
 _LEAST_DATE_SHARE = 0.9
+_GLANCE_CELLS = 64
 
 
 def date_feature(name: str, text: Any, given_format: str | None) -> Feature | None:
@@ -30,10 +32,10 @@ def date_feature(name: str, text: Any, given_format: str | None) -> Feature | No
         zone = "UTC" if any_match(text, ISO_OFFSET) else None
         return Feature(name, Kind.TIMESTAMP, time_zone=zone)
     formats = [form for form in DATE_FORMATS if _parses(first, form)]
-    cells = pc.unique(text).to_pylist() if formats else []
-    formats = [form for form in formats if all(_parses(cell, form) for cell in cells)]
+    spellings = pc.unique(text) if formats else text
+    formats = [form for form in formats if _all_parse(spellings, form)]
     for other in formats[1:]:
-        for cell in cells:
+        for cell in spellings.to_pylist():
             if datetime.strptime(cell, formats[0]) != datetime.strptime(cell, other):
                 raise TreeccError(
                     f"column {name!r}: the date {cell!r} could have its day or its month first; "
@@ -54,6 +56,17 @@ def check_not_dates(name: str, cells: list[str]) -> None:
                 f"column {name!r} holds dates like {dated[0]!r}, but {stray!r} is not one. "
                 f"Give --missing {stray!r}, --date-format, or --categorical {name!r}"
             )
+
+
+def _all_parse(text: Any, date_format: str) -> bool:
+    def each_parses(cells: Any) -> bool:
+        return all(_parses(cell, date_format) for cell in cells.to_pylist())
+
+    return each_parses(text[:_GLANCE_CELLS]) and (
+        len(text) <= _GLANCE_CELLS
+        or formatted_moments(text, date_format) is not None
+        or each_parses(text)
+    )
 
 
 def _parses(cell: str, date_format: str) -> bool:

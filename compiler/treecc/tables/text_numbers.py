@@ -6,10 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
+from treecc.tables.distinct import text_bytes
 from treecc.tables.spellings import (
     ANY_NUMBER,
     LEADING_ZERO,
@@ -36,27 +39,45 @@ def any_match(text: Any, pattern: str) -> bool:
 
 
 def has_leading_zeros(text: Any) -> bool:
-    # Matching a pattern is slow, so only the few cells that could match are tried.
-    starts = pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0."))
-    return any_match(text.filter(starts), LEADING_ZERO)
+    """Whether Arrow text with no null or empty cell holds a code like 007."""
+    return any(map(_chunk_has_leading_zeros, getattr(text, "chunks", [text])))
 
 
-def _fits(text: Any, style: NumberStyle) -> bool:
-    if style != PLAIN:
-        return all_match(text, style.pattern)
-    try:  # Arrow parses plain numbers several times faster than it matches them
-        return not pc.any(pc.is_nan(text.cast(pa.float64()))).as_py()
+def _chunk_has_leading_zeros(text: Any) -> bool:
+    # Matching a pattern is slow, so only the few cells that start with 0 and a digit are tried.
+    ends, content = text_bytes(text)
+    starts = ends[:-1]
+    first, second = content.take(starts), content.take(starts + 1, mode="clip")
+    suspects = (first == ord("0")) & (second >= ord("0")) & (np.diff(ends) > 1)
+    return bool(suspects.any()) and any_match(text.filter(suspects), LEADING_ZERO)
+
+
+def plain_numbers(text: Any) -> NDArray[np.float64] | None:
+    """Arrow text as numbers, with NaN for null, if all of it is in the plain style."""
+    try:
+        numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
-        return False
+        return None
+    return numbers if np.count_nonzero(np.isnan(numbers)) == text.null_count else None
 
 
-def fitting_styles(text: Any) -> list[NumberStyle]:
-    """The simplest style for each decimal mark that reads every cell."""
-    styles: dict[str, NumberStyle] = {}
+def fitting_styles(text: Any, is_plain: bool) -> list[NumberStyle]:
+    """The simplest style for each decimal mark that reads every cell.
+
+    `is_plain` comes from `plain_numbers`, since Arrow parses several times faster than it matches.
+    """
+    if is_plain and not _has_point(text):
+        return [PLAIN, NumberStyle(",")]
+    styles = {".": PLAIN} if is_plain else {}
     for style in NUMBER_STYLES:
-        if style.decimal not in styles and _fits(text, style):
+        if style != PLAIN and style.decimal not in styles and all_match(text, style.pattern):
             styles[style.decimal] = style
     return list(styles.values())
+
+
+def _has_point(text: Any) -> bool:
+    chunks = map(text_bytes, getattr(text, "chunks", [text]))
+    return any((content[ends[0] : ends[-1]] == ord(".")).any() for ends, content in chunks)
 
 
 def file_decimal_mark(columns: Mapping[str, Sequence[NumberStyle]]) -> str | None:
@@ -101,7 +122,7 @@ def check_not_numbers(name: str, counts: Mapping[str, int], notes: list[str]) ->
     elif not is_quantity or n_stray > max(1, n_cells * _MOST_STRAY_SHARE):
         notes.append(f"Column {name!r} is read as categories: {stray!r} is not a number.")
     else:
-        way_out = "Remove the unit" if stray in amounts else f"Give --missing {stray!r}"
+        way_out = "Remove the unit or symbol" if stray in amounts else f"Give --missing {stray!r}"
         raise TreeccError(
             f"column {name!r} holds numbers, but {stray!r} is not one. {way_out} to read it as "
             f"numbers, or give --categorical {name!r} or --ignore {name!r}"

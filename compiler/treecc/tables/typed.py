@@ -17,6 +17,7 @@ import pyarrow as pa
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Reading, Value
 from treecc.ir.cells import missing_values, read_cell
+from treecc.ir.features import EXACT_INTEGERS
 from treecc.tables.dataset import MISSING_CODE, MOST_CATEGORIES, Column
 from treecc.tables.distinct import Cells, Distinct, codes_in_use, distinct, recode
 from treecc.tables.encoding import UnreadableCell, codes_of, encode, holds_numbers
@@ -26,7 +27,6 @@ from treecc.tables.text_dates import date_feature
 from treecc.tables.text_numbers import FEW_VALUES
 
 AS_TYPED = Reading()
-LARGEST_EXACT = 2**53
 _NO_ORDER = (list, tuple, set, dict, bytes, bytearray, memoryview, np.ndarray, complex)
 
 
@@ -173,7 +173,7 @@ def category_feature(name: str, cells: Sequence[Any], reading: Reading = AS_TYPE
     if all(isinstance(cell, numbers.Integral) and _is_number(cell) for cell in known):
         values = set(map(int, known))
     elif all(_is_number(cell) and math.isfinite(cell) for cell in known):
-        is_whole = all(cell == int(cell) and abs(cell) <= LARGEST_EXACT for cell in known)
+        is_whole = all(cell == int(cell) and abs(cell) <= EXACT_INTEGERS for cell in known)
         values = set(map(int if is_whole else float, known))
     else:
         as_text = Feature(name, Kind.CATEGORY)

@@ -58,7 +58,7 @@ def spread(column: Coded, values: Sequence[object], missing: object = None) -> l
 def frames_for(model: ModelIR, data: object, source: SourceOptions) -> Iterator[pd.DataFrame]:
     """The raw cells of DATA, if given. Columns without names are taken as `predict` takes them."""
     if data is not None:
-        with open_table(data, source) as table:
+        with open_table(data, source, model.feature_named) as table:
             InputReader(table, source, model.features, model.tested_features, model.output.name)
             yield from table.frames()
 

@@ -1,27 +1,22 @@
-"""CSV and its relatives, parsed by Arrow a block at a time."""
+"""CSV and its relatives: finding the delimiter and the header."""
 
 from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterator
-from itertools import islice
-from typing import IO, Any
-
-import pandas as pd
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
+from itertools import chain, islice
+from typing import IO
 
 from treecc.errors import TreeccError
 from treecc.tables.limits import MOST_ROW_BYTES, check_columns
 from treecc.tables.options import SourceOptions
-from treecc.tables.raw import RawTable, frame_of_arrow, frames_of_text
+from treecc.tables.raw import RawTable
+from treecc.tables.readers.blocks import BlockParser
 from treecc.tables.readers.layout import SAMPLE_ROWS, Rows, find_layout, usual_width
 from treecc.tables.readers.streams import File
 
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, as it may be a decimal mark
 _BLOCK_CHARACTERS = 4 << 20
-_END = "\x1eend\x1e"
 
 
 def read(file: File, options: SourceOptions) -> RawTable:
@@ -34,9 +29,13 @@ def read(file: File, options: SourceOptions) -> RawTable:
     check_columns(usual_width(rows)[0])
     _check_quotes(head[: ends[-1]], rows, delimiter, file.name)
     layout = find_layout(rows, file.name, options, notes)
-    parser = _Parser(file.name, delimiter, len(layout.header), layout.first_data_row)
-    batches = parser.batches(head[ends[layout.first_data_row] :], text)
-    return RawTable(layout.header, batches, True, layout.has_names, delimiter, notes=notes)
+    parser = BlockParser(file.name, delimiter, len(layout.header), options.threads)
+    rest = iter(lambda: _next_block(text, file.name), "")
+    blocks = chain([head[ends[layout.first_data_row] :]], rest)
+    batches = parser.batches(blocks, layout.first_data_row)
+    return RawTable(
+        layout.header, batches, True, layout.has_names, layout.doubt, delimiter, notes=notes
+    )
 
 
 def _next_block(text: IO[str], name: str) -> str:
@@ -88,82 +87,3 @@ def _check_quotes(sample: str, rows: Rows, delimiter: str, name: str) -> None:
                 f"{name!r}: row {number} has a space between a delimiter and an opening quote, "
                 "which makes the quotes part of the cell; remove those spaces"
             )
-
-
-class _Parser:
-    def __init__(self, name: str, delimiter: str, width: int, rows_above: int) -> None:
-        self.name, self.delimiter, self.width = name, delimiter, width
-        self.rows_done = rows_above
-        self.ragged: Any = None
-        self.last_row: str | None = None
-        self.n_skipped = 0
-
-    def batches(self, block: str, text: IO[str]) -> Iterator[pd.DataFrame]:
-        is_empty = True
-        block = block or _next_block(text, self.name)
-        while block:
-            table, open_row = self._parse(block)
-            if table.num_rows:
-                is_empty = False
-                yield frame_of_arrow(table)
-            more = _next_block(text, self.name)
-            if open_row and (not more or len(open_row) > MOST_ROW_BYTES):
-                raise TreeccError(
-                    f"{self.name!r}: a quote opens in row {self.rows_done + 1} "
-                    f"({open_row[:40]!r}) and never closes"
-                )
-            block = open_row + more
-        if is_empty:
-            yield from frames_of_text([], self.width)
-
-    def _parse(self, block: str) -> tuple[Any, str]:
-        """The block's whole rows, and the text of a last row that ends inside quotes."""
-        # Only a row that is still inside quotes swallows the marker after it.
-        marked = f"{block}\n{_END}{self.delimiter * self.width}".encode()
-        names = list(map(str, range(self.width)))
-        self.last_row, self.n_skipped = None, 0
-        try:
-            table = arrow_csv.read_csv(
-                pa.py_buffer(marked),
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(marked) + 1, column_names=names
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=self.delimiter,
-                    newlines_in_values=True,
-                    invalid_row_handler=self._irregular,
-                ),
-                arrow_csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-                ),
-            )
-        except pa.ArrowInvalid:
-            if self.ragged is None:
-                raise
-            raise self._ragged_error() from None
-        if self.last_row is None:  # the open quote is in the last column, so the row looks whole
-            cells = [column[-1].as_py() for column in table.columns]
-            table = table.slice(0, table.num_rows - 1)
-            self.last_row = self.delimiter.join('"' + c.replace('"', '""') + '"' for c in cells)
-        open_row = self.last_row.rpartition(f"\n{_END}")[0]
-        self.rows_done += table.num_rows + self.n_skipped
-        return table, open_row
-
-    def _irregular(self, row: Any) -> str:
-        if _END in row.text:
-            self.last_row = row.text
-        elif row.text.strip(f" \t\x1a{self.delimiter}") in ("", "```"):
-            self.n_skipped += 1
-        else:
-            self.ragged = row
-            return "error"
-        return "skip"
-
-    def _ragged_error(self) -> TreeccError:
-        row = self.ragged
-        return TreeccError(
-            f"{self.name!r} has ragged rows: row {self.rows_done + row.number} has "
-            f"{row.actual_columns} cells where the header has {self.width} ({row.text[:60]!r}). "
-            f"Mend that row; if {self.delimiter!r} is not the delimiter, give --delimiter; "
-            "if the header is on another row, give --header-row"
-        )

@@ -14,13 +14,18 @@ from treecc.tables.readers.streams import File
 
 def read(file: File, options: SourceOptions) -> RawTable:
     notes: list[str] = []
-    rows = [[_text(cell) for cell in row] for row in _cells(file, options.sheet, notes)]
+    cells = _cells(file, options.sheet, notes)
+    rows = [[_text(cell) for cell in row] for row in cells]
     margin = min((_indent(row) for row in rows if not is_blank(row)), default=0)
     rows = [row[margin:] for row in rows] if margin else rows
     layout = find_layout(rows[: SAMPLE_ROWS + (options.header or 0)], file.name, options, notes)
     body = (row for row in rows[layout.first_data_row :] if not is_blank(row))
     batches = frames_of_text(body, len(layout.header))
-    return RawTable(layout.header, batches, True, layout.has_names, notes=notes)
+    table = RawTable(layout.header, batches, True, layout.has_names, layout.doubt, notes=notes)
+    for position, column in enumerate(zip(*cells[layout.first_data_row :], strict=True)):
+        if any(isinstance(cell, float) and not cell.is_integer() for cell in column):
+            table.stored_fractions.add(position - margin)
+    return table
 
 
 def _indent(row: list[str]) -> int:

@@ -75,7 +75,9 @@ def _rows(records: Iterable[dict[str, Any]], table: RawTable) -> Iterator[list[s
                 row[position] = _json_text(cell)
             elif cell is not None:
                 unquoted.add(names[position])
-                row[position] = _WORDS.get(cell, cell)
+                row[position] = text = _WORDS.get(cell, cell)
+                if "." in text:
+                    table.stored_fractions.add(position)
             else:
                 row[position] = ""
         yield row  # type: ignore[misc]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,14 +16,24 @@ from treecc.tables.spellings import MISSING_SPELLINGS
 Rows = Sequence[Sequence[str]]
 
 SAMPLE_ROWS = 200
+_FEWEST_ROWS_TO_TELL = 4
 _NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)?")
 _EXCEL_DELIMITER_LINE = re.compile(r"sep=.?", re.IGNORECASE)
+
+
+class _Fit(Enum):
+    WORD_OVER_NUMBERS = auto()
+    KNOWN_NUMBER = auto()  # one that its column holds again
+    NEW_NUMBER = auto()
+    KNOWN_TEXT = auto()
+    NEW_CATEGORY = auto()  # text that is absent from a column of few values
 
 
 class Layout(NamedTuple):
     header: list[str]
     has_names: bool
     first_data_row: int  # a position in the rows that were given
+    doubt: str | None = None  # the message, if the header looks like data
 
 
 def is_blank(row: Sequence[str]) -> bool:
@@ -52,9 +63,15 @@ def find_layout(rows: Rows, name: str, options: SourceOptions, notes: list[str])
     if options.header == 0 or (is_data and options.names):
         return Layout([f"column{n}" for n in range(1, len(header) + 1)], False, start)
     if is_data:
-        raise TreeccError(
+        doubt = (
             f"{name!r} seems to have no header: row {start + 1} ({', '.join(header)[:60]!r}) "
             f"looks like data. Give --no-header, or --header-row {start + 1} if those are names"
+        )
+        return Layout(header, True, start + 1, doubt)
+    if _is_names(rows[start + 1 :]):
+        raise TreeccError(
+            f"{name!r}: row {start + 1} and the row below it both look like column names. Give "
+            "--header-row with the number of the right one, and remove a row of units"
         )
     return Layout(header, True, start + 1)
 
@@ -71,9 +88,12 @@ def _table_start(rows: Rows, is_headless: bool) -> int:
         is_remark = row[0].startswith(("#", "```")) or _EXCEL_DELIMITER_LINE.fullmatch(row[0])
         # One empty corner cell is how pandas and R head a column of row names.
         is_full = n_filled + (not row[0].strip()) >= n_used
-        if len(row) == width and (is_full or is_headless):
-            return position
         is_set_apart = is_blank(rows[position + 1]) or row[0].rstrip().endswith(":")
+        could_head = len(row) == width and (is_full or is_headless)
+        if not is_headless and (is_set_apart or not could_head) and _is_names(rows[position + 1 :]):
+            continue
+        if could_head:
+            return position
         if not (n_filled <= n_used / 2 or is_set_apart or (is_remark and len(row) != width)):
             return position
     return filled[0]
@@ -82,25 +102,57 @@ def _table_start(rows: Rows, is_headless: bool) -> int:
 def _is_data(first: Sequence[str], rest: Rows) -> bool:
     """Whether a row resembles the rows below it more than it resembles names."""
     first = [cell.strip() for cell in first]
-    if len(first) > 1 and _counts_up([cell for cell in first if cell.isdecimal()], len(first)):
+    fits: Counter[_Fit] = Counter()
+    for fit in _fits(first, rest):
+        if fit is _Fit.WORD_OVER_NUMBERS:
+            return False
+        fits[fit] += 1
+    is_run = _counts_up([cell for cell in first if cell.isdecimal()], len(first))
+    if is_run and set(fits) != {_Fit.KNOWN_NUMBER}:
         return False
+    n_numbers = fits[_Fit.KNOWN_NUMBER] + fits[_Fit.NEW_NUMBER]
+    # One name may be among its own values, as with y and n.
+    return 2 * n_numbers + fits[_Fit.KNOWN_TEXT] - fits[_Fit.NEW_CATEGORY] >= 2
+
+
+def _is_names(rows: Rows) -> bool:
+    """Whether the first row that is not blank plainly names the columns below it."""
+    first, *rest = [row for row in rows if not is_blank(row)] or [[]]
+    if len(rest) < _FEWEST_ROWS_TO_TELL or not all(map(_is_known, map(str.strip, first))):
+        return False
+    misfits = []
+    for fit in _fits([cell.strip() for cell in first], rest):
+        if fit not in (_Fit.WORD_OVER_NUMBERS, _Fit.NEW_CATEGORY):
+            return False
+        misfits.append(fit)
+    return _Fit.WORD_OVER_NUMBERS in misfits and len(misfits) >= 2
+
+
+def _fits(first: Sequence[str], rest: Rows) -> Iterator[_Fit]:
+    """How each cell of a trimmed row compares with its column, where that tells anything."""
     body = [row for row in rest if len(row) == len(first) and not is_blank(row)]
-    body = [row for row in body if [cell.strip() for cell in row] != first]
-    balance = 0
+    body = [row for row in body if not _repeats(row, first)]
     for cell, column in zip(first, zip(*body, strict=True), strict=False):
-        below = {value.strip() for value in column}
-        known = [value for value in below if value and value.lower() not in MISSING_SPELLINGS]
-        if not known or not cell or cell.lower() in MISSING_SPELLINGS:
+        below = set(map(str.strip, column))
+        known = list(filter(_is_known, below))
+        if not known or not _is_known(cell):
             continue
-        if all(map(_NUMBER_OR_DATE.fullmatch, known)):
-            if not _NUMBER_OR_DATE.fullmatch(cell):
-                return False
-            balance += 2
-        elif cell in below:
-            balance += 1
-        elif len(below) <= len(column) / 2:
-            balance -= 1
-    return balance >= 2  # one name may be among its own values, as with y and n
+        if not all(map(_NUMBER_OR_DATE.fullmatch, known)):
+            if cell in below or len(below) <= len(column) / 2:
+                yield _Fit.KNOWN_TEXT if cell in below else _Fit.NEW_CATEGORY
+        elif _NUMBER_OR_DATE.fullmatch(cell):
+            yield _Fit.KNOWN_NUMBER if cell in below else _Fit.NEW_NUMBER
+        else:
+            yield _Fit.WORD_OVER_NUMBERS
+
+
+def _repeats(row: Sequence[str], first: Sequence[str]) -> bool:
+    """Joined files repeat their header, perhaps after a byte-order mark."""
+    return all(cell.strip().lstrip("\ufeff") == name for cell, name in zip(row, first, strict=True))
+
+
+def _is_known(cell: str) -> bool:
+    return bool(cell) and cell.lower() not in MISSING_SPELLINGS
 
 
 def _counts_up(numerals: Sequence[str], width: int) -> bool:

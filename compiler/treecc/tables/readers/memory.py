@@ -21,7 +21,10 @@ def read(data: Any) -> RawTable:
     if type(data).__module__.startswith("polars"):
         data = data.lazy().collect().to_arrow() if hasattr(data, "lazy") else data
     if hasattr(data, "__arrow_c_stream__"):
-        table = pa.table(data)
+        try:
+            table = pa.table(data)
+        except pa.ArrowException as error:  # a type that Arrow lacks, such as Int128 in polars
+            raise TreeccError(f"cannot read this {type(data).__name__}: {error}") from None
         return _table(frame_of_arrow(table), table.column_names)
     if isinstance(data, np.ndarray):
         return _array(data)

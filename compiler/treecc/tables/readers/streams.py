@@ -127,7 +127,8 @@ def reading_errors(name: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        encoding = getattr(error, "encoding", "valid")
+        # Python calls every single-byte code page "charmap".
+        encoding = getattr(error, "encoding", "valid").replace("charmap", "single-byte")
         raise TreeccError(
             f"{name!r} is not {encoding} text throughout; name its encoding with --encoding"
         ) from None
