@@ -89,6 +89,14 @@ def large_cases(quick):
     table = planted(n_rows, 0, 20)
     yield held_out_case("id3, unlimited depth", table, {"algorithm": "id3"}, unlimited, 20, 1)
     yield held_out_case("c45", table, {"algorithm": "c45"}, unlimited, 20, 1)
+    numbers = table.assign(label=table.label.cat.codes + table.iloc[:, 0])[HELD_OUT:]
+    yield Case(
+        f"cart, regression of unlimited depth, {len(numbers):,} × 20",
+        partial(treecc.train, numbers, algorithm="cart"),
+        {"scikit-learn": partial(sklearn_tree, numbers, regression=True)},
+        target=20,
+        repeats=1,
+    )
 
 
 def public_table_cases():
@@ -115,6 +123,7 @@ def graph_cost(quick):
 
 
 def cases(quick):
+    treecc.train(synthetic(100_000, 1, 1), algorithm="cart")  # compiles, if need be
     yield from large_cases(quick)
     yield from public_table_cases()
     yield graph_cost(quick)

@@ -19,7 +19,9 @@ import psutil
 
 Job = Callable[[], object]
 
-_SAMPLE_SECONDS = 0.002
+_SAMPLE_SECONDS = 0.005
+_SAMPLES_PER_CENSUS = 40
+_LONG_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -47,32 +49,45 @@ def command(*args, **options) -> Job:
 
 def measure(jobs: Sequence[Job], repeats: int) -> list[Measurement]:
     """The best time of each job. They take turns, so that a busy spell slows all alike."""
+    measured = []
     for job in jobs:
-        job()  # imports, caches and compiled kernels count as neither time nor memory
-    sampled = [peak_memory(job) for job in jobs]
-    rounds = [[_seconds(job) for job in jobs] for _ in range(repeats)]
-    best = map(min, zip(*rounds, strict=True))
-    return [Measurement(seconds, *rest) for seconds, rest in zip(best, sampled, strict=True)]
+        first = watched(job)
+        # Imports, caches and compiled kernels count as neither time nor memory. In a long run
+        # they are too small a part to pay for another.
+        measured.append(first if first.seconds > _LONG_SECONDS else watched(job))
+    for _ in range(repeats):
+        measured = [
+            best
+            if best.seconds > _LONG_SECONDS
+            else best._replace(seconds=min(best.seconds, _seconds(job)))
+            for job, best in zip(jobs, measured, strict=True)
+        ]
+    return measured
 
 
-def peak_memory(job: Job) -> tuple[int, object]:
-    """The most resident memory that `job` adds while it runs, and its result."""
+def watched(job: Job) -> Measurement:
+    """Run `job` once, sampling the resident memory that it adds."""
     _release_free_memory()
     process, finished = psutil.Process(), threading.Event()
-    samples = [_resident_bytes(process)]
+    samples = [_resident_bytes([process, *process.children(recursive=True)])]
 
     def sample():
+        # Finding child processes is slow enough to take time from the job, so it is done rarely.
         while not finished.wait(_SAMPLE_SECONDS):
-            samples.append(_resident_bytes(process))
+            if len(samples) % _SAMPLES_PER_CENSUS == 1:
+                family = [process, *process.children(recursive=True)]
+            samples.append(_resident_bytes(family))
 
     sampler = threading.Thread(target=sample)
     sampler.start()
+    start = time.perf_counter()
     try:
         result = job()
+        seconds = time.perf_counter() - start
     finally:
         finished.set()
         sampler.join()
-    return max(*samples, _resident_bytes(process)) - samples[0], result
+    return Measurement(seconds, max(*samples, _resident_bytes([process])) - samples[0], result)
 
 
 HEADER = (
@@ -110,9 +125,9 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
-def _resident_bytes(process: psutil.Process) -> int:
+def _resident_bytes(family: Sequence[psutil.Process]) -> int:
     total = 0
-    for member in (process, *process.children(recursive=True)):
+    for member in family:
         with suppress(psutil.NoSuchProcess):
             total += member.memory_info().rss
     return total
