@@ -4,6 +4,7 @@ The tables are the CSV files in `data/open` under the folder that TREECC_SHARED 
 its target last. TREECC_FOLD_SEED picks other folds. Every learner runs on one thread.
 """
 
+import logging
 import os
 import time
 from typing import NamedTuple
@@ -29,6 +30,7 @@ class Outcome(NamedTuple):
 
 
 def cases(quick):
+    logging.getLogger("treecc").setLevel(logging.ERROR)  # every fold would repeat its notes
     tables = {} if quick else open_tables()
     tables = tables or {"synthetic": synthetic(500, 3, 3, text=True)}
     for is_regression in (False, True):

@@ -98,6 +98,13 @@ def test_limits_hold_on_the_real_rows(rows, classes):
     assert min(gains) >= 0.05
 
 
+@pytest.mark.parametrize("classes", [0, 3])
+def test_a_distilled_tree_spends_its_whole_budget_of_leaves(classes):
+    table = random_table(0, rows=600, classes=classes)
+    sizes = [2, 3, 5, 11]
+    assert [treecc.train(table, max_leaves=size).n_leaves for size in sizes] == sizes
+
+
 def test_a_named_criterion_or_price_applies_to_the_real_rows():
     def entropy(counts):
         shares = counts[counts > 0] / counts.sum()

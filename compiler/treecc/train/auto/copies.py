@@ -9,7 +9,7 @@ import numpy as np
 from treecc.tables.dataset import Column, Dataset
 from treecc.train.kernels.layout import Ints
 
-_SWAPPED_SHARE = 0.3
+_SWAPPED_SHARE = 0.4
 _TARGET_BANDS = 10
 
 

@@ -25,10 +25,11 @@ MOST_FITTED_ROWS = 40
 MANY_CATEGORIES = 32
 
 _BITS_PER_LONE_ROW = 2.0  # more than a grouping can gain by memorising a category of one row
-_LEAF_OF_NUMBERS, _ROWS_PER_LEAF_ROW = 8, 40
+_LEAF_OF_NUMBERS, _ROWS_PER_LEAF_ROW = 8, 40  # the least rows in a regression leaf
 
-_SIGNIFICANT_BITS, _BITS_OF_NOISE = 7.0, 10.0
-# What a split has to save, in errors, where the labels are pure noise.
+_SIGNIFICANT_BITS = 7.0
+# What a split has to save where the labels are pure noise: in bits, then in errors.
+_BITS_OF_NOISE = 10.0
 _PRICE_OF_NOISE, _PRICE_PER_ROW = 8.5, 3e-5
 _LEAST_PRICE = 0.5
 _ERRORS_PER_BIT = 0.35
@@ -67,7 +68,9 @@ def leaf_values(tree: GrownTree, n_rows: int) -> Floats:
     share, parents = (pull / (tree.weights + pull))[:, None], tree.parents
     for level in _levels(tree):
         values[level] += share[level] * (values[parents[level]] - values[level])
-    return values
+    # One row's worth of doubt, spread evenly, so that no class is ever ruled out.
+    hedged: Floats = (values * n_rows + 1 / values.shape[1]) / (n_rows + 1)
+    return hedged
 
 
 def entropy_bits(sums: Floats) -> Floats:

@@ -46,12 +46,13 @@ def _visits(tree: GrownTree, dataset: Dataset) -> Visits:
 
 
 def _measure(tree: GrownTree, dataset: Dataset, visits: Visits) -> None:
+    """Write each node's real impurity and gain, and draw its answer toward its real rows."""
     n_nodes, targets = len(tree.nodes), dataset.target[visits.rows]
     weights = np.ones(len(targets)) if dataset.weights is None else dataset.weights[visits.rows]
-    sizes = np.bincount(visits.nodes, weights, n_nodes)
+    sizes = _totals(visits.nodes, weights, n_nodes)
     real_share = sizes / (sizes + _TEACHER_ROWS)
     if tree.is_numeric:
-        means = np.bincount(visits.nodes, weights * targets, n_nodes) / sizes
+        means = _totals(visits.nodes, weights * targets, n_nodes) / sizes
         squares = weights * (targets - means[visits.nodes]) ** 2
         totals = _totals(visits.nodes, squares, n_nodes)
         tree.nodes["mean"] += real_share * (means - tree.nodes["mean"])
@@ -61,7 +62,7 @@ def _measure(tree: GrownTree, dataset: Dataset, visits: Visits) -> None:
         counts = _totals(cells, weights, n_nodes * width).reshape(n_nodes, width)
         totals, scale = entropy_bits(counts), (tree.weights / sizes)[:, None]
         tree.sums[:] += real_share[:, None] * (counts * scale - tree.sums)
-    of_children = np.bincount(tree.parents[1:], totals[1:], n_nodes)
+    of_children = _totals(tree.parents[1:], totals[1:], n_nodes)
     tree.nodes["impurity"] = totals / sizes
     tree.nodes["gain"] = np.maximum(totals - of_children, 0.0) / sizes
 

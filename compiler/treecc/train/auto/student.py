@@ -14,8 +14,8 @@ from treecc.train.auto.teacher import Teacher
 from treecc.train.binning import bin_dataset
 from treecc.train.grower import Grower
 from treecc.train.grown import GrownTree
-from treecc.train.kernels.layout import Floats
 from treecc.train.options import TrainOptions
+from treecc.train.pruning import limit_leaves
 from treecc.train.settings import Settings
 from treecc.train.statistics import Statistics, quantum, summable, vector_statistics
 
@@ -24,13 +24,13 @@ _MOST_COPIES_OF_A_ROW = 30
 _MOST_COPIED_SUMS = 1_500_000  # copies times columns times labels
 _QUANTILES = 32
 _VOTES = 32  # chances become whole votes, whose entropy the grower finds in a table
-_TRUST_POWER = 3
+_TRUST_POWER = 3  # trust in the labels halves by the time the noise is 0.2
 _TRUSTED_ROW_WEIGHT = 5  # in copies, besides its own weight
 
 _LOG_LOSS_SHARE = 0.02
-_PRICE, _PRICE_OF_NOISE, _PRICE_PER_ROW = 0.04, 0.25, 9e-5  # of a leaf, in errors
-_RESIDUALS_PER_LEAF, _R2_PER_LEAF = 0.4, 1e-5
-_BISECTIONS = 24
+_PRICE, _PRICE_OF_NOISE, _PRICE_PER_ROW = 0.03, 0.15, 9e-5  # of a leaf, in errors
+_RESIDUALS_PER_LEAF, _R2_PER_LEAF = 0.4, 1e-5  # the price for a numeric target
+_BISECTIONS = 16
 
 
 def grow_student(
@@ -40,7 +40,7 @@ def grow_student(
     most_leaves: int,
     rng: np.random.Generator,
 ) -> GrownTree:
-    """Its sums are scaled to the real rows' total weight, and every leaf holds a real row."""
+    """Its sums are scaled to the number of real rows, and every leaf holds a real row."""
     n_rows = dataset.n_rows
     width = len(dataset.features) * max(len(dataset.output.labels), 2)
     n_copies = min(_MOST_COPIES, _MOST_COPIES_OF_A_ROW * n_rows, _MOST_COPIED_SUMS // width)
@@ -68,20 +68,16 @@ def pruned_student(tree: GrownTree, noise: float, max_leaves: int | None) -> Gro
     pruned = tree.cut_to(tree.cheapest_splits(losses + price))
     if max_leaves is None or pruned.is_split.sum() < max_leaves:
         return pruned
-    return _within(tree, losses, price, max_leaves)
-
-
-def _within(tree: GrownTree, losses: Floats, too_low: float, max_leaves: int) -> GrownTree:
-    """The tree pruned at the lowest price of a leaf that leaves at most `max_leaves`."""
-    best, enough = tree.cut_to(np.zeros_like(tree.is_split)), losses[0] + too_low
+    # Find the highest price that still leaves enough: that spends the budget where it counts.
+    too_high = losses[0] + price
     for _ in range(_BISECTIONS):
-        price = math.sqrt(too_low) * math.sqrt(enough)
-        pruned = tree.cut_to(tree.cheapest_splits(losses + price))
-        if pruned.is_split.sum() < max_leaves:
-            best, enough = pruned, price
+        middle = math.sqrt(price) * math.sqrt(too_high)
+        smaller = tree.cut_to(tree.cheapest_splits(losses + middle))
+        if smaller.is_split.sum() + 1 >= max_leaves:
+            pruned, price = smaller, middle
         else:
-            too_low = price
-    return best
+            too_high = middle
+    return limit_leaves(pruned, max_leaves)
 
 
 def _statistics(lessons: Dataset, teacher: Teacher, n_real: int) -> Statistics:

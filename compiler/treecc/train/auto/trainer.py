@@ -31,6 +31,7 @@ _EXACT_ROWS = 5_000
 _MOST_TAUGHT_ROWS = 20_000
 _MOST_TAUGHT_SUMS = 4_000_000  # rows times columns times labels
 _MOST_TAUGHT_LABELS = 32
+_ALWAYS_TAUGHT_COLUMNS = 100  # more than this, and than the rows, cost a teacher too much time
 _FEWEST_STUDENT_LEAVES = 250  # before pruning
 _NEGLIGIBLE_NOISE = 0.005
 # Only single members can be measured on held-out rows, and their average is better.
@@ -69,6 +70,7 @@ def _may_teach(dataset: Dataset, options: TrainOptions) -> bool:
         MOST_FITTED_ROWS < dataset.n_rows <= _MOST_TAUGHT_ROWS
         and dataset.target.min() < dataset.target.max()
         and 0 < sums <= _MOST_TAUGHT_SUMS
+        and len(dataset.features) <= max(dataset.n_rows, _ALWAYS_TAUGHT_COLUMNS)
         and n_labels <= _MOST_TAUGHT_LABELS
         and options.criterion is None
         and options.ccp_alpha is None
