@@ -90,13 +90,14 @@ def large_cases(quick):
     yield held_out_case("id3, unlimited depth", table, {"algorithm": "id3"}, unlimited, 20, 1)
     yield held_out_case("c45", table, {"algorithm": "c45"}, unlimited, 20, 1)
     numbers = table.assign(label=table.label.cat.codes + table.iloc[:, 0])[HELD_OUT:]
-    yield Case(
-        f"cart, regression of unlimited depth, {len(numbers):,} × 20",
-        partial(treecc.train, numbers, algorithm="cart"),
-        {"scikit-learn": partial(sklearn_tree, numbers, regression=True)},
-        target=20,
-        repeats=1,
-    )
+    for depth in (DEPTH, None):
+        yield Case(
+            f"cart, regression of depth {depth or 'unlimited'}, {len(numbers):,} × 20",
+            partial(treecc.train, numbers, algorithm="cart", max_depth=depth),
+            {"scikit-learn": partial(sklearn_tree, numbers, regression=True, max_depth=depth)},
+            target=20,
+            repeats=1,
+        )
 
 
 def public_table_cases():
