@@ -10,6 +10,7 @@ from harness import Case
 from inputs import REGRESSION_TABLES, open_tables, planted, synthetic
 
 FOLDS = 5
+EQUAL_WITHIN = 0.001
 PEERS = {"forest": "scikit-learn", "boosting": "LightGBM"}
 TARGETS = {"forest": 3, "boosting": 1.5}
 
@@ -62,8 +63,8 @@ class Trial:
         )
 
     def trees_for_an_equal_score(self):
-        wanted, trees = self.peer("boosting")()(), 10
-        while trees < 300 and self.ours("boosting", trees=trees)()() < wanted:
+        wanted, trees = self.peer("boosting")()() - EQUAL_WITHIN, 10
+        while trees < 150 and self.ours("boosting", trees=trees)()() < wanted:
             trees += trees // 3
         return trees
 

@@ -96,6 +96,16 @@ def test_boosting_stops_early_on_noise_only():
     assert len(treecc.train(random_table(4, 2_000, 0), algorithm="boosting").trees) > 30
 
 
+def test_on_many_rows_boosting_splits_only_what_beats_chance(monkeypatch):
+    table = noise(2_000)
+    table["y"] += 3 * (table["a"] > 0)
+    sizes = []
+    for many_rows in (2_001, 2_000):
+        monkeypatch.setattr(booster, "_MANY_ROWS", many_rows)
+        sizes.append(len(leaves(treecc.train(table, algorithm="boosting", trees=10))))
+    assert 20 <= sizes[1] < sizes[0] / 3
+
+
 def test_a_validation_table_stops_boosting():
     table = random_table(5, 600, 0)
     rows, held_out = table[:400], table[400:]

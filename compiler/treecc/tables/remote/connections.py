@@ -38,7 +38,7 @@ _LONGEST_MESSAGE = 500
 def open_remote(
     data: object, source: SourceOptions, spellings: Spellings, threads: int | None
 ) -> AbstractContextManager[Engine]:
-    allowed = ("missing", "table", "query") if is_url(data) else ("missing", "format")
+    allowed = ("missing", "threads", *(("table", "query") if is_url(data) else ("format",)))
     for field in fields(source):
         if field.name not in allowed and getattr(source, field.name) != field.default:
             raise TreeccError(

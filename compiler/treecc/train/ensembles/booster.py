@@ -21,7 +21,9 @@ from treecc.train.options import TrainOptions
 from treecc.train.presets import settings_for
 from treecc.train.settings import Settings
 
-_DEPTH = 7
+_DEPTH, _DEPTH_FOR_MANY_ROWS = 7, 10
+_MANY_ROWS = 100_000
+_MOST_L2, _ROWS_PER_L2 = 30.0, 1_000
 # On a small table the time goes into searching bins rather than counting rows.
 _FEWEST_BINS, _ROWS_PER_BIN = 64, 60
 # A node tries this share of the columns, or in a wide table this many times their square root.
@@ -100,7 +102,14 @@ def _rows(tree: GrownTree) -> Floats:
 
 def _usual_rate(n_rows: int) -> float:
     """The more rows, the less of a step is noise."""
-    return min(0.4, 0.15 * max(1.0, n_rows / 10_000) ** 0.25)
+    return min(0.3, 0.15 * max(1.0, n_rows / 10_000) ** 0.25)
+
+
+def _l2(dataset: Dataset) -> float:
+    """As much as does not smother the rarest class."""
+    is_classifier = dataset.output.is_classifier
+    rarest = np.bincount(dataset.target).min() if is_classifier else dataset.n_rows
+    return float(np.clip(rarest / _ROWS_PER_L2, 1.0, _MOST_L2))
 
 
 def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
@@ -117,5 +126,9 @@ def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
         ),
         place_rows=True,
     )
+    if dataset.n_rows >= _MANY_ROWS:
+        # There is evidence enough to go deep where a split beats chance, and to stop elsewhere.
+        depth = preset.max_depth and _DEPTH_FOR_MANY_ROWS
+        preset = replace(preset, max_depth=depth, cut_cost=1.0, group_cost=1.0, l2=_l2(dataset))
     # The user's least gain is in other units, and is applied to the grown tree.
     return replace(settings_for(options, dataset.output, preset), min_gain=TIE)
