@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
+from support import encode_columns
 from treecc.importers import import_model
 from treecc.ir.interpreter import trace
 from treecc.ir.validation import validate
 from treecc.runtime.batch import Predictor
-from treecc.tables.encoding import encode_columns
 
 NUMBERS = ["age", "income", "visits"]
 TEXTS = ["city", "plan"]

@@ -8,6 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from treecc.cli.main import cli
+from treecc.tables.distinct import columns_of
+from treecc.tables.encoding import encode
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -17,6 +19,11 @@ class Outcome(NamedTuple):
     exit_code: int
     stdout: str
     stderr: str
+
+
+def encode_columns(frame, features):
+    columns = columns_of(frame)
+    return {feature.name: encode(columns[feature.name], feature) for feature in features}
 
 
 def require(available, what):

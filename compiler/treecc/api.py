@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
-from treecc.errors import TreeccError, warn_once
+from treecc.errors import TreeccError
 from treecc.explain.size import leaves_text
 from treecc.explain.text import counted
 from treecc.ir import ModelIR, Tree, Value
@@ -24,10 +23,7 @@ if TYPE_CHECKING:
     from treecc.explain.reasons import Explainer
     from treecc.runtime.batch import Predictor
     from treecc.tables.inputs import Inputs
-    from treecc.tables.report import TableReport
     from treecc.verify.report import Report
-
-_log = logging.getLogger("treecc")
 
 
 class _Graphs(Sequence["nx.DiGraph[int]"]):
@@ -183,26 +179,11 @@ def train(data: object, target: str | int | None = None, **options: Unpack[Train
     `target` defaults to the last column. The options are those of `treecc train`, such as
     `algorithm="id3"`, `max_leaves=12` or `categorical=["zip"]`.
     """
-    from treecc.fitting import fit
+    from treecc.fitting import fit, log_report
 
     model, table = fit(data, Recipe.from_keywords(target, options))
-    _log_report(table.report)
+    log_report(table.report)
     return Model(model)
-
-
-def _log_report(report: TableReport) -> None:
-    for remark in report.reading_notes:
-        warn_once(remark)
-    if _log.isEnabledFor(logging.INFO):  # the search for leaks is not free
-        for remark in report.notes[len(report.reading_notes) :]:
-            _log.info("%s", remark)
-    for column in report.columns:
-        if column.reason:
-            # Nothing is lost with a column that holds nothing.
-            say = _log.info if column.is_empty else warn_once
-            say(f"Column {column.name!r} is left out ({column.role}): {column.reason}.")
-    if report.rows_without_label:
-        warn_once(f"Left out {counted(report.rows_without_label, 'row')} for having no label.")
 
 
 def load(path: str | os.PathLike[str]) -> Model:

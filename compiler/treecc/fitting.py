@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treecc.errors import TreeccError
+from treecc.errors import TreeccError, warn_once
+from treecc.explain.text import counted
 from treecc.ir import Feature, ModelIR, Output
 from treecc.recipe import Recipe
 from treecc.tables.dataset import Dataset
@@ -21,6 +23,8 @@ from treecc.train.options import Progress, TrainOptions
 
 if TYPE_CHECKING:
     from treecc.tables.remote.table import RemoteTable
+
+_log = logging.getLogger("treecc")
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,22 @@ def fit(
         table = read_table(data, recipe)
         model = table.trainer(table.dataset, recipe.training, progress)
     return replace(model, origin={**model.origin, **recipe.origin()}), table
+
+
+def log_report(report: TableReport) -> None:
+    """What the command line's summary says was guessed or left out, for callers in Python."""
+    for remark in report.reading_notes:
+        warn_once(remark)
+    if _log.isEnabledFor(logging.INFO):  # the search for leaks is not free
+        for remark in report.notes[len(report.reading_notes) :]:
+            _log.info("%s", remark)
+    for column in report.columns:
+        if column.reason:
+            # Nothing is lost with a column that holds nothing.
+            say = _log.info if column.is_empty else warn_once
+            say(f"Column {column.name!r} is left out ({column.role}): {column.reason}.")
+    if report.rows_without_label:
+        warn_once(f"Left out {counted(report.rows_without_label, 'row')} for having no label.")
 
 
 def _fit_in_database(

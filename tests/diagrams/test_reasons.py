@@ -4,11 +4,11 @@ import pytest
 
 from diagrams.sample_models import ages, at_threshold, grouped, named, only_root, stump
 from random_models import SHAPES, random_model, random_rows
+from support import encode_columns
 from treecc.explain.contributions import Contributions
 from treecc.explain.reasons import Explainer
 from treecc.ir import Combine, Feature, Kind, Link, ModelIR, Node, Output, Task, Tree
 from treecc.ir.interpreter import interpret, trace
-from treecc.tables.encoding import encode_columns
 
 
 def leaves_of(model, rows):

@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from support import encode_columns
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, Reading
 from treecc.ir.cells import read_cell
-from treecc.tables.encoding import encode_columns
+from treecc.tables.encoding import require_columns
 
 POOLS = [
     ["1", " 2 ", "", "?", "1e3", "-.5", "+7", "inf", "nan", "1_0", "nan(1)", "0x10", "1e999", None],
@@ -96,4 +97,4 @@ def test_numbers_are_correctly_rounded(load):
 
 def test_an_absent_column_is_named():
     with pytest.raises(TreeccError, match=r"lacks the column 'age'.*did you mean 'Age'"):
-        encode_columns(pd.DataFrame({"Age": [1]}), [Feature("age", Kind.NUMBER)])
+        require_columns(["Age"], ["age"])

@@ -87,6 +87,12 @@ def test_the_last_cell_of_a_long_column_counts(load, start, last, expected):
     assert load(text).values["a"][-2:] == ["5" if expected == "007" else 5, expected]
 
 
+@pytest.mark.parametrize("twin", ["São\xa0Paulo", "Sa\u0303o Paulo", "São  Paulo"])
+def test_categories_that_look_alike_are_pointed_out(load, twin):
+    assert "look alike" in load(f"a,y\nSão Paulo,p\n{twin},q\n").notes
+    assert "look alike" not in load(f"a,y\nLima,p\n{twin},q\n").notes
+
+
 def test_one_thread_means_one(save, monkeypatch, tmp_path):
     path = save(HEADER + BODY * 50)
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 256)

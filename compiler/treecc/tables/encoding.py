@@ -18,7 +18,7 @@ from treecc.errors import TreeccError, unknown_name
 from treecc.ir import Feature, Kind, Reading, Value
 from treecc.ir.cells import missing_values, read_cell
 from treecc.tables.dataset import MISSING_CODE, Column
-from treecc.tables.distinct import Cells, arrow_of, columns_of, distinct, recode
+from treecc.tables.distinct import Cells, arrow_of, distinct, recode
 
 _NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
 _NO_TEXT = pa.scalar(None, pa.string())
@@ -35,14 +35,6 @@ class UnreadableCell(TreeccError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.feature, self.cell, self.row)
-
-
-def encode_columns(frame: pd.DataFrame, features: Iterable[Feature]) -> dict[str, Column]:
-    """Each feature's column of `frame`, without a copy where it already has the right form."""
-    columns = columns_of(frame)
-    features = list(features)
-    require_columns(list(columns), [feature.name for feature in features])
-    return {feature.name: encode(columns[feature.name], feature) for feature in features}
 
 
 def require_columns(present: Sequence[str], needed: Sequence[str]) -> None:

@@ -24,13 +24,14 @@ from treecc.tables.spellings import (
 
 FEW_VALUES = 10  # so few different numbers may well be codes, like 2, 3, 4 and "5more"
 _MOST_STRAY_SHARE = 0.05
+_GLANCE_CELLS = 64
 
 
 def all_match(text: Any, pattern: str) -> bool:
     """Whether every cell of Arrow text that is not null matches."""
     if (first := text[0].as_py() if len(text) else None) and not re.search(pattern, first):
         return False
-    parts = (text.slice(0, 64), text.slice(64))  # most misfits show early
+    parts = (text[:_GLANCE_CELLS], text[_GLANCE_CELLS:])  # most misfits show early
     return all(pc.all(pc.match_substring_regex(p, pattern), min_count=0).as_py() for p in parts)
 
 
@@ -55,6 +56,7 @@ def _chunk_has_leading_zeros(text: Any) -> bool:
 def plain_numbers(text: Any) -> NDArray[np.float64] | None:
     """Arrow text as numbers, with NaN for null, if all of it is in the plain style."""
     try:
+        text[:_GLANCE_CELLS].cast(pa.float64())  # Arrow is slow to fail on a whole column
         numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None

@@ -6,7 +6,8 @@ What one column shows holds for the file: its spellings of missing, and its deci
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -167,9 +168,24 @@ class TextTyper:
         for text, size in zip(found.cells, sizes, strict=False):
             if text and text.lower() not in MISSING_SPELLINGS:
                 counts[text] = counts.get(text, 0) + size
+        if alike := _look_alikes(counts):
+            self._table.notes.append(
+                f"Column {name!r} has {alike[0]!a} and {alike[1]!a}, which look alike but are "
+                "read as two categories."
+            )
         if not any(re.match(LEADING_ZERO, text) for text in counts):
             text_numbers.check_not_numbers(name, counts, self._table.notes)
             check_not_dates(name, list(counts))
+
+
+def _look_alikes(texts: Iterable[str]) -> tuple[str, str] | None:
+    """Two texts that differ only in their kind of spaces, or in how accents are composed."""
+    by_look: dict[str, str] = {}
+    for text in texts:
+        look = " ".join(unicodedata.normalize("NFC", text).split())
+        if by_look.setdefault(look, text) != text:
+            return by_look[look], text
+    return None
 
 
 def _are_plain_numbers(texts: set[str]) -> bool:

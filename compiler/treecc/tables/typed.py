@@ -144,6 +144,8 @@ def categories_of(name: str, found: Distinct, reading: Reading) -> Typed:
     """A categorical column of the distinct cells that some row holds."""
     codes, cells, all_in_use = found
     in_use = cells if all_in_use else _in_use(found)
+    if all_in_use and _are_too_many_texts(cells):  # refused or left out, so not worth sorting
+        return Typed(Feature(name, Kind.CATEGORY, tuple(cells), reading), codes)
     feature = category_feature(name, in_use, reading)
     if all(type(cell) is str for cell in cells):
         values: Iterable[Value | None] = (cell or None for cell in cells)
@@ -179,6 +181,11 @@ def category_feature(name: str, cells: Sequence[Any], reading: Reading = AS_TYPE
         as_text = Feature(name, Kind.CATEGORY)
         values = {read_cell(as_text, cell) for cell in known}
     return Feature(name, Kind.CATEGORY, tuple(sorted(values)), reading)
+
+
+def _are_too_many_texts(cells: Sequence[Any]) -> bool:
+    is_long_text = len(cells) > MOST_CATEGORIES and set(map(type, cells)) == {str}
+    return is_long_text and all(cells) and len(set(cells)) == len(cells)
 
 
 def _in_use(found: Distinct) -> list[Any]:
