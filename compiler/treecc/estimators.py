@@ -20,7 +20,7 @@ from treecc.recipe import Recipe
 from treecc.tables.dataset import Dataset
 from treecc.tables.distinct import columns_of
 from treecc.tables.limits import check_classes
-from treecc.tables.selection import _finished as finished
+from treecc.tables.selection import finished
 from treecc.tables.sources import read_frame
 from treecc.tables.targets import check_weights
 from treecc.tables.typed import Typed, Unusable, ValueTyper

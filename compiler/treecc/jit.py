@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import logging
 import os
+import tempfile
 import threading
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -82,8 +83,21 @@ def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
     while _unregistered:
         _unregistered.pop()()
     function.__qualname__ += _folder_digest(function)
-    jit = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
-    return cast("Callable[P, R]", jit(function))
+    jit = partial(numba.njit, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return cast("Callable[P, R]", jit(cache=True)(function))
+    except RuntimeError:  # neither the install folder nor the user's cache can be written
+        numba.config.CACHE_DIR = _private_temporary_folder()  # type: ignore[attr-defined]
+        return cast("Callable[P, R]", jit(cache=True)(function))
+
+
+def _private_temporary_folder() -> str:
+    """The same one in every run, unless someone else could write to it: a cache is executed."""
+    folder = Path(tempfile.gettempdir(), f"treecc-kernels-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    is_private = status.st_uid == os.getuid() and not status.st_mode & 0o077
+    return str(folder) if is_private else tempfile.mkdtemp()
 
 
 def _folder_digest(function: Callable[..., Any]) -> str:

@@ -23,7 +23,6 @@ _PRESETS = {
         note_gains=True,
     ),
     "cart": Settings("gini", note_gains=True),
-    "auto": Settings("entropy", note_gains=True),
 }
 
 
@@ -51,6 +50,6 @@ def settings_for(options: TrainOptions, output: Output, preset: Settings | None 
 def pruned_as_asked(tree: GrownTree, options: TrainOptions) -> GrownTree:
     if options.ccp_alpha:
         return prune_by_cost_complexity(tree, options.ccp_alpha)
-    if options.algorithm in ("c45", "auto") and options.ccp_alpha is None:
+    if options.algorithm == "c45" and options.ccp_alpha is None:
         return prune_by_estimated_error(tree)
     return tree
