@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import treecc
-from harness import Case, command
+from harness import Case, command, watched
 
 TENNIS = Path(__file__).parent.parent / "examples" / "tennis.csv"
 
@@ -32,3 +32,15 @@ def cases(quick):
             environment = os.environ | settings
             ours = command(sys.executable, "-m", "treecc", *args, cwd=scratch, env=environment)
             yield Case(f"treecc {name}", ours, peer, target, repeats=1 if quick else 5)
+        yield _compilation_cost(scratch)
+
+
+def _compilation_cost(scratch):
+    table = TENNIS.with_name("churn.csv")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(scratch, "kernels"))}
+    build = command(sys.executable, "-m", "treecc", "build", table, cwd=scratch, env=environment)
+    first, second = watched(build).seconds, watched(build).seconds
+    return (
+        f"\nBuilding `examples/churn.csv` took {first:.1f} s the first time and {second:.1f} s the "
+        f"second, so compiling the kernels cost {first - second:.1f} s (target: under 10)."
+    )
