@@ -79,10 +79,11 @@ def cases(quick):
     tables = {name: t for name, t in open_tables().items() if not quick or len(t) <= 1_000}
     for algorithm in PEERS:
         for name, table in tables.items():
-            yield Trial(table, name in REGRESSION_TABLES).case(name, algorithm, 1 if quick else 3)
-    n_rows = 5_000 if quick else 100_000
+            repeats = 1 if quick or len(table) > 10_000 else 3
+            yield Trial(table, name in REGRESSION_TABLES).case(name, algorithm, repeats)
+    n_rows = 5_000 if quick else 50_000
     yield Trial(planted(n_rows, 10, 10), False).case(f"{n_rows:,} planted rows", "forest", 1)
-    n_rows = 5_000 if quick else 1_000_000
+    n_rows = 5_000 if quick else 500_000
     for name, generate in (("planted", planted), ("smooth", synthetic)):
         trial = Trial(generate(n_rows, 10, 10), False)
         trees = trial.trees_for_an_equal_score()

@@ -2,14 +2,13 @@
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import psutil
 
 import treecc
-from harness import command, peak_memory
+from harness import command, watched
 from inputs import synthetic
 
 ROWS_PER_FILE = 1_000_000
@@ -42,9 +41,9 @@ def _row(files, n_rows, held_out):
     """A process of its own, so that the peak is the whole process's."""
     model = files.with_name("model.json")
     options = "--in-database", "--algorithm", "cart", "--max-depth", 10, "-o", model
-    start, cpu_start = time.perf_counter(), _children_seconds()
-    peak, _ = peak_memory(command(sys.executable, "-m", "treecc", "train", files, *options))
-    seconds, cpu = time.perf_counter() - start, _children_seconds() - cpu_start
+    cpu_start = _children_seconds()
+    seconds, peak, _ = watched(command(sys.executable, "-m", "treecc", "train", files, *options))
+    cpu = _children_seconds() - cpu_start
     accuracy = np.mean(treecc.load(model).predict(held_out) == held_out["label"].to_numpy())
     cells = f"{n_rows:,}", f"{seconds:.1f} s", f"{cpu / n_rows * 1e6:.1f} µs", f"{peak / 1e6:.0f}"
     return f"| {' | '.join(cells)} | {'met' if peak < MOST_BYTES else 'missed'} | {accuracy:.4f} |"

@@ -164,6 +164,23 @@ def test_options_act_as_in_memory(store, classes, options):
     assert_same_tree(treecc.train(**store(table), **options), treecc.train(table, **options))
 
 
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+def test_a_spelling_of_missing_blanks_numbers_too(store, engine):
+    table, codes = random_table(2, 200), np.arange(200) % 4
+    table.loc[::5, ["x0", "x1"]] = -999
+    table.insert(0, "code", np.where(codes == 3, -999, codes))
+    options = {"algorithm": "cart", "missing": ["-999", "b"], "categorical": ["code"]}
+    assert_same_tree(
+        treecc.train(**store(table, engine), **options), treecc.train(table, **options)
+    )
+
+
+def test_auto_weighs_evidence_as_in_memory(store):
+    table = random_table(2, 400).assign(w=np.arange(400) % 8 // 7 * 15 + 1)
+    options = {"target": "y", "weight": "w", "criterion": "entropy"}
+    assert_same_tree(treecc.train(**store(table), **options), treecc.train(table, **options))
+
+
 def test_class_weights_and_a_criterion_of_your_own(store):
     table = random_table(2, 200)
     options = {"algorithm": "cart", "class_weight": {"k0": 4}, "max_depth": 4}

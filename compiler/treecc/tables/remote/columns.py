@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from treecc.ir import Feature, Kind, Reading, Value
+from treecc.ir.cells import missing_values
 from treecc.tables.distinct import Distinct
 from treecc.tables.remote.engine import Engine
 from treecc.tables.typed import Typed, Unusable, categories_of
@@ -70,6 +71,19 @@ def remote_column(
     engine: Engine, name: str, type_name: str, asked: Kind | None, missing: Sequence[str]
 ) -> RemoteColumn:
     """`asked` is NUMBER or CATEGORY to override the engine's type."""
+    column = _typed_column(engine, name, type_name, asked, missing)
+    feature, key = replace(column.feature, reading=Reading(missing=tuple(missing))), column.key
+    is_code = feature.kind is Kind.CATEGORY and column.parse is not str
+    if feature.is_ordered or is_code:
+        values = missing_values(replace(feature, kind=Kind.NUMBER) if is_code else feature)
+        if listed := ", ".join(map(engine.spelling.literal, values)):
+            key = f"CASE WHEN {key} NOT IN ({listed}) THEN {key} END"
+    return replace(column, feature=feature, key=key)
+
+
+def _typed_column(
+    engine: Engine, name: str, type_name: str, asked: Kind | None, missing: Sequence[str]
+) -> RemoteColumn:
     spelling, column = engine.spelling, engine.spelling.identifier(name)
     if _UNUSABLE.fullmatch(type_name):
         raise Unusable(f"is of the type {type_name}, which a tree cannot test")
@@ -91,8 +105,7 @@ def remote_column(
     for blank in ("", *missing):
         text = f"NULLIF({text}, {spelling.literal(blank)})"
     key = spelling.without_nan(spelling.as_double(text)) if asked is Kind.NUMBER else text
-    reading = Reading(missing=tuple(missing))
-    return RemoteColumn(Feature(name, asked or Kind.CATEGORY, reading=reading), key)
+    return RemoteColumn(Feature(name, asked or Kind.CATEGORY), key)
 
 
 def _moment_column(engine: Engine, name: str, type_name: str) -> RemoteColumn:

@@ -30,7 +30,7 @@ class Amount(NamedTuple):
 
 @dataclass(frozen=True)
 class Amounts:
-    weight: Amount | None  # None if every row weighs 1; otherwise weights average 1
+    weight: Amount | None  # None if every row weighs 1; otherwise weights average at most 1
     label_factors: Floats | None = None  # the class weights
     centre: float = 0.0
     # For regression: the weight times the target's distance from the centre, and its square.
@@ -41,6 +41,10 @@ def row_amounts(table: RemoteTable, options: TrainOptions) -> Amounts:
     engine, target = table.engine, table.target
     (weight, label_factors), amount = _weight(table, options), None
     if weight is not None:
+        if options.algorithm == "auto":
+            # As in memory: uneven weights add up to the effective number of rows.
+            (unevenness,) = numbers(engine, [f"AVG({weight} * {weight})"])
+            weight = f"({weight} / {engine.double(_steady(unevenness))})"
         steps, step = _in_steps(engine, weight, table.n_rows)
         amount = Amount(f"GREATEST({steps}, 1)", step)
     if target.output.is_classifier:
