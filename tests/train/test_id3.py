@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from naive_id3 import id3
-from random_tables import as_dict, nodes_of, random_table
 
 import treecc
+from naive_id3 import id3
+from random_tables import as_dict, nodes_of, random_table
 
 FISH = pd.DataFrame(
     [[1, 1, "yes"], [1, 1, "yes"], [1, 0, "no"], [0, 1, "no"], [0, 1, "no"]],

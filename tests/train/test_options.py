@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from random_tables import as_dict, nodes_of, random_table, rows_by_node
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecc
+from random_tables import as_dict, nodes_of, random_table, rows_by_node
 
 SINGLE_TREES = ["id3", "c45", "cart"]
 

@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from naive_id3 import entropy, gain, gini, variance
-from random_tables import as_dict, nodes_of, random_table, rows_by_node
 
 import treecc
+from naive_id3 import entropy, gain, gini, variance
+from random_tables import as_dict, nodes_of, random_table, rows_by_node
 from treecc import jit
 
 
