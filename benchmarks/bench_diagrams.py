@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from harness import Case
 from sklearn.tree import DecisionTreeClassifier, export_graphviz, export_text
 
 import treecc
+from harness import Case
 
 
 def cases(quick):
