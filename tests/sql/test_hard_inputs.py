@@ -118,9 +118,9 @@ def test_literals_read_back_exactly(engine):
     assert list(engine.query(f"SELECT {', '.join(spelt)}")[0]) == numbers
 
 
-def assert_agree_on_cell(engine, models, cases):
+def assert_agree_on_cell(engine, models, cases, **options):
     """Each case is a cell in SQL and in Python."""
-    texts = [emit(model, dialect=engine.dialect.name) for model in models]
+    texts = [emit(model, dialect=engine.dialect.name, **options) for model in models]
     for cell_in_sql, cell in cases:
         table = f"(SELECT {cell_in_sql} AS x, 0 AS other) AS t"
         selected = ", ".join(f"{text} AS r{n}" for n, text in enumerate(texts))
@@ -197,6 +197,24 @@ def test_empty_text_in_a_numeric_column(engine):
             assert_agree_on_cell(engine, models, [("''::text", "")])
     else:
         assert_agree_on_cell(engine, models, [("''", ""), ("' '", " "), ("'10'", "10")])
+
+
+@pytest.mark.parametrize("reading", [Reading(), FROM_FILE, Reading(booleans=True)])
+def test_numbers_in_text_columns(engine, reading):
+    models = [m for t in (0.5, -1.0, 9.5) for m in stumps(replace(X, reading=reading), t)[::2]]
+    if not reading.booleans:
+        models += one_branch_per_value(Feature("x", Kind.CATEGORY, (0, 10), reading))
+    texts = ["", "10", "9", "-2.5", "0"]
+    cases = [*((f"TRIM('{text}')", text) for text in texts), ("10", 10), ("0.25e0", 0.25)]
+    cases += [("TRIM('True')", 1)] * reading.booleans
+    assert_agree_on_cell(engine, models, cases, text_columns=True)
+
+
+def test_dates_in_text_columns(engine):
+    feature = Feature("x", Kind.DATE)
+    models = stumps(feature, read_cell(feature, "2020-03-04"))
+    cases = [(f"TRIM('{text}')", text) for text in ("", "2020-03-04", "2020-03-05")]
+    assert_agree_on_cell(engine, models, cases, text_columns=True)
 
 
 def test_categories_as_the_training_file_spelt_them(engine):

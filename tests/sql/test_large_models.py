@@ -8,7 +8,7 @@ import pytest
 import sqlglot
 
 from random_models import SHAPES, random_model, random_rows
-from sql_models import assert_agree, balanced_nodes, cut, leaf, model_of, split
+from sql_models import answers_on, assert_agree, balanced_nodes, cut, leaf, model_of, split
 from treecc.backends.sql import emit
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.errors import TreeccError
@@ -69,6 +69,22 @@ def test_levels_past_the_limit_are_flattened(engine, monkeypatch):
     monkeypatch.setitem(DIALECTS, engine.dialect.name, replace(engine.dialect, deepest_case=3))
     models = [random_model(seed, shape, 40) for seed in (1, 2) for shape in ("tree", "sigmoid")]
     assert_agree(engine, models, random_rows(models[0], 0))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_named_readings_give_the_same_answers(engine, monkeypatch, strict):
+    """SQL Server alone names them, and it is not run."""
+    if engine.dialect.name not in ("sqlite", "postgres"):
+        pytest.skip("its stages hold only numbers")
+    monkeypatch.setitem(DIALECTS, engine.dialect.name, replace(engine.dialect, wordy_readings=True))
+    models = [random_model(seed, splits=300) for seed in (1, 2, 3)]
+    assert "value_of_" in emit(models[0], dialect=engine.dialect.name)
+    rows = random_rows(models[0], 0, 200)
+    texts = answers_on(engine, models, rows, strict=strict)
+    named = [list(map(repr, found.predictions)) for _, _, found in texts]
+    monkeypatch.undo()
+    plain = answers_on(engine, models, rows, strict=strict)
+    assert named == [list(map(repr, found.predictions)) for _, _, found in plain]
 
 
 @pytest.mark.parametrize("n_trees", [1, 2])
@@ -132,6 +148,13 @@ def test_dialects_that_are_not_run_parse(dialect):
         for returns in ("label", "probabilities") if model.output.is_classifier else ("label",):
             text = emit(model, dialect=dialect, table="s.t", returns=returns, strict=seed % 2 == 0)
             assert sqlglot.parse_one(text, read=NOT_RUN[dialect]).key == "select"
+
+
+def test_sql_server_names_readings_only_in_a_large_model():
+    assert emit(random_model(1, splits=8), dialect="sqlserver").startswith("CASE")
+    text = emit(random_model(1, splits=300), dialect="sqlserver", table="t")
+    assert "value_of_" in text
+    assert sqlglot.parse_one(text, read="tsql").key == "select"
 
 
 def test_sql_server_nests_at_most_ten_deep():

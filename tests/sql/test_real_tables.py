@@ -12,6 +12,7 @@ import pytest
 
 import treecc
 from support import require
+from treecc.backends.sql.dialects import DIALECTS
 from treecc.ir import Kind, ValueType
 from treecc.tables.sources import read_frame
 from treecc.verify.driver import verify_model
@@ -59,7 +60,7 @@ def test_damaged_rows(shared_data, where, name):
 @pytest.mark.parametrize(
     "name", ["adult.csv.gz", "credit-g.csv", "spambase.csv", "telco-churn.csv"]
 )
-@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_labels_of_150_leaves_take_under_15_kb(shared_data, name, dialect):
     model = trained(shared_data / "open" / name, 150)
     assert model.ir.trees[0].n_leaves > 140

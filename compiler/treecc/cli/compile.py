@@ -58,6 +58,12 @@ _TARGET_BY_SUFFIX = {
     help="SQL: a column with another name.",
 )
 @click.option("--column", metavar="NAME", help="SQL: the result's name. Default: prediction.")
+@click.option(
+    "--text-columns",
+    is_flag=True,
+    default=None,
+    help="SQL: the table keeps numbers or dates as text.",
+)
 @click.option("--prefix", metavar="NAME", help="C: what the public names start with.")
 @click.option("--tree", type=int, metavar="N", help="Which tree of an ensemble, from 0.")
 @click.option("--max-depth", type=int, metavar="N", help="Diagrams: cut the tree at this depth.")

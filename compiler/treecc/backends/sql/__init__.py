@@ -31,6 +31,7 @@ def emit(
     columns: Mapping[str, str] | None = None,
     column: str | None = None,
     strict: bool = False,
+    text_columns: bool = False,
 ) -> str:
     """`columns` maps features to the table's names for them; `column` names the result."""
     engine = dialect_named(dialect)
@@ -41,7 +42,7 @@ def emit(
     qualifier = "" if alias is None else literals.identifier(engine, alias) + "."
     if dbt_macro is not None:
         qualifier = _MACRO_QUALIFIER
-    request = Request(returns, label, tree, strict)
+    request = Request(returns, label, tree, strict, text_columns)
     text = expression(model, engine, request, columns or {}, alias, qualifier)
     if dbt_macro is not None:
         text = _macro(dbt_macro, text)

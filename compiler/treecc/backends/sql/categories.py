@@ -36,16 +36,22 @@ class TextColumn:
         self._exact = texts.exact if alike or not texts.exact_by_default else "{0}"
         self._is_flag = all(category.lower() in _FLAG_WORDS for category in categories)
 
-    def condition(self, condition: Condition) -> str:
+    def condition(self, condition: Condition, named: str | None = None) -> str:
+        """`named` refers to `comparable`, if that has a name."""
         negated = condition.test in (Test.NOT_IN, Test.PRESENT)
         listed = [str(text) for text in condition.categories if text not in self._blanks]
         if condition.missing is (not negated):
             listed += self._blanks
         if not listed:
             return "1 = 1" if negated else "1 = 0"
-        value = f"COALESCE({self._value}, '')" if condition.missing else self._value
+        value = self.comparable if condition.missing else self._exact.format(self._value)
         items = [spelling for text in listed for spelling in self._spellings(text)]
-        return among(self._exact.format(value), items, negated=negated)
+        return among(named or value, items, negated=negated)
+
+    @property
+    def comparable(self) -> str:
+        """The cell as it is compared, with empty text for NULL."""
+        return self._exact.format(f"COALESCE({self._value}, '')")
 
     def _spellings(self, text: str) -> list[str]:
         texts = self._dialect.texts

@@ -112,4 +112,5 @@ class Dialect:
     deepest_case: int = 100  # deeper levels are flattened
     longest_sum: int = 200  # more trees are added up in stages
     names_every_tree: bool = False  # planning a sum takes its length times the size of its terms
+    wordy_readings: bool = False  # a large model names those that it would often repeat
     most_bytes: int | None = None

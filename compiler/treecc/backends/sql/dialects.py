@@ -21,7 +21,7 @@ _JAVA_STYLE = {"Y": "yyyy", "m": "M", "d": "d", "H": "H", "I": "h", "M": "m", "S
 _JAVA_STYLE |= {"p": "a", "b": "MMM", "B": "MMMM"}
 
 
-def _booleans_as_digits(text: str) -> str:
+def booleans_as_digits(text: str) -> str:
     """For an engine that cannot cast a boolean to a double."""
     return f"REPLACE(REPLACE(LOWER({text}), 'true', '1'), 'false', '0')"
 
@@ -112,7 +112,7 @@ POSTGRES = Dialect(
         read="{0}::float8",
         stray=math.inf,
         clean="NULLIF({0}, 'NaN')",
-        from_boolean=_booleans_as_digits("{0}::text"),
+        from_boolean=booleans_as_digits("{0}::text"),
         suffix="",
         result="{0}::float8",
         infinity="'Infinity'::float8",
@@ -224,8 +224,9 @@ SQLSERVER = Dialect(
         join=" + ",
         cast="CONVERT(NVARCHAR(MAX), {0}, 126)",  # the style spells dates as ISO 8601
         is_text="CAST(SQL_VARIANT_PROPERTY({0}, 'BaseType') AS VARCHAR(20)) LIKE '%char'",
-        exact="CAST(CAST({0} AS NVARCHAR(MAX)) AS VARBINARY(MAX))",  # = ignores trailing spaces
-        exact_literal="CAST({0} AS VARBINARY(MAX))",
+        # In every collation = ignores trailing spaces, so both sides get a last character.
+        exact="(CAST({0} AS NVARCHAR(MAX))+'|') COLLATE Latin1_General_BIN2",
+        exact_literal="{0}+'|'",
         exact_by_default=False,
     ),
     Numbers(
@@ -249,6 +250,7 @@ SQLSERVER = Dialect(
     bind="apply",
     booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
     not_true="IIF({0}, 1, 0) = 0",
+    wordy_readings=True,
     deepest_case=7,  # of 10: a condition may hold three more, as IIF and COALESCE count too
 )
 
@@ -267,7 +269,7 @@ BIGQUERY = Dialect(
         lenient="SAFE_CAST({0} AS FLOAT64)",
         stray=math.nan,  # fails every comparison
         clean="IF(IS_NAN({0}), NULL, {0})",
-        from_boolean=_booleans_as_digits("CAST({0} AS STRING)"),
+        from_boolean=booleans_as_digits("CAST({0} AS STRING)"),
         suffix="",
         infinity="CAST('inf' AS FLOAT64)",
         integer_bits=64,
@@ -301,7 +303,7 @@ SNOWFLAKE = Dialect(
         read="{0}::FLOAT",
         stray=math.inf,
         clean="NULLIF({0}, 'NaN'::FLOAT)",
-        from_boolean=_booleans_as_digits("{0}::VARCHAR"),
+        from_boolean=booleans_as_digits("{0}::VARCHAR"),
         result="{0}::FLOAT",
         infinity="'inf'::FLOAT",
     ),

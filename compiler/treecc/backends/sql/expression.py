@@ -13,6 +13,7 @@ from treecc.backends.sql.literals import identifier
 from treecc.backends.sql.names import column_names
 from treecc.backends.sql.results import Results
 from treecc.backends.sql.stages import Stages
+from treecc.backends.sql.text_columns import for_text_columns
 from treecc.errors import TreeccError, unknown_name
 from treecc.ir import ModelIR, Value
 from treecc.passes import Preserve, optimise
@@ -29,6 +30,7 @@ class Request(NamedTuple):
     label: Value | None  # whose probability; None for all
     tree: int | None  # whose leaf
     strict: bool
+    text_columns: bool  # any column may be text, with '' for missing
 
 
 def expression(
@@ -51,6 +53,8 @@ def expression(
     in_use = [*names.values(), alias or ""]
     if dialect.not_true_beside_a_column_true and _has_column_true(model, renamed):
         dialect = replace(dialect, not_true=dialect.not_true_beside_a_column_true)
+    if request.text_columns:
+        model, dialect = for_text_columns(model, dialect)
     readings = Stages(dialect, in_use)
     spelt = spellers(model, dialect, columns, readings)
     # The stages of an ensemble take up as much of the parser's stack as two levels of CASE.

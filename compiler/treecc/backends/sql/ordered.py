@@ -104,6 +104,7 @@ def number_column(
     huge = any(abs(threshold) >= EXACT_INTEGERS for threshold in thresholds)
     # A column that is cut only between 0 and 1 may be stored as a boolean.
     flag = not text_is_zero and bool(thresholds) and thresholds[0] >= 0 and thresholds[-1] < 1
+    flag |= feature.reading.booleans and not text_is_zero
     quick = (lenient or (numbers.cast if huge or flag else numbers.read)).format(column)
     return made(
         numbers.clean.format(quick, column),
