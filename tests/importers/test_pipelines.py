@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 from foreign_models import NUMBERS, TEXTS, answers, assert_same_answers, customers
+from treecc.backends.sql import emit
 from treecc.errors import TreeccError
 from treecc.importers import import_model
 
@@ -172,6 +176,24 @@ def test_booleans_as_categories():
     pipeline, frame = encoding([True, False])
     model = import_model(pipeline)
     assert (model.features[0].kind, answers(model, frame)[0].tolist()) == ("boolean", [0, 1])
+
+
+@pytest.mark.parametrize("method", ["hist", "exact", "approx"])
+@pytest.mark.parametrize("step", ["passthrough", pre.StandardScaler()], ids=name_of)
+@pytest.mark.parametrize("sparse", [True, False])
+def test_a_boolean_column_before_xgboost_is_read_from_text(sparse, step, method):
+    frame, signal = customers(missing=False)
+    frame = frame[["city", "age"]].assign(member=frame.income > frame.income.median())
+    parts = [("a", one_hot(sparse_output=True), ["city"]), ("b", step, ["member", "age"])]
+    columns = ColumnTransformer(parts, sparse_threshold=float(sparse))
+    pipeline = make_pipeline(columns, clone(XGBOOST).set_params(tree_method=method))
+    model = import_model(pipeline.fit(frame, signal + 50 * frame.member))
+    assert columns.sparse_output_ == sparse
+    assert [feature.reading.booleans for feature in model.features] == [False, False, True]
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.astype({"member": str}).to_sql("t", database)
+        found = database.execute(f"SELECT {emit(model, dialect='sqlite')} FROM t").fetchall()
+    assert np.ravel(found) == pytest.approx(pipeline.predict(frame), rel=1e-4, abs=1e-4)
 
 
 def test_two_spellings_of_missing_are_refused():

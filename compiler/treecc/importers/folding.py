@@ -16,7 +16,10 @@ from treecc.ir import Branch, Feature, Interval, ModelIR, Node, Reading, Tree
 from treecc.ir.arrays import NO_NODE, TreeArrays
 
 _NO_CODES = np.empty(0, np.int32)
+_BEYOND_ANY_VALUE = 1e30  # such a threshold only parts missing values from the rest
 _BOOLEAN_CUTS = (0, 0.5, 1)  # roughly those of LightGBM, scikit-learn and XGBoost
+# Where 0 counts as missing XGBoost sees only ones, and cuts a little beyond 1 - 1 or 1 + 1.
+_CUTS_AROUND_ONES = (0, 1, 2)
 
 
 def fold(model: ForeignModel, columns: RawColumns) -> ModelIR:
@@ -29,7 +32,9 @@ def fold(model: ForeignModel, columns: RawColumns) -> ModelIR:
     if columns.dtypes is None:
         flags = nodes.possible_booleans(model.random_thresholds)
         features = tuple(
-            replace(feature, reading=Reading(booleans=True)) if column in flags else feature
+            replace(feature, reading=Reading(booleans=True))
+            if column in flags and feature.is_ordered
+            else feature
             for column, feature in enumerate(features)
         )
     trees = tuple(nodes.tree(number, features) for number in range(len(model.trees)))
@@ -56,6 +61,8 @@ class _Nodes:
         self._swapped = np.zeros(len(self._input), bool)  # whether `low` is the right child
         self._low_codes: dict[int, NDArray[np.int32]] = {}
         self._pieces: dict[int, list[tuple[Interval, bool]]] = {}
+        self._limit = np.full(len(self._input), np.nan)  # the threshold on the raw column
+        self._hides_zero = np.zeros(len(self._input), bool)
         self._has_codes, self._has_pieces = np.zeros((2, len(self._input)), bool)
 
     def splits_by_input(self) -> dict[int, Indexes]:
@@ -79,6 +86,7 @@ class _Nodes:
     def _restate_ordered(self, splits: Indexes, raw: RawSplits) -> None:
         thresholds, flags = self._threshold[splits], self._missing_left[splits]
         limits = raw.raw_thresholds(thresholds, flags)
+        self._limit[splits], self._hides_zero[splits] = limits, raw.hides_zero
         if raw.keeps_one_threshold:
             self._missing_left[splits] = raw.missing_left(thresholds, flags)
             self._swapped[splits] = limits == -np.inf
@@ -105,12 +113,13 @@ class _Nodes:
 
         A library takes a `bool` column for a number and forgets it, but a file spells it `True`.
         """
-        cuts = np.isfinite(self._threshold) & (self._feature != NO_NODE)
-        columns, thresholds = self._feature[cuts], self._threshold[cuts]
+        cuts = np.abs(self._limit) < _BEYOND_ANY_VALUE
+        columns, thresholds = self._feature[cuts], self._limit[cuts]
         fits = (thresholds >= 0) & (thresholds < 1)
         if not random_thresholds:
             fits[fits] = np.isin(thresholds[fits].round(6), _BOOLEAN_CUTS)
-        return set(np.setdiff1d(columns[fits], columns[~fits]).tolist())
+        fits |= self._hides_zero[cuts] & np.isin(thresholds.round(3), _CUTS_AROUND_ONES)
+        return set(np.setdiff1d(self._feature, [NO_NODE, *np.unique(columns[~fits])]).tolist())
 
     def _tests(self, splits: Indexes) -> Iterator[tuple[int, Test]]:
         columns = splits, self._threshold[splits], self._missing_left[splits]

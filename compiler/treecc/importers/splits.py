@@ -47,6 +47,11 @@ class RawSplits:
         """Whether `raw_thresholds` and `missing_left` say all about an ordered split."""
         return not (self._source.listed or self._holes)
 
+    @property
+    def hides_zero(self) -> bool:
+        """Whether the trees take a raw 0 for missing, as they do in a sparse matrix."""
+        return any(low < 0 <= high for low, high in self._holes)
+
     def missing_left(self, thresholds: Floats, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
         return flags if np.isnan(self._seen[0]) else self._seen[0] <= thresholds
 
