@@ -1,12 +1,14 @@
 """Types, labels, tasks, weights, identifiers and leaks."""
 
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+import treecc
 from treecc.errors import TreeccError
 from treecc.tables.loading import load_like
 from treecc.tables.options import SourceOptions
@@ -218,3 +220,29 @@ def test_load_like_uses_the_trained_types(load, save):
     assert dataset.output.labels == (1, 2, 3)
     assert (dataset.target.tolist(), dataset.weights.tolist()) == ([1, 2], [1, 2])
     assert dataset.columns[0].tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, dict])
+def test_string_views_with_missing_labels(load, table):
+    views = pd.ArrowDtype(pa.string_view())
+    cells = {"x": ["u", "v", None, "u"], "y": ["a", None, "b", "b"]}
+    data = table({name: pd.Series(texts, dtype=views) for name, texts in cells.items()})
+    assert load(data).values == {"x": ["u", None, "u"], "y": ["a", "b", "b"]}
+    assert data["y"].dtype == views
+
+
+@pytest.mark.parametrize("far", ["10000-01-01", "0000-12-31", "586600-01-01"])
+@pytest.mark.parametrize("unit", ["D", "s"])
+@pytest.mark.parametrize("table", [pd.DataFrame, pa.table])
+@pytest.mark.parametrize("order", [1, -1])
+def test_years_outside_the_calendar_are_refused(load, table, unit, far, order):
+    moments = np.array([far, "NaT", "2020-01-01"][::order], f"datetime64[{unit}]")
+    with pytest.raises(TreeccError, match="'x' holds a date outside the years 1 to 9999"):
+        load(table({"x": moments, "y": ["a", "b", "a"]}))
+
+
+@pytest.mark.parametrize("kind", [date, datetime])
+def test_the_ends_of_the_calendar_are_kept(kind, tmp_path):
+    data = {"x": [kind.min, kind.max], "y": ["a", "b"]}
+    treecc.train(data, algorithm="id3").save(tmp_path / "model.json")
+    assert list(treecc.load(tmp_path / "model.json").predict(data)) == ["a", "b"]

@@ -305,6 +305,17 @@ def test_a_query_whose_rows_change_is_refused():
         treecc.train("duckdb://", query=query, in_database=True, algorithm="cart")
 
 
+@pytest.mark.parametrize("in_database", [True, False])
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP"])
+def test_years_past_9999_are_refused(kind, in_database):
+    query = f"SELECT x::{kind} AS x, y FROM (VALUES ('2020-01-01', 'a'), ('{{}}', 'b')) AS t(x, y)"
+    options = {"in_database": in_database, "algorithm": "id3"}
+    last = treecc.train("duckdb://", query=query.format("9999-12-31 23:59:59.999999"), **options)
+    assert last.ir.trees[0].n_leaves == 2
+    with pytest.raises(treecc.TreeccError, match="'x' holds a date outside the years 1 to 9999"):
+        treecc.train("duckdb://", query=query.format("12000-01-01"), **options)
+
+
 def test_postgres_types_of_its_own(postgres_url):
     query = """
         SELECT (ARRAY['a', 'bb'])[n % 2 + 1]::char(3) AS padded, (n % 3 / 4.0)::numeric AS amount,

@@ -19,6 +19,7 @@ from treecc.ir import Feature, Kind, Reading, Value
 from treecc.ir.cells import missing_values, read_cell
 from treecc.tables.dataset import MISSING_CODE, Column
 from treecc.tables.distinct import Cells, arrow_of, distinct, recode
+from treecc.tables.limits import check_years
 
 _NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
 _NO_TEXT = pa.scalar(None, pa.string())
@@ -138,6 +139,7 @@ def _moments(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
         moments = index.to_numpy()
     else:
         return None
+    check_years(feature.name, moments)
     ticks = moments.astype(f"datetime64[{feature.unit}]").view(np.int64).astype(np.float64)
     ticks[np.isnat(moments)] = np.nan
     return np.asarray(ticks)

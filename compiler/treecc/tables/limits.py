@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from treecc.errors import TreeccError
 from treecc.tables.dataset import MOST_CATEGORIES
 
@@ -28,4 +32,16 @@ def check_categories(column: str, n_categories: int) -> None:
         raise TreeccError(
             f"column {column!r} has {n_categories:,} categories; the limit is "
             f"{MOST_CATEGORIES:,}. Group its values, or leave it out with --ignore"
+        )
+
+
+def check_years(name: str, moments: Any) -> None:
+    """Python cannot spell other years, and neither can a model's thresholds."""
+    if not len(moments):
+        return
+    ends = np.array([np.fmin.reduce(moments), np.fmax.reduce(moments)]).astype("datetime64[Y]")
+    if ends[0] < np.datetime64("0001") or ends[1] > np.datetime64("9999"):
+        raise TreeccError(
+            f"column {name!r} holds a date outside the years 1 to 9999; "
+            "correct it or make it missing"
         )

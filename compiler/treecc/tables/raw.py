@@ -86,6 +86,15 @@ def frame_of_arrow(table: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False)
 
 
+def without_views(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with Arrow's string views, from which it cannot pick rows, as plain text."""
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and pa.types.is_string_view(dtype.pyarrow_dtype):
+            frame = frame.copy(deep=False)
+            frame.isetitem(position, _column(pa.array(frame.iloc[:, position])))
+    return frame
+
+
 def _column(column: Any) -> Any:
     if pa.types.is_dictionary(column.type):
         return column.to_pandas().array

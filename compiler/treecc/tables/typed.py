@@ -118,8 +118,7 @@ def _type_values(name: str, cells: Cells, reading: Reading, as_categories: bool)
     if not as_categories and (kind in "fiu" or holds_numbers(cells)):
         return typed_as(Feature(name, Kind.NUMBER, reading=reading), cells)
     if not as_categories and kind == "M":
-        first = pd.Series(cells[~pd.isna(cells)][:1]).tolist()
-        return typed_as(replace(_moment_feature(name, first), reading=reading), cells)
+        return typed_as(replace(_typed_moment_feature(name, cells.dtype), reading=reading), cells)
     found = distinct(cells)
     if reading.missing:
         blanked = ["" if isinstance(c, str) and c in reading.missing else c for c in found.cells]
@@ -201,8 +200,15 @@ def _is_number(cell: object) -> bool:
     return isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool)
 
 
+def _typed_moment_feature(name: str, dtype: Any) -> Feature:
+    stored = getattr(dtype, "pyarrow_dtype", dtype)
+    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_date(stored):
+        return Feature(name, Kind.DATE)
+    return Feature(name, Kind.TIMESTAMP, time_zone="UTC" if getattr(stored, "tz", None) else None)
+
+
 def _moment_feature(name: str, moments: Sequence[date]) -> Feature:
-    if moments and not any(isinstance(moment, datetime) for moment in moments):
+    if not any(isinstance(moment, datetime) for moment in moments):
         return Feature(name, Kind.DATE)
     has_zone = any(getattr(moment, "tzinfo", None) for moment in moments)
     return Feature(name, Kind.TIMESTAMP, time_zone="UTC" if has_zone else None)

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from treecc.errors import TreeccError
-from treecc.tables.raw import RawTable, frame_of_arrow
+from treecc.tables.raw import RawTable, frame_of_arrow, without_views
 
 
 def read(data: Any) -> RawTable:
     if isinstance(data, pd.DataFrame):
-        return _table(data, data.columns.tolist())
+        return _table(without_views(data), data.columns.tolist())
     if isinstance(data, pd.Series):
         raise TreeccError("a Series is not a table; pass a DataFrame, such as frame[['column']]")
     if type(data).__module__.startswith("polars"):
@@ -72,7 +72,7 @@ def _mapping(data: Mapping[Any, Any]) -> RawTable:
         frame = pd.DataFrame(dict(data), copy=False)
     except (ValueError, TypeError) as error:
         raise TreeccError(f"cannot make a table of these columns: {error}") from None
-    return _table(frame, data)
+    return _table(without_views(frame), data)
 
 
 def _rows(rows: list[Any]) -> RawTable:

@@ -6,8 +6,11 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from treecc.ir import Kind
 from treecc.tables import roles
+from treecc.tables.limits import check_years
 from treecc.tables.remote.columns import RemoteColumn, numbers
 from treecc.tables.remote.engine import Engine
 from treecc.tables.remote.grouping import distinct_counts
@@ -50,6 +53,15 @@ def profile_columns(
         name = column.feature.name
         profiles[name] = replace(profiles[name], n_values=n_values)
     return profiles
+
+
+def check_calendar(profile: Profile) -> None:
+    feature = profile.column.feature
+    if feature.unit:
+        ends = np.clip([profile.least, profile.greatest], -1e18, 1e18)
+        if feature.kind is Kind.TIMESTAMP:  # a double rounds the last moment of 9999 up
+            ends = np.nextafter(ends, 0)
+        check_years(feature.name, ends.astype(np.int64).view(f"datetime64[{feature.unit}]"))
 
 
 def _aggregates(engine: Engine, column: RemoteColumn) -> list[str]:

@@ -24,7 +24,7 @@ from treecc.tables.remote.columns import (
 )
 from treecc.tables.remote.engine import Engine
 from treecc.tables.remote.grouping import distinct_values
-from treecc.tables.remote.profiles import Profile, left_out_columns, profile_columns
+from treecc.tables.remote.profiles import Profile, check_calendar, left_out_columns, profile_columns
 from treecc.tables.remote.target import RemoteTarget, remote_target, usable_rows
 from treecc.tables.report import ColumnReport, Role, TableReport
 from treecc.tables.typed import Unusable, note_numbers_as_text
@@ -82,7 +82,10 @@ def load_remote(engine: Engine, options: ColumnOptions, missing: Sequence[str]) 
     if options.small_integers_are_categories:
         for name in profiles.keys() - asked.keys() - left_out.keys():
             profiles[name] = _textbook_reading(profiles[name], read)
-    inputs = _features(engine, [each for name, each in profiles.items() if name not in left_out])
+    kept = [profile for name, profile in profiles.items() if name not in left_out]
+    for profile in kept:
+        check_calendar(profile)
+    inputs = _features(engine, kept)
 
     for name, profile in profiles.items():
         role, why = left_out.get(name, (Role.FEATURE, ""))
