@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from treecc.cli.main import cli
 from treecc.tables.distinct import columns_of
-from treecc.tables.encoding import encode
+from treecc.tables.encoding import encode, require_columns
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
 
 def encode_columns(frame, features):
     columns = columns_of(frame)
+    require_columns(list(columns), [feature.name for feature in features])
     return {feature.name: encode(columns[feature.name], feature) for feature in features}
 
 
