@@ -87,7 +87,7 @@ def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
     try:
         return cast("Callable[P, R]", jit(cache=True)(function))
     except RuntimeError:  # neither the install folder nor the user's cache can be written
-        numba.config.CACHE_DIR = _private_temporary_folder()  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = _private_temporary_folder()
         return cast("Callable[P, R]", jit(cache=True)(function))
 
 

@@ -106,7 +106,7 @@ def _number_bins(values: Floats, quantiles: int | None) -> Floats:
     repeated = picks[~is_last[picks] | ~is_last[picks - 1]]
     with np.errstate(over="ignore"):
         tops = np.unique(np.r_[values[picks], np.nextafter(values[repeated], -np.inf), np.inf])
-        return np.c_[np.r_[-np.inf, np.nextafter(tops[:-1], np.inf)], tops]
+        return np.stack([np.r_[-np.inf, np.nextafter(tops[:-1], np.inf)], tops], axis=1)
 
 
 def _grids(table: Table, cells: int) -> Floats:

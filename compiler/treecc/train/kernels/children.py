@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from treecc.jit import subroutine
 from treecc.train.kernels.criteria import weight_of
 from treecc.train.kernels.histograms import clear_cells
 from treecc.train.kernels.layout import MISSING_BIN, Floats, Node, Output, Rows, Rules, Work
-from treecc.train.kernels.primitives import signed
+from treecc.train.kernels.primitives import signed, unsigned
 from treecc.train.kernels.search import MISSING_HIGH, Split, line_up
 
 
@@ -81,7 +79,7 @@ def partition_rows(work: Work, rows: Rows, weights: Floats, groups: int) -> None
         left = 0
         for position in range(len(rows)):
             # Writing to both sides spares a branch that could not be predicted.
-            rows[np.uint32(left)] = spare[np.uint32(position - left)] = rows[position]
+            rows[unsigned(left)] = spare[unsigned(position - left)] = rows[position]
             left += 1 - signed(by_bin[row_bins[position]])
         tail = rows[left:]
         for position in range(len(tail)):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from treecc.jit import Kernel, subroutine
 from treecc.train.kernels.layout import MISSING_BIN, Floats, Ints, Table
-from treecc.train.kernels.primitives import array_at, signed
+from treecc.train.kernels.primitives import array_at, signed, unsigned
 
 _CODES_PER_BLOCK = 1 << 16  # stays in the second-level cache while its columns are filled in
 
@@ -16,7 +16,7 @@ _CODES_PER_BLOCK = 1 << 16  # stays in the second-level cache while its columns 
 def _grid_cell(value: float, origin: float, scale: float, cells: int) -> int:
     offset = (value - origin) * scale
     offset = offset if offset > 0.0 else 0.0
-    return np.uint32(offset if offset < cells - 1.0 else cells - 1.0)  # type: ignore[return-value]
+    return unsigned(offset if offset < cells - 1.0 else cells - 1.0)
 
 
 @Kernel

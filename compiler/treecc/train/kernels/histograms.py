@@ -8,7 +8,7 @@ import numpy as np
 
 from treecc.jit import Kernel, subroutine
 from treecc.train.kernels.layout import Floats, Job, Labels, Rows, Table, Targets
-from treecc.train.kernels.primitives import array_at, lowest_bit, prefetch, signed
+from treecc.train.kernels.primitives import array_at, lowest_bit, prefetch, signed, unsigned
 from treecc.train.kernels.sorting import sort_by_key
 
 _ROWS_AHEAD = 12
@@ -177,7 +177,7 @@ def refine_entries(
     codes, row_bins, positions, found = table.codes[:, feature], work.row_bins, work.spare_rows, 0
     for position in range(len(rows)):
         code = row_bins[position] = codes[rows[position]]
-        if np.uint32(code - low) <= np.uint32(high - low):
+        if unsigned(code - low) <= unsigned(high - low):
             positions[found] = position
             found += 1
     for index in range(found):
@@ -198,7 +198,7 @@ def refine_entries(
         work.fine_bounds[fine, 1] = previous = value
         row_bins[position] = n_bins + fine
         weight = weights[position] if len(weights) else 1.0
-        cell = np.uint32(count + fine)
+        cell = unsigned(count + fine)
         _add_row(work.cells, cell, targets.labels, targets.amounts, rows[position], weight, size)
 
     shift = fine - (last - first)

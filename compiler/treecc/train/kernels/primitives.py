@@ -15,12 +15,14 @@ Callback = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)
 
 # numba's int() leaves an unsigned value unsigned, and mixing the two kinds makes a float.
 signed = cast("Callable[[Any], int]", np.int64)
+# An unsigned index needs no check for being negative.
+unsigned = cast("Callable[[Any], int]", np.uint32)
 
 
 def array_at(address: int, length: int, dtype: Any) -> NDArray[Any]:
     """The array at an address: one kernel can then read any number of columns, uncopied."""
     memory = (ctypes.c_char * (int(length) * np.dtype(dtype).itemsize)).from_address(int(address))
-    return np.frombuffer(memory, dtype)  # type: ignore[call-overload,no-any-return]
+    return np.frombuffer(memory, dtype)
 
 
 def lowest_bit(word: int) -> int:
