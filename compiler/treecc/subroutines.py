@@ -8,7 +8,7 @@ subroutine stays unoptimised LLVM until a kernel links it in.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from numba import types
@@ -16,6 +16,32 @@ from numba.core import compiler
 from numba.core.imputils import lower_builtin
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
+
+
+# Passes for array expressions, closures and `with`, which no kernel has.
+_NEEDLESS_PASSES = {"InlineClosureLikes", "NopythonRewrites", "WithLifting"}
+
+
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """numba compares its flags at every lookup of an overload, rebuilding them each time."""
+
+    @cached_property
+    def _settled(self) -> tuple[Any, int]:
+        return self.values(), super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._settled[1]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Flags) and self._settled == other._settled
+
+
+class _Pipeline(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        (manager,) = super().define_pipelines()
+        manager.passes = [s for s in manager.passes if s[0].__name__ not in _NEEDLESS_PASSES]
+        manager.finalize()
+        return [manager]
 
 
 def register(function: Callable[..., Any]) -> None:
@@ -37,7 +63,7 @@ def register(function: Callable[..., Any]) -> None:
 
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    flags = compiler.Flags()
+    flags = _Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt, flags.error_model = False, "numpy"
     library = cpu_target.target_context.codegen().create_library(function.__name__)
@@ -45,4 +71,6 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     library._optimize_final_module = lambda: None
     library._finalize_final_module = lambda: setattr(library, "_finalized", True)
     typing, target = cpu_target.typing_context, cpu_target.target_context
-    return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+    return compiler.compile_extra(
+        typing, target, function, arguments, None, flags, {}, library, _Pipeline
+    )
