@@ -26,6 +26,7 @@ NEVER = 1 << 62
 _CRITERIA = {"entropy": layout.ENTROPY, "gain-ratio": layout.ENTROPY}
 _FIRST_OUTPUT_SUMS = 1 << 22
 _NOTED_SHARE = 1e-3
+_LARGEST_TRACKED_BUDGET = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ class Growth:
         record["end"] = record["free"] = len(self._statistics.rows)
         record["weakest"], record["seed"] = math.inf, seed & 0xFFFFFFFF
         record["impurity"] = record["mean"] = math.nan
-        leaders = np.full(min(self._settings.max_leaves or 1, 1 << 20) - 1, -math.inf)
+        budget = self._settings.max_leaves or 1
+        # Tracking the budget only spares work, and a vast one would spare none.
+        leaders = np.full(budget - 1 if budget <= _LARGEST_TRACKED_BUDGET else 0, -math.inf)
         return Bud(record, self._statistics.totals, leaders, histogram)
 
     def extend(self, bud: Bud, deferred_rows: int) -> list[Bud]:
