@@ -17,7 +17,6 @@ from numba.core.imputils import lower_builtin
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
-
 # Passes for array expressions, closures and `with`, which no kernel has.
 _NEEDLESS_PASSES = {"InlineClosureLikes", "NopythonRewrites", "WithLifting"}
 
