@@ -15,6 +15,7 @@ from treecc.train.kernels.coding import write_codes
 from treecc.train.kernels.layout import Floats, Table
 
 MOST_EXACT_ROWS = 65_000  # a bin per row still fits 16 bits
+USUAL_EXACT_ROWS = 5_000
 QUANTILES = 128
 
 _SAMPLE_ROWS = 8192

@@ -39,14 +39,20 @@ def train_model(
 ) -> ModelIR:
     if not dataset.output.is_classifier:
         check_numbers(dataset.target)
+    check_class_weight(options, dataset.output)
     if options.class_weight is not None:
-        counts = np.bincount(_labels(dataset), dataset.weights, len(dataset.output.labels))
+        counts = np.bincount(dataset.target, dataset.weights, len(dataset.output.labels))
         by_label = class_weights(options, dataset.output, counts.astype(np.float64))
         dataset = _reweighted(dataset, by_label)
         validation = validation and _reweighted(validation, by_label)
     if dataset.weights is not None:
         dataset = replace(dataset, weights=_rescaled(dataset.weights, options.algorithm))
     return _TRAINERS[options.algorithm](dataset, options, validation, progress)
+
+
+def check_class_weight(options: TrainOptions, output: Output) -> None:
+    if options.class_weight is not None and not output.is_classifier:
+        raise TreeccError(f"class_weight needs classes, but {output.name!r} is a number")
 
 
 def class_weights(options: TrainOptions, output: Output, counts: Floats) -> Floats:
@@ -81,12 +87,6 @@ def _rescaled(weights: Floats, algorithm: str) -> Floats:
     weights = weights / weights.max()
     rescaled: Floats = weights / weights.mean()
     return rescaled
-
-
-def _labels(dataset: Dataset) -> np.typing.NDArray[np.int64]:
-    if not dataset.output.is_classifier:
-        raise TreeccError(f"class_weight needs classes, but {dataset.output.name!r} is a number")
-    return dataset.target
 
 
 def _reweighted(dataset: Dataset, by_label: Floats) -> Dataset:

@@ -35,6 +35,11 @@ class GrownTree:
         return self.sums[:, 0] if self.is_numeric else self.sums @ np.ones(self.sums.shape[1])
 
     @property
+    def label_weights(self) -> Floats:
+        """(nodes, labels), or (nodes, 1) for a numeric target. Unweighted, these count rows."""
+        return self.sums[:, :1] if self.is_numeric else self.sums
+
+    @property
     def parents(self) -> Ints:
         """Each node's parent, the root being its own. Needs the level order of `cut_to`."""
         counts = self.nodes["n_children"].astype(np.int64)

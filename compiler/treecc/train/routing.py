@@ -69,6 +69,6 @@ def described_arrays(
     """The finished tree, showing how many real rows reach each node."""
     arrays = routing_arrays(tree, dataset.features, values)
     if sums_are_rows:
-        return with_statistics(arrays, tree, tree.sums[:, :1] if tree.is_numeric else tree.sums)
+        return with_statistics(arrays, tree, tree.label_weights)
     leaves = leaf_indexes(arrays, dataset.features, dataset.columns, dataset.n_rows, threads)
     return with_statistics(arrays, tree, node_counts(tree, dataset, leaves))

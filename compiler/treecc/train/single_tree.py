@@ -7,7 +7,7 @@ from dataclasses import replace
 from treecc.ir import ModelIR, Tree, Value
 from treecc.tables.dataset import Dataset
 from treecc.train.assembly import node_values
-from treecc.train.binning import MOST_EXACT_ROWS, bin_dataset
+from treecc.train.binning import MOST_EXACT_ROWS, USUAL_EXACT_ROWS, bin_dataset
 from treecc.train.grower import Grower
 from treecc.train.options import Progress, TrainOptions
 from treecc.train.presets import pruned_as_asked, settings_for
@@ -17,14 +17,13 @@ from treecc.train.statistics import dataset_statistics
 
 # The textbook algorithms weigh every midpoint of every column for as long as the codes allow.
 _EXACT_ROWS = {"id3": MOST_EXACT_ROWS, "c45": MOST_EXACT_ROWS}
-_USUAL_EXACT_ROWS = 5_000
 
 
 def train_single_tree(
     dataset: Dataset, options: TrainOptions, validation: Dataset | None, progress: Progress | None
 ) -> ModelIR:
     settings = settings_for(options, dataset.output)
-    exact_rows = _EXACT_ROWS.get(options.algorithm, _USUAL_EXACT_ROWS)
+    exact_rows = _EXACT_ROWS.get(options.algorithm, USUAL_EXACT_ROWS)
     binned = bin_dataset(dataset, exact_rows, options.threads)
     shares = settings.share_missing and not binned.table.codes.all()
     settings = replace(settings, share_missing=shares)

@@ -15,6 +15,7 @@ from treecc.ir import Output
 from treecc.train.assembly import node_values
 from treecc.train.grown import GrownTree
 from treecc.train.kernels.layout import Floats
+from treecc.train.kernels.search import MANY_CATEGORIES
 from treecc.train.options import TrainOptions
 from treecc.train.presets import settings_for
 from treecc.train.pruning import prune_by_cost_complexity
@@ -22,7 +23,6 @@ from treecc.train.settings import Settings
 
 # Up to here there is too little evidence to tell noise from signal, so the tree fits the rows.
 MOST_FITTED_ROWS = 40
-MANY_CATEGORIES = 32
 
 _BITS_PER_LONE_ROW = 2.0  # more than a grouping can gain by memorising a category of one row
 _LEAF_OF_NUMBERS, _ROWS_PER_LEAF_ROW = 8, 40  # the least rows in a regression leaf

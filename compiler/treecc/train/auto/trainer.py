@@ -10,7 +10,6 @@ from treecc.ir import ModelIR, Tree
 from treecc.tables.dataset import MISSING_CODE, Dataset
 from treecc.train.auto.contest import direct_noise, stratified_folds
 from treecc.train.auto.direct import (
-    MANY_CATEGORIES,
     MOST_FITTED_ROWS,
     direct_settings,
     leaf_values,
@@ -19,15 +18,15 @@ from treecc.train.auto.direct import (
 from treecc.train.auto.grounding import grounded
 from treecc.train.auto.student import grow_student, pruned_student
 from treecc.train.auto.teacher import train_teacher
-from treecc.train.binning import bin_dataset
+from treecc.train.binning import USUAL_EXACT_ROWS, bin_dataset
 from treecc.train.grower import Grower
 from treecc.train.grown import GrownTree
+from treecc.train.kernels.search import MANY_CATEGORIES
 from treecc.train.options import Progress, TrainOptions
 from treecc.train.routing import described_arrays, prune_on_validation
 from treecc.train.single_tree import describe_origin
 from treecc.train.statistics import dataset_statistics
 
-_EXACT_ROWS = 5_000
 _MOST_TAUGHT_ROWS = 20_000
 _MOST_TAUGHT_SUMS = 4_000_000  # rows times columns times labels
 _MOST_TAUGHT_LABELS = 32
@@ -47,7 +46,7 @@ def train_auto(
     n_rows, threads = dataset.n_rows, options.threads
     settings = direct_settings(options, dataset.output, n_rows)
     statistics = dataset_statistics(dataset, count_rows=settings.min_leaf > 0)
-    grower = Grower(bin_dataset(dataset, _EXACT_ROWS, threads))
+    grower = Grower(bin_dataset(dataset, USUAL_EXACT_ROWS, threads))
     tree = grower.grow(statistics, settings, options.seed, threads, progress)
     tree = pruned_from_sums(tree, options, n_rows)
     student = _student(dataset, options, grower, tree) if _may_teach(dataset, options) else None

@@ -22,10 +22,10 @@ from treecc.tables.remote.grouping import (
 )
 from treecc.tables.remote.profiles import Profile
 from treecc.tables.remote.table import RemoteFeature, RemoteTable
+from treecc.train.binning import USUAL_EXACT_ROWS
 from treecc.train.kernels.layout import Floats, Ints
 
 _MOST_EXACT_VALUES = 1_024
-_EXACT_ROWS = 5_000  # as in memory, a table this small has a bin for every value
 _SAMPLE_ROWS = 200_000
 # A search among all bins would cost three times as much as one among segments, each of which
 # is then cut evenly.
@@ -51,7 +51,7 @@ class _Sampled(NamedTuple):
 def choose_bins(table: RemoteTable) -> list[Bins]:
     engine, n_rows = table.engine, table.n_rows
     ordered = [each.profile for each in table.inputs if each.feature.is_ordered]
-    edges = _segment_edges(engine, ordered, n_rows) if n_rows > _EXACT_ROWS else {}
+    edges = _segment_edges(engine, ordered, n_rows) if n_rows > USUAL_EXACT_ROWS else {}
     exact = [each.column for each in ordered if each.column.feature.name not in edges]
     bins = {}
     for column, values in zip(exact, distinct_values(engine, exact), strict=True):

@@ -15,6 +15,7 @@ from treecc.train.assembly import node_values, routing_arrays, with_statistics
 from treecc.train.auto.direct import direct_settings, leaf_values, pruned_from_sums
 from treecc.train.database.counter import Counter
 from treecc.train.database.levels import grow_by_levels, measure_numbers
+from treecc.train.driver import check_class_weight
 from treecc.train.grown import GrownTree
 from treecc.train.kernels.layout import Floats
 from treecc.train.options import Progress, TrainOptions
@@ -71,8 +72,7 @@ def train_in_database(
 
 def _settings(table: RemoteTable, options: TrainOptions) -> Settings:
     output, n_rows = table.target.output, table.n_rows
-    if options.class_weight is not None and not output.is_classifier:
-        raise TreeccError(f"class_weight needs classes, but {output.name!r} is a number")
+    check_class_weight(options, output)
     if options.algorithm == "auto":
         settings = direct_settings(options, output, n_rows)
         most_leaves = min(MOST_LEAVES, max(_USUAL_AUTO_LEAVES, n_rows // _ROWS_PER_AUTO_LEAF))
@@ -91,4 +91,4 @@ def _rows(counter: Counter, tree: GrownTree) -> Floats:
     """The real rows at each node, by label."""
     if counter.amounts.weight is not None:
         return tree.summed_upwards(counter.leaves(tree).counts)
-    return tree.sums[:, :1] if tree.is_numeric else tree.sums
+    return tree.label_weights

@@ -97,7 +97,7 @@ def _described(trees: list[GrownTree], dataset: Dataset, options: TrainOptions) 
     def counts(number: int) -> Floats:
         tree = trees[number]
         if dataset.weights is None:
-            return tree.sums[:, :1] if tree.is_numeric else tree.sums
+            return tree.label_weights
         in_bag, _ = _bag(dataset.n_rows, options.seed, number)
         return node_counts(tree, dataset, leaves_reached(tree, dataset), in_bag.astype(np.float64))
 

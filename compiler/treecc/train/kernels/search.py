@@ -14,7 +14,7 @@ from treecc.train.kernels.sorting import sort_by_key
 # With many classes, categories are lined up by each of the most frequent ones in turn.
 _MOST_LINE_UPS = 8
 # A feature with more categories than this at a node always pays for its freedom of choice.
-_MANY_CATEGORIES = 32
+MANY_CATEGORIES = 32
 
 MISSING_HIGH, MISSING_LOW = 0, 1
 
@@ -108,7 +108,7 @@ def split_in_two(
         terms = x_log_x(work.x_log_x, left) + x_log_x(work.x_log_x, weight - left)
     choices = count - first - 1
     if not ordered:
-        cost = max(rules.group_cost, 1.0 * (choices >= _MANY_CATEGORIES)) * (choices - 1)
+        cost = max(rules.group_cost, 1.0 * (choices >= MANY_CATEGORIES)) * (choices - 1)
     elif rules.cut_cost:
         cost = rules.cut_cost * math.log2(choices)
     return Split(best, best_way, chosen, terms, cost)
@@ -128,6 +128,6 @@ def split_by_value(work: Work, rules: Rules, first: int, count: int, classes: in
         purity += purity_of(work.cells, cell, rules, work.x_log_x)
         terms += x_log_x(work.x_log_x, weight)
     # Plain ID3 takes the highest gain whatever it costs.
-    many = rules.must_repay and count - first > _MANY_CATEGORIES
+    many = rules.must_repay and count - first > MANY_CATEGORIES
     cost = float((count - first - 1) * (classes - 1)) if many else 0.0
     return Split(purity if sizeable >= 2 else -math.inf, 0, 0, terms, cost)
