@@ -21,3 +21,7 @@ def _environment() -> jinja2.Environment:
 
 def template(name: str) -> jinja2.Template:
     return _environment().get_template(name)
+
+
+def render(name: str, /, **context: object) -> str:
+    return template(name).render(**context)

@@ -11,12 +11,12 @@ from functools import partial
 from treecc.backends.program.names import identifiers
 from treecc.backends.program.plan import Plan
 from treecc.backends.program.syntax import Syntax, Variable, function_body, listed
-from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR, Node, Tree, Value, ValueType
 from treecc.ir.cells import missing_values, moment_at
 from treecc.ir.features import EXACT_INTEGERS
 from treecc.lowering import NodeTable, ladder, node_table
+from treecc.templating import render
 
 _INDENT = "    "
 # C's keywords up to C23, C++'s, the lower-case macros of compilers and headers, and our own.

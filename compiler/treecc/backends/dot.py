@@ -8,8 +8,8 @@ from itertools import accumulate, pairwise
 from treecc.backends.diagram.cards import Line, box_lines, edge_lines, hover_text
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.wrapping import clipped
-from treecc.backends.rendering import render
 from treecc.ir import ModelIR
+from treecc.templating import render
 
 # Graphviz takes about a second for 2,000 nodes, and a minute for 10,000.
 MOST_NODES_DRAWN = 2_000

@@ -8,11 +8,11 @@ import re
 from treecc.backends import javascript
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.wrapping import list_lines
-from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.explain.text import percent, visible
 from treecc.ir import Feature, ModelIR
 from treecc.ir.importance import feature_importances
+from treecc.templating import render
 
 _MOST_SUGGESTIONS = 1_000
 _LIST_CELLS, _LIST_LINES = 26, 2  # with its "+4 more", a list is as tall as a card

@@ -7,9 +7,9 @@ import re
 from treecc.backends.diagram.cards import Line, box_lines, edge_lines, hover_text
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.wrapping import clipped
-from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.ir import ModelIR
+from treecc.templating import render
 
 # Mermaid's defaults for maxEdges and maxTextSize, which a diagram cannot raise for itself.
 _MOST_EDGES = 500

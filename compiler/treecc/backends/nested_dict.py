@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.explain.conditions import branch_condition
 from treecc.explain.outcomes import Outcomes
 from treecc.ir import Branch, Feature, Interval, ModelIR, Node
 from treecc.ir.cells import moment_at
+from treecc.templating import render
 
 # Python's parser stops at 200 nested brackets. A level takes two, and a list or a tuple one.
 _DEEPEST = 99

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from treecc.backends.rendering import render
 from treecc.errors import unknown_name
 from treecc.explain.conditions import leaf_paths
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.text import counted, percent, visible
 from treecc.explain.wording import rule_term
 from treecc.ir import ModelIR, Node
+from treecc.templating import render
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|&~$]|<(?![= ])|(?<![^\W_])_|_(?![^\W_])")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")

@@ -13,8 +13,8 @@ from treecc.backends.diagram.cards import Line, box_lines, edge_lines, hover_tex
 from treecc.backends.diagram.layout import centres
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.wrapping import clipped
-from treecc.backends.rendering import render
 from treecc.ir import ModelIR
+from treecc.templating import render
 
 # Font size and line height, in pixels.
 _STYLES = {

@@ -12,12 +12,12 @@ from treecc.backends.program.moments import ISO_8601, comparable
 from treecc.backends.program.names import identifiers
 from treecc.backends.program.plan import Plan
 from treecc.backends.program.syntax import Syntax, Variable, function_body, listed
-from treecc.backends.rendering import render
 from treecc.explain.conditions import branch_condition
 from treecc.explain.wording import condition_symbols
 from treecc.ir import Feature, Node, Tree, Value, ValueType
 from treecc.ir.cells import missing_values
 from treecc.lowering import ladder, node_table
+from treecc.templating import render
 
 # Up to here, the tables behind `explain` and the probabilities are laid out for reading.
 # Beyond it they are JSON, which loads many times faster than literals compile.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from treecc.backends.rendering import render
 from treecc.backends.sql import literals
 from treecc.backends.sql.dialect import Dialect
 from treecc.backends.sql.dialects import dialect_named
@@ -13,6 +12,7 @@ from treecc.backends.sql.expression import Request, expression
 from treecc.backends.sql.names import qualified, refuse_namesakes
 from treecc.errors import TreeccError
 from treecc.ir import ModelIR, Value
+from treecc.templating import render
 
 _MACRO_QUALIFIER = "\0"  # stands where a macro's alias goes; users' text cannot hold it
 

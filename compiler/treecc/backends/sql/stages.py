@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from treecc.backends.rendering import render
 from treecc.backends.sql.dialect import Dialect
 from treecc.ir import ValueType
+from treecc.templating import render
 
 
 class Field(NamedTuple):

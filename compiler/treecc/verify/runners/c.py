@@ -11,11 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from treecc.backends.c import encoded, field_names, holds_text
-from treecc.backends.rendering import render
 from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR, ValueType
 from treecc.ir.cells import read_cell
 from treecc.ir.features import EXACT_INTEGERS
+from treecc.templating import render
 from treecc.verify.runners import Answers, Refusal, Rows
 from treecc.verify.runners.programs import RowAnswer, gathered, output_lines
 

@@ -9,9 +9,9 @@ from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from treecc.backends.rendering import render
 from treecc.ir import ModelIR, Value, ValueType
 from treecc.ir.features import EXACT_INTEGERS
+from treecc.templating import render
 from treecc.verify.runners import Answers, Refusal, Rows
 from treecc.verify.runners.programs import RowAnswer, gathered, output_lines
 
