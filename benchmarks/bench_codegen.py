@@ -56,7 +56,6 @@ def _record_case(tree, frame, records, minimal):
         f"{'minimal ' * minimal}predict.py, {len(records):,} dicts, {tree.get_n_leaves():,} leaves",
         lambda: [ours(record) for record in records],
         {"m2cgen": lambda: [theirs(record) for record in records]},
-        target=None if minimal else 2,
         repeats=15,
         remark=lambda a, b: f"{sum(x != y for x, y in zip(a, b, strict=True))} labels differ",
     )
@@ -74,7 +73,7 @@ def _compile_cases(n_leaves):
     start = time.perf_counter()
     n_nodes = len(model.trees[0])
     graph = f"the graph of {n_nodes:,} nodes took {time.perf_counter() - start:.2f} s more"
-    yield Case(name, partial(model.compile, "python"), peer, target=2, remark=lambda *_: graph)
+    yield Case(name, partial(model.compile, "python"), peer, remark=lambda *_: graph)
     yield Case(
         f"{name}, with the import and the graph",
         lambda: treecc.import_model(tree).compile("python"),

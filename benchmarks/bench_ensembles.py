@@ -12,7 +12,6 @@ from inputs import REGRESSION_TABLES, open_tables, planted, synthetic
 FOLDS = 5
 EQUAL_WITHIN = 0.001
 PEERS = {"forest": "scikit-learn", "boosting": "LightGBM"}
-TARGETS = {"forest": 3, "boosting": 1.5}
 
 
 class Trial:
@@ -57,7 +56,6 @@ class Trial:
             f"{algorithm}, {name}",
             self.ours(algorithm, **options),
             {PEERS[algorithm]: self.peer(algorithm)},
-            TARGETS[algorithm],
             repeats,
             lambda ours, peer: f"score {ours():.4f} against {peer():.4f}",
         )

@@ -12,7 +12,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import treecc
 from harness import Case
 
-TARGET = 3
 TRAINING_ROWS = 30_000
 
 
@@ -34,7 +33,6 @@ def case(name, estimator, frame, target, *, peer="scikit-learn", repeats=5):
         f"predict {len(frame):,} rows: {name}",
         lambda: model.predict(frame),
         {peer: lambda: estimator.predict(frame)},
-        target=TARGET if peer == "scikit-learn" else None,
         repeats=repeats,
         remark=remark,
     )

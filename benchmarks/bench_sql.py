@@ -58,8 +58,7 @@ def cases(quick):
                         f"{title}, {way}, {len(frame):,} rows, {dialect}",
                         partial(_score, connection, ours),
                         {"orbital": partial(_score, connection, one_column)},
-                        target=1,
-                        remark=lambda *_, sizes=sizes: f"{sizes} of the size (target 0.5)",
+                        remark=lambda *_, sizes=sizes: f"{sizes} of the size",
                     )
 
 

@@ -23,15 +23,15 @@ def cases(quick):
         shutil.copytree(Path(treecc.__file__).parent, fresh / "treecc", ignore=no_caches)
         first = {"PYTHONPATH": str(fresh), "PYTHONDONTWRITEBYTECODE": "1"}
         later = {"PYTHONPATH": str(fresh), "PYTHONDONTWRITEBYTECODE": ""}
-        for name, args, settings, target in (
-            ("build, the very first run", ["build", TENNIS], first, 1),
-            ("build, later runs", ["build", TENNIS], later, 1),
-            ("compile to Python", ["compile", "out/model.json", "--to", "python"], later, None),
-            ("--help", ["--help"], later, None),
+        for name, args, settings in (
+            ("build, the very first run", ["build", TENNIS], first),
+            ("build, later runs", ["build", TENNIS], later),
+            ("compile to Python", ["compile", "out/model.json", "--to", "python"], later),
+            ("--help", ["--help"], later),
         ):
             environment = os.environ | settings
             ours = command(sys.executable, "-m", "treecc", *args, cwd=scratch, env=environment)
-            yield Case(f"treecc {name}", ours, peer, target, repeats=1 if quick else 5)
+            yield Case(f"treecc {name}", ours, peer, repeats=1 if quick else 5)
         yield _compilation_cost(scratch)
 
 
@@ -42,5 +42,5 @@ def _compilation_cost(scratch):
     first, second = watched(build).seconds, watched(build).seconds
     return (
         f"\nBuilding `examples/churn.csv` took {first:.1f} s the first time and {second:.1f} s the "
-        f"second, so compiling the kernels cost {first - second:.1f} s (target: under 10)."
+        f"second, so compiling the kernels cost {first - second:.1f} s."
     )

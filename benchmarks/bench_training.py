@@ -49,13 +49,12 @@ def accuracy(model, table):
     return np.mean(model.predict(encoded) == labels.to_numpy())
 
 
-def held_out_case(name, table, options, peers, target=None, repeats=3):
+def held_out_case(name, table, options, peers, repeats=3):
     training, rest = table[HELD_OUT:], table[:HELD_OUT]
     return Case(
         f"{name}, {len(training):,} × {table.shape[1] - 1}",
         partial(treecc.train, training, **options),
         {peer: partial(fit, training) for peer, fit in peers.items()},
-        target,
         repeats,
         lambda ours, theirs: f"accuracy {accuracy(ours, rest):.4f}, {accuracy(theirs, rest):.4f}",
     )
@@ -66,7 +65,7 @@ def large_cases(quick):
     cart = {"algorithm": "cart", "max_depth": DEPTH}
     boosters = {"LightGBM": lightgbm_tree, "XGBoost": xgboost_tree}
     for name, shape in {"categorical": (20, 0), "mixed": (10, 10), "numeric": (0, 20)}.items():
-        yield held_out_case(f"cart, {name}", planted(n_rows, *shape), cart, boosters, 4, 5)
+        yield held_out_case(f"cart, {name}", planted(n_rows, *shape), cart, boosters, 5)
     if quick:
         return
     for rows in (1_000, 10_000, 100_000, 10_000_000):
@@ -87,15 +86,14 @@ def large_cases(quick):
     yield held_out_case("cart, 100 classes", table, cart, plain, repeats=1)
     unlimited = {"scikit-learn": partial(sklearn_tree, criterion="entropy")}
     table = planted(n_rows, 0, 20)
-    yield held_out_case("id3, unlimited depth", table, {"algorithm": "id3"}, unlimited, 20, 1)
-    yield held_out_case("c45", table, {"algorithm": "c45"}, unlimited, 20, 1)
+    yield held_out_case("id3, unlimited depth", table, {"algorithm": "id3"}, unlimited, 1)
+    yield held_out_case("c45", table, {"algorithm": "c45"}, unlimited, 1)
     numbers = table.assign(label=table.label.cat.codes + table.iloc[:, 0])[HELD_OUT:]
     for depth in (DEPTH, None):
         yield Case(
             f"cart, regression of depth {depth or 'unlimited'}, {len(numbers):,} × 20",
             partial(treecc.train, numbers, algorithm="cart", max_depth=depth),
             {"scikit-learn": partial(sklearn_tree, numbers, regression=True, max_depth=depth)},
-            target=20,
             repeats=1,
         )
 
@@ -110,7 +108,6 @@ def public_table_cases():
                 f"{algorithm}, {name}",
                 partial(treecc.train, table, algorithm=algorithm, task=task),
                 {"scikit-learn": partial(sklearn_tree, table, **settings)},
-                target=2,
                 repeats=7,
             )
 

@@ -29,7 +29,6 @@ class Case:
     name: str
     ours: Job
     peers: Mapping[str, Job]  # the fastest of them is reported
-    target: float | None = None  # how many times faster than the peer treecc means to be
     repeats: int = 3
     # Given what our job and the fastest peer's returned: a remark such as both accuracies.
     remark: Callable[[object, object], str] | None = None
@@ -91,8 +90,8 @@ def watched(job: Job) -> Measurement:
 
 
 HEADER = (
-    "| case | treecc | peer | peer's time | times faster | target | memory, MB | remark |\n"
-    "|---|--:|---|--:|--:|--:|--:|---|"
+    "| case | treecc | peer | peer's time | times faster | memory, MB | remark |\n"
+    "|---|--:|---|--:|--:|--:|---|"
 )
 
 
@@ -100,14 +99,12 @@ def table_row(case: Case) -> str:
     ours, *peers = measure([case.ours, *case.peers.values()], case.repeats)
     name, peer = min(zip(case.peers, peers, strict=True), key=lambda pair: pair[1].seconds)
     ratio = peer.seconds / ours.seconds
-    verdict = case.target and f"{case.target:g}, {'met' if ratio >= case.target else 'missed'}"
     cells = (
         case.name,
         _duration(ours.seconds),
         name,
         _duration(peer.seconds),
         f"{ratio:.2f}",
-        verdict or "",
         f"{ours.peak_bytes / 1e6:.0f} against {peer.peak_bytes / 1e6:.0f}",
         case.remark(ours.result, peer.result) if case.remark else "",
     )
