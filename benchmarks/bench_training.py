@@ -18,6 +18,7 @@ from inputs import REGRESSION_TABLES, open_tables, planted, synthetic
 
 DEPTH = 12
 HELD_OUT = 50_000
+SHAPES = {"categorical": (20, 0), "mixed": (10, 10), "numeric": (0, 20)}
 
 
 def lightgbm_tree(table):
@@ -64,7 +65,7 @@ def large_cases(quick):
     n_rows = (50_000 if quick else 1_000_000) + HELD_OUT
     cart = {"algorithm": "cart", "max_depth": DEPTH}
     boosters = {"LightGBM": lightgbm_tree, "XGBoost": xgboost_tree}
-    for name, shape in {"categorical": (20, 0), "mixed": (10, 10), "numeric": (0, 20)}.items():
+    for name, shape in SHAPES.items():
         yield held_out_case(f"cart, {name}", planted(n_rows, *shape), cart, boosters, 5)
     if quick:
         return
@@ -98,6 +99,17 @@ def large_cases(quick):
         )
 
 
+def c45_cases(quick):
+    """C4.5 shares a row with a gap among the branches, where `cart` sends it down one."""
+    n_rows = 70_000 if quick else 1_000_000
+    for name, shape in SHAPES.items():
+        table = planted(n_rows + HELD_OUT, *shape)
+        is_gap = np.random.default_rng(0).random(table.shape) < 0.2
+        table = table.mask(is_gap & (table.columns != "label"))
+        peer = {"treecc's cart": partial(treecc.train, algorithm="cart")}
+        yield held_out_case(f"c45, {name}, 20% missing", table, {"algorithm": "c45"}, peer, 0)
+
+
 def public_table_cases():
     for name, table in open_tables().items():
         regression = name in REGRESSION_TABLES
@@ -123,5 +135,6 @@ def graph_cost(quick):
 def cases(quick):
     treecc.train(synthetic(100_000, 1, 1), algorithm="cart")  # compiles, if need be
     yield from large_cases(quick)
+    yield from c45_cases(quick)
     yield from public_table_cases()
     yield graph_cost(quick)

@@ -40,7 +40,9 @@ def test_training_from_threads_and_after_a_fork():
     child.join()
 
 
-@pytest.mark.parametrize("options", [{"algorithm": "id3"}, {"algorithm": "cart", "max_leaves": 40}])
+@pytest.mark.parametrize(
+    "options", [{"algorithm": "id3"}, {"algorithm": "c45"}, {"algorithm": "cart", "max_leaves": 40}]
+)
 @pytest.mark.parametrize("classes", [0, 3])
 def test_the_thread_count_changes_no_byte(classes, options):
     table = random_table(2, rows=70_000, classes=classes, missing=0.05, digits=6)

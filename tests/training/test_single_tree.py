@@ -165,3 +165,24 @@ def test_c45_shares_a_missing_row_among_the_branches():
     _, a, b, _ = nodes_of(treecc.train(table, algorithm="c45"))
     assert a.value == pytest.approx((6 / (6 + 2 / 3), (2 / 3) / (6 + 2 / 3)))
     assert (a.rows, b.rows) == (7, 3)  # prediction takes one route, the largest
+
+
+def test_c45_on_a_large_table_rounds_the_parts_of_rows_but_keeps_each_class_its_weight():
+    rng = np.random.default_rng(0)
+    cells = pd.DataFrame(rng.choice(list("abc"), (70_000, 2), p=[0.9, 0.07, 0.03]), columns=[*"uv"])
+    table = cells.mask(rng.random(cells.shape) < 0.3)
+    table["y"] = np.where((cells.u == "b") | (cells.v == "c"), "p", "q")
+    tree = treecc.train(table, algorithm="c45").ir.trees[0]
+    waiting, depths = [(tree.root, pd.Series(1.0, table.index), 0)], set()
+    for node, weights, depth in waiting:
+        by_class = weights.groupby(table.y).sum()
+        tolerance = 1e-4 if depth < 2 else 5e-3  # below that, which rows were kept matters
+        assert node.value == pytest.approx(tuple(by_class / by_class.sum()), abs=tolerance)
+        depths.add(depth)
+        for child, values in tree.branches(node).items():
+            column = table[node.feature]
+            if (is_own := column.isin(values.categories)).any():
+                share = weights[is_own].sum() / weights[column.notna()].sum()
+                parts = weights * (is_own + share * column.isna())
+                waiting.append((tree.nodes[child], parts, depth + 1))
+    assert depths == {0, 1, 2}

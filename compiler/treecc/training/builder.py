@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from treecc.intrinsics import by_reference, signed
-from treecc.jit import Kernel, jitable
+from treecc.jit import Kernel, inlined, jitable
 from treecc.training.common import (
     DEFERRED,
     GAIN,
@@ -44,8 +44,8 @@ def build_subtree(
 ) -> tuple[int, int, int]:
     """Grow below `out.nodes[0]`; return how many nodes (or OUT_OF_ROOM), routes and records.
 
-    Nodes of `deferred_rows` rows or more are left DEFERRED, for the caller to hand to another
-    thread, or to count in a database. Reorders each node's span of the rows and their weights.
+    Its children of `deferred_rows` rows or more are left DEFERRED, for the caller to hand to
+    another thread, or to count in a database. Reorders each node's span of the rows and weights.
     """
     table, targets, settings = by_reference(table), by_reference(targets), by_reference(settings)
     work, out = by_reference(work), by_reference(out)
@@ -65,12 +65,10 @@ def build_subtree(
             continue
         if not _may_split(out, index, settings):
             continue
-        if index and node["end"] - node["start"] >= deferred_rows:
+        if 0 < index <= out.nodes[0]["n_children"] and _n_rows(node) >= deferred_rows:
             node["feature"] = DEFERRED
             continue
-        if node["share"] and not copy_shared_rows(
-            node, context.rows, context.weights, settings.quantum
-        ):
+        if node["share"] and not copy_shared_rows(context, node):
             return OUT_OF_ROOM, 0, 0
         rows, weights = _span(context, node)
         if not node["has_histogram"] and len(rows) >= settings.full_histogram_rows:
@@ -102,12 +100,18 @@ def build_subtree(
             out.stack[waiting] = child
             waiting += 1
             needs_rows = needs_rows or _may_split(out, child, settings)
-        if needs_rows and len(rows) and _distribute_rows(context, node) == n_nodes:
-            # The smaller child goes first, so that buffers are needed only as often as rows halve.
-            out.stack[waiting - 2], out.stack[waiting - 1] = n_nodes + 1, n_nodes
+        if needs_rows and len(rows):
+            # An heir goes last, so that further space is needed only as often as rows halve.
+            heir, bottom = _distribute_rows(context, node), waiting - node["n_children"]
+            out.stack[bottom + heir - n_nodes], out.stack[bottom] = n_nodes, heir
         n_nodes += node["n_children"]
         n_routes += node["n_routes"]
     return n_nodes, n_routes, n_recorded
+
+
+@inlined
+def _n_rows(node: NodeRecord) -> int:
+    return node["end"] - node["start"]  # type: ignore[no-any-return]
 
 
 @jitable
@@ -208,37 +212,41 @@ def _count_into(context: GrowthContext, node: NodeRecord, buffer: int, sign: flo
 
 @jitable
 def _distribute_rows(context: GrowthContext, node: NodeRecord) -> int:
-    """Give the children their rows, and the larger one the node's histogram less its sibling's.
+    """Give the children their rows. Returns the heir, or if there is none the first child.
 
-    Returns that sibling, or -1 if the histogram was not worth keeping.
+    The heir is the largest child, if it takes over the node's histogram, less its sibling's, or
+    the node's span as the place for its shared rows.
     """
     settings, work, nodes = context.settings, context.work, context.out.nodes
     rows, weights = _span(context, node)
     first, n_children, start = signed(node["first_child"]), node["n_children"], node["start"]
     shared = settings.share_missing and work.entry_code[0] == MISSING_BIN
     partition_rows(work, rows, weights, n_children + shared)
+    largest = first
     for offset in range(n_children):
         child = nodes[first + offset]
         child["start"] = start
         child["end"] = start = node["start"] + work.order[offset]
         child["shared_start"] = node["start"] + work.order[n_children - 1]
         child["shared_end"] = node["end"]
+        if _n_rows(child) >= _n_rows(nodes[largest]):
+            largest = first + offset
+    if shared and node["end"] == node["free"]:
+        nodes[largest]["free"] = node["start"]
+        return largest
     if not node["has_histogram"] or n_children != 2 or shared:
-        return -1
+        return first
 
-    smaller = first + signed(2 * signed(work.order[0]) > len(rows))
-    larger, small = 2 * first + 1 - smaller, nodes[smaller]
-    n_small = small["end"] - small["start"]
-    if len(rows) - n_small < settings.full_histogram_rows or not _may_split(
-        context.out, larger, settings
-    ):
-        return -1
-    nodes[larger]["has_histogram"] = 1
+    large, small = nodes[largest], nodes[2 * first + 1 - largest]
+    is_large = _n_rows(large) >= settings.full_histogram_rows
+    if not (is_large and _may_split(context.out, largest, settings)):
+        return first
+    large["has_histogram"] = 1
     small["buffer"] += 1
-    if n_small < settings.full_histogram_rows:
+    if _n_rows(small) < settings.full_histogram_rows:
         _count_into(context, small, node["buffer"], -1.0)
     else:
         _count(context, small)
         buffer, n_bins = buffer_start(context, node["buffer"]), signed(context.table.first_bin[-1])
         subtract_bins(work.hist, buffer, buffer + n_bins, n_bins)
-    return smaller
+    return largest

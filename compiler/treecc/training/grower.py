@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -16,7 +16,16 @@ from treecc.options import Progress
 from treecc.threads import thread_map, usable_cores
 from treecc.training.binning import BinnedDataset
 from treecc.training.builder import OUT_OF_ROOM, build_subtree
-from treecc.training.common import DEFERRED, LEAF, NODE, BinnedTable, Floats, TreeBuffers, Workspace
+from treecc.training.common import (
+    DEFERRED,
+    LEAF,
+    NODE,
+    BinnedTable,
+    Floats,
+    Rows,
+    TreeBuffers,
+    Workspace,
+)
 from treecc.training.criteria import CustomCriterion, x_log_x_array
 from treecc.training.histogram import build_histogram
 from treecc.training.pruning import limit_leaves
@@ -29,6 +38,7 @@ _MIN_TASK_CELLS = 100_000
 _TASKS = 16
 
 _FIRST_OUTPUT_SUMS = 1 << 22
+_FIRST_ROOM = 8  # for shared rows, as a multiple of the rows at the top
 _MIN_RECORDED_SHARE = 1e-3
 _MAX_TRACKED_BUDGET = 1 << 17
 _MAX_FINE_BIN_SUMS = 1 << 22
@@ -57,30 +67,28 @@ class Grower:
         partial = PartialTree(self.binned, statistics, settings, self._workspaces)
         n_rows, n_features = len(statistics.rows), len(self.binned.table.ordered)
         task_rows = max(n_rows // _TASKS, _MIN_TASK_CELLS // max(n_features, 1))
-        indivisible = settings.share_missing or settings.criterion == CUSTOM
-        if threads == 0 or indivisible or n_rows < 2 * task_rows:
+        if threads == 0 or settings.criterion == CUSTOM or n_rows < 2 * task_rows:
             partial.extend(partial.root(seed), UNLIMITED)
             return partial.finish()
 
-        def extend(open_node: OpenNode) -> tuple[int, list[OpenNode]]:
+        def extend(open_node: OpenNode) -> list[OpenNode]:
             deferred_rows = task_rows // 4 if open_node.n_rows > task_rows else UNLIMITED
-            open_nodes = partial.extend(open_node, deferred_rows)
-            return open_node.n_rows - sum(child.n_rows for child in open_nodes), open_nodes
+            return partial.extend(open_node, deferred_rows)
 
         workers, histogram = threads or usable_cores(), None
         if n_rows >= partial.settings.full_histogram_rows * workers:
             histogram = self._histogram(statistics, partial.settings.count_index, workers)
         pool = ThreadPoolExecutor(workers)
         try:
-            running, finished_rows = {pool.submit(extend, partial.root(seed, histogram))}, 0
+            total = statistics.weight_of(statistics.totals)
+            running = {pool.submit(extend, partial.root(seed, histogram)): total}
             while running:
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                for task in done:
-                    finished, open_nodes = task.result()
-                    running.update(pool.submit(extend, open_node) for open_node in open_nodes)
-                    finished_rows += finished
+                for task in wait(running, return_when=FIRST_COMPLETED).done:
+                    del running[task]
+                    for child in task.result():
+                        running[pool.submit(extend, child)] = statistics.weight_of(child.sums)
                 if progress:
-                    progress(finished_rows / n_rows)
+                    progress(max(0.0, 1 - sum(running.values()) / total))
         finally:
             pool.shutdown(cancel_futures=True)
         return partial.finish()
@@ -106,6 +114,8 @@ class OpenNode:
 
     record: NDArray[Any]  # one NODE
     sums: Floats
+    rows: Rows  # in which the record's spans lie
+    weights: Floats
     best_gains: Floats
     histogram: Floats | None = None  # (bins, width), if it is known
     piece: int = -1  # where the node stands in the tree so far
@@ -114,6 +124,21 @@ class OpenNode:
     @property
     def n_rows(self) -> int:
         return int(self.record["end"][0] - self.record["start"][0])
+
+    def with_own_rows(self, room: int) -> OpenNode:
+        """The node on a copy of its rows, with free space for its descendants' shared ones."""
+        record = self.record.copy()
+        node = record[0]
+        spans = slice(node["start"], node["end"]), slice(node["shared_start"], node["shared_end"])
+        own, size = self.n_rows, sum(span.stop - span.start for span in spans)
+        rows, weights = np.empty(room * size, np.uint32), np.empty(room * size)
+        rows[:own], rows[own:size] = (self.rows[span] for span in spans)
+        weights[:own], weights[own:size] = (
+            self.weights[span] if len(self.weights) else 1.0 for span in spans
+        )
+        node["start"], node["end"], node["shared_start"], node["shared_end"] = 0, own, own, size
+        node["free"] = 0 if node["share"] else own
+        return replace(self, record=record, rows=rows, weights=weights)
 
 
 class PartialTree:
@@ -144,13 +169,14 @@ class PartialTree:
     def root(self, seed: int, histogram: Floats | None = None) -> OpenNode:
         record = np.zeros(1, NODE)
         record["feature"] = record["recorded"] = LEAF
-        record["end"] = record["free"] = len(self._statistics.rows)
+        record["end"] = len(self._statistics.rows)
         record["path_gain"], record["seed"] = math.inf, seed & 0xFFFFFFFF
         record["impurity"] = record["mean"] = math.nan
         budget = self.settings.max_leaves
         # Tracking the budget only spares work, and a vast one would spare none.
         best_gains = np.full(budget - 1 if budget <= _MAX_TRACKED_BUDGET else 0, -math.inf)
-        return OpenNode(record, self._statistics.totals, best_gains, histogram)
+        rows, weights = self._statistics.rows, self._statistics.weights
+        return OpenNode(record, self._statistics.totals, rows, weights, best_gains, histogram)
 
     def extend(self, open_node: OpenNode, deferred_rows: int) -> list[OpenNode]:
         """Grow below `open_node`; return, still open, the nodes of `deferred_rows` or more."""
@@ -160,10 +186,11 @@ class PartialTree:
         except IndexError:
             work = _new_workspace(self._binned.table, n_rows, width, buffers)
             out = _new_buffers(min(3 * n_rows + 64, _FIRST_OUTPUT_SUMS // width), width, recorded)
-        room = 1
+        room = _FIRST_ROOM
         while True:
             out = out._replace(best_gains=open_node.best_gains.copy())
-            n_nodes, n_routes, n_recorded = self._build(open_node, deferred_rows, work, out, room)
+            top = open_node.with_own_rows(room) if self.settings.share_missing else open_node
+            n_nodes, n_routes, n_recorded = self._build(top, deferred_rows, work, out)
             if n_nodes != OUT_OF_ROOM:
                 break
             out, room = _new_buffers(4 * len(out.nodes), width, recorded), 4 * room
@@ -183,7 +210,11 @@ class PartialTree:
             histogram, sums = None, out.sums[index].copy()
             if record["has_histogram"][0]:
                 histogram = self._buffer(work, int(record["buffer"][0])).copy()
-            open_nodes.append(OpenNode(record, sums, out.best_gains, histogram, number, index))
+            open_nodes.append(
+                OpenNode(
+                    record, sums, top.rows, top.weights, out.best_gains, histogram, number, index
+                )
+            )
         self._spare.append((work, out))
         return open_nodes
 
@@ -194,7 +225,7 @@ class PartialTree:
         return limit_leaves(tree, self.settings.max_leaves)
 
     def _build(
-        self, open_node: OpenNode, deferred_rows: int, work: Workspace, out: TreeBuffers, room: int
+        self, open_node: OpenNode, deferred_rows: int, work: Workspace, out: TreeBuffers
     ) -> tuple[int, int, int]:
         out.nodes[:1], out.sums[0] = open_node.record, open_node.sums
         root = out.nodes[0]
@@ -202,17 +233,11 @@ class PartialTree:
         root["has_histogram"] = open_node.histogram is not None
         if open_node.histogram is not None:
             self._buffer(work, 0)[:] = open_node.histogram
-        rows, weights = self._statistics.rows, self._statistics.weights
-        if self.settings.share_missing:
-            # Shared rows are copied to the space past the table's own.
-            rows, weights = (np.empty(8 * room * len(rows), dtype) for dtype in (np.uint32, float))
-            rows[: root["end"]] = self._statistics.rows
-            weights[: root["end"]] = (
-                self._statistics.weights if len(self._statistics.weights) else 1
-            )
         inputs = self._binned.table, self._statistics.targets, self.settings
         with np.errstate(all="ignore"):
-            sizes = build_subtree(*inputs, work, out, rows, weights, deferred_rows)
+            sizes = build_subtree(
+                *inputs, work, out, open_node.rows, open_node.weights, deferred_rows
+            )
         if self._custom:
             self._custom.raise_failure()
         return sizes
@@ -224,7 +249,7 @@ class PartialTree:
     def _completed(self, settings: Settings) -> Settings:
         statistics, table = self._statistics, self._binned.table
         n_sums = self._width - statistics.counts_rows
-        weight = float(statistics.totals[: 1 if statistics.is_numeric else n_sums].sum())
+        weight = statistics.weight_of(statistics.totals)
         n_features = len(table.ordered)
         searched = min(settings.features_per_node, n_features)
         # A full histogram costs its bins, and saves the costlier counting of single features.

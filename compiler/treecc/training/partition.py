@@ -5,8 +5,16 @@ from __future__ import annotations
 import math
 
 from treecc.intrinsics import signed, unsigned
-from treecc.jit import jitable
-from treecc.training.common import MISSING_BIN, Floats, NodeRecord, Rows, TreeBuffers, Workspace
+from treecc.jit import inlined, jitable
+from treecc.training.common import (
+    MISSING_BIN,
+    Floats,
+    GrowthContext,
+    NodeRecord,
+    Rows,
+    TreeBuffers,
+    Workspace,
+)
 from treecc.training.criteria import weight_of
 from treecc.training.histogram import clear_bins
 from treecc.training.settings import Settings
@@ -73,7 +81,7 @@ def route_entries(
             largest, most = child, weight
         share = out.nodes[node["first_child"] + child]["share"] = first * weight / known
         for k in range(first * sums.shape[1]):
-            sums[child, k] += share * work.hist[work.entry_bin[0], k]
+            sums[child, k] += _portion(work.hist[work.entry_bin[0], k], share, settings.grain)
     node["missing"] = signed(work.by_code[MISSING_BIN]) if missing > first else largest
     node["unseen"] = n_children - 1 if by_value else largest
     if first:
@@ -114,18 +122,36 @@ def partition_rows(work: Workspace, rows: Rows, weights: Floats, groups: int) ->
 
 
 @jitable
-def copy_shared_rows(node: NodeRecord, rows: Rows, weights: Floats, quantum: float) -> bool:
-    """Copy a node's own rows and its share of the missing ones to free space, if there is room."""
-    own, shared = node["end"] - node["start"], node["shared_end"] - node["shared_start"]
-    place = node["free"]
-    if place + own + shared > len(rows):
+def copy_shared_rows(context: GrowthContext, node: NodeRecord) -> bool:
+    """Copy a node's own rows and its share of the missing ones to free space, if there is room.
+
+    With a `grain`, each class's running total is rounded rather than each row's part. The class
+    then keeps its weight, in fewer and heavier parts: this is systematic resampling.
+    """
+    rows, weights, labels = context.rows, context.weights, context.targets.labels
+    grain, quantum, share = context.settings.grain, context.settings.quantum, node["share"]
+    place, own = node["free"], node["end"] - node["start"]
+    if place + own + node["shared_end"] - node["shared_start"] > len(rows):
         return False
-    for offset in range(own + shared):
-        source = node["start"] + offset if offset < own else node["shared_start"] + offset - own
-        weight = weights[source]
-        if offset >= own:
-            weight = math.floor(weight * node["share"] / quantum) * quantum
+    for source in range(node["start"], node["end"]):
+        rows[place], weights[place] = rows[source], weights[source]
+        place += 1
+    totals = context.work.vectors  # by class: the weight passed, and the weight taken
+    clear_bins(totals, 0, 2)
+    for source in range(node["shared_start"], node["shared_end"]):
+        if grain:
+            label = labels[rows[source]]
+            totals[0, label] += weights[source]
+            weight = _portion(totals[0, label], share, grain) - totals[1, label]
+            totals[1, label] += weight
+        else:
+            weight = math.floor(weights[source] * share / quantum) * quantum
         rows[place], weights[place] = rows[source], weight
         place += weight > 0
     node["start"], node["end"], node["free"], node["share"] = node["free"], place, place, 0.0
     return True
+
+
+@inlined
+def _portion(weight: float, share: float, grain: float) -> float:
+    return math.floor(weight * share / grain + 0.5) * grain if grain else weight * share

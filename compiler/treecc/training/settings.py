@@ -22,6 +22,7 @@ class Settings(NamedTuple):
     impurity: Impurity | None = None  # the user's function, for a CUSTOM criterion
     multiway: bool = False  # a branch per category, rather than two groups
     share_missing: bool = False  # C4.5: a row with a missing value goes down every branch, in part
+    grain: float = 0.0  # those parts are whole multiples of this weight; 0 leaves them exact
     max_depth: int = UNLIMITED
     max_leaves: int = UNLIMITED
     min_leaf: float = 0.0  # in rows if the statistics count them, else in weight

@@ -37,6 +37,8 @@ from treecc.training.tree import (
 
 # The textbook algorithms weigh every midpoint of every column for as long as the codes allow.
 _EXACT_ROWS = {"id3": MAX_EXACT_ROWS, "c45": MAX_EXACT_ROWS}
+# Past that, C4.5 cuts no row finer than this, which bounds the parts of rows on a level of a tree.
+_GRAIN = 1 / 8
 _OVERGROWTH = 4
 
 
@@ -63,7 +65,8 @@ class MemorySource:
         exact_rows = _EXACT_ROWS.get(options.algorithm, DEFAULT_EXACT_ROWS)
         self.grower = Grower(bin_dataset(dataset, exact_rows, options.threads))
         shares = settings.share_missing and not self.grower.binned.table.codes.all()
-        self.settings = settings._replace(share_missing=shares)
+        grain = _GRAIN if shares and self.n_rows > exact_rows else 0.0
+        self.settings = settings._replace(share_missing=shares, grain=grain)
         self.sums_are_rows = dataset.weights is None and not shares
 
     @cached_property

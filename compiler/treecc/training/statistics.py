@@ -30,6 +30,10 @@ class TargetStatistics:
     is_numeric: bool  # bins are (weight, weighted target) rather than class weights
     counts_rows: bool  # bins end in a row count
 
+    def weight_of(self, sums: Floats) -> float:
+        """Of a node that has these sums."""
+        return float(sums[: 1 if self.is_numeric else len(sums) - self.counts_rows].sum())
+
     def part(self, places: slice | NDArray[Any]) -> TargetStatistics:
         """A copy with only the rows at these places in `rows`."""
         rows, (labels, stats, _) = self.rows[places].copy(), self.targets
