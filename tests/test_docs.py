@@ -1,4 +1,8 @@
-"""The manual stays true: its commands and snippets run, and its links lead somewhere."""
+"""The manual stays true: its examples run and print what it quotes, and its links lead somewhere.
+
+`sh` and `python` blocks are run. An `output` block quotes the block before it, with `...` for the
+lines that it skips. A `shell` block needs a server or an installation, so only its flags are checked.
+"""
 
 import json
 import os
@@ -12,21 +16,26 @@ from pathlib import Path
 import pytest
 
 import treecc
-from support import EXAMPLES, ROOT
+from support import EXAMPLES, ROOT, require, run_cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+FLAG = re.compile(r"--[a-z][a-z-]*")
 
 # One process, so that a page's Python blocks share a namespace while its shell blocks run between.
 PAGE_RUNNER = """
-import json, subprocess, sys
+import contextlib, io, json, subprocess, sys
 namespace = {"__name__": "__main__"}
-for language, code in json.load(open(sys.argv[1], encoding="utf-8")):
+printed = []
+for language, code in json.load(sys.stdin):
     print(code, file=sys.stderr, flush=True)
     if language == "sh":
-        subprocess.run(["bash", "-euc", code], check=True, stdin=subprocess.DEVNULL)
+        printed.append(subprocess.check_output(["bash", "-euc", code], encoding="utf-8"))
     else:
-        exec(compile(code, "<page>", "exec"), namespace)
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            exec(compile(code, "<page>", "exec"), namespace)
+        printed.append(output.getvalue())
+json.dump(printed, sys.stdout)
 """
 
 
@@ -43,12 +52,33 @@ def runnable(page):
     return [(language, code) for language, code in blocks(page) if language in ("sh", "python")]
 
 
-def run_python(*args, folder):
+def prose(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def quotes(quoted, printed):
+    parts = re.split(r"^\.\.\.\n", quoted, flags=re.MULTILINE)
+    return re.search("(?ms)^" + ".*?^".join(map(re.escape, parts)), printed)
+
+
+def run_python(*args, folder, stdin=""):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(
         [sys.executable, *args],
         cwd=folder,
         env=os.environ | {"PATH": path},
+        input=stdin,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
@@ -64,9 +94,18 @@ def scratch(tmp_path):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=page_name)
-def test_every_command_and_snippet_runs(page, scratch):
-    (scratch / ".blocks.json").write_text(json.dumps(runnable(page)), encoding="utf-8")
-    run_python("-c", PAGE_RUNNER, ".blocks.json", folder=scratch)
+def test_every_example_runs_and_prints_what_is_quoted(page, scratch):
+    if any("\ncc " in code for _, code in runnable(page)):
+        require(shutil.which("cc"), "a C compiler")
+    outputs = run_python("-c", PAGE_RUNNER, folder=scratch, stdin=json.dumps(runnable(page)))
+    outputs, printed = iter(json.loads(outputs)), ""
+    for language, code in blocks(page):
+        if language == "output":
+            assert quotes(code, printed), f"the page quotes\n{code}but it printed\n{printed}"
+        printed = next(outputs) if language in ("sh", "python") else ""
+    if page.name == "tutorial.md":
+        # To renew it, follow the tutorial and copy churn.svg.
+        assert (scratch / "churn.svg").read_bytes() == (EXAMPLES / "churn.svg").read_bytes()
 
 
 def test_the_readme_shows_what_its_first_command_writes(scratch):
@@ -77,15 +116,22 @@ def test_the_readme_shows_what_its_first_command_writes(scratch):
     assert shown["py"] in (scratch / "out/predict.py").read_text(encoding="utf-8")
     assert shown["sql"].strip() == (scratch / "out/predict.sqlite.sql").read_text().strip()
     picture = treecc.load(scratch / "out/model.json").compile("svg")
-    # To renew it: treecc compile out/model.json -o docs/tennis.svg
-    assert (ROOT / "docs/tennis.svg").read_text(encoding="utf-8") == picture
+    # To renew it: treecc compile out/model.json -o examples/tennis.svg
+    assert (EXAMPLES / "tennis.svg").read_text(encoding="utf-8") == picture
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)
-def test_links_lead_to_files(page):
-    prose = re.sub(r"`[^`]*`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    links = re.findall(r"\]\((?!https?:)([^)]+)", re.sub(r"`[^`]*`", "", prose(page)))
+    assert [link for link in links if not leads_somewhere(link, page)] == []
+
+
+def test_every_flag_in_the_manual_exists():
+    manual = [page for page in PAGES[1:] if page.name != "benchmarks.md"]
+    text = "".join(page.read_text(encoding="utf-8") for page in manual)
+    commands = re.findall(r"^  (\w+)  ", run_cli("--help").stdout, re.MULTILINE)
+    helps = "".join(run_cli(command, "--help").stdout for command in commands)
+    assert set(FLAG.findall(text)) - set(FLAG.findall(helps)) == set()
 
 
 def test_every_page_can_be_reached_from_the_readme():
