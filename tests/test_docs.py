@@ -1,7 +1,7 @@
 """The manual stays true: its examples run and print what it quotes, and its links lead somewhere.
 
 `sh` and `python` blocks are run. An `output` block quotes the block before it, with `...` for the
-lines that it skips. A `shell` block needs a server or an installation, so only its flags are checked.
+lines that it skips. A `shell` block needs a server or an installation, and is not run.
 """
 
 import json
