@@ -17,6 +17,7 @@ from treecc.ir import Feature, HeldOut, Kind, ModelIR, Output, ParseOptions, Tas
 from treecc.ir import serialization as format_
 from treecc.ir.interpreter import interpret
 from treecc.ir.serialization import content_id, dumps, json_schema, load, loads, save
+from treecc.ir.validation import validate
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1.json"
 SCHEMA = ROOT / "docs" / "model.schema.json"
@@ -69,6 +70,39 @@ def test_round_trip_keeps_everything_and_follows_the_schema(shape):
         assert contents(loads(text)) == contents(model)
         assert dumps(model) == text
     jsonschema.validate(strict_json(text), json.loads(SCHEMA.read_text()))
+
+
+@pytest.fixture
+def in_columns(monkeypatch):
+    monkeypatch.setattr(format_, "MAX_NODES_AS_RECORDS", 0)
+
+
+@pytest.fixture(params=["records", "columns"])
+def layout(request):
+    if request.param == "columns":
+        request.getfixturevalue("in_columns")
+    return request.param
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_columns_keep_everything_and_follow_the_schema(shape, in_columns):
+    jsonschema = pytest.importorskip("jsonschema")
+    models = [random_model(seed, shape, splits=3) for seed in range(10)]
+    texts = [dumps(model) for model in models]
+    for model, text in zip(models, texts, strict=True):
+        assert contents(loads(text)) == contents(model)
+        assert json.loads(dumps(loads(text))) == json.loads(text)
+    in_columns = [text for text in texts if '"columns":{' in text]
+    jsonschema.validate(strict_json(in_columns[0]), json.loads(SCHEMA.read_text()))
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "id3", "c45", "cart", "forest", "boosting"])
+def test_a_trained_model_is_the_same_from_columns(algorithm, in_columns, caplog):
+    model = treecc.train(random_table(0, missing=0.1), algorithm=algorithm).ir
+    text = dumps(model)
+    assert '"nodes"' not in text
+    assert contents(loads(text)) == contents(model)
+    assert "edited" not in caplog.text
 
 
 def test_published_schema_is_current():
@@ -220,7 +254,7 @@ def damage(document, rng):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_damaged_file_is_refused_or_is_still_a_sound_model(shape):
+def test_a_damaged_file_is_refused_or_is_still_a_sound_model(shape, layout):
     rng, refused = random.Random(shape), 0
     for seed in range(4):
         original = random_model(seed, shape, splits=3)
@@ -233,6 +267,7 @@ def test_a_damaged_file_is_refused_or_is_still_a_sound_model(shape):
             except TreeccError:
                 refused += 1
                 continue
+            validate(model)
             assert dumps(loads(dumps(model))) == dumps(model)
             assert all(len(tree.arrays.feature) >= tree.n_leaves for tree in model.trees)
             if model.features == original.features:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any
+
+import msgspec
+import numpy as np
 
 from treecc.backends.header import header_lines
 from treecc.backends.linker import Constants, link
@@ -161,16 +162,18 @@ class Script:
             "NAMES": [feature.name for feature in program.inputs],
             "KNOWN": {f.name: list(map(self._language.category, f.categories)) for f in grouped},
         }
-        lists = ("roots", "split_inputs", "missing_children", "starts", "children", "leaf_ids")
+        lists = ("roots", "split_ids", "split_inputs", "missing_children", "starts", "children")
         return {
             **{name: partial(self.value, value) for name, value in plain.items()},
             "CATEGORIES": partial(self._parsers, grouped),
             "COLUMNS": self._columns,
             "COUNTS": lambda: self.lookup(program.leaf_counts),
             "PROBABILITIES": self._probabilities,
-            **{name.upper(): partial(self._table_list, name) for name in lists},
+            **{name.upper(): partial(self._table_list, name) for name in (*lists, "leaf_ids")},
             "CUTS": self._cuts,
-            "LEAF_OUTCOMES": lambda: self._json(self._table.leaf_labels or self._table.leaf_rows),
+            "LEAF_OUTCOMES": lambda: self._table_list(
+                "leaf_labels" if self._has_labels else "leaf_rows"
+            ),
             "OUTCOMES": self._outcomes,
         }
 
@@ -241,29 +244,37 @@ class Script:
     def _table(self) -> NodeTable:
         return node_table(self._program)
 
+    @property
+    def _has_labels(self) -> bool:
+        return len(self._table.leaf_labels) > 0
+
     def _table_list(self, name: str) -> str:
-        return self._json(getattr(self._table, name))
+        return self._json(getattr(self._table, name).tolist())
 
     def _cuts(self) -> str:
-        table, inputs = self._table, self._program.inputs
-        cuts: list[object] = []
-        for position, (start, end) in zip(table.split_inputs, pairwise(table.starts), strict=True):
-            cuts += [comparable(inputs[position], cut) for cut in table.cuts[start:end]]
-        return self._json(cuts)
+        table = self._table
+        inputs = table.split_inputs.repeat(np.diff(table.starts))
+        cuts = np.empty(len(inputs), object)
+        for position, feature in enumerate(self._program.inputs):
+            own = np.flatnonzero(inputs == position)
+            distinct, which = np.unique(table.cuts[own], return_inverse=True)
+            spelt = [comparable(feature, cut) for cut in distinct.tolist()]
+            cuts[own] = np.array(spelt, object)[which]
+        return self._json(cuts.tolist())
 
     def _outcomes(self) -> str:
-        if self._table.leaf_labels:
+        if self._has_labels:
             return "LABELS"
-        return self._json([row if len(row) > 1 else row[0] for row in self._table.values])
+        values = self._table.values
+        if (width := values.shape[1]) == 1:
+            return self._json(values.ravel().tolist())
+        return self._json(values.tolist(), max(1, _ENTRIES_A_LINE // width))
 
-    def _json(self, entries: Sequence[object]) -> str:
+    def _json(self, entries: Sequence[object], a_line: int = _ENTRIES_A_LINE) -> str:
         """On lines that an editor can open. It holds numbers and dates, but no user's text."""
-        encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-        lines = (
-            encode(entries[start : start + _ENTRIES_A_LINE])[1:-1]
-            for start in range(0, len(entries), _ENTRIES_A_LINE)
-        )
-        return self._language.from_json.format("[\n" + ",\n".join(lines) + "\n]")
+        lines = (entries[start : start + a_line] for start in range(0, len(entries), a_line))
+        text = msgspec.json.Encoder().encode_lines(lines)[1:-2].replace(b"]\n[", b",\n").decode()
+        return self._language.from_json.format(f"[\n{text}\n]")
 
 
 @dataclass(frozen=True)

@@ -272,15 +272,15 @@ class TypedSource:
             "base_scores": lambda: scoring.base_scores,
             "costs": lambda: list(map(float, output.costs)),
             "cutoffs": lambda: [math.nan if c is None else float(c) for c in output.cutoffs],
-            "cuts": lambda: list(map(float, self._table.cuts)) or [0.0],
-            "leaf_values": lambda: [value for row in self._table.values for value in row],
+            "cuts": lambda: self._table.cuts.tolist() or [0.0],
+            "leaf_values": lambda: self._table.values.ravel().tolist(),
         }
 
         def scalar(value: float, name: str) -> str:
             return language.scalar(name, value)
 
         def from_table(field: str, name: str) -> str:
-            return language.integers(name, getattr(self._table, field) or [0])
+            return language.integers(name, getattr(self._table, field).tolist() or [0])
 
         def from_doubles(values: Callable[[], Sequence[float]], name: str) -> str:
             return language.doubles(name, values())

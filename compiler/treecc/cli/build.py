@@ -100,4 +100,6 @@ def command(
         sys.exit(1)
     written = bundle.write(artifacts)
     sections |= {"Check": [check.summary()], "Files": list(map(str, written))}
+    if bundle.left_out:
+        sections["Left out"] = [f"{name}: {reason}" for name, reason in bundle.left_out.items()]
     click.echo(summary.summary_text(sections))

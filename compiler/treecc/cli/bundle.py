@@ -13,6 +13,7 @@ from treecc.backends import compile_model
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.cli.outputs import write_together
 from treecc.errors import TreeccError, unknown_name
+from treecc.explain.text import size_in_leaves
 from treecc.ir import ModelIR
 from treecc.ir.serialization import load
 from treecc.verification.artifacts import Artifact
@@ -28,6 +29,8 @@ _SIGNATURES = {
     "tree.html": r'(?s).*(<meta name="generator" content="treecc|href="data:,">\s<title>Tree )',
 }
 _SIGNATURE_CHARACTERS = 10_000
+# Past these, an ensemble's SQL runs to many megabytes, and SQLite takes seconds to start a query.
+_MAX_LEAVES_IN_SQL, _MAX_VALUES_IN_SQL = 60_000, 600_000
 
 
 class Bundle:
@@ -38,6 +41,7 @@ class Bundle:
         if not next(path for path in (folder, *folder.parents) if path.exists()).is_dir():
             raise TreeccError(f"cannot write into {str(folder)!r}: it is not a folder")
         self._folder = folder
+        self.left_out: dict[str, str] = {}  # by file, the reason
         self._essential = {"model.json", "predict.py", *map(_sql_name, dialects)}
         # SQL from an earlier build would go on giving the earlier model's answers.
         earlier = [dialect for dialect in DIALECTS if self._is_our_sql(dialect)]
@@ -93,14 +97,17 @@ class Bundle:
         return None
 
     def compile(self, model: ModelIR) -> list[Artifact]:
-        """A target that cannot hold the model is left out with a note, unless it was asked for."""
+        """A target that cannot hold the model is left out, unless it was asked for."""
         artifacts = []
         for name, (target, dialect) in self._targets.items():
             try:
+                if dialect and name not in self._essential:
+                    _check_sql_size(model, dialect)
                 text = compile_model(model, target, **({"dialect": dialect} if dialect else {}))
             except TreeccError as error:
                 if name in self._essential:
                     raise
+                self.left_out[name] = str(error)
                 _log.warning("%s is left out: %s", name, error)
             else:
                 artifacts.append(Artifact(name, target, text, dialect))
@@ -115,6 +122,15 @@ class Bundle:
                 path.unlink()
                 _log.warning("Removed %s, which came from an earlier model.", path)
         return list(files)
+
+
+def _check_sql_size(model: ModelIR, dialect: str) -> None:
+    is_large = model.n_leaves > _MAX_LEAVES_IN_SQL or model.n_summed_values > _MAX_VALUES_IN_SQL
+    if is_large and not model.is_single_tree:
+        raise TreeccError(
+            f"with {size_in_leaves(model)}, each query would take seconds to start; "
+            f"--dialect {dialect} writes it all the same"
+        )
 
 
 def _sql_name(dialect: str) -> str:

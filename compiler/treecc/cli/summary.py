@@ -92,9 +92,11 @@ def _unsaid(model: ModelIR) -> list[str]:
     if len(model.trees) > 1 or not output.is_classifier:
         return []
     unsaid = dict(zip(output.labels, output.label_texts, strict=True))
-    for node in model.trees[0].nodes.values():
-        if unsaid and node.is_leaf:
+    for node, _ in model.trees[0].adjacency():
+        if node.is_leaf:
             unsaid.pop(model.prediction_at(node), None)
+        if not unsaid:
+            break
     return list(unsaid.values())
 
 

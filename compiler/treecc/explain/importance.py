@@ -51,8 +51,6 @@ def _totals(model: ModelIR, measure: Measure) -> NDArray[np.float64]:
     totals = np.zeros(len(model.features))
     for tree in model.trees:
         arrays = tree.arrays
-        is_split = arrays.feature != NO_NODE
-        if arrays.ids is not None:  # a split with several thresholds has an entry for each
-            is_split[1:] &= arrays.ids[1:] != arrays.ids[:-1]
+        is_split = (arrays.feature != NO_NODE) & arrays.starts_node()
         totals += np.bincount(arrays.feature[is_split], measure(arrays)[is_split], len(totals))
     return totals

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from treecc.ir import Tree, Value
+from treecc.ir import ModelIR, Tree, Value
 
 DIGITS = 4
 
@@ -71,9 +71,19 @@ def series(items: Sequence[str], conjunction: str) -> str:
 def leaves_text(trees: Sequence[Tree]) -> str:
     """A textbook draws no leaf for values that no row has, so a lone tree's are told apart."""
     total = sum(tree.n_leaves for tree in trees)
-    unreached = len(trees) == 1 and sum(n.is_leaf and n.rows == 0 for n, _ in trees[0].adjacency())
+    arrays, unreached = trees[0].arrays, 0
+    if len(trees) == 1 and arrays.rows is not None:
+        unreached = int((arrays.rows[arrays.feature < 0] == 0).sum())
     reached = counted(total - unreached, "leaf", "leaves")
     return f"{reached} and {unreached:,} for unseen values" if unreached else reached
+
+
+def size_in_leaves(model: ModelIR) -> str:
+    leaves, width = (
+        counted(model.n_leaves, "leaf", "leaves"),
+        model.n_summed_values // model.n_leaves,
+    )
+    return f"{leaves} of {width:,} values each" if width > 2 else leaves
 
 
 def aligned(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:

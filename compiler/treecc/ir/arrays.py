@@ -63,6 +63,21 @@ class TreeArrays:
     override: NDArray[np.float64] | None = None  # NaN where there is none
     roots: tuple[int, ...] = (0,)
 
+    def node_ids(self) -> NDArray[np.int64]:
+        return np.arange(len(self.feature), dtype=np.int64) if self.ids is None else self.ids
+
+    def starts_node(self) -> NDArray[np.bool_]:
+        """False for the further entries of a split with several thresholds."""
+        return np.diff(self.node_ids(), prepend=NO_NODE).astype(np.bool_)
+
+    def depths(self) -> NDArray[np.int64]:
+        """Each pass doubles how far up the entries have counted."""
+        above, ids = self.parents(), self.node_ids()
+        depths: NDArray[np.int64] = (ids[above] != ids).astype(np.int64)
+        while (above != above[above]).any():
+            depths, above = depths + depths[above], above[above]
+        return depths
+
     def parents(self) -> NDArray[np.int64]:
         """Each entry's parent, a root being its own."""
         indexes = np.arange(len(self.feature))

@@ -22,7 +22,6 @@ from treecc.errors import unknown_name
 from treecc.ir.features import Feature, Value, ValueType
 from treecc.ir.profile import Profile
 from treecc.ir.tree import Count, Node, Tree
-from treecc.ir.valueset import thresholds
 
 
 class Task(StrEnum):
@@ -206,9 +205,11 @@ class ModelIR:
         """Where the trees cut each tested feature."""
         found: dict[str, set[float]] = {feature.name: set() for feature in self.tested_features}
         for tree in self.trees:
-            for node in tree.nodes.values():
-                if node.feature is not None:
-                    found[node.feature].update(thresholds(tree.branches(node)))
+            arrays = tree.arrays
+            cuts = arrays.threshold < math.inf
+            columns, numbers = arrays.feature[cuts].tolist(), arrays.threshold[cuts].tolist()
+            for column, threshold in zip(columns, numbers, strict=True):
+                found[tree.features[column].name].add(threshold)
         return found
 
     @cached_property
@@ -227,6 +228,16 @@ class ModelIR:
         tree, output = self.trees[0], self.output
         plain = tree.weight == 1 and tree.score_index is None and not any(output.base_scores)
         return len(self.trees) == 1 and plain and output.link is Link.IDENTITY
+
+    @property
+    def n_leaves(self) -> int:
+        return sum(tree.n_leaves for tree in self.trees)
+
+    @property
+    def n_summed_values(self) -> int:
+        """The numbers in an ensemble's leaves, all of which its code must hold."""
+        trees = () if self.is_single_tree else self.trees
+        return sum(tree.n_leaves * tree.arrays.value.shape[1] for tree in trees)
 
     @cached_property
     def divisor(self) -> float:

@@ -1,4 +1,7 @@
-"""`model.json`: flat, strict JSON with one record a line. Loading executes nothing."""
+"""`model.json`: flat, strict JSON with one record a line. Loading executes nothing.
+
+A model that is too large for anyone to read has its trees as columns instead.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +18,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec import field
 from msgspec.structs import asdict as record_fields
 
 from treecc.errors import TreeccError, option
 from treecc.files import replacing
+from treecc.ir.arrays import FlatTree, flatten
+from treecc.ir.columns import ColumnsRecord, arrays_of, columns_of, fits_columns
 from treecc.ir.features import EXACT_INTEGERS, Feature, Kind, ParseOptions, Value, ValueType
 from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
 from treecc.ir.profile import Profile
@@ -28,8 +34,10 @@ from treecc.ir.validation import check_header, check_nodes, check_scores, in_tre
 from treecc.ir.valueset import Branches, ValueSet
 
 FORMAT = 2
-# About six million nodes, which take several times this much memory once loaded.
+# Some ten million nodes, which take several times this much memory while they are loaded.
 MAX_FILE_BYTES = 2**30
+# Nobody reads more than this, and columns take a third of the space and a tenth of the time.
+MAX_NODES_AS_RECORDS = 10_000
 
 _TOO_LARGE = "larger than the limit of 1 GiB for a model file"
 # JSON allows a lone surrogate as an escape. msgspec does not, so those go through `json`.
@@ -94,12 +102,13 @@ class EdgeRecord(Record):
 
 
 class TreeRecord(Record):
-    """The root comes first, and every parent before its children."""
+    """The root comes first, and every parent before its children. Either records or columns."""
 
     weight: float
     slot: Count | None
-    nodes: list[Node]
-    edges: list[EdgeRecord]
+    nodes: list[Node] = field(default_factory=list)
+    edges: list[EdgeRecord] = field(default_factory=list)
+    columns: ColumnsRecord | None = None
 
 
 class ModelRecord(Record):
@@ -122,8 +131,6 @@ def json_schema() -> dict[str, Any]:
 
 def content_id(model: ModelIR) -> str:
     """A short digest of the columns, the output and the trees, without their statistics."""
-    import numpy as np
-
     header = [_output_record(model.output), *map(_feature_record, model.features)]
     digest = hashlib.sha256(_lines(header).encode())
     for tree in model.trees:
@@ -132,7 +139,7 @@ def content_id(model: ModelIR) -> str:
         routing = arrays.threshold, arrays.low, arrays.high, arrays.missing
         for numbers in (
             (tree.weight, -1 if tree.score_index is None else tree.score_index),
-            np.arange(len(arrays.feature)) if arrays.ids is None else arrays.ids,
+            arrays.node_ids(),
             *(column[splits] for column in routing),
             *(arrays.feature, arrays.route_start, arrays.route_code, arrays.route_child),
             *(arrays.value, () if arrays.override is None else arrays.override),
@@ -188,7 +195,7 @@ def _pieces(model: ModelIR) -> Iterator[str]:
     from treecc.templating import template
 
     origin = {key: stored_value(value) for key, value in sorted(model.origin.items())}
-    size = 0
+    size, is_large = 0, sum(len(tree.arrays.feature) for tree in model.trees) > MAX_NODES_AS_RECORDS
     for piece in template("json/model.json.jinja").generate(
         format=FORMAT,
         id=content_id(model),
@@ -197,7 +204,7 @@ def _pieces(model: ModelIR) -> Iterator[str]:
         origin=_lines([origin]),
         output=_lines([_output_record(model.output)]),
         features=_lines([_feature_record(feature) for feature in model.features]),
-        trees=(_tree_fields(_tree_record(tree)) for tree in model.trees),
+        trees=(_tree_fields(tree, is_large) for tree in model.trees),
     ):
         size += len(piece) if piece.isascii() else len(piece.encode())
         if size > MAX_FILE_BYTES:
@@ -205,8 +212,13 @@ def _pieces(model: ModelIR) -> Iterator[str]:
         yield piece
 
 
-def _tree_fields(tree: TreeRecord) -> tuple[str, ...]:
-    return _lines([tree.weight]), _lines([tree.slot]), _lines(tree.nodes), _lines(tree.edges)
+def _tree_fields(tree: Tree, is_large: bool) -> dict[str, object]:
+    fields = {"weight": _lines([float(tree.weight)]), "slot": _lines([tree.score_index])}
+    if is_large and fits_columns(tree.arrays):
+        columns = {name: _lines([listed]) for name, listed in columns_of(tree.arrays).items()}
+        return {**fields, "columns": columns}
+    nodes, edges = _records(tree)
+    return {**fields, "columns": None, "nodes": _lines(nodes), "edges": _lines(edges)}
 
 
 def _lines(items: Sequence[object]) -> str:
@@ -271,7 +283,7 @@ def _output_record(output: Output) -> OutputRecord:
     return OutputRecord(**fields, label_type=output.label_type)
 
 
-def _tree_record(tree: Tree) -> TreeRecord:
+def _records(tree: Tree) -> tuple[list[Node], list[EdgeRecord]]:
     nodes, edges = [], []
     for node, branches in tree.adjacency():
         nodes.append(node)
@@ -280,13 +292,11 @@ def _tree_record(tree: Tree) -> TreeRecord:
             # The encoder writes an infinite end as null.
             fields = stored, taken.intervals, taken.missing, taken.unseen
             edges.append(EdgeRecord(node.id, child, *fields))
-    return TreeRecord(float(tree.weight), tree.score_index, nodes, edges)
+    return nodes, edges
 
 
 def _model(record: ModelRecord) -> ModelIR:
     """Validate and flatten. Empties `record.trees`, so that a large forest is not held twice."""
-    from treecc.ir.arrays import FlatTree, flatten
-
     features = tuple(map(_feature, record.features))
     output = _output(record.output)
     header = ModelIR(features, output, (), record.origin, record.held_out, record.profile)
@@ -297,9 +307,15 @@ def _model(record: ModelRecord) -> ModelIR:
     while record.trees:
         tree = record.trees.pop()
         with in_tree(len(trees)):
-            adjacency = _adjacency(tree, types)
-            check_nodes(adjacency, header)
-        trees.append(FlatTree(flatten(adjacency, features), features, tree.weight, tree.slot))
+            if tree.columns is None:
+                adjacency = _adjacency(tree, types)
+                check_nodes(adjacency, header)
+                arrays = flatten(adjacency, features)
+            elif tree.nodes or tree.edges:
+                raise TreeccError("a tree has nodes and edges, or columns, but not both")
+            else:
+                arrays = arrays_of(tree.columns, header)
+        trees.append(FlatTree(arrays, features, tree.weight, tree.slot))
     model = replace(header, trees=tuple(trees))
     check_scores(model)
     return model

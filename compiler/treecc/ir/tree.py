@@ -131,12 +131,13 @@ class Tree:
     def n_leaves(self) -> int:
         return self.leaves_below[self.root.id]
 
+    @property
+    def n_splits(self) -> int:
+        return int(self.arrays.starts_node().sum()) - self.n_leaves
+
     @cached_property
     def depth(self) -> int:
-        depths: dict[int, int] = {}
-        for node, branches in self.adjacency():
-            depths |= dict.fromkeys(branches, depths.get(node.id, 0) + 1)
-        return max(depths.values(), default=0)
+        return int(self.arrays.depths().max())
 
     @cached_property
     def tested_features(self) -> frozenset[str]:

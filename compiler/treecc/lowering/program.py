@@ -20,6 +20,7 @@ from treecc.passes import optimise
 
 # CPython needs about 8 kB a leaf to compile `if`s. A table needs a tenth of that.
 MAX_LEAVES_AS_CODE = 16_000
+MAX_VALUES_AS_CODE = 100_000  # in the leaves of an ensemble of many classes
 # Past these, a lookup beats trying branches and listed categories one after another.
 MAX_BRANCHES_AS_CODE = 256
 MAX_CATEGORIES_AS_CODE = 100_000
@@ -148,7 +149,7 @@ def lower(model: ModelIR, *, strict: bool, every_split: bool = False) -> Program
 
 
 def _needs_table(model: ModelIR) -> bool:
-    if sum(tree.n_leaves for tree in model.trees) > MAX_LEAVES_AS_CODE:
+    if model.n_leaves > MAX_LEAVES_AS_CODE or model.n_summed_values > MAX_VALUES_AS_CODE:
         return True
     listed = 0
     for tree in model.trees:

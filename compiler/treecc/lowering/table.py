@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from treecc.ir import Branches, Feature
-from treecc.lowering.inputs import UNSEEN
+import numpy as np
+from numpy.typing import NDArray
+
+from treecc.ir import ModelIR, Tree
+from treecc.ir.arrays import NO_NODE, TreeArrays, concatenate
 from treecc.lowering.program import Program
 
+Integers = NDArray[np.integer[Any]]
+Doubles = NDArray[np.float64]
 
-@dataclass
-class NodeTable:
+
+class NodeTable(NamedTuple):
     """A node is a position among the splits or, if negative, `~position` among the leaves.
 
     Split s owns `starts[s]:starts[s + 1]` of `cuts` and `children`. A value goes to the child of
@@ -18,66 +23,100 @@ class NodeTable:
     value is its code, so one kind of split serves every column.
     """
 
-    roots: list[int] = field(default_factory=list)
-    split_inputs: list[int] = field(default_factory=list)
-    missing_children: list[int] = field(default_factory=list)
-    starts: list[int] = field(default_factory=lambda: [0])
-    cuts: list[float] = field(default_factory=list)
-    children: list[int] = field(default_factory=list)
-    leaf_ids: list[int] = field(default_factory=list)
-    leaf_labels: list[int] = field(default_factory=list)  # empty unless the leaves have labels
-    leaf_rows: list[int] = field(default_factory=list)  # positions in `values`
-    # Distinct: the leaves of a deep tree are mostly pure, and so alike.
-    values: list[tuple[float, ...]] = field(default_factory=list)
+    roots: Integers
+    split_ids: Integers
+    split_inputs: Integers
+    missing_children: Integers
+    starts: Integers
+    cuts: Doubles
+    children: Integers
+    leaf_ids: Integers
+    leaf_labels: Integers  # empty unless the leaves have labels
+    leaf_rows: Integers  # positions in `values`
+    values: Doubles  # distinct rows: the leaves of a deep tree are mostly pure, and so alike
 
 
 def node_table(program: Program) -> NodeTable:
-    inputs = {feature.name: (at, feature) for at, feature in enumerate(program.inputs)}
-    table = NodeTable()
-    rows: dict[tuple[float, ...], int] = {}
-    for tree in program.trees:
-        places: dict[int, int] = {}
-        for node, branches in reversed(program.adjacency[tree]):
-            if node.feature is None:
-                leaf = program.leaf(tree, node)
-                places[node.id] = ~len(table.leaf_ids)
-                table.leaf_ids.append(leaf.id)
-                table.leaf_rows.append(rows.setdefault(leaf.values, len(rows)))
-                if leaf.label is not None:
-                    table.leaf_labels.append(leaf.label)
-                continue
-            position, feature = inputs[node.feature]
-            places[node.id] = len(table.split_inputs)
-            table.split_inputs.append(position)
-            for child, values in branches.items():
-                if values.missing:
-                    table.missing_children.append(places[child])
-            for cut, child in _pieces(feature, branches):
-                table.cuts.append(cut)
-                table.children.append(places[child])
-            table.cuts[-1] = 0
-            table.starts.append(len(table.cuts))
-        table.roots.append(places[node.id])
-    table.values = list(rows)
-    return table
-
-
-def _pieces(feature: Feature, branches: Branches) -> list[tuple[float, int]]:
-    """Ascending, the upper end of each run of values that goes to one child, and that child."""
-    if feature.is_ordered:
-        return sorted([(high, c) for c, values in branches.items() for _, high in values.intervals])
-    other = next(child for child, values in branches.items() if values.unseen)
-    routes = sorted(
-        (feature.codes[category], child)
-        for child, values in branches.items()
-        if child != other
-        for category in values.categories
+    """From the trees' arrays, since a forest's graphs would cost more than its training."""
+    model, by_tree = program.model, [tree.arrays for tree in program.trees]
+    arrays = concatenate(by_tree)
+    ids = np.concatenate([each.node_ids() for each in by_tree])
+    starts_node = np.concatenate([each.starts_node() for each in by_tree])
+    is_leaf = arrays.feature == NO_NODE
+    is_split = starts_node & ~is_leaf
+    places = np.where(is_leaf, -is_leaf.cumsum(), is_split.cumsum() - 1).astype(np.int32)
+    entries, cuts, children = _pieces(model, arrays, starts_node)
+    starts = places[entries].searchsorted(np.arange(is_split.sum() + 1))
+    cuts[starts[1:] - 1] = 0
+    names = {feature.name for feature in program.inputs}
+    is_input = np.array([feature.name in names for feature in model.features], np.bool_)
+    labels, values = _outcomes(program)
+    leaf_rows, values = _distinct(values)
+    return NodeTable(
+        roots=places[list(arrays.roots)],
+        split_ids=ids[is_split],
+        split_inputs=(is_input.cumsum() - 1)[arrays.feature[is_split]],
+        missing_children=places[arrays.missing[is_split]],
+        starts=starts,
+        cuts=cuts,
+        children=places[children],
+        leaf_ids=ids[is_leaf],
+        leaf_labels=labels,
+        leaf_rows=leaf_rows,
+        values=values,
     )
-    pieces: list[tuple[float, int]] = [(UNSEEN, other)]
-    for code, child in routes:
-        if pieces[-1][0] < code - 1:
-            pieces.append((code - 1, other))
-        if pieces[-1][1] == child:
-            pieces.pop()
-        pieces.append((code, child))
-    return [*pieces, (len(feature.categories), other)]
+
+
+def _pieces(
+    model: ModelIR, arrays: TreeArrays, starts_node: NDArray[np.bool_]
+) -> tuple[Integers, Doubles, Integers]:
+    """Each run of values that goes to one child, in order: its entry, its upper end, that child."""
+    is_ordered = np.array([f.is_ordered for f in model.features] + [False])[arrays.feature]
+    ordered = np.flatnonzero(is_ordered)
+    routed = np.arange(len(is_ordered)).repeat(np.diff(arrays.route_start))
+    codes = arrays.route_code
+    # The codes that a split does not list, and those of unseen values, which are negative.
+    follows_gap = (np.diff(routed, prepend=NO_NODE) > 0) | (np.diff(codes, prepend=0) > 1)
+    gaps = routed[follows_gap]
+    ends_node = np.append(starts_node[1:], True) & (arrays.feature != NO_NODE)
+    last = np.flatnonzero(ends_node & (arrays.threshold != np.inf))
+    entries = np.concatenate([ordered, routed, gaps, last])
+    tops = arrays.threshold[ordered], codes, codes[follows_gap] - 1, np.full(len(last), np.inf)
+    taken = arrays.low[ordered], arrays.route_child, arrays.high[gaps], arrays.high[last]
+    cuts, children = np.concatenate(tops), np.concatenate(taken)
+    # Without categories the pieces of an entry are in order already.
+    order = np.lexsort((cuts, entries)) if len(codes) else entries.argsort(kind="stable")
+    order = order[np.diff(children[order], append=NO_NODE) != 0]
+    return entries[order], cuts[order], children[order]
+
+
+def _outcomes(program: Program) -> tuple[Integers, Doubles]:
+    """As `Program.leaf`, for all the leaves."""
+    if not program.is_single_tree:
+        added = [entry_values(program, t)[t.arrays.feature == NO_NODE] for t in program.trees]
+        return np.empty(0, int), np.concatenate(added)
+    (tree,) = program.trees
+    leaves = [program.leaf(tree, node) for node, _ in program.adjacency[tree] if node.is_leaf]
+    labels = [leaf.label for leaf in leaves if leaf.label is not None]
+    return np.array(labels, int), np.array([leaf.values for leaf in leaves], np.float64)
+
+
+def entry_values(program: Program, tree: Tree) -> Doubles:
+    """(entries, the program's width): what each entry of a tree adds to the scores, as a leaf."""
+    values = tree.weight * tree.arrays.value
+    if n_others := program.scoring.width - values.shape[1]:
+        slot = tree.score_index or 0
+        return np.pad(values, ((0, 0), (slot, n_others - slot)))
+    return values
+
+
+def _distinct(rows: Doubles) -> tuple[Integers, Doubles]:
+    """Each row's position among the distinct ones, and those."""
+    # As bytes, rows sort many times faster than they do number by number.
+    as_one = np.float64 if rows.shape[1] == 1 else np.dtype((np.void, rows[0].nbytes))
+    order = np.ascontiguousarray(rows).view(as_one).ravel().argsort(kind="stable")
+    rows = rows[order]
+    is_new = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
+    positions = np.empty(len(rows), np.int32)
+    positions[order] = is_new.cumsum() - 1
+    return positions, rows[is_new]

@@ -201,7 +201,8 @@ class _SQLite:
 
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         with _rejections(self._connection.Error):
-            return list(self._connection.execute(sql))
+            # Row by row, so that a signal is heard while a large ensemble runs.
+            return [row for row in self._connection.execute(sql)]  # noqa: C416
 
 
 class _DuckDB:

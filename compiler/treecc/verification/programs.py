@@ -25,8 +25,8 @@ from treecc.verification.reference import Answers, Refusal
 from treecc.verification.samples import Rows
 
 _MAX_MESSAGE = 1_000
-# `explain` words every test of every tree, so after these rows its own source of leaves is asked.
-_ROWS_EXPLAINED = 200
+# `explain` words every test of every tree, so after some rows its own source of leaves is asked.
+_ROWS_EXPLAINED, _PATHS_EXPLAINED = 200, 2_000
 
 
 class Runner(NamedTuple):
@@ -73,8 +73,9 @@ def _run_python(text: str, model: ModelIR, rows: Rows) -> Answers:
         return Answers([_prediction(module, row) for row in rows])
     if "find_leaves" in module:
         module["find_leaves"] = _once_a_row(module["find_leaves"])
+    n_explained = min(_ROWS_EXPLAINED, math.ceil(_PATHS_EXPLAINED / len(model.trees)))
     answers = (
-        _python_answer(module, model, row, explain=position < _ROWS_EXPLAINED)
+        _python_answer(module, model, row, explain=position < n_explained)
         for position, row in enumerate(rows)
     )
     return Answers.of(model.output, answers)

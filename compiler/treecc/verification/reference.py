@@ -1,31 +1,29 @@
 """The right answers for a sample, and comparing an artifact's answers with them.
 
-The interpreter reads every cell, picks every branch and adds up the scores. Rows that are alike at
-a split travel together, so it is asked once for all of them.
+The interpreter reads every cell and adds up the scores. Rows descend each tree's arrays together,
+by code that shares nothing with the artifacts or with `model.predict`.
 """
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treecc.ir import Feature, ModelIR, Node, Output, Tree, Value
-from treecc.ir.interpreter import Answer, child_for, combined_scores
-from treecc.ir.valueset import thresholds
+from treecc.ir import Feature, ModelIR, Output, Value
+from treecc.ir.arrays import NO_NODE, TreeArrays, concatenate
+from treecc.ir.interpreter import Answer, combined_scores
 from treecc.passes import optimise
 from treecc.tables.grammar import other_date_format
 from treecc.verification.report import MAX_SHOWN, Check, Mismatch, Refused, Unknown
 from treecc.verification.samples import UNREADABLE, Sample, parsed
 
-_FEW_ROWS = 6  # are quicker to route singly than to group
+_PATHS_AT_ONCE = 100_000  # rows times trees
 _RELATIVE = 1e-9
 _ABSOLUTE = 1e-300  # an engine may give 0 for a probability too small for its EXP
 
@@ -83,47 +81,48 @@ class _ParsedColumn(NamedTuple):
     feature: Feature
     codes: NDArray[Any]
     values: list[Value | None]  # by code, as the interpreter reads them
-    numbers: NDArray[np.float64]  # by row, for an ordered feature
+    numbers: NDArray[np.float64]  # by row: the number or the category's code, and NaN if missing
     unknown: NDArray[np.bool_]  # by row: missing, unreadable, or unseen in training
     unreadable: NDArray[np.bool_]  # by row; these are routed as missing
 
 
 def reference_for(model: ModelIR, sample: Sample) -> Reference:
     columns = {feature.name: _read(feature, sample) for feature in model.tested_features}
-    refused, unreadable = np.zeros((2, sample.count), np.bool_)
-    every_row = np.arange(sample.count)
     unknown = {name: column.unknown for name, column in columns.items()}
-    leaves = np.array([_leaves(tree, columns, every_row, unknown, refused) for tree in model.trees])
+    entries, refused = _descend(model, columns, np.arange(sample.count), unknown)
+    unreadable = np.zeros(sample.count, np.bool_)
     for column in columns.values():
         unreadable |= column.unreadable
-    return Reference(sample, _answers_at(model, leaves), refused, unreadable, columns)
+    return Reference(sample, _answers_at(model, entries), refused, unreadable, columns)
 
 
 def _hinging(model: ModelIR, reference: Reference, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Marks those of `rows` whose answer depends on a cell that the model cannot read."""
     unreadable = {name: column.unreadable for name, column in reference.columns.items()}
 
-    def meeting(trees: Iterable[Tree]) -> NDArray[np.bool_]:
-        met = np.zeros(reference.sample.count, np.bool_)
-        for tree in trees if len(rows) else ():
-            _leaves(tree, reference.columns, rows, unreadable, met)
-        return met
+    def meeting(tested: ModelIR) -> NDArray[np.intp]:
+        return rows[_descend(tested, reference.columns, rows, unreadable)[1]]
 
-    met = meeting(model.trees)
-    # An artifact need not read a cell for a test that changes no answer.
-    return meeting(optimise(model, preserve="labels").trees) if met.any() else met
+    hinges = np.zeros(reference.sample.count, np.bool_)
+    if len(rows) and len(meeting(model)):
+        # An artifact need not read a cell for a test that changes no answer.
+        hinges[meeting(optimise(model, preserve="labels"))] = True
+    return hinges
 
 
-def _answers_at(model: ModelIR, leaves: NDArray[np.int64]) -> Answers:
-    """`leaves` is (trees, rows)."""
-    reached, groups = leaves, np.arange(leaves.shape[1])
-    if len(model.trees) == 1:  # its rows share few leaves
-        distinct, groups = np.unique(leaves[0], return_inverse=True)
-        reached = distinct[None]
-    by_score = combined_scores(model, map(_leaf_values, model.trees, reached))
-    scores, output = np.transpose(np.broadcast_arrays(*by_score)).tolist(), model.output
+def _answers_at(model: ModelIR, entries: NDArray[np.intp]) -> Answers:
+    """`entries` is (trees, rows)."""
+    trees, output = model.trees, model.output
+    leaves = np.array([t.arrays.node_ids()[at] for t, at in zip(trees, entries, strict=True)])
+    groups = np.arange(entries.shape[1])
+    if len(trees) == 1:  # its rows share few leaves
+        distinct, groups = np.unique(entries[0], return_inverse=True)
+        entries = distinct[None]
+    values = (tree.arrays.value[at].T for tree, at in zip(trees, entries, strict=True))
+    scores = np.transpose(np.broadcast_arrays(*combined_scores(model, values))).tolist()
     if model.is_single_tree:
-        predictions = [model.prediction_at(model.trees[0].nodes[at]) for at in reached[0].tolist()]
+        ids = trees[0].arrays.node_ids()[entries[0]].tolist()
+        predictions = [model.prediction_at(trees[0].nodes[leaf]) for leaf in ids]
     else:
         predictions = list(map(output.prediction, scores))
     probabilities = [output.probabilities(row) if output.is_classifier else () for row in scores]
@@ -145,12 +144,6 @@ def count_unknown(totals: dict[str, Unknown], reference: Reference) -> None:
         total.unknown += int(sample.repeats[unknown].sum())
 
 
-def _leaf_values(tree: Tree, leaves: NDArray[np.int64]) -> NDArray[np.float64]:
-    """(values of a leaf, rows)"""
-    distinct, groups = np.unique(leaves, return_inverse=True)
-    return np.array([tree.nodes[leaf].value for leaf in distinct.tolist()]).T[:, groups]
-
-
 def _read(feature: Feature, sample: Sample) -> _ParsedColumn:
     codes, cells, _ = sample.columns[feature.name]
     values = [*(parsed(feature, cell) for cell in cells), None]
@@ -167,59 +160,57 @@ def _read(feature: Feature, sample: Sample) -> _ParsedColumn:
     if feature.is_ordered:
         numbers = np.array(values, np.float64)[codes]
         return _ParsedColumn(feature, codes, values, numbers, np.isnan(numbers), unreadable)
-    unknown = np.array([value not in feature.codes for value in values])
-    return _ParsedColumn(feature, codes, values, np.empty(0), unknown[codes], unreadable)
+    n_known = len(feature.categories)
+    by_cell = [None if value is None else feature.codes.get(value, n_known) for value in values]
+    numbers = np.array(by_cell, np.float64)[codes]
+    return _ParsedColumn(feature, codes, values, numbers, ~(numbers < n_known), unreadable)
 
 
-def _leaves(
-    tree: Tree,
+def _descend(
+    model: ModelIR,
     columns: Mapping[str, _ParsedColumn],
-    routed: NDArray[np.intp],
+    rows: NDArray[np.intp],
     flagged: Mapping[str, NDArray[np.bool_]],
-    met: NDArray[np.bool_],
-) -> NDArray[np.int64]:
-    """Each routed row's leaf. Marks in `met` those with a `flagged` cell at some split."""
-    leaves, nodes = np.empty(len(met), np.int64), tree.nodes
-    stack = [(tree.root, routed)]
-    while stack:
-        node, rows = stack.pop()
-        if node.feature is None:
-            leaves[rows] = node.id
-        elif len(rows) <= _FEW_ROWS:
-            for row in rows.tolist():
-                reached = node
-                while reached.feature is not None:
-                    column = columns[reached.feature]
-                    met[row] |= flagged[reached.feature][row]
-                    reached = _child(tree, reached, column, row)
-                leaves[row] = reached.id
-        else:
-            column = columns[node.feature]
-            met[rows[flagged[node.feature][rows]]] = True
-            parts: dict[int, list[NDArray[np.intp]]] = {}
-            for alike in _alike(tree, node, column, rows):
-                parts.setdefault(_child(tree, node, column, alike[0]).id, []).append(alike)
-            stack += [(nodes[child], np.concatenate(part)) for child, part in parts.items()]
-    return leaves
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """By tree and row, the leaf's entry. By row, whether some split meets a `flagged` cell."""
+    entries, met = np.zeros((len(model.trees), len(rows)), np.intp), np.zeros(len(rows), np.bool_)
+    if not (columns and len(rows)):
+        return entries, met
+    position = {name: at for at, name in enumerate(columns)}
+    inputs = np.array([position.get(feature.name, 0) for feature in model.features])
+    numbers = np.array([column.numbers[rows] for column in columns.values()])
+    flags = np.array([flagged[name][rows] for name in columns])
+    n_trees = max(1, _PATHS_AT_ONCE // len(rows))
+    for first in range(0, len(model.trees), n_trees):
+        arrays = concatenate([tree.arrays for tree in model.trees[first : first + n_trees]])
+        roots, step = np.array(arrays.roots, np.intp), _stepper(arrays)
+        reached = roots.repeat(len(rows))
+        going = np.arange(len(reached))
+        while len(going := going[arrays.feature[reached[going]] != NO_NODE]):
+            at, row = reached[going], going % len(rows)
+            cells = inputs[arrays.feature[at]], row
+            met[row[flags[cells]]] = True
+            reached[going] = step(at, numbers[cells])
+        entries[first : first + n_trees] = reached.reshape(len(roots), -1) - roots[:, None]
+    return entries, met
 
 
-def _child(tree: Tree, node: Node, column: _ParsedColumn, row: int) -> Node:
-    return child_for(tree, node, column.values[column.codes[row]])
+def _stepper(arrays: TreeArrays) -> Callable[[NDArray[np.intp], NDArray[np.float64]], NDArray[Any]]:
+    """From splits, and a number or a code for each, to children."""
+    routed = np.arange(len(arrays.feature)).repeat(np.diff(arrays.route_start))
+    routes = pd.Index(routed << 32 | arrays.route_code)
 
+    def step(at: NDArray[np.intp], x: NDArray[np.float64]) -> NDArray[Any]:
+        threshold, is_missing = arrays.threshold[at], np.isnan(x)
+        children = np.where(x <= threshold, arrays.low[at], arrays.high[at])
+        children[is_missing] = arrays.missing[at[is_missing]]
+        if len(routes):
+            coded = np.flatnonzero(np.isnan(threshold) & ~is_missing)
+            found = routes.get_indexer(pd.Index(at[coded] << 32 | x[coded].astype(np.intp)))
+            children[coded[found >= 0]] = arrays.route_child[found[found >= 0]]
+        return children
 
-def _alike(
-    tree: Tree, node: Node, column: _ParsedColumn, rows: NDArray[np.intp]
-) -> list[NDArray[np.intp]]:
-    """The rows, grouped by category or by the two thresholds that their value lies between."""
-    if column.feature.is_ordered:
-        tops = [*thresholds(tree.branches(node)), math.inf]
-        keys = np.array(tops).searchsorted(column.numbers[rows])  # NaN sorts last, on its own
-    else:
-        keys = column.codes[rows]
-    order = keys.argsort(kind="stable")
-    keys, rows = keys[order], rows[order]
-    ends = [0, *((keys[1:] != keys[:-1]).nonzero()[0] + 1).tolist(), len(rows)]
-    return [rows[start:stop] for start, stop in pairwise(ends)]
+    return step
 
 
 def compare(

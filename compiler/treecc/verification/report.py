@@ -90,6 +90,7 @@ class Report:
     all_given_rows: bool = True
     generated_rows: int = 0
     share_of_splits: float = 1.0  # that the generated rows probe
+    sql_one_in: int = 1  # where SQL is too slow to run on all those rows
     columns: dict[str, Unknown] = field(default_factory=dict)
 
     @property
@@ -133,8 +134,8 @@ class Report:
         generated = f"{self.generated_rows:,} generated rows"
         if self.share_of_splits < 1:
             generated += f" (for {100 * self.share_of_splits:.2g}% of the splits)"
-        if not self.given_rows:
-            return generated
         which = "all" if self.all_given_rows else "the first"
         given = f"{which} {self.given_rows:,} rows"
-        return f"{given} and {generated}" if self.generated_rows else given
+        rows = [given] * bool(self.given_rows) + [generated] * bool(self.generated_rows)
+        thinned = f"; the SQL ran on one in {self.sql_one_in:,} of those" * (self.sql_one_in > 1)
+        return (" and ".join(rows) or generated) + thinned

@@ -13,7 +13,7 @@ import random
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from itertools import count, islice, repeat
@@ -35,6 +35,7 @@ from treecc.tables.sources import open_table
 
 _PLAIN_TYPES = (str, bool, int, float, type(None))
 _ROWS_PER_SPLIT = 8  # three at the threshold, an end of each side, two missing, one unreadable
+_SPLITS_PER_PROBED = 30  # walking past this many costs about as much as probing one
 _SEARCH_STEPS = 120  # for a differing pair of leaves; it keeps the work linear in the tree
 # A lax reader would take each for a number or a date, or for missing.
 _MALFORMED_NUMBERS = ("n/k", "12abc", "3,500", "12,50", "12.50")
@@ -77,6 +78,13 @@ class Sample:
     def rows(self, positions: NDArray[np.intp] | None = None) -> Rows:
         at = np.arange(self.count) if positions is None else positions
         return Rows({n: spread(c.codes[at], c.cells) for n, c in self.columns.items()}, len(at))
+
+    def take(self, positions: slice | NDArray[np.intp]) -> Sample:
+        columns = {name: c._replace(codes=c.codes[positions]) for name, c in self.columns.items()}
+        numbers, repeats = (
+            None if a is None else a[positions] for a in (self.numbers, self.repeats)
+        )
+        return Sample(columns, len(np.arange(self.count)[positions]), numbers, repeats)
 
     def row(self, position: int) -> dict[str, object]:
         return {
@@ -166,13 +174,11 @@ def sample_of(frame: pd.DataFrame, rows_before: int) -> Sample:
 
 
 def _distinct_rows(sample: Sample) -> Sample:
-    assert sample.numbers is not None
     key = np.zeros(sample.count, np.intp)
     for codes, cells, _ in sample.columns.values():
         key = pd.factorize(key * (len(cells) + 1) + codes)[0]
     _, first, repeats = np.unique(key, return_index=True, return_counts=True)
-    kept = {name: c._replace(codes=c.codes[first]) for name, c in sample.columns.items()}
-    return Sample(kept, len(first), sample.numbers[first], repeats)
+    return replace(sample.take(first), repeats=repeats)
 
 
 def _plain(cell: object) -> object:
@@ -197,18 +203,28 @@ class GeneratedSample(NamedTuple):
 
 def generate(model: ModelIR, max_rows: int) -> GeneratedSample:
     """A model that needs more than about `max_rows` has a random share of its splits probed."""
-    splits = sum(len(tree.nodes) - tree.n_leaves for tree in model.trees)
-    share = min(1.0, max_rows / (_ROWS_PER_SPLIT * splits)) if splits else 1.0
-    generator = _Generator(model)
-    rows = dict.fromkeys(row for tree in model.trees for row in generator.rows(tree, share))
-    return GeneratedSample(generator.sample([*rows, *generator.respelt(rows)] or [()]), share)
+    sizes = [tree.n_splits for tree in model.trees]
+    affordable = max_rows / _ROWS_PER_SPLIT
+    # Finding the splits of a forest that go unprobed would take most of the time.
+    chosen, walked = [], 0
+    for number in random.Random(0).sample(range(len(sizes)), len(sizes)):
+        if walked <= affordable * _SPLITS_PER_PROBED:
+            chosen.append(number)
+            walked += sizes[number]
+    trees = tuple(model.trees[number] for number in sorted(chosen))
+    share = min(1.0, affordable / walked) if walked else 1.0
+    generator = _Generator(model, replace(model, trees=trees).thresholds)
+    rows = dict.fromkeys(row for tree in trees for row in generator.rows(tree, share))
+    sample = generator.sample([*rows, *generator.respelt(rows)] or [()])
+    return GeneratedSample(sample, share * walked / sum(sizes) if walked else 1.0)
 
 
 class _Generator:
-    def __init__(self, model: ModelIR) -> None:
-        thresholds = model.thresholds
+    def __init__(self, model: ModelIR, thresholds: Mapping[str, set[float]]) -> None:
         self._model, self._rng = model, random.Random(0)
-        self._probes = {f.name: _Probes(f, thresholds[f.name]) for f in model.tested_features}
+        self._probes = {
+            f.name: _Probes(f, thresholds.get(f.name, ())) for f in model.tested_features
+        }
 
     def rows(self, tree: Tree, share: float) -> Iterator[_ProbeRow]:
         stack: list[tuple[Node, _Region]] = [(tree.root, {})]

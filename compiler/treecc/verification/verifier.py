@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -35,7 +36,9 @@ TARGETS = (*RUNNABLE, *DIALECTS)
 # Rows at a time, for a single tree of up to 20 columns. Larger models get fewer.
 _GIVEN_ROWS, _QUICK_GIVEN_ROWS = 200_000, 50_000
 _GENERATED_ROWS, _QUICK_GENERATED_ROWS = 1_000_000, 20_000
-_MIN_ROWS = 1000
+_MIN_ROWS, _MIN_QUICK_ROWS = 1000, 200
+_STEPS_OF_ONE_TREE = 20  # a step is a test, or adding a leaf's value
+_SQL_STEPS = 2_000_000  # about a second
 
 _Outcome = list[tuple[Reference, list[Trial]]] | TreeccError
 """Each sample's right answers and its trials, or why there are none."""
@@ -171,16 +174,23 @@ def _verify(
     quick: bool,
 ) -> Report:
     checks = {artifact: Check(artifact.name) for artifact in artifacts}
+    n_given, n_generated = _quick_sizes(model) if quick else _sizes(model)
+    generated, report.share_of_splits = generate(model, n_generated)
+    report.generated_rows = generated.count
+    given = given_samples(model, frames, n_given, only_first=quick)
     with ExitStack() as stack:
         by_dialect = dict(connected)
         for dialect in {a.dialect for a in artifacts if a.dialect} - by_dialect.keys():
             by_dialect[dialect] = stack.enter_context(databases.embedded(dialect))
-        for samples in _rounds(model, frames, report, quick):
+        for samples in _rounds(generated, given, report):
             references = [reference_for(model, sample) for sample in samples]
             if samples[0].numbers is not None:
                 count_unknown(report.columns, references[0])
             running = [artifact for artifact, check in checks.items() if check.error is None]
-            for artifact, outcome in _run_all(model, running, references, by_dialect):
+            if quick and by_dialect:
+                report.sql_one_in = _sql_one_in(model, sum(sample.count for sample in samples))
+            outcomes = _run_all(model, running, references, by_dialect, report.sql_one_in)
+            for artifact, outcome in outcomes:
                 if isinstance(outcome, ArtifactError):
                     checks[artifact].error = str(outcome)
                 elif isinstance(outcome, TreeccError):  # the runner's limit, not the artifact's
@@ -195,19 +205,33 @@ def _verify(
     return report
 
 
+def _sizes(model: ModelIR) -> tuple[int, int]:
+    """How many given rows to hold at a time, and how many rows to generate."""
+    cost = max(1, len(model.trees) / 4, len(model.tested_features) / 20)
+    generated = _GENERATED_ROWS / cost / (1 if len(model.trees) == 1 else 4)
+    return max(int(_GIVEN_ROWS / cost), _MIN_ROWS), max(int(generated), _MIN_ROWS)
+
+
+def _quick_sizes(model: ModelIR) -> tuple[int, int]:
+    """As many given and generated rows as a program answers in about a second."""
+    steps = sum(math.log2(tree.n_leaves) + tree.arrays.value.shape[1] for tree in model.trees)
+    cost = max(1, steps / _STEPS_OF_ONE_TREE, len(model.tested_features) / 20)
+    given = max(int(_QUICK_GIVEN_ROWS / cost), _MIN_QUICK_ROWS)
+    return given, max(int(_QUICK_GENERATED_ROWS / cost), _MIN_QUICK_ROWS)
+
+
+def _sql_one_in(model: ModelIR, n_rows: int) -> int:
+    """SQLite parses a leaf's whole array again for each of its values, five values to a step."""
+    steps = sum(tree.arrays.value.shape[1] ** 2 // 5 for tree in model.trees)
+    return 1 if model.is_single_tree else max(1, n_rows * steps // _SQL_STEPS)
+
+
 def _rounds(
-    model: ModelIR, frames: Iterable[pd.DataFrame], report: Report, quick: bool
+    generated: Sample, given: Iterable[Sample | None], report: Report
 ) -> Iterator[list[Sample]]:
     """The generated rows share a round with the first given ones, to start each engine once."""
-    cost = max(1, len(model.trees) / 4, len(model.tested_features) / 20)
-    given = int((_QUICK_GIVEN_ROWS if quick else _GIVEN_ROWS) / cost)
-    wanted = int((_QUICK_GENERATED_ROWS if quick else _GENERATED_ROWS) / cost)
-    if len(model.trees) > 1:
-        wanted //= 4
-    generated, report.share_of_splits = generate(model, max(wanted, _MIN_ROWS))
-    report.generated_rows = generated.count
     pending = [generated]
-    for sample in given_samples(model, frames, max(given, _MIN_ROWS), only_first=quick):
+    for sample in given:
         if sample is None:
             report.all_given_rows = False
         else:
@@ -224,10 +248,14 @@ def _run_all(
     artifacts: Sequence[Artifact],
     references: Sequence[Reference],
     by_dialect: Mapping[str, Database],
+    sql_one_in: int,
 ) -> Iterator[tuple[Artifact, _Outcome]]:
     for artifact in artifacts:
         if artifact.target != "sql":
             yield artifact, _run_program(model, artifact, references)
+    if sql_one_in > 1:
+        thinned = (each.sample.take(slice(None, None, sql_one_in)) for each in references)
+        references = [reference_for(model, sample) for sample in thinned]
     for dialect, database in by_dialect.items():
         if chosen := [artifact for artifact in artifacts if artifact.dialect == dialect]:
             yield from _run_sql(model, database, chosen, references).items()

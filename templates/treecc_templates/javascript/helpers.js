@@ -4,7 +4,7 @@
 let AMBIGUOUS_YEARS, BOOLEAN_WORDS, ISO_8601, NO_VALUE, PLAIN_NUMBER, UNSEEN;
 let CATEGORIES, COLUMNS, LABELS, NAMES, STEPS, TREES;
 let BASE_SCORES, COSTS, CUTOFFS, DIVISOR, SLOTS;
-let CHILDREN, CODES, CUTS, MISSING_CHILDREN, SPLIT_INPUTS, STARTS;
+let CHILDREN, CODES, CUTS, MISSING_CHILDREN, SPLIT_IDS, SPLIT_INPUTS, STARTS;
 let LEAF_IDS, LEAF_OUTCOMES, OUTCOMES;
 
 // -----------------------------------------------------------------------------------------------
@@ -15,8 +15,9 @@ function findLeaves(row) {
 }
 
 // Follows the tables to a leaf. As `if`s, this model would be slow to load.
-function walk(node, cell) {
+function walk(node, cell, splits) {
   while (node >= 0) {
+    splits?.push(node);
     const name = NAMES[SPLIT_INPUTS[node]];
     let value = cell(name);
     if (isMissing(value)) {
@@ -107,6 +108,16 @@ function retrace(tree, cell, steps) {
     tests.push(describe(NAMES[column], cell(NAMES[column]), thresholds));
   }
   return { leaf, path: path.reverse(), tests: tests.reverse() };
+}
+
+function retraceWalk(root, cell) {
+  const splits = [];
+  const [, leaf] = walk(root, cell, splits);
+  const tests = splits.map((split) => {
+    const name = NAMES[SPLIT_INPUTS[split]];
+    return describe(name, cell(name), CUTS.slice(STARTS[split], STARTS[split + 1] - 1));
+  });
+  return { leaf, path: [...splits.map((split) => SPLIT_IDS[split]), leaf], tests };
 }
 
 function describe(name, value, thresholds) {

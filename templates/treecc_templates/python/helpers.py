@@ -32,7 +32,7 @@ from operator import add
 AMBIGUOUS_YEARS = BOOLEAN_WORDS = ISO_8601 = NO_VALUE = None
 CATEGORIES = COLUMNS = EXACT_NAMES = NAMES = None
 BASE_SCORES = COSTS = CUTOFFS = DIVISOR = SLOTS = TREES = UNSEEN = None
-CHILDREN = CODES = CUTS = MISSING_CHILDREN = SPLIT_INPUTS = STARTS = None
+CHILDREN = CODES = CUTS = MISSING_CHILDREN = SPLIT_IDS = SPLIT_INPUTS = STARTS = None
 LEAF_IDS = LEAF_OUTCOMES = OUTCOMES = None
 
 # --------------------------------------------------------------------------------------
@@ -46,9 +46,11 @@ def find_leaves(row):
     return [tree(cells) for tree in TREES]
 
 
-def walk(node, cells):
+def walk(node, cells, splits=None):
     """Follows the tables to a leaf. As `if`s, this model would be slow to load."""
     while node >= 0:
+        if splits is not None:
+            splits.append(node)
         name = NAMES[SPLIT_INPUTS[node]]
         value = cells[name]
         if is_missing(value):
@@ -165,6 +167,16 @@ def retrace(tree, row, parents):
     while path[-1] in parents:
         path.append(parents[path[-1]])
     return path[0], path[::-1], [describe(*split) for split in trace.splits]
+
+
+def retrace_walk(root, cells):
+    splits, tests = [], []
+    _, leaf = walk(root, cells, splits)
+    for split in splits:
+        name = NAMES[SPLIT_INPUTS[split]]
+        thresholds = CUTS[STARTS[split] : STARTS[split + 1] - 1]
+        tests.append(describe(name, cells[name], thresholds))
+    return leaf, [*(SPLIT_IDS[split] for split in splits), leaf], tests
 
 
 def describe(name, value, thresholds):

@@ -11,13 +11,13 @@ from treecc.backends.diagram.explorer import explorer_data, offered_trees
 from treecc.backends.diagram.findings import Findings
 from treecc.backends.diagram.outline import Outline
 from treecc.errors import TreeccError
-from treecc.explain.text import visible
+from treecc.explain.text import size_in_leaves, visible
 from treecc.ir import ModelIR
 from treecc.ir.serialization import content_id
 from treecc.templating import render
 
 # A model with more leaves would add megabytes of code, and keep the page from opening at once.
-_MAX_LEAVES_IN_FORM = 40_000
+_MAX_LEAVES_IN_FORM, _MAX_VALUES_IN_FORM = 40_000, 120_000
 # The page's ES modules, each after those that it imports.
 _MODULES = (
     *("page", "tree", "drawing", "viewport", "details", "explorer"),
@@ -54,10 +54,9 @@ def emit(
 
 def _predictor(model: ModelIR) -> tuple[str, str]:
     """The model's code, or else why the page goes without it."""
-    n_leaves = sum(tree.n_leaves for tree in model.trees)
-    if n_leaves > _MAX_LEAVES_IN_FORM:
+    if model.n_leaves > _MAX_LEAVES_IN_FORM or model.n_summed_values > _MAX_VALUES_IN_FORM:
         return "", (
-            f"its {n_leaves:,} leaves would make the page slow to open. "
+            f"its {size_in_leaves(model)} would make the page slow to open. "
             "Try records with treecc predict."
         )
     try:

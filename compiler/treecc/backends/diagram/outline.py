@@ -21,6 +21,7 @@ from treecc.ir import Feature, Interval, ModelIR, Node
 
 _LABELS_IN_MIX = 3
 _MIN_SHARE_NAMED = 0.01
+_SCORES_LISTED = 6
 _LABELS_IN_BAR = 20
 _LABELS_IN_LEGEND = 30
 _OTHER_VALUES_NAMED = 12
@@ -263,6 +264,15 @@ class Outline(Outcomes):
 
     def _interval(self, feature: Feature, interval: Interval) -> str:
         return interval_symbols(feature, interval, in_ascii=self._in_ascii) or "not missing"
+
+    def text(self, node: Node) -> str:
+        """Of a boosted tree's scores for many labels, only the highest."""
+        if not self.is_additive or len(node.value) <= _SCORES_LISTED:
+            return super().text(node)
+        scores = self.numbers(node)
+        highest = heapq.nlargest(_LABELS_IN_MIX, range(len(scores)), key=scores.__getitem__)
+        named = ", ".join(f"{self._short_labels[i]} {self.figure(scores[i])}" for i in highest)
+        return f"{named}, {len(scores) - len(highest):,} lower"
 
     def colours(self, node: Node) -> tuple[str, str]:
         """The colour of the node's answer, and its fill."""
