@@ -87,6 +87,22 @@ def test_the_encoding_is_detected_and_named(load, encoding, cities, repeats):
     assert content.decode(named) == content.decode(encoding)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "cell"),
+    [("cp1252", "Tromsø"), ("cp1252", "£"), ("cp1252", "España"), ("cp1250", "Győr")],
+)
+def test_an_encoding_in_doubt_is_refused_with_the_readings(load, encoding, cell):
+    content = table_of([cell]).encode(encoding)
+    with pytest.raises(TreeccError, match=f"encoding of .* is ambiguous.*'{cell}' with encoding="):
+        load(content)
+    assert load(content, encoding=encoding).values["city"] == [cell]
+
+
+def test_letters_that_code_pages_share_leave_the_rest_to_windows_1252(load):
+    content = "city,y\n" + "Málaga,a\n" * 100_000 + "Tromsø,b\n"
+    assert load(content.encode("cp1252")).features["city"].categories == ("Málaga", "Tromsø")
+
+
 def test_the_summary_names_any_encoding_but_utf_8(save):
     text = table_of(["Москва", "Омск"])
     for options, note in [([], "Windows-1251"), (["--encoding", "cp1251"], "cp1251")]:

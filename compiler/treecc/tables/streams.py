@@ -20,6 +20,8 @@ from treecc.errors import TreeccError, option
 _CHUNK_BYTES = 1 << 18
 _SAMPLE_BYTES = 1 << 17
 _SAMPLE_WORDS = 8  # many more would drown a few Chinese characters
+_MIN_RIVAL_CONFIDENCE = 0.5  # as a share of the likeliest encoding's
+_WESTERN = "Windows-1252"  # so much the commonest code page that it needs no clear lead
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
@@ -144,14 +146,34 @@ def _only_member(file: File, stack: ExitStack) -> File:
 def _detect_encoding(content: bytes, name: str) -> str:
     import chardet
 
+    sample = _sample(content)
     era = chardet.EncodingEra.MODERN_WEB  # or else Windows' curly quotes pass for Mac letters
-    encoding = chardet.detect(_sample(content), encoding_era=era, prefer_superset=True)["encoding"]
-    if encoding is None:
+    guesses = chardet.detect_all(sample, True, encoding_era=era, prefer_superset=True)
+    min_confidence = guesses[0]["confidence"] * _MIN_RIVAL_CONFIDENCE
+    likely = [g["encoding"] for g in guesses if g["encoding"] and g["confidence"] >= min_confidence]
+    if not likely:
         raise TreeccError(
             f"{name!r} is not text in a known encoding; "
             f"give {option('encoding')} or {option('format')}"
         )
-    return encoding
+    return _unambiguous(likely, sample, name)
+
+
+def _unambiguous(encodings: list[str], sample: bytes, name: str) -> str:
+    """The first of the likely encodings, unless another of them reads a cell differently."""
+    best = encodings[0]
+    if sample.decode(best, "replace") == sample.decode(_WESTERN, "replace"):
+        return _WESTERN
+    for rival in sorted(encodings[1:], key=_WESTERN.__ne__):
+        for cell in sample.split(b","):
+            one, other = (cell.decode(each, "replace").strip() for each in (best, rival))
+            if one != other:
+                raise TreeccError(
+                    f"the encoding of {name!r} is ambiguous: a cell is {one[:40]!r} with "
+                    f"{option('encoding', best)} and {other[:40]!r} with "
+                    f"{option('encoding', rival)}. Give the right one, or save the file as UTF-8"
+                )
+    return best
 
 
 def _sample(content: bytes) -> bytes:
