@@ -11,9 +11,11 @@ import logging
 import os
 import pickle
 import re
+import sys
 import threading
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -67,7 +69,7 @@ class Kernel(Generic[P, R]):
             return self._function(*args, **kwargs)
         result: R
         try:
-            result = (self._dispatcher or self._load())(*args, **kwargs)
+            result = (self._dispatcher or self.compiled())(*args, **kwargs)
         except (EOFError, pickle.UnpicklingError):
             # A cache file was cut short. With nothing compiled yet, `recompile` empties the index.
             with _lock:
@@ -76,13 +78,32 @@ class Kernel(Generic[P, R]):
             result = self._dispatcher(*args, **kwargs)
         return result
 
-    def _load(self) -> Any:
+    def compiled(self) -> Any:
         with _lock:
             if self._dispatcher is None:
                 # numba names the cache's files after the function, and watches its own file only.
                 self._function.__qualname__ += f"_{source_digest(self._function):x}"
                 self._dispatcher = _dispatcher(self._function)
         return self._dispatcher
+
+
+def preload(steps: int) -> None:
+    """Start to load numba on a thread, if a job of this size is to come and would wait for it.
+
+    Loading keeps one core busy, so call this before work that releases the GIL.
+    """
+    if steps > MAX_UNCOMPILED_WORK and "numba" not in sys.modules:
+        threading.Thread(target=_run_a_kernel).start()
+
+
+def _run_a_kernel() -> None:
+    """Most of numba loads only with the first kernel, whichever that is."""
+    with suppress(Exception):  # the job's own kernels will meet the fault, and mend or report it
+        Kernel(_nothing).compiled()()
+
+
+def _nothing() -> None:
+    pass
 
 
 def source_digest(kernel: Callable[..., Any]) -> int:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from treecc.errors import TreeccError, option
 from treecc.ir import Feature, Kind, Output, Task
+from treecc.jit import preload
 from treecc.options import ColumnOptions, SourceOptions
 from treecc.tables.dataset import Column, Dataset
 from treecc.tables.encoding import Cells, columns_of, map_columns
@@ -28,7 +29,7 @@ from treecc.tables.inference import (
 )
 from treecc.tables.inputs import InputReader, read_labels, read_numbers
 from treecc.tables.layout import without_filler, without_totals
-from treecc.tables.raw import RawTable
+from treecc.tables.raw import RawTable, joined
 from treecc.tables.roles import (
     ColumnReport,
     Role,
@@ -85,7 +86,11 @@ def load_dataset(
             raise TreeccError(f"the table is empty: {describe(data)} has no columns")
         if not table.is_text:  # so that a misspelt name does not wait for a long query
             assign_roles(table.names, columns)
-        cells = columns_of(table.whole())
+        frames = table.frames()
+        first = next(frames)
+        if not table.is_in_memory:
+            preload(first.size)
+        cells = columns_of(joined([first, *frames]))
     unparsed = unparsed_columns(cells, source.missing) if table.is_in_memory else []
     if table.is_text or table.is_in_memory:
         cells = (without_filler if table.is_text else without_totals)(cells, table.notes)
