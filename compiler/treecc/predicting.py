@@ -17,8 +17,11 @@ from treecc.tables.csv_output import cell_texts, csv_header, csv_lines, pick
 from treecc.tables.encoding import columns_of
 from treecc.tables.inputs import InputReader, Inputs
 from treecc.tables.sources import open_table
+from treecc.threads import thread_imap
 
 _log = logging.getLogger("treecc")
+
+_MAX_BATCHES_AHEAD = 4  # reading takes about half of the time, so more would only hold memory
 
 
 @dataclass
@@ -44,7 +47,14 @@ class PredictionColumns:
         prefix = "" if self.column == "prediction" else f"{self.column}_"
         return [self.column, *(prefix + name for name in extra)]
 
-    def texts(self, inputs: Inputs) -> Iterator[Any]:
+    def lines(self, inputs: Inputs) -> bytes | memoryview:
+        """A batch as CSV, with these columns after its own."""
+        if not inputs.n_rows:
+            return b""
+        given = map(cell_texts, columns_of(inputs.frame).values())
+        return csv_lines([*given, *self._texts(inputs)])
+
+    def _texts(self, inputs: Inputs) -> Iterator[Any]:
         output, predictor, rows = self.model.output, self._predictor, inputs[1:]
         if output.is_classifier:
             yield pick(output.label_texts, predictor.label_indices(*rows))
@@ -78,12 +88,10 @@ def write_predictions(
                 f"the table already has a column {taken[0]!r}; "
                 f"name the new one with {option('column')}"
             )
-        for number, frame in enumerate(reader.frames()):
-            inputs = reader.read(frame)
+        batches = map(reader.read, reader.frames())
+        for number, lines in enumerate(thread_imap(added.lines, batches, _MAX_BATCHES_AHEAD)):
             if number == 0:  # only now, so that a table that cannot be read prints nothing
                 stream.write(csv_header([*table.header, *added.names]))
-            if inputs.n_rows:
-                given = map(cell_texts, columns_of(frame).values())
-                stream.write(csv_lines([*given, *added.texts(inputs)]))
+            stream.write(lines)
     for note in reader.notes():
         _log.info("%s", note)

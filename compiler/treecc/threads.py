@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -16,6 +17,21 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def thread_imap(function: Callable[[T], R], items: Iterable[T], backlog: int) -> Iterator[R]:
+    """`function` of each item, in order, while this thread makes up to `backlog` more items."""
+    pool, context = ThreadPoolExecutor(min(backlog, usable_cores())), copy_context()
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(context.copy().run, function, item))
+            while pending and (len(pending) > backlog or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> list[R]:

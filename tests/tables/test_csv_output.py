@@ -4,7 +4,9 @@ import csv
 import io
 import math
 
+import numpy as np
 import pyarrow as pa
+import pytest
 
 from treecc.tables.csv_output import cell_texts, csv_header, csv_lines
 from treecc.tables.encoding import columns_of
@@ -26,3 +28,14 @@ def test_same_bytes_as_the_csv_module():
     assert (
         bytes(csv_header(list(columns))) + bytes(csv_lines(texts)) == expected.getvalue().encode()
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_floats_of_every_size_are_written_as_str_has_them(dtype):
+    chance = np.random.default_rng(0)
+    spread = chance.normal(size=3000) * 10.0 ** chance.integers(-9, 20, 3000)
+    edges = [0.0, -0.0, 1e-4, 1e-5, 1e6, 1e16, 5e-324, np.inf, -np.inf, np.nan]
+    numbers = np.concatenate([spread, spread.round(), spread.round(2), edges]).astype(dtype)
+    expected = ["" if np.isnan(number) else str(number) for number in numbers]
+    assert cell_texts(numbers).to_pylist() == expected
+    assert cell_texts(np.full(2, np.nan, dtype)).to_pylist() == ["", ""]

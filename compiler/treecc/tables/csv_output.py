@@ -6,17 +6,20 @@ That module is many times slower, and Arrow's writer quotes either all text or n
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from treecc.tables.encoding import Cells, arrow_of, distinct, text_bytes, text_of
 
 _TEXT = pa.large_string()
-_NEEDS_QUOTES = b'",\r\n'
+_NEEDS_QUOTES = '",\r\n'
+_MIN_PLAIN, _MAX_PLAIN = 1e-4, 1e6  # between these, no library writes a float with an exponent
 
 
 def cell_texts(cells: Cells) -> Any:
@@ -27,10 +30,20 @@ def cell_texts(cells: Cells) -> Any:
     if text is not None:
         text = text.cast(_TEXT).fill_null("")
         return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    if (dtype := getattr(cells.dtype, "numpy_dtype", cells.dtype)) in (np.float32, np.float64):
+        return _float_texts(pd.Series(cells, copy=False).to_numpy(dtype, na_value=np.nan))
     codes, found, _ = distinct(cells)
-    if getattr(cells.dtype, "numpy_dtype", cells.dtype) == np.float32:  # 0.15, not 0.15000000596
-        found = list(np.array(found, np.float32))
     return pick([_text(cell) for cell in found], codes)
+
+
+def _float_texts(numbers: NDArray[Any]) -> Any:
+    """Arrow finds the digits of `str` ten times as fast, but has its own rules for exponents."""
+    encoded = pa.array(numbers, from_pandas=True).dictionary_encode()
+    found, texts = encoded.dictionary.to_numpy(), encoded.dictionary.cast(_TEXT)
+    texts = pc.if_else(found == np.trunc(found), _joined([texts, _scalar(".0")], ""), texts)
+    is_unusual = ~((np.abs(found) > _MIN_PLAIN) & (np.abs(found) < _MAX_PLAIN))
+    unusual = pa.array(map(str, found[is_unusual]), _TEXT)
+    return pc.replace_with_mask(texts, is_unusual, unusual).take(encoded.indices).fill_null("")
 
 
 def pick(texts: Sequence[str], positions: Any) -> Any:
@@ -55,11 +68,13 @@ def _text(cell: Any) -> str:
 
 def _quoted(text: Any) -> Any:
     content = bytes(_bytes_of(text))
-    if not any(special in content for special in _NEEDS_QUOTES):
+    specials = [special for special in _NEEDS_QUOTES if special.encode() in content]
+    if not specials:
         return text
-    quote = _scalar('"')
-    quoted = _joined([quote, pc.replace_substring(text, '"', '""'), quote], "")
-    return pc.if_else(pc.match_substring_regex(text, f"[{_NEEDS_QUOTES.decode()}]"), quoted, text)
+    needs_quotes = reduce(pc.or_, (pc.match_substring(text, special) for special in specials))
+    quote = pick(['"'], needs_quotes.to_numpy(zero_copy_only=False) - 1)
+    escaped = pc.replace_substring(text, '"', '""') if '"' in specials else text
+    return _joined([quote, escaped, quote], "")
 
 
 def _joined(parts: Sequence[Any], separator: str) -> Any:

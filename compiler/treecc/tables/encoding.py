@@ -35,6 +35,7 @@ _MIN_ROWS_FOR_THREADS = 100_000
 _MIN_COLUMNS_AT_ONCE = 12
 FEW_ROWS = 2  # so few are parsed one by one sooner than numpy or Arrow is called
 HEAD_ROWS = 2048  # enough rows to settle most questions about a column without reading it all
+FIRST_CELLS = 64  # most misfits show this early
 _NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
 _NO_TEXT = pa.scalar(None, pa.string())
 
@@ -252,10 +253,24 @@ def holds_numbers(cells: Cells) -> bool:
 
 def known_text(text: Any, parsing: ParseOptions) -> Any:
     """Arrow text, trimmed, with null for every missing cell."""
-    if parsing.trim:
+    if parsing.trim and holds_text(text, " "):
         text = pc.ascii_trim(text, " ")
-    missing = pc.is_in(text, pa.array(["", *parsing.missing], text.type))
-    return pc.if_else(missing, _NO_TEXT, text) if pc.any(missing).as_py() else text
+    if not parsing.missing:  # comparing lengths takes a fraction of the time of hashing
+        return _null_where(pc.equal(pc.binary_length(text), 0), text)
+    return _null_where(pc.is_in(text, pa.array(["", *parsing.missing], text.type)), text)
+
+
+def _null_where(is_missing: Any, text: Any) -> Any:
+    return pc.if_else(is_missing, _NO_TEXT, text) if pc.any(is_missing).as_py() else text
+
+
+def cast_text(text: Any, arrow_type: Any) -> Any:
+    """Arrow's correctly rounded parse, or None if some cell is beyond it."""
+    with suppress(pa.ArrowInvalid):
+        if len(text) > FIRST_CELLS:  # Arrow is slow to fail on a whole column
+            text[:FIRST_CELLS].cast(arrow_type)
+        return text.cast(arrow_type)
+    return None
 
 
 def _numbers(cells: Cells, parsing: ParseOptions) -> NDArray[np.float64] | None:
@@ -279,9 +294,7 @@ def _numbers(cells: Cells, parsing: ParseOptions) -> NDArray[np.float64] | None:
             text = pc.replace_substring(text, parsing.thousands, "")
         text = pc.replace_substring(text, ",", ".")
         parsing = ParseOptions()
-    elif parsing.missing:
-        text = known_text(text, parsing)
-    numbers = _cast_text(text, pa.float64(), parsing)
+    numbers = _cast_known(text, pa.float64(), parsing)
     # Arrow also takes "nan(1)" for a number, which the grammar does not.
     if numbers is None or pc.any(pc.is_nan(numbers)).as_py():
         return None
@@ -300,19 +313,13 @@ def is_na_token(text: Any) -> Any:
 def _without_missing(text: Any, parsing: ParseOptions) -> Any:
     """`known_text` for numbers and dates, which are always trimmed and take any NA token."""
     text = known_text(text, replace(parsing, trim=True))
-    is_na = is_na_token(text)
-    return pc.if_else(is_na, _NO_TEXT, text) if pc.any(is_na).as_py() else text
+    return _null_where(is_na_token(text), text)
 
 
-def _cast_text(text: Any, arrow_type: Any, parsing: ParseOptions) -> Any:
-    """Arrow's correctly rounded parse, or None if some cell is beyond it."""
-    with suppress(pa.ArrowInvalid):
-        if len(text) > HEAD_ROWS:  # Arrow is slow to fail on a whole column
-            text[:HEAD_ROWS].cast(arrow_type)
-        return text.cast(arrow_type)
-    with suppress(pa.ArrowInvalid):
-        return _without_missing(text, parsing).cast(arrow_type)
-    return None
+def _cast_known(text: Any, arrow_type: Any, parsing: ParseOptions) -> Any:
+    """`cast_text`, with null for every missing cell."""
+    parsed = cast_text(known_text(text, parsing), arrow_type)
+    return cast_text(_without_missing(text, parsing), arrow_type) if parsed is None else parsed
 
 
 def _datetimes(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
@@ -326,8 +333,7 @@ def _datetimes(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
             return None
     elif text is not None:
         zone = feature.time_zone if feature.kind is Kind.TIMESTAMP else None
-        text = known_text(text, feature.parsing)
-        if (parsed := _cast_text(text, pa.timestamp("us", zone), feature.parsing)) is None:
+        if (parsed := _cast_known(text, pa.timestamp("us", zone), feature.parsing)) is None:
             return None
         datetimes = parsed.to_numpy()
     elif cells.dtype.kind == "M":

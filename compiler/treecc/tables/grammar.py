@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -17,7 +17,15 @@ from treecc.errors import TreeccError, option
 from treecc.ir import Feature, Kind, ParseOptions
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.parsing import AMBIGUOUS_YEARS, ISO_8601, number_pattern, parse_cell
-from treecc.tables.encoding import holds_text, is_na_token, parse_datetimes, text_bytes, whole_cell
+from treecc.tables.encoding import (
+    FIRST_CELLS,
+    cast_text,
+    holds_text,
+    is_na_token,
+    parse_datetimes,
+    text_bytes,
+    whole_cell,
+)
 
 
 class NumberStyle(NamedTuple):
@@ -68,7 +76,6 @@ _SERIAL = re.compile(r"[^\W\d_]\d|\d[^\W\d_]")  # letters that touch digits: aB3
 FEW_VALUES = 10  # so few different numbers may well be codes, like 2, 3, 4 and "5more"
 _MAX_OTHER_SHARE = 0.05
 _MIN_DATE_SHARE = 0.9
-_FIRST_CELLS = 64
 
 
 def split_na_tokens(text: Any) -> tuple[list[str], Any]:
@@ -81,11 +88,9 @@ def split_na_tokens(text: Any) -> tuple[list[str], Any]:
 
 def plain_numbers(text: Any) -> NDArray[np.float64] | None:
     """Arrow text as numbers, with NaN for null, if all of it is in the plain style."""
-    try:
-        text[:_FIRST_CELLS].cast(pa.float64())  # Arrow is slow to fail on a whole column
-        numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
+    if (parsed := cast_text(text, pa.float64())) is None:
         return None
+    numbers = parsed.to_numpy(zero_copy_only=False)
     return numbers if np.count_nonzero(np.isnan(numbers)) == text.null_count else None
 
 
@@ -182,10 +187,13 @@ def date_feature(name: str, text: Any, given_format: str | None) -> Feature | No
         return _with_format(name, given_format)
     if not LIKE_A_DATE.match(first):
         return None
-    if _all_match(text, whole_cell(ISO_8601)):
+    # Arrow reads the usual forms of ISO 8601 several times faster than it matches them.
+    is_local = cast_text(text, pa.timestamp("us")) is not None
+    is_usual = is_local or cast_text(text, pa.timestamp("us", "UTC")) is not None
+    if is_usual or _all_match(text, whole_cell(ISO_8601)):
         if not _any_match(text, _ISO_TIME):
             return Feature(name, Kind.DATE)
-        zone = "UTC" if _any_match(text, _ISO_OFFSET) else None
+        zone = "UTC" if not is_local and _any_match(text, _ISO_OFFSET) else None
         return Feature(name, Kind.TIMESTAMP, time_zone=zone)
     formats = [form for form in DATE_FORMATS if _parses(first, form)]
     unique = pc.unique(text) if formats else text
@@ -284,8 +292,8 @@ def _all_parse(text: Any, date_format: str) -> bool:
     def each_parses(cells: Any) -> bool:
         return all(_parses(cell, date_format) for cell in cells.to_pylist())
 
-    return each_parses(text[:_FIRST_CELLS]) and (
-        len(text) <= _FIRST_CELLS
+    return each_parses(text[:FIRST_CELLS]) and (
+        len(text) <= FIRST_CELLS
         or parse_datetimes(text, date_format) is not None
         or each_parses(text)
     )
@@ -310,9 +318,14 @@ def _all_match(text: Any, pattern: str) -> bool:
     """Whether every cell of Arrow text that is not null matches."""
     if (first := text[0].as_py() if len(text) else None) and not re.search(pattern, first):
         return False
-    parts = (text[:_FIRST_CELLS], text[_FIRST_CELLS:])  # most misfits show early
-    return all(pc.all(pc.match_substring_regex(p, pattern), min_count=0).as_py() for p in parts)
+    return all(pc.all(matches, min_count=0).as_py() for matches in _matches(text, pattern))
 
 
 def _any_match(text: Any, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+    return any(pc.any(matches).as_py() for matches in _matches(text, pattern))
+
+
+def _matches(text: Any, pattern: str) -> Iterator[Any]:
+    """The first cells apart from the rest, which they may make needless."""
+    parts = text[:FIRST_CELLS], text[FIRST_CELLS:]
+    return (pc.match_substring_regex(part, pattern) for part in parts if len(part))

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from treecc.errors import TreeccError
 from treecc.ir.parsing import NA_TOKENS
 from treecc.options import SourceOptions
-from treecc.tables.encoding import Cells, columns_of, text_of
+from treecc.tables.encoding import Cells, columns_of, holds_text, text_of
 from treecc.tables.raw import RawTable, header_option, nameless
 
 Rows = Sequence[Sequence[str]]
@@ -257,6 +257,8 @@ def _repeated_headers(columns: Mapping[str, Cells]) -> Cells:
 
 
 def _cells_equal_to(name: str, cells: Cells) -> Cells:
+    if not holds_text(text_of(cells), name):
+        return np.zeros(len(cells), np.bool_)
     return pc.equal(pc.utf8_trim(text_of(cells), " \ufeff"), name).to_numpy()
 
 
