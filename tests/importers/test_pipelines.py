@@ -222,6 +222,37 @@ def test_a_float32_frame_is_scaled_in_float32(scaler):
     np.testing.assert_allclose(found, pipeline.predict(frame), atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "front",
+    [[pre.StandardScaler()], [SimpleImputer(), pre.StandardScaler()], [function(np.arcsinh)]],
+    ids=["scaler", "imputer", "function"],
+)
+@pytest.mark.parametrize(
+    "last",
+    [
+        XGBRegressor(n_estimators=1, max_depth=2),
+        XGBRegressor(n_estimators=20, max_depth=4),
+        HistGradientBoostingRegressor(max_iter=5, max_bins=16),
+    ],
+    ids=["few cuts", "many cuts", "cuts at quantiles"],
+)
+def test_training_values_keep_their_side_though_nothing_names_the_type(dtype, front, last):
+    frame, signal = customers()
+    frame = frame[NUMBERS].round().astype(dtype)
+    pipeline = clone(make_pipeline(*front, last)).fit(frame, signal)
+    found, _ = answers(import_model(pipeline), frame)
+    np.testing.assert_allclose(found, pipeline.predict(frame), atol=1e-5)
+
+
+def test_an_array_as_like_names_the_type():
+    frame, signal = customers()
+    cells = frame[NUMBERS].to_numpy(np.float32)
+    pipeline = make_pipeline(pre.StandardScaler(), clone(XGBOOST)).fit(cells, signal)
+    found, _ = answers(import_model(pipeline, like=cells), pd.DataFrame(cells).add_prefix("x"))
+    np.testing.assert_allclose(found, pipeline.predict(cells), atol=1e-5)
+
+
 def test_one_hot_splits_name_the_raw_value():
     frame = pd.DataFrame({"city": ["Oslo", "Bern", "Rome"]})
     pipeline = make_pipeline(pre.OneHotEncoder(), DecisionTreeClassifier()).fit(frame, [1, 0, 0])

@@ -47,11 +47,18 @@ class DerivedColumn:
     as_missing: tuple[Interval, ...] = ()  # results that the trees treat as missing
     sparse: bool = False  # whether it is held in a sparse matrix
     float32: bool = False  # whether it is held as float32
+    shows_type: bool = False  # whether a step recorded if it is
     fault: str | None = None  # why no split can be expressed on it
 
     @property
     def is_tabulated(self) -> bool:
         return self.other is not None
+
+    @property
+    def keeps_zero(self) -> bool:
+        """Whether it may be a column of a sparse matrix that the user made."""
+        with np.errstate(all="ignore"):
+            return not (self.is_tabulated or self.sparse or self.curved(np.zeros(1)).item())
 
     def refused(self, fault: str) -> DerivedColumn:
         return replace(self, fault=self.fault or fault)
@@ -215,15 +222,15 @@ class RawColumns:
     stored: Sequence[str] | None  # the names as the library holds them
     frame: Any = None  # the user's pandas frame, cut down to these columns
     sparse: bool | None = None  # None if nothing says
-    float32: Collection[int] = ()  # the columns of that dtype
+    float32: Collection[int] | None = None  # the columns of that dtype; None if nothing says
 
     @cached_property
     def inputs(self) -> Sequence[DerivedColumn]:
         dtypes = () if self.frame is None else self.frame.dtypes
         known = {column: BOOLEANS for column, dtype in enumerate(dtypes) if dtype.kind == "b"}
-        sparse = bool(self.sparse)
+        sparse, float32 = bool(self.sparse), self.float32 or ()
         return [
-            DerivedColumn(n, known=known.get(n, ()), sparse=sparse, float32=n in self.float32)
+            DerivedColumn(n, known=known.get(n, ()), sparse=sparse, float32=n in float32)
             for n in range(len(self.names))
         ]
 
@@ -253,7 +260,9 @@ def raw_columns(
         sparse = not (is_frame or isinstance(like, np.ndarray))
         if not is_frame and like.shape[1] != count:
             raise TreeccError(f"the model reads {count} columns, but like has {like.shape[1]}")
-        like = like if is_frame else None
+        if not is_frame:
+            float32 = range(count if like.dtype == np.float32 else 0)
+            return replace(raw_columns(stored, count, None, sparse), float32=float32)
     if like is None:
         made_up = (f"x{column}" for column in range(count))
         return RawColumns(

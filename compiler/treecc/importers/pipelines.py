@@ -27,6 +27,7 @@ _MONOTONE_STEPS = {
     "KBinsDiscretizer": ("bin_edges_", "n_bins_"),
     "Binarizer": (),
 }
+_FORGETFUL_STEPS = ("StandardScaler", "QuantileTransformer")  # of whether they got float32
 _PARTIAL_UFUNCS = {"log", "log1p", "log2", "log10", "sqrt"}  # NaN below some number
 _RISING_UFUNCS = _PARTIAL_UFUNCS | {
     *("exp", "expm1", "exp2", "cbrt", "sinh", "arcsinh", "tanh", "arctan", "expit", "positive"),
@@ -108,10 +109,10 @@ def _side_by_side(
 
 def _imputer(imputer: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
     fills = [builtin(fill) for fill in imputer.statistics_]
-    if float32 := all(source.float32 for source in inputs):
+    if float32 := all(source.float32 for source in inputs) or imputer._fit_dtype == np.float32:
         fills = np.array(fills, np.float32).tolist()
     outputs = [
-        replace(source.filled(imputer.missing_values, fill), float32=float32)
+        replace(source.filled(imputer.missing_values, fill), float32=float32, shows_type=True)
         for source, fill in zip(inputs, fills, strict=True)
         if fill == fill or imputer.keep_empty_features  # else the column was empty, and is dropped
     ]
@@ -131,7 +132,8 @@ def _monotone(step: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]
     outputs = []
     for index, source in enumerate(inputs):
         curve = _one_column_of(step, index, source.sparse, float32)
-        source = replace(source, float32=float32)
+        shows_type = source.shows_type or name not in _FORGETFUL_STEPS
+        source = replace(source, float32=float32, shows_type=shows_type)
         if name == "KBinsDiscretizer":
             outputs += _bins(source, curve, int(step.n_bins_[index]), step.encode)
         elif name == "Binarizer":

@@ -26,6 +26,7 @@ from treecc.importers.foreign import ForeignModel, Oracle, RawColumns, cannot_im
 from treecc.importers.lightgbm import LightGBMModel
 from treecc.importers.meta_estimators import BoosterModel, FittedReader
 from treecc.importers.nested_dict import import_nested_dict
+from treecc.importers.precision import read_as_fitted
 from treecc.importers.xgboost import XGBoostModel
 from treecc.ir import ModelIR
 from treecc.ir.validation import check_header, check_scores, validate
@@ -42,19 +43,16 @@ def import_fitted(fitted: Any, like: Any, sparse: bool | None) -> ModelIR:
     columns = raw_columns(*reader.stored_columns(fitted), like, sparse)
     # The library warns of the made-up tables that its steps are tried on.
     with warnings.catch_warnings(action="ignore"):
-        foreign = reader.read(fitted, columns.inputs, columns)
-        # A step that was fitted in float32 shows that the steps before it were too.
-        float32 = {source.column for source in foreign.inputs if source.float32}
-        if not float32.issubset(columns.float32):
-            columns = replace(columns, float32=float32.union(columns.float32))
-            foreign = reader.read(fitted, columns.inputs, columns)
+        reading = read_as_fitted(lambda raw: reader.read(fitted, raw.inputs, raw), columns)
+        foreign, columns, for_either_type = reading
         # A library's own trees are well formed, and checking each node would take many times
         # longer than importing it.
         model = _valid(fold(foreign, columns), check_header, check_scores)
+        trees = fold(for_either_type, columns).trees if for_either_type else model.trees
     booster = reader.booster(fitted)
-    if booster and type(fitted).__name__ in ("Booster", "CatBoost"):
-        return _compared(model, foreign, columns, booster.oracle(fitted))
-    return _compared(model, foreign, columns, _estimator_oracle(fitted, model))
+    is_bare = type(fitted).__name__ in ("Booster", "CatBoost")
+    oracle = booster.oracle(fitted) if booster and is_bare else _estimator_oracle(fitted, model)
+    return replace(_compared(model, foreign, columns, oracle), trees=trees)
 
 
 def _estimator_oracle(estimator: Any, model: ModelIR) -> Oracle:
