@@ -42,6 +42,7 @@ TARGETS = {
 }
 TARGET_BY_SUFFIX = {suffix: name for name, target in TARGETS.items() for suffix in target.suffixes}
 RUNNABLE = tuple(name for name, target in TARGETS.items() if target.runner)
+_MADE_FROM = {"schema": ["url", "like"]}  # by `reflection`, since no backend opens a database
 
 
 def compile_model(model: ModelIR, target: str, **options: object) -> str:
@@ -58,7 +59,8 @@ def check_options(emit: Callable[..., object], target: str, options: Iterable[st
     accepted = inspect.getfullargspec(emit).kwonlyargs
     for option in options:
         if option not in accepted:
-            takes = ", ".join(map(option_name, accepted)) or "no options"
+            public = (name for each in accepted for name in _MADE_FROM.get(each, [each]))
+            takes = ", ".join(map(option_name, public)) or "no options"
             raise TreeccError(
                 f"{option_name(option)} does not apply to target {target!r}, which takes {takes}"
             )

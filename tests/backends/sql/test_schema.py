@@ -73,11 +73,25 @@ def test_the_session_zone_does_not_move_an_instant(by_url, kind):
     model = stump(feature, parse_cell(feature, noon))
     in_tokyo = {"sqlite": "SELECT 1", "mysql": "SET time_zone = '+09:00'"}
     setting = in_tokyo.get(by_url.dialect, "SET TimeZone = 'Asia/Tokyo'")
-    texts = [model.compile("sql", url=by_url.url, like="cells")]
-    if (by_url.dialect, kind) != ("mysql", "instant"):  # whose TIMESTAMP passes for a DATETIME
-        texts.append(model.compile("sql", dialect=by_url.dialect))
-    for text in texts:
-        assert by_url.run(setting, f"SELECT {text} FROM cells ORDER BY n") == [("low",), ("high",)]
+
+    def scores(**options):
+        return by_url.run(
+            setting, f"SELECT {model.compile('sql', **options)} FROM cells ORDER BY n"
+        )
+
+    assert scores(url=by_url.url, like="cells") == [("low",), ("high",)]
+    is_mariadb = by_url.dialect == "mysql" and "Maria" in by_url.run("SELECT VERSION()")[0][0]
+    if is_mariadb and kind != "text":  # where no expression tells a TIMESTAMP from a DATETIME
+        assert scores(dialect="mysql") == [(None,), (None,)]
+        setting = "SET time_zone = '+00:00'"
+    assert scores(dialect=by_url.dialect) == [("low",), ("high",)]
+
+
+def test_messages_name_the_options_that_give_a_schema():
+    with pytest.raises(TreeccError, match=r"text_columns, url, like$"):
+        stump(X, 2.0).compile("sql", dialect="sqlite", minimal=True)
+    with pytest.raises(TreeccError, match=r"table='sales\.t'"):
+        stump(X, 2.0).compile("sql", dialect="sqlite", schema="sales")
 
 
 def test_nanoseconds_do_not_count(tmp_path):

@@ -55,6 +55,8 @@ def emit(
         )
     if table is None and len(wanted) > 1:
         raise TreeccError(f"an expression has one result; for several, give {option('table')}")
+    if isinstance(schema, str):
+        raise TreeccError(f"a schema goes before the table, as in {option('table', 'sales.t')}")
     if replace and view is None:
         raise TreeccError(f"{option_name('replace')} needs {option('view')}")
     if name_case is not None and name_case not in _NAME_CASES:

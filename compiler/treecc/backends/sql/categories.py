@@ -123,6 +123,8 @@ def _texts(cells: Cells) -> CategoryColumn:
     if shadowing := [token for token in tokens if token.lower() in folded]:
         is_other = among(bytewise.format(text), quoted(shadowing), negated=True)
         lowered = nullable = f"CASE WHEN {is_other} THEN {lowered} END"
+    elif syntax.caseless and not alike and not _may_meet_numbers(cells, [*folded, *exact, *tokens]):
+        lowered = syntax.caseless.format(text)
     folded |= {key: category for key, category in exact.items() if not _is_cased(key)}
     cased = {key: category for key, category in exact.items() if _is_cased(key)}
     lookups = (
@@ -130,6 +132,12 @@ def _texts(cells: Cells) -> CategoryColumn:
         lookup(text, cased, [token for token in tokens if _is_cased(token)]),
     )
     return CategoryColumn(lookups, nullable, refusals)
+
+
+def _may_meet_numbers(cells: Cells, spellings: Iterable[str]) -> bool:
+    """Whether a bare column could hold a number that one of the spellings stands for."""
+    is_bare = cells.storage is Storage.ANY and not cells.feature.parsing.trim
+    return is_bare and any(re.fullmatch(r"[-+.\de\s]*\d[.\s]*|-?inf", s, re.I) for s in spellings)
 
 
 def _is_cased(text: str) -> bool:
@@ -166,7 +174,8 @@ def _retyped(cells: Cells, text: str, spellings: Sequence[str]) -> tuple[str, ..
     if cells.storage is not Storage.ANY:
         return ()
     if feature.boolean_pair and cells.dialect.numbers.has_decimals:  # as 1.00 would be unseen
-        return (f"SUBSTRING({cells.text}, 2, 3) = '.00'",)
+        is_number = cells.dialect.numbers.has_numeric_type.format(cells.column)
+        return (" AND ".join(filter(None, [is_number, f"SUBSTRING({cells.text}, 2, 3) = '.00'"])),)
     texts = "".join(map(str, feature.categories))
     if _is_cased(texts) or not re.search("[0-9]", texts):
         return ()

@@ -78,7 +78,10 @@ def read_datetimes(cells: Cells) -> OrderedColumn:
         cast = syntax.in_utc.format(cast) if feature.time_zone else cast
         value = f"CASE WHEN {is_typed} THEN {cast.format(cells.column)} ELSE {value} END"
         refusal = f"NOT ({is_typed}) AND {refusal}"
-    return OrderedColumn(partial(_literal, dialect, feature, False), value, (refusal,))
+    refusals = [refusal]
+    if cells.storage is Storage.ANY and feature.time_zone and syntax.may_be_instant:
+        refusals.append(syntax.may_be_instant.format(cells.column))
+    return OrderedColumn(partial(_literal, dialect, feature, False), value, tuple(refusals))
 
 
 def _typed(cells: Cells) -> OrderedColumn:

@@ -39,6 +39,7 @@ class TextSyntax:
     cast: str = "{0}"
     trim: str = "TRIM({0})"  # U+0020 alone
     is_text: str = ""
+    caseless: str | None = None  # compares as LOWER does but copies nothing; unfit for numbers
     exact: str = "{0}"  # compares byte by byte, whatever the column's collation
     exact_literal: str = "{0}"
     exact_by_default: bool = True
@@ -56,6 +57,7 @@ class NumberSyntax:
     try_cast: str | None = None  # NULL for blanks; it may take text that is no number
     # One that takes only what is a number, and one that takes the words for booleans as well.
     exact_try_cast: tuple[str, str] = ("", "")
+    has_numeric_type: str = ""  # settled when planning, so that a needless check costs nothing
     # The engine has no NaN, and takes text for a number without complaint.
     weakly_typed: bool = False
     nan_compares_as: float = math.inf
@@ -90,6 +92,7 @@ class DatetimeSyntax:
     utc_from_text: str | None = None  # by default, a CASE on whether the text has a zone
     # The typed columns that do not print as ISO 8601 in full.
     cast_directly: tuple[str, str, str] = ("", "", "")
+    may_be_instant: str | None = None  # of a value that is read otherwise if it is one
     fussy_cast: str | None = None  # NULL for the ISO 8601 that the casts would fail on
     is_no_day: str | None = None  # of a typed value
     is_no_iso_text: str = ""  # for an engine without regular expressions
@@ -175,6 +178,7 @@ SQLITE = Dialect(
         special_form="pieces",
         character="char({0})",
         is_text="typeof({0}) = 'text'",
+        caseless="{0} COLLATE NOCASE",
         exact="{0} COLLATE BINARY",
     ),
     NumberSyntax(
@@ -227,6 +231,7 @@ DUCKDB = Dialect(
             "TRY_CAST({0} AS DOUBLE)",
             "COALESCE(TRY_CAST({0} AS DOUBLE), TRY_CAST({0} AS BOOLEAN)::DOUBLE)",
         ),
+        has_numeric_type="can_cast_implicitly({0}, 0e0)",
         clean="NULLIF({0}, 'NaN')",
         nan_texts=("nan", "-nan", "NaN"),
         infinity="1e999",
@@ -302,6 +307,9 @@ _MYSQL_LOCAL = f"REGEXP_SUBSTR({{0}}, {_LOCAL_PART})"
 # As -05:30. With no offset or with Z, it is 000:00.
 _MYSQL_OFFSET = "INSERT(RPAD(REGEXP_REPLACE({0}, '^[-0-9]+[T0-9:. ]*Z?|:', ''), 5, '0'), 4, 0, ':')"
 
+_MYSQL_TYPE = "JSON_TYPE(JSON_EXTRACT(JSON_ARRAY({0}), '$[0]'))"  # MariaDB says STRING of any date
+_MYSQL_UTC = "(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({0}) SECOND)"
+
 MYSQL = Dialect(
     "mysql",
     "MySQL",
@@ -334,12 +342,17 @@ MYSQL = Dialect(
         from_boolean="{0}",
     ),
     DatetimeSyntax(
-        ("CAST({0} AS DATE)", "CAST({0} AS DATETIME(6))", ""),
+        ("CAST({0} AS DATE)", "CAST({0} AS DATETIME(6))", "{0}"),
         ("DATE '{0}'", "TIMESTAMP '{0}'", ""),
-        in_utc="(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({0}) SECOND)",
+        in_utc=_MYSQL_UTC,
         without_zone=_MYSQL_LOCAL,
         utc_from_text=(
             f"(CAST({_MYSQL_LOCAL} AS DATETIME(6)) - INTERVAL {_MYSQL_OFFSET} HOUR_MINUTE)"
+        ),
+        cast_directly=("", "", f"{_MYSQL_TYPE} = 'TIMESTAMP' AND UNIX_TIMESTAMP({{0}}) > 0"),
+        may_be_instant=(
+            f"CHARSET({{0}}) = 'binary' AND {_MYSQL_TYPE} = 'STRING' AND INSTR({{0}}, ':')"
+            f" AND UNIX_TIMESTAMP({{0}}) > 0 AND {_MYSQL_UTC} <> {{0}}"
         ),
         is_no_day="DAYOFMONTH({0}) = 0",
         parse="STR_TO_DATE({0}, {1})",

@@ -65,8 +65,10 @@ def _unless(refusals: Sequence[str], text: str, *, is_case: bool) -> str:
     """NULL for a row that cannot be read. The checks come first, so that no cast fails."""
     if not refusals:
         return text
-    checks = "".join(f"  WHEN {refusal} THEN NULL\n" for refusal in refusals)
-    if is_case and text.startswith("CASE\n"):
+    joins_case = is_case and text.startswith("CASE\n")
+    indent = " " if joins_case and text.startswith("CASE\n WHEN") else "  "
+    checks = "".join(f"{indent}WHEN {refusal} THEN NULL\n" for refusal in refusals)
+    if joins_case:
         return text.replace("\n", f"\n{checks}", 1)
     return f"CASE\n{checks}  ELSE {text}\nEND"
 

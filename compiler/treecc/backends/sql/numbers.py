@@ -73,7 +73,10 @@ def _from_text(cells: Cells, is_huge: bool) -> OrderedColumn:
     is_styled = parsing.decimal_comma or bool(parsing.thousands)
     if not is_styled and (try_cast := syntax.exact_try_cast[parsing.booleans]):
         value = try_cast.format(source)
-        return _without_nan(cells, value, f"{value} IS NULL AND {cells.is_present()}")
+        refusal = f"{value} IS NULL AND {cells.is_present()}"
+        if syntax.has_numeric_type and cells.storage is Storage.ANY:
+            refusal = f"NOT {syntax.has_numeric_type.format(source)} AND {refusal}"
+        return _without_nan(cells, value, refusal)
 
     known = [word for spellings in words.values() for word in spellings]
     present = cells.is_present(known, or_nan=syntax.weakly_typed)
