@@ -1,15 +1,40 @@
 import math
+import os
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import support
 import treecc
 from support import EXAMPLES
 from treecc import jit
 
 pytest.register_assert_rewrite("program_checks")
 pytest_plugins = ["engines"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Run every test, as naming a path does.")
+
+
+def pytest_configure(config):
+    """Plain `pytest` is the quick run. It sees no program outside the Python environment."""
+    names_tests = config.args_source is pytest.Config.ArgsSource.ARGS
+    support.is_quick = not (names_tests or config.getoption("slow"))
+    if support.is_quick:
+        os.environ["PATH"] = str(Path(sys.executable).parent)
+    # Or each process that a test starts would compile pandas again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+
+
+@pytest.fixture(scope="session")
+def slow():
+    """For what starts a server, installs or compiles afresh, or is as large as a stated limit."""
+    if support.is_quick:
+        pytest.skip("it is slow; give --slow")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,7 +51,7 @@ def either_kernel(request, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def shared_data():
+def shared_data(slow):
     """A folder of real tables beside the checkout. They are not ours to distribute."""
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():

@@ -15,28 +15,28 @@ _SERVER_DIALECTS = {"postgres": "postgres", "mariadb": "mysql", "mysql": "mysql"
 
 
 @pytest.fixture(scope="session")
-def postgres_url():
+def postgres_url(slow):
     require(servers.postgres_programs(), "PostgreSQL")
     with servers.postgres_server() as folder:
         yield f"postgresql+psycopg://test@/postgres?host={folder}"
 
 
 @pytest.fixture(scope="session")
-def mariadb_url():
+def mariadb_url(slow):
     require(servers.mariadb_program(), "MariaDB")
     with servers.mariadb_server() as socket:
         yield f"mysql+pymysql://root@localhost/t?unix_socket={socket}&charset=utf8mb4"
 
 
 @pytest.fixture(scope="session")
-def mysql_url():
+def mysql_url(slow):
     require(servers.mysql_program(), "MySQL")
     with servers.mysql_server() as socket:
         yield f"mysql+pymysql://root@localhost/t?unix_socket={socket}&charset=utf8mb4"
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def spark(slow, tmp_path_factory):
     require(shutil.which("java"), "Java, for Spark")
     from pyspark.sql import SparkSession
 
@@ -59,7 +59,7 @@ def spark(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def libreoffice():
+def libreoffice(slow):
     require(not EXCEL.unavailable(), "LibreOffice")
 
 

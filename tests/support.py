@@ -13,6 +13,8 @@ from treecc.tables.encoding import columns_of, encode, require_columns
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 
+is_quick = False  # conftest sets it
+
 
 class Outcome(NamedTuple):
     exit_code: int
@@ -30,6 +32,8 @@ def require(available, what):
     """Skip the test for want of `what`. CI installs everything, so there it fails instead."""
     if available:
         return
+    if is_quick:
+        pytest.skip(f"it needs {what}; give --slow")
     if os.environ.get("CI") == "true":
         pytest.fail(f"{what} is not available")
     pytest.skip(f"{what} is not available")

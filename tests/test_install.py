@@ -20,7 +20,7 @@ def run(*args, folder):
 
 
 @pytest.fixture
-def uv():
+def uv(slow):
     program = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
     require(program, "uv")
     return program

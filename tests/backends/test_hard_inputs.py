@@ -118,7 +118,7 @@ def test_a_10000_way_split(target):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
-def test_100000_leaves_import_in_under_200_mb(tmp_path):
+def test_100000_leaves_import_in_under_200_mb(slow, tmp_path):
     (tmp_path / "predict.py").write_text(compile_model(balanced(100_000), "python"))
     script = (
         "import predict; print(predict.predict({'x': 77777}), predict.predict({'x': '4'}),"

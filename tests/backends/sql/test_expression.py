@@ -164,7 +164,7 @@ def test_the_old_sqlite_parser_has_room_for_a_query_around_the_deepest_tree(n_tr
         assert engine.query(query) == [(0,)]
 
 
-def test_five_hundred_trees_of_depth_six(engine):
+def test_five_hundred_trees_of_depth_six(slow, engine):
     if engine.dialect.name not in ("sqlite", "duckdb", "postgres"):
         pytest.skip("the smaller ensembles below cover this engine")
     rng = random.Random(0)
