@@ -26,8 +26,9 @@ if TYPE_CHECKING:
     from treecc.evaluation.cross_validation import Estimate
     from treecc.evaluation.metrics import Scores
     from treecc.explain.reasons import Explainer
-    from treecc.runtime.predictor import Predictor
+    from treecc.runtime.predictor import Columns, Predictor
     from treecc.tables.inputs import Inputs
+    from treecc.tables.records import RecordReader
     from treecc.verification.report import Report
 
 
@@ -114,8 +115,9 @@ class Model:
 
     def predict(self, data: object, **reading: Unpack[SourceKeywords]) -> NDArray[Any]:
         """A label in its original type, or a number, for each row in order."""
-        inputs = self._read(data, reading)
-        return self._predictor.predictions(inputs.columns, inputs.n_rows)
+        if not reading and (rows := self._records.rows(data)) is not None:
+            return self._predictor.predictions_of_rows(rows)
+        return self._predictor.predictions(*self._columns(data, reading)[1:])
 
     def predict_proba(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
         """A column of probabilities for each label."""
@@ -123,9 +125,13 @@ class Model:
 
         if not self.ir.output.is_classifier:
             raise TreeccError("a regression model has no probabilities; use predict")
-        inputs = self._read(data, reading)
-        probabilities = self._predictor.probabilities(inputs.columns, inputs.n_rows)
-        return pd.DataFrame(probabilities, inputs.frame.index, self.labels, copy=False)
+        if not reading and (rows := self._records.rows(data)) is not None:
+            probabilities = self._predictor.probabilities_of_rows(rows)
+        else:
+            data, columns, n_rows = self._columns(data, reading)
+            probabilities = self._predictor.probabilities(columns, n_rows)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return pd.DataFrame(probabilities, index, self._label_index.copy(), copy=False)
 
     def explain(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
         """Each row's `prediction`, its `leaf`, and the `reasons` in plain words."""
@@ -219,6 +225,24 @@ class Model:
         from treecc.explain.reasons import Explainer
 
         return Explainer(self.ir)
+
+    @cached_property
+    def _records(self) -> RecordReader:
+        from treecc.tables.records import RecordReader
+
+        return RecordReader(self.ir, self._predictor.features)
+
+    @cached_property
+    def _label_index(self) -> pd.Index[Any]:
+        import pandas as pd
+
+        return pd.Index(self.labels)
+
+    def _columns(self, data: Any, reading: SourceKeywords) -> tuple[object, Columns, int]:
+        """The table, its tested columns as the predictor takes them, and the number of rows."""
+        if not reading and (columns := self._records.columns(data)):
+            return data, columns, len(data)
+        return self._read(data, reading)
 
     def _read(self, data: object, reading: SourceKeywords) -> Inputs:
         from treecc.tables.inputs import read_inputs

@@ -12,10 +12,12 @@ import pytest
 
 from handmade import branch, entry
 from random_models import SHAPES, random_model, random_rows
+from treecc import jit
 from treecc.errors import TreeccError
 from treecc.ir import Combine, Feature, Kind, Link, ModelIR, Output, Task, Tie, Tree
 from treecc.ir.interpreter import interpret
 from treecc.ir.parsing import parse_cell
+from treecc.ir.predication import PredicatedTrees
 from treecc.runtime import traversal
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import MISSING_CODE
@@ -56,6 +58,16 @@ def assert_equals_interpreter(model, rows):
         np.testing.assert_allclose(predictor.probabilities(*table), expected_probabilities, 1e-13)
     else:
         np.testing.assert_allclose(predictions, expected, 1e-13)
+    cells = np.array([table[0][feature.name] for feature in predictor.features], float)
+    for count in (1, 3, 20):
+        some = cells.reshape(len(cells), len(rows)).T[:count]
+        found = predictor.predictions_of_rows(some).tolist()
+        if model.output.is_classifier:
+            assert list(map(repr, found)) == list(map(repr, expected[:count]))
+            found = predictor.probabilities_of_rows(some)
+            np.testing.assert_allclose(found, expected_probabilities[:count], 1e-13)
+        else:
+            np.testing.assert_allclose(found, expected[:count], 1e-13)
 
 
 @pytest.mark.usefixtures("either_kernel")
@@ -64,6 +76,15 @@ def assert_equals_interpreter(model, rows):
 def test_random_models_equal_the_interpreter(shape, seed):
     model = random_model(seed, shape, splits=(0, 5, 12, 40)[seed])
     assert_equals_interpreter(model, random_rows(model, seed, 300 if shape == "tree" else 30))
+
+
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "tree"])
+@pytest.mark.parametrize("seed", range(4))
+def test_conditional_moves_equal_the_interpreter(shape, seed, monkeypatch):
+    monkeypatch.setattr(jit, "MAX_UNCOMPILED_WORK", -1)
+    monkeypatch.setattr(PredicatedTrees, "beats_walking", True)
+    model = random_model(seed, shape, splits=(0, 5, 12, 40)[seed])
+    assert_equals_interpreter(model, random_rows(model, seed, 150))
 
 
 @pytest.mark.parametrize("shape", ["tree", "forest", "softmax"])

@@ -4,7 +4,10 @@ import pytest
 import treecc
 from random_tables import random_table
 from treecc.ir.arrays import NO_NODE, concatenate
-from treecc.runtime.traversal import BLOCK, Router
+from treecc.ir.predication import PredicatedTrees
+from treecc.runtime.moves import BLOCK
+from treecc.runtime.traversal import Router
+from treecc.runtime.walk import LANES
 
 
 def naive_leaf(tree, features, values):
@@ -29,8 +32,11 @@ def model():
 
 
 @pytest.mark.usefixtures("either_kernel")
-def test_every_row_ends_where_a_plain_walk_ends(model):
-    rng, n_rows, features = np.random.default_rng(0), BLOCK + 37, model.features
+@pytest.mark.parametrize("n_rows", [1, 3, 200, LANES + 37, BLOCK + 37])
+@pytest.mark.parametrize("by_moves", [False, True])
+def test_every_row_ends_where_a_plain_walk_ends(model, n_rows, by_moves, monkeypatch):
+    monkeypatch.setattr(PredicatedTrees, "beats_walking", by_moves)
+    rng, features = np.random.default_rng(0), model.features
     trees = [tree.arrays for tree in model.trees]
     # Thresholds themselves, NaN among them; and codes from missing to unseen.
     columns = [
@@ -42,6 +48,7 @@ def test_every_row_ends_where_a_plain_walk_ends(model):
     joined = concatenate(trees)
     router = Router(joined, features)
     assert len(router.packed.searches) > 0
+    assert (router.moves is not None) == by_moves
     assert router.leaves(columns.__getitem__, n_rows).tolist() == [
         [root + naive_leaf(tree, features, row) for row in zip(*columns, strict=True)]
         for root, tree in zip(joined.roots, trees, strict=True)

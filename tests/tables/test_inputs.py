@@ -14,7 +14,7 @@ import treecc
 from grammar_cases import CASES, COLUMNS, allowed, revealing_model
 from support import run_cli
 from treecc.errors import TreeccError
-from treecc.tables.encoding import FEW_ROWS
+from treecc.tables.records import FEW_ROWS
 
 HEADER, BODY = "a,b,y\n", "1,u,p\n2,v,q\n3,u,p\n4,v,q\n"
 

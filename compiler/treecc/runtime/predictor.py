@@ -1,9 +1,10 @@
-"""Batch prediction on typed columns. Scores equal the reference interpreter's bit for bit."""
+"""Prediction on typed columns or rows. Scores equal the reference interpreter's bit for bit."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ from treecc.runtime.traversal import LeafValues, Router
 from treecc.tables.dataset import Column
 
 Columns = Mapping[str, Column]
+Rows = NDArray[Any]  # (rows, `Predictor.features`): numbers and category codes
 Scores = NDArray[np.float64]  # (scores, rows)
+
+_MAX_SINGLE_ROWS = 6  # so few are scored one by one sooner than a batch is prepared
 
 
 class Predictor:
@@ -28,6 +32,7 @@ class Predictor:
         trees = concatenate([tree.arrays for tree in model.trees])
         self._roots = np.array(trees.roots)
         self._router = Router(trees, model.features)
+        self.features = [model.features[index] for index in self._router.tested]
 
     def scores(self, columns: Columns, n_rows: int) -> NDArray[np.float64]:
         """(rows, scores), before the link function."""
@@ -47,6 +52,18 @@ class Predictor:
             return self._labels.take(self.label_indices(columns, n_rows))
         return self._from_scores(self._numbers, columns, n_rows, is_answer=True)
 
+    def predictions_of_rows(self, rows: Rows) -> NDArray[Any]:
+        if len(rows) == 1:
+            return self._prediction(rows[0])
+        if len(rows) <= _MAX_SINGLE_ROWS:
+            return np.concatenate(list(map(self._prediction, rows)))
+        return self.predictions(self._columns_of(rows), len(rows))
+
+    def probabilities_of_rows(self, rows: Rows) -> NDArray[np.float64]:
+        if len(rows) <= _MAX_SINGLE_ROWS:
+            return np.array([self._model.output.probabilities(self._scores(row)) for row in rows])
+        return self.probabilities(self._columns_of(rows), len(rows))
+
     def leaves(self, columns: Columns, n_rows: int) -> NDArray[np.int64]:
         """(rows, trees): the ids of the leaves reached."""
         leaves = self._router.leaves(self._reader(columns), n_rows, self._threads)
@@ -63,15 +80,14 @@ class Predictor:
         n_rows: int,
         is_answer: bool = False,
     ) -> NDArray[Any]:
-        model = self._model
-        values = model.trees[0].arrays.value
-        overrides = model.trees[0].arrays.override if is_answer else None
+        model, arrays = self._model, self._model.trees[0].arrays
         # With a lone tree and more rows than nodes, it is less work to finish each node.
-        by_node = model.is_single_tree and (len(values) < n_rows or overrides is not None)
-        finished = finish(values.T + 0.0 if by_node else np.empty((model.output.n_scores, 0)))
-        if overrides is not None:
-            finished = np.where(np.isnan(overrides), finished, overrides).astype(finished.dtype)
-        finished = np.ascontiguousarray(finished)
+        is_overridden = is_answer and arrays.override is not None
+        by_node = model.is_single_tree and (len(arrays.value) < n_rows or is_overridden)
+        if by_node:
+            finished = self._finished_nodes(finish, is_answer)
+        else:
+            finished = finish(np.empty((model.output.n_scores, 0)))
         results = np.empty((n_rows, *finished.shape[1:]), finished.dtype)
 
         def keep(rows: slice, walked: NDArray[Any]) -> None:
@@ -83,6 +99,44 @@ class Predictor:
         leaf_values = None if by_node else self._leaf_values
         self._router.run(self._reader(columns), n_rows, leaf_values, keep, self._threads)
         return results
+
+    def _finished_nodes(
+        self, finish: Callable[[Scores], NDArray[Any]], is_answer: bool
+    ) -> NDArray[Any]:
+        arrays = self._model.trees[0].arrays
+        finished = finish(arrays.value.T + 0.0)
+        if is_answer and (overrides := arrays.override) is not None:
+            finished = np.where(np.isnan(overrides), finished, overrides).astype(finished.dtype)
+        return np.ascontiguousarray(finished)
+
+    @cached_property
+    def _scores(self) -> Callable[[Any], list[float]]:
+        sums, divisor = self._router.row_scorer(self._leaf_values), self._model.divisor
+        return sums if divisor == 1 else lambda row: [total / divisor for total in sums(row)]
+
+    @cached_property
+    def _prediction(self) -> Callable[[Any], NDArray[Any]]:
+        """From one row to an array of its prediction."""
+        output = self._model.output
+        decide: Callable[[list[float]], Any]
+        if self._model.is_single_tree:
+            # A leaf adds its own answer, which may be an override, to a score of 0.
+            finish = self._label_indices if output.is_classifier else self._numbers
+            answers = self._finished_nodes(finish, is_answer=True).astype(np.float64)
+            scores = self._router.row_scorer(
+                LeafValues(np.zeros(1), answers, np.array([[0, 1, 0]]))
+            )
+            decide = itemgetter(0)
+        else:
+            scores = self._scores
+            decide = output.label_index if output.is_classifier else output.prediction
+        if not output.is_classifier:
+            return lambda row: np.array([decide(scores(row))])
+        labels = list(self._labels[:, None])
+        return lambda row: labels[int(decide(scores(row)))].copy()
+
+    def _columns_of(self, rows: Rows) -> Columns:
+        return {feature.name: cells for feature, cells in zip(self.features, rows.T, strict=True)}
 
     def _reader(self, columns: Columns) -> Callable[[int], Column]:
         def column(index: int) -> Column:

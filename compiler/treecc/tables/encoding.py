@@ -33,7 +33,6 @@ Cells = Any
 
 _MIN_ROWS_FOR_THREADS = 100_000
 _MIN_COLUMNS_AT_ONCE = 12
-FEW_ROWS = 2  # so few are parsed one by one sooner than numpy or Arrow is called
 HEAD_ROWS = 2048  # enough rows to settle most questions about a column without reading it all
 FIRST_CELLS = 64  # most misfits show this early
 _NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
@@ -83,11 +82,6 @@ def _small_numeric_columns(frame: pd.DataFrame, labels: Sequence[Any]) -> dict[A
             block = np.ascontiguousarray(frame.take(some, axis=1).to_numpy().T)
             columns.update(zip(map(labels.__getitem__, some), block, strict=True))
     return columns
-
-
-def objects_of(frame: pd.DataFrame) -> dict[str, Cells]:
-    """Each column as Python objects: the quickest way to the cells of `FEW_ROWS`."""
-    return dict(zip(frame.columns.tolist(), frame.to_numpy(object).T, strict=True))
 
 
 def cells_of(series: pd.Series) -> Cells:
@@ -225,12 +219,6 @@ def require_columns(present: Sequence[str], needed: Sequence[str]) -> None:
 
 
 def encode(cells: Cells, feature: Feature) -> Column:
-    if len(cells) <= FEW_ROWS and cells.dtype == object:
-        with suppress(TreeccError):  # the longer way below finds the row
-            values = [parse_cell(feature, cell) for cell in cells.tolist()]
-            if feature.is_ordered:
-                return np.array(values, np.float64)
-            return np.array(codes_of(feature, values), _code_type(len(feature.categories)))
     if feature.is_ordered:
         whole = _datetimes(cells, feature) if feature.unit else _numbers(cells, feature.parsing)
         if whole is None:

@@ -20,7 +20,6 @@ from treecc.ir.parsing import parse_cell
 from treecc.options import SourceOptions
 from treecc.tables.dataset import MISSING_CODE, Column, check_classes
 from treecc.tables.encoding import (
-    FEW_ROWS,
     Cells,
     UnreadableCell,
     columns_of,
@@ -28,7 +27,6 @@ from treecc.tables.encoding import (
     encode,
     known_text,
     map_columns,
-    objects_of,
     recode,
     require_columns,
     text_of,
@@ -75,7 +73,7 @@ class InputReader:
         needed: Sequence[Feature],
         target: str,
     ) -> None:
-        _match_names(table, features, needed, target)
+        match_names(table, features, needed, target)
         self._features = [_as_read_from(feature, table, source) for feature in needed]
         self._table, self._all_features = table, features
         self._decimal, self._threads, self._rows_done = source.decimal, source.threads, 0
@@ -97,10 +95,7 @@ class InputReader:
         return inputs
 
     def read(self, frame: pd.DataFrame) -> Inputs:
-        if len(frame) <= FEW_ROWS and self._table.is_in_memory and not self._decimal:
-            cells = objects_of(frame)
-        else:
-            cells = columns_of(frame, [feature.name for feature in self._features])
+        cells = columns_of(frame, [feature.name for feature in self._features])
 
         def encoded(feature: Feature) -> tuple[str, Column]:
             return feature.name, self._column(feature, cells[feature.name])
@@ -179,7 +174,7 @@ def _is_refused(feature: Feature, cell: object) -> bool:
     return False
 
 
-def _match_names(
+def match_names(
     table: RawTable, features: Sequence[Feature], needed: Sequence[Feature], target: str
 ) -> None:
     """Give the table's columns the model's names, or say which it lacks."""
@@ -255,8 +250,13 @@ def _check_not_converted(feature: Feature, unseen: Sequence[object]) -> None:
             )
 
 
+def lost_category(feature: Feature) -> str | None:
+    """A category that pandas would have read as a missing value."""
+    return next((text for text in _MISSING_TO_PANDAS if text in feature.codes), None)
+
+
 def _warn_of_lost_category(feature: Feature, codes: Column) -> None:
-    lost = next((text for text in _MISSING_TO_PANDAS if text in feature.codes), None)
+    lost = lost_category(feature)
     # These may be real gaps too, so they cannot be refused.
     if lost and np.any(codes == MISSING_CODE) and not np.any(codes == feature.codes[lost]):
         _log.warning(
