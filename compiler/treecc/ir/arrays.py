@@ -156,7 +156,8 @@ class FlatTree(Tree):
         return graph_of(self.adjacency())
 
     def adjacency(self) -> Iterator[tuple[Node, Branches]]:
-        return _unflatten(self.arrays, self.features)
+        has_graph = "graph" in vars(self)
+        return super().adjacency() if has_graph else _unflatten(self.arrays, self.features)
 
     @cached_property
     def n_leaves(self) -> int:

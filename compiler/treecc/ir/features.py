@@ -85,7 +85,7 @@ class Feature:
     # The categories again, from lowest to highest, if they have an order.
     order: tuple[Value, ...] = ()
 
-    @property
+    @cached_property
     def is_ordered(self) -> bool:
         """Ordered features split on intervals, the others on sets of categories."""
         return self.kind not in (Kind.CATEGORY, Kind.BOOLEAN)
@@ -94,7 +94,7 @@ class Feature:
     def value_type(self) -> ValueType:
         return ValueType.FLOAT if self.is_ordered else ValueType.of(self.categories)
 
-    @property
+    @cached_property
     def unit(self) -> str | None:
         """What the thresholds of a date or timestamp count, as numpy spells it."""
         return {Kind.DATE: "D", Kind.TIMESTAMP: "us"}.get(self.kind)

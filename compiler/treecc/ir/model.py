@@ -66,7 +66,7 @@ class Output:
     costs: tuple[float, ...] = ()  # of missing each label: the highest probability * cost wins
     positive: int | None = None  # the position of the label that rates refer to, if the user chose
 
-    @property
+    @cached_property
     def is_classifier(self) -> bool:
         return self.task is Task.CLASSIFICATION
 
@@ -222,7 +222,7 @@ class ModelIR:
             return rarest(root.counts or [1] * len(self.output.labels))
         return rarest(self.output.probabilities(self.output.base_scores))  # where boosting starts
 
-    @property
+    @cached_property
     def is_single_tree(self) -> bool:
         """Whether a leaf's value is the model's scores as it stands."""
         tree, output = self.trees[0], self.output

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -54,6 +54,8 @@ class Node(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fie
 Adjacency = Iterable[tuple[Node, Branches]]
 """Each node with its branches: the root first, and every parent before its children."""
 
+_NONE: Branches = {}
+
 
 class Tree:
     """A graph node holds its `Node` under "node", and an edge its `ValueSet` under "branch".
@@ -82,13 +84,13 @@ class Tree:
 
     def branches(self, node: Node) -> Branches:
         """The node's out-edges."""
-        return {child: edge["branch"] for child, edge in self._successors[node.id].items()}
+        return self._out_edges[node.id]
 
     def children(self, node: Node) -> list[Node]:
-        return [self.nodes[child] for child in self._successors[node.id]]
+        return [self.nodes[child] for child in self._out_edges[node.id]]
 
     def adjacency(self) -> Iterator[tuple[Node, Branches]]:
-        return ((node, self.branches(node)) for node in self.nodes.values())
+        return zip(self.nodes.values(), self._out_edges.values(), strict=True)
 
     def preorder(self) -> Iterator[tuple[Node, int]]:
         """Each node with its depth."""
@@ -123,7 +125,7 @@ class Tree:
     def leaves_below(self) -> Mapping[int, int]:
         """By node id; 1 for a leaf."""
         counts: dict[int, int] = {}
-        for node_id, children in reversed(self._successors.items()):
+        for node_id, children in reversed(self._out_edges.items()):
             counts[node_id] = sum(map(counts.__getitem__, children)) or 1
         return counts
 
@@ -144,9 +146,12 @@ class Tree:
         return frozenset(node.feature for node in self.nodes.values() if node.feature is not None)
 
     @cached_property
-    def _successors(self) -> dict[int, Mapping[int, Mapping[str, Any]]]:
-        # The graph's own dicts. Its views would be made anew at each look-up.
-        return dict(self.graph.adjacency())
+    def _out_edges(self) -> dict[int, Branches]:
+        # Read once, since the graph makes its views anew at each look-up.
+        return {
+            node_id: {child: edge["branch"] for child, edge in edges.items()} if edges else _NONE
+            for node_id, edges in self.graph.adjacency()
+        }
 
 
 def graph_of(adjacency: Adjacency) -> nx.DiGraph[int]:
