@@ -161,7 +161,7 @@ def measure_numbers(builder: HistogramBuilder, tree: GrownTree) -> None:
 def _frontier(tree: GrownTree, parents: list[_SplitNode], max_leaves: int) -> dict[int, OpenNode]:
     """The open nodes by their places, without those that can no longer be among the best splits."""
     first_child, cutoff = tree.nodes["first_child"], -math.inf
-    path_gains = np.sort(tree.nodes["path_gain"][first_child[tree.is_split]])
+    path_gains = np.sort(tree.path_gains)
     if len(path_gains) >= max_leaves - 1:
         cutoff = path_gains[1 - max_leaves] if max_leaves > 1 else math.inf
     return {

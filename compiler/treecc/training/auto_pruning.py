@@ -89,10 +89,7 @@ class Significance:
         prices = (discount * (choice + leaf) + is_grouped * (cuts - 1)) / self._evidence
         if tree.is_numeric:
             prices *= 2 * math.log(2) * tree.impurities / tree.weights  # a bit, in squared error
-        owed, parents = np.zeros(len(prices)), tree.parents
-        for level in tree.levels:
-            owed[level] = (owed[parents[level]] + prices[parents[level]]) / 2
-        return owed
+        return tree.summed_downwards(prices, 0.5)
 
 
 class SizeRule(NamedTuple):

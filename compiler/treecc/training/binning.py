@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,21 +19,17 @@ from treecc.training.common import MISSING_BIN, BinnedTable, Floats, Ints
 MAX_EXACT_ROWS = 65_000  # a bin per row still fits 16 bits
 DEFAULT_EXACT_ROWS = 5_000
 QUANTILES = 128
+MAX_BINS = 255  # in an ensemble, whose trees make up for each other's thresholds
 
 _SAMPLE_ROWS = 8192
 _GRID_CELLS = 2048
 _CELLS_PER_THREAD = 200_000
 _WORK_PER_CELL = 60  # growing visits each cell at several levels, in several loops
-
-
-MAX_BINS = 255  # in an ensemble, whose trees make up for each other's thresholds
+_CODES_PER_BLOCK = 1 << 16  # stays in the second-level cache while its columns are filled in
 
 _DEFAULT_TREES = 50
 _MIN_THREADED_ROWS = 50_000
 _WORK_PER_TREE_CELL = 20
-
-
-_CODES_PER_BLOCK = 1 << 16  # stays in the second-level cache while its columns are filled in
 
 
 @dataclass(frozen=True)
@@ -144,8 +141,7 @@ def coarse_bins(
 
     def tighten(feature: int) -> None:
         bounds = table.bounds[table.first_bin[feature] : table.first_bin[feature + 1]]
-        bounds[:] = np.inf, -np.inf
-        measure_bins(table.columns[feature], table.codes, feature, bounds)
+        bounds[:] = value_ranges(binned.columns[feature], table.codes[:, feature], len(bounds))
 
     ordered = np.flatnonzero(table.ordered).tolist()
     thread_map(tighten, ordered, threads if dataset.n_rows >= _MIN_THREADED_ROWS else 1)
@@ -222,10 +218,17 @@ def write_codes(
                     part[row, feature] = large[row] + 1
 
 
+def value_ranges(column: Column, groups: NDArray[Any], n_groups: int) -> Floats:
+    """(groups, 2): the least and greatest of a `BinnedDataset`'s numbers, or else inf and -inf."""
+    ranges = np.full((n_groups, 2), (np.inf, -np.inf))
+    widen_ranges(address_of(column), np.ascontiguousarray(groups, np.int32), ranges)
+    return ranges
+
+
 @Kernel
-def measure_bins(address: int, codes: NDArray[np.uint16], feature: int, ranges: Floats) -> None:
-    """Widen `ranges` (bins, 2) to the least and greatest of a float64 column in each bin."""
-    values = array_at(address, len(codes), np.float64)
-    for row in range(len(codes)):
-        code, value = codes[row, feature], values[row]
-        ranges[code, 0], ranges[code, 1] = min(ranges[code, 0], value), max(ranges[code, 1], value)
+def widen_ranges(address: int, groups: NDArray[np.int32], ranges: Floats) -> None:
+    values = array_at(address, len(groups), np.float64)
+    for row in range(len(groups)):
+        group, value = unsigned(groups[row]), values[row]
+        ranges[group, 0] = value if value < ranges[group, 0] else ranges[group, 0]
+        ranges[group, 1] = value if value > ranges[group, 1] else ranges[group, 1]

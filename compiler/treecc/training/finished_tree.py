@@ -14,30 +14,27 @@ from treecc.ir.arrays import NO_NODE, FlatTree
 from treecc.runtime.traversal import Router
 from treecc.tables.dataset import Dataset
 from treecc.training.common import Floats, Ints, Mask
+from treecc.training.topology import Children, Topology
 from treecc.training.tree import leaf_counts
 
 _OF_EVERY_NODE = ("position", "rows", "counts", "impurity", "override")
 _OF_SPLITS = ("threshold", "gain", "gap")
 
 
-class FinishedTree:
+class FinishedTree(Topology):
     """Nodes go by their index in `arrays`. The splits that `given` has too are never cut."""
 
     def __init__(self, tree: Tree, given: Tree | None = None) -> None:
         self.tree, self.arrays = tree, tree.arrays
         self.parents: Ints = self.arrays.parents()
-        self.is_split: Mask = self.arrays.feature != NO_NODE
         ids = self.arrays.ids
         self.ids: Ints = np.arange(len(self.parents)) if ids is None else ids
         self.may_cut: Mask = self.is_split & ~np.isin(self.ids, _shared_splits(tree, given))
 
     @cached_property
-    def levels(self) -> list[Ints]:
-        """The nodes at each depth below the root."""
-        depths, above = np.minimum(np.arange(len(self.parents)), 1), self.parents
-        while above.any():
-            depths, above = depths + depths[above], above[above]
-        return np.split(depths.argsort(kind="stable"), np.bincount(depths).cumsum())[1:-1]
+    def children(self) -> Children:
+        count = np.bincount(self.parents[1:], minlength=len(self.parents))
+        return Children(count.cumsum() - count, count, self.parents[1:].argsort(kind="stable") + 1)
 
     def leaves_reached(self, dataset: Dataset, threads: int | None = None) -> Ints:
         """`dataset` may have more features than the tree."""
@@ -50,17 +47,16 @@ class FinishedTree:
 
     def totals(self, leaves: Ints, amounts: Floats | None) -> Floats:
         """Each node's sum of an amount that each row has, or else its number of rows."""
-        return self._summed_upwards(np.bincount(leaves, amounts, len(self.parents)))
+        return self.summed_upwards(np.bincount(leaves, amounts, len(self.parents)))
 
     def label_totals(self, leaves: Ints, dataset: Dataset, weights: Floats | None) -> Floats:
         """(nodes, labels)."""
-        return self._summed_upwards(leaf_counts(len(self.parents), dataset, leaves, weights))
+        return self.summed_upwards(leaf_counts(len(self.parents), dataset, leaves, weights))
 
     def reached(self, is_cut: Mask) -> Mask:
         """The nodes that lie below no cut."""
-        is_reached = np.ones(len(is_cut), np.bool_)
-        for level in self.levels:
-            is_reached[level] = is_reached[self.parents[level]] & ~is_cut[self.parents[level]]
+        is_reached = np.zeros(len(is_cut), np.bool_)
+        is_reached[self.level_order(~is_cut)] = True
         return is_reached
 
     def cut(self, is_cut: Mask, **changes: Any) -> Tree:
@@ -98,12 +94,6 @@ class FinishedTree:
             **fields,
         )
         return FlatTree(arrays, self.tree.features, self.tree.weight, self.tree.score_index)
-
-    def _summed_upwards(self, at_leaves: NDArray[Any]) -> Floats:
-        totals = at_leaves.astype(np.float64)
-        for level in reversed(self.levels):
-            np.add.at(totals, self.parents[level], totals[level])
-        return totals
 
 
 def _shared_splits(tree: Tree, given: Tree | None) -> list[int]:

@@ -43,12 +43,13 @@ def row_groups(dataset: Dataset) -> Groups | None:
     if dataset.groups is not None:
         return dataset.groups
     keys = np.zeros(dataset.n_rows, np.uint64)
-    for done, column in enumerate(dataset.columns):
+    numbers_first = sorted(dataset.columns, key=lambda column: column.dtype != np.float64)
+    for done, column in enumerate(numbers_first):
         bits = column.view(np.uint64) if column.dtype == np.float64 else column.astype(np.uint64)
         keys ^= bits
         keys ^= keys >> np.uint64(32)
         keys *= _MIXER
-        # Most tables are told apart by their first few columns.
+        # Most tables are told apart by a few columns of numbers.
         if done in (2, len(dataset.columns) - 1) and np.diff(np.sort(keys)).all():
             return None
     expected = np.full(dataset.n_rows, float(dataset.n_rows))

@@ -46,7 +46,6 @@ _REGRESSION_COLUMN_SHARE = 0.5
 _MAX_OUT_OF_BAG_ROWS = 10_000
 _MIN_THREADED_ROWS = 2_000  # a smaller tree spends most of its time holding the GIL
 
-
 _TOLERANCE = 0.001  # the squared error that a smaller forest may add, as a share of the variance
 # Batches follow from the trees alone, so that sums come in one order on any number of threads.
 _NODES_PER_BATCH, _MAX_BATCHES = 50_000, 8
@@ -136,8 +135,7 @@ def _finished(trees: list[GrownTree], dataset: Dataset, options: TrainOptions) -
 
 def _gain_cutoffs(bagged: Sequence[BaggedTree], min_leaves: float) -> Floats:
     """Rising path gains that keep all splits, then half, a quarter and so on."""
-    # Each split has two children, which hold its path gain.
-    path_gains = np.concatenate([member.tree.nodes["path_gain"][1::2] for member in bagged])
+    path_gains = np.concatenate([member.tree.path_gains for member in bagged])
     kept = len(path_gains) >> np.arange(1, 32)
     kept = kept[kept >= len(bagged) * (min_leaves - 1)]
     cutoffs: Floats = np.r_[-np.inf, np.sort(path_gains)[-kept] if len(kept) else ()]
@@ -147,8 +145,9 @@ def _gain_cutoffs(bagged: Sequence[BaggedTree], min_leaves: float) -> Floats:
 def _pruned(tree: GrownTree, cutoff: float) -> GrownTree:
     if cutoff == -np.inf:
         return tree
-    path_gains = tree.nodes["path_gain"].take(tree.nodes["first_child"], mode="clip")
-    return tree.subtree(tree.is_split & (path_gains >= cutoff))
+    is_kept = tree.is_split
+    is_kept[tree.is_split] = tree.path_gains >= cutoff
+    return tree.subtree(is_kept)
 
 
 class HeldOutErrors:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -35,7 +35,7 @@ from treecc.training.tree import GrownTree, graft
 
 # How a tree is shared out depends on the table alone, never on the number of threads.
 _MIN_TASK_CELLS = 100_000
-_TASKS = 16
+_TASKS, _FIRST_ROUND = 16, 2
 
 _FIRST_OUTPUT_SUMS = 1 << 22
 _FIRST_ROOM = 8  # for shared rows, as a multiple of the rows at the top
@@ -71,24 +71,12 @@ class Grower:
             partial.extend(partial.root(seed), UNLIMITED)
             return partial.finish()
 
-        def extend(open_node: OpenNode) -> list[OpenNode]:
-            deferred_rows = task_rows // 4 if open_node.n_rows > task_rows else UNLIMITED
-            return partial.extend(open_node, deferred_rows)
-
         workers, histogram = threads or usable_cores(), None
         if n_rows >= partial.settings.full_histogram_rows * workers:
             histogram = self._histogram(statistics, partial.settings.count_index, workers)
         pool = ThreadPoolExecutor(workers)
         try:
-            total = statistics.weight_of(statistics.totals)
-            running = {pool.submit(extend, partial.root(seed, histogram)): total}
-            while running:
-                for task in wait(running, return_when=FIRST_COMPLETED).done:
-                    del running[task]
-                    for child in task.result():
-                        running[pool.submit(extend, child)] = statistics.weight_of(child.sums)
-                if progress:
-                    progress(max(0.0, 1 - sum(running.values()) / total))
+            _grow_in_tasks(partial, partial.root(seed, histogram), task_rows, pool, progress)
         finally:
             pool.shutdown(cancel_futures=True)
         return partial.finish()
@@ -106,6 +94,46 @@ class Grower:
         thread_map(count_part, range(workers), workers)
         total: Floats = parts.sum(axis=0)
         return total
+
+
+def _grow_in_tasks(
+    partial: PartialTree,
+    root: OpenNode,
+    task_rows: int,
+    pool: ThreadPoolExecutor,
+    progress: Progress | None,
+) -> None:
+    """A task splits one large node, or grows the whole subtree of a smaller one.
+
+    Under a leaf budget the subtrees go in rounds of doubling size. Each round starts from the best
+    gains of those before it, and so leaves out more of the splits that would be cut again.
+    """
+    running: dict[Future[list[OpenNode]], OpenNode] = {}
+    held_back: list[OpenNode] = []
+
+    def start(node: OpenNode) -> None:
+        deferred_rows = task_rows // 4 if node.n_rows > task_rows else UNLIMITED
+        running[pool.submit(partial.extend, node, deferred_rows)] = node
+
+    start(root)
+    n_started = 0
+    while running:
+        for task in wait(running, return_when=FIRST_COMPLETED).done:
+            del running[task]
+            for node in task.result():
+                if len(root.best_gains) and node.n_rows <= task_rows:
+                    held_back.append(node)
+                else:
+                    start(node)
+        if held_back and not running:
+            held_back.sort(key=lambda node: int(node.record["seed"][0]))
+            best_gains = partial.best_gains()
+            for _ in range(min(len(held_back), max(n_started, _FIRST_ROUND))):
+                start(replace(held_back.pop(), best_gains=best_gains))
+                n_started += 1
+        if progress:
+            waiting = sum(map(partial.weight_of, (*running.values(), *held_back)))
+            progress(max(0.0, 1 - waiting / partial.weight_of(root)))
 
 
 @dataclass(frozen=True)
@@ -172,11 +200,23 @@ class PartialTree:
         record["end"] = len(self._statistics.rows)
         record["path_gain"], record["seed"] = math.inf, seed & 0xFFFFFFFF
         record["impurity"] = record["mean"] = math.nan
+        rows, weights = self._statistics.rows, self._statistics.weights
+        return OpenNode(
+            record, self._statistics.totals, rows, weights, self.best_gains(), histogram
+        )
+
+    def best_gains(self) -> Floats:
+        """The path gains of the best splits so far, as many as the leaf budget allows, rising."""
         budget = self.settings.max_leaves
         # Tracking the budget only spares work, and a vast one would spare none.
-        best_gains = np.full(budget - 1 if budget <= _MAX_TRACKED_BUDGET else 0, -math.inf)
-        rows, weights = self._statistics.rows, self._statistics.weights
-        return OpenNode(record, self._statistics.totals, rows, weights, best_gains, histogram)
+        unspent = np.full(budget - 1 if budget <= _MAX_TRACKED_BUDGET else 0, -math.inf)
+        gains = np.sort(
+            np.concatenate([unspent, *(piece.path_gains for *_, piece in self._pieces)])
+        )
+        return gains[len(gains) - len(unspent) :]
+
+    def weight_of(self, open_node: OpenNode) -> float:
+        return self._statistics.weight_of(open_node.sums)
 
     def extend(self, open_node: OpenNode, deferred_rows: int) -> list[OpenNode]:
         """Grow below `open_node`; return, still open, the nodes of `deferred_rows` or more."""

@@ -36,11 +36,13 @@ class Lookahead:
     tries_columns: bool = True
 
     def improved(self, tree: GrownTree) -> GrownTree:
+        is_judged = False
         for depth in range(min(_LEVELS, self.settings.max_depth)):
-            tree, losses = self.judge(tree)
-            subtrees = BestSubtrees(tree, losses, self.size.max_leaves)
-            n_leaves, price = self.size.best(subtrees)
-            allotted = subtrees.allotment(n_leaves)
+            if not is_judged:
+                tree, losses = self.judge(tree)
+                subtrees = BestSubtrees(tree, losses, self.size.max_leaves)
+                n_leaves, price = self.size.best(subtrees)
+                allotted = subtrees.allotment(n_leaves)
             spare = self.size.max_leaves - n_leaves
             pieces = [(0, 0, tree)]
             for node in np.flatnonzero((tree.nodes["depth"] == depth) & (allotted > 0)).tolist():
@@ -52,8 +54,9 @@ class Lookahead:
                         least, best = cost, rival
                 if best:
                     pieces.append((0, node, _placed(best, tree.nodes[node], self.statistics)))
-            tree = graft(pieces)
-            tree = tree.subtree(tree.is_split)
+            if not (is_judged := len(pieces) == 1):
+                tree = graft(pieces)
+                tree = tree.subtree(tree.is_split)
         return tree
 
     def _rivals(self, tree: GrownTree, node: int, n_leaves: int) -> Iterator[Rival]:

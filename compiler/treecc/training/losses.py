@@ -18,8 +18,6 @@ from treecc.training.tree import GrownTree
 _PRIOR_ROWS = 0.5  # of each label, so that one which no row has keeps a finite score
 _MAX_STEP = 10.0  # in log-odds: Newton's step runs away where the hessian vanishes
 _SCORES_PER_THREAD = 100_000
-
-
 _MIN_PROBABILITY = 1e-100  # a probability that reached zero could never rise again
 
 

@@ -102,11 +102,7 @@ def pooled_values(
 
 def _without_idle_splits(tree: FinishedTree, values: Floats) -> tuple[Tree, int]:
     """Cut the splits whose leaves all answer alike; count the leaves whose answer is not theirs."""
-    lowest, highest = values.copy(), values.copy()
-    lowest[tree.is_split], highest[tree.is_split] = np.inf, -np.inf
-    for level in reversed(tree.levels):
-        np.minimum.at(lowest, tree.parents[level], lowest[level])
-        np.maximum.at(highest, tree.parents[level], highest[level])
+    lowest, highest = -tree.highest_below(-values), tree.highest_below(values)
     is_idle = tree.may_cut & (lowest == highest).all(axis=1)
     values[is_idle] = lowest[is_idle]
     is_moved = ~np.isclose(values, tree.arrays.value, rtol=1e-9, atol=0).all(axis=1)

@@ -47,7 +47,7 @@ def limit_leaves(tree: GrownTree, max_leaves: int) -> GrownTree:
     # Best first takes splits by the lowest gain on their path. Only those that tie on it at the
     # end of the budget need the heap.
     splits = np.flatnonzero(is_split)
-    path_gain = nodes["path_gain"][first_children[splits]]
+    path_gain = tree.path_gains
     ranking = np.argsort(-path_gain)
     overflow = (n_children[splits[ranking]] - 1).cumsum().searchsorted(max_leaves)
     kept = np.zeros(len(nodes), np.bool_)

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecc.tables.dataset import MISSING_CODE, Dataset
+from treecc.threads import thread_map
 from treecc.training.auto_pruning import auto_values
+from treecc.training.binning import BinnedDataset, value_ranges
 from treecc.training.common import LEAF, Floats
 from treecc.training.grower import Grower
 from treecc.training.settings import ENTROPY, SQUARES, Settings
@@ -99,7 +101,8 @@ def refitted(
     of_children = np.bincount(tree.parents[1:], totals[1:], len(totals))
     tree.nodes["impurity"] = totals / tree.weights
     tree.nodes["gain"] = np.maximum(totals - of_children, 0.0) / tree.weights
-    return _with_real_routes(_with_candidates(tree, dataset, leaves, grower), dataset, leaves, rows)
+    tree = _with_candidates(tree, dataset, leaves, grower)
+    return _with_real_routes(tree, grower.binned, leaves, rows, threads)
 
 
 def _with_candidates(
@@ -112,9 +115,7 @@ def _with_candidates(
     recorded = np.flatnonzero(tree.is_split)[
         : _RECORDED_NODES if dataset.n_rows <= _MAX_SAMPLE_ROWS else 1
     ]
-    is_below, parents = np.arange(len(tree.nodes))[:, None] == recorded, tree.parents
-    for level in tree.levels:
-        is_below[level] |= is_below[parents[level]]
+    is_below = tree.summed_downwards(np.arange(len(tree.nodes))[:, None] == recorded) > 0
     candidates = np.full((len(recorded), len(dataset.features), 2), np.nan)
     statistics = dataset_statistics(dataset)
     for gains, node, is_under in zip(candidates, recorded.tolist(), is_below.T, strict=True):
@@ -127,21 +128,22 @@ def _with_candidates(
 
 
 def _with_real_routes(
-    tree: GrownTree, dataset: Dataset, leaves: NDArray[Any], rows: Floats
+    tree: GrownTree, binned: BinnedDataset, leaves: NDArray[Any], rows: Floats, threads: int | None
 ) -> GrownTree:
-    nodes, parents = tree.nodes, tree.parents
+    nodes = tree.nodes
     tested, column = np.unique(nodes["feature"], return_inverse=True)  # a leaf's comes first
-    # By tested column and node: the highest value, minus the lowest, and 1 if any is missing.
-    extremes = np.full((3, len(tested), len(nodes)), np.nan)
-    for place, feature in enumerate(tested[1:].tolist(), 1):
-        values, is_ordered = dataset.columns[feature], dataset.features[feature].is_ordered
-        if is_ordered:
-            np.fmax.at(extremes[0, place], leaves, values)
-            np.fmax.at(extremes[1, place], leaves, -values)
-        extremes[2, place, leaves[np.isnan(values) if is_ordered else values == MISSING_CODE]] = 1
-    for level in reversed(tree.levels):
-        pairs = extremes[:, :, level]
-        extremes[:, :, parents[level][::2]] = np.fmax(pairs[:, :, ::2], pairs[:, :, 1::2])
+    # By node and tested column: the highest value, minus the lowest, and 1 if any is missing.
+    extremes = np.full((len(nodes), len(tested), 3), np.nan)
+
+    def measure(place: int) -> None:
+        values = binned.columns[tested[place]]
+        if is_ordered := binned.table.ordered[tested[place]]:
+            low, high = value_ranges(values, leaves, len(nodes)).T
+            extremes[low <= high, place, :2] = np.c_[high, -low][low <= high]
+        extremes[leaves[np.isnan(values) if is_ordered else values == MISSING_CODE], place, 2] = 1
+
+    thread_map(measure, range(1, len(tested)), threads if len(leaves) > _MAX_SAMPLE_ROWS else 1)
+    extremes = tree.highest_below(extremes).T
 
     first = nodes["first_child"] * tree.is_split
     second, order = first + tree.is_split, np.arange(len(nodes))

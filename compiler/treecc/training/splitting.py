@@ -37,7 +37,6 @@ from treecc.training.sorting import sort_by_key
 
 _CHI_SQUARED_PER_BIT = 2 * math.log(2)
 
-
 # With many classes, categories are ordered by each of the most frequent ones in turn.
 _MAX_ORDERINGS = 8
 # A feature with more categories than this at a node always pays for its freedom of choice.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from numpy.typing import NDArray
 
 from treecc.ir import Feature
 from treecc.ir.arrays import CANDIDATE, NO_NODE, TreeArrays
-from treecc.jit import Kernel
 from treecc.runtime.traversal import Router
 from treecc.tables.dataset import Dataset
 from treecc.training.common import LEAF, Floats, Ints, Mask
 from treecc.training.criteria import total_entropy
+from treecc.training.topology import Children, Topology
 
 _MAX_CANDIDATES = 8192
 _LARGEST = np.finfo(np.float64).max
@@ -23,7 +24,7 @@ _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # all exac
 
 
 @dataclass(frozen=True)
-class GrownTree:
+class GrownTree(Topology):
     """Children are consecutive and follow their parent. `TreeBuffers` describes the arrays.
 
     It may also hold several trees end to end, so that one numpy call converts them all.
@@ -35,10 +36,10 @@ class GrownTree:
     candidates: Floats
     is_numeric: bool
 
-    @property
-    def is_split(self) -> Mask:
-        is_split: Mask = self.nodes["feature"] >= 0
-        return is_split
+    @cached_property
+    def children(self) -> Children:
+        first, count = (self.nodes[name].astype(np.int64) for name in ("first_child", "n_children"))
+        return Children(first, count, np.arange(len(first)))
 
     @property
     def weights(self) -> Floats:
@@ -65,45 +66,29 @@ class GrownTree:
         return self.squared_errors if self.is_numeric else total_entropy(self.sums)
 
     @property
+    def path_gains(self) -> Floats:
+        """For each split, the lowest total gain from the root down to it."""
+        gains: Floats = self.nodes["path_gain"][self.children.first[self.is_split]]
+        return gains
+
+    @property
     def roots(self) -> Ints:
         return np.flatnonzero(self.nodes["depth"] == 0)
 
-    @property
+    @cached_property
     def parents(self) -> Ints:
         """Each node's parent, a root being its own. Needs the level order of `subtree`."""
-        counts = self.nodes["n_children"].astype(np.int64)
-        counts[self.roots] += 1
-        return np.repeat(np.arange(len(counts)), counts)
-
-    @property
-    def levels(self) -> list[slice]:
-        """The nodes at each depth below the root. Needs the level order of `subtree`."""
-        depths = self.nodes["depth"]
-        starts = np.searchsorted(depths, np.arange(1, depths[-1] + 2)).tolist()
-        return list(map(slice, starts, starts[1:]))
+        return self.children.nodes.repeat(self.children.count + (self.nodes["depth"] == 0))
 
     def subtree(self, is_split: Mask) -> GrownTree:
         """The tree with only these splits, numbered level by level."""
-        order = np.empty(len(self.nodes), np.int64)
-        order = order[: level_order(self.nodes, is_split, order)]
+        order = self.level_order(is_split)
         nodes, kept = self.nodes.take(order), is_split[order]
         nodes["feature"][~kept] = LEAF
         nodes["n_children"] *= kept
         nodes["n_routes"] *= kept
         nodes["first_child"] = 1 + nodes["n_children"].cumsum() - nodes["n_children"]
         return replace(self, nodes=nodes, sums=self.sums.take(order, axis=0))
-
-    def summed_upwards(self, at_leaves: Floats) -> Floats:
-        """Each node's total of a (nodes, width) amount that is given at the leaves."""
-        totals = np.array(at_leaves, np.float64, order="C")
-        sum_upwards(self.nodes, totals, self.is_split, False)
-        return totals
-
-    def cheapest_splits(self, cost_as_leaf: Floats) -> Mask:
-        """The splits of the smallest subtree whose leaves cost least in total."""
-        is_split, costs = self.is_split, np.array(cost_as_leaf, np.float64).reshape(-1, 1)
-        sum_upwards(self.nodes, costs, is_split, True)
-        return is_split
 
 
 def end_to_end(trees: Sequence[GrownTree]) -> GrownTree:
@@ -131,41 +116,6 @@ def graft(parts: list[tuple[int, int, GrownTree]]) -> GrownTree:
     routes = np.concatenate([tree.routes for tree in trees])
     candidates = np.concatenate([tree.candidates for tree in trees])
     return replace(trees[0], nodes=nodes, sums=sums, routes=routes, candidates=candidates)
-
-
-@Kernel
-def level_order(nodes: NDArray[Any], is_split: NDArray[np.bool_], order: Ints) -> int:
-    """List in `order` the nodes that are reached through splits; return how many."""
-    order[0], count, place = 0, 1, 0
-    while place < count:
-        node = nodes[order[place]]
-        if is_split[order[place]]:
-            for offset in range(node["n_children"]):
-                order[count] = node["first_child"] + offset
-                count += 1
-        place += 1
-    return count
-
-
-@Kernel
-def sum_upwards(
-    nodes: NDArray[Any], totals: Floats, is_split: NDArray[np.bool_], min_size: bool
-) -> None:
-    """Give each split the sum of its children's `totals` (nodes, width).
-
-    With `least`, a split whose own total is no higher keeps it, and leaves `is_split`.
-    """
-    for index in range(len(nodes) - 1, -1, -1):
-        if is_split[index]:
-            node = nodes[index]
-            for k in range(totals.shape[1]):
-                below = 0.0
-                for offset in range(node["n_children"]):
-                    below += totals[node["first_child"] + offset, k]
-                if min_size and totals[index, k] <= below + 1e-12 * abs(below):
-                    is_split[index] = False
-                else:
-                    totals[index, k] = below
 
 
 def node_values(tree: GrownTree) -> Floats:

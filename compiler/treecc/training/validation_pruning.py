@@ -39,25 +39,21 @@ def prune_on_validation(
         errors = _squared_errors(tree, leaves, validation, weights)
 
     is_pre = options.prune == "pre"
+    as_leaf = np.where(tree.is_split & ~tree.may_cut, np.inf, errors)
     # What each split's rows lose with it: at its children, or at the leaves that remain below it.
-    with_split, remaining = np.zeros(len(errors)), errors.copy()
-    helps = tree.is_split & ~tree.may_cut
-    for level in reversed(tree.levels):
-        parents = tree.parents[level]
-        np.add.at(with_split, parents, remaining[level])
-        helps[parents] |= errors[parents] > with_split[parents] + TIE * abs(with_split[parents])
-        if not is_pre:
-            remaining[parents] = np.where(helps[parents], with_split[parents], errors[parents])
+    remaining = errors if is_pre else tree.cheapest_subtree(as_leaf)[0]
+    with_split = np.bincount(tree.parents[1:], remaining[1:], len(errors))
+    helps = as_leaf > with_split + TIE * np.abs(with_split)
     is_cut = tree.is_split & ~helps
 
     if is_pre:
-        nodes = np.concatenate([[0], *tree.levels]).astype(np.int64)
-        nodes = nodes[(tree.may_cut & tree.reached(is_cut))[nodes]]
+        nodes = tree.level_order(helps)
+        nodes = nodes[tree.may_cut[nodes]]
         start = errors[tree.reached(tree.may_cut) & (tree.may_cut | ~tree.is_split)].sum()
         changes, is_made = (with_split - errors)[nodes], helps[nodes]
     else:
-        nodes = np.concatenate([*reversed(tree.levels), [0]]).astype(np.int64)
-        nodes = nodes[tree.may_cut[nodes]]
+        nodes = np.flatnonzero(tree.may_cut)
+        nodes = nodes[np.argsort(-tree.summed_downwards(tree.is_split)[nodes], kind="stable")]
         start = errors[~tree.is_split].sum()
         changes, is_made = (errors - with_split)[nodes], is_cut[nodes]
     running = start + np.append(0.0, (changes * is_made).cumsum())

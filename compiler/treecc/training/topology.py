@@ -1,0 +1,115 @@
+"""Walking a tree up and down, by its shape alone."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treecc.jit import Kernel
+from treecc.training.common import TIE, Floats, Ints, Mask
+
+_SUM, _LEAST_SUM, _MAXIMUM = range(3)
+
+
+class Children(NamedTuple):
+    """Node i has the children `nodes[first[i] : first[i] + count[i]]`, all numbered above it."""
+
+    first: Ints
+    count: Ints
+    nodes: Ints
+
+
+class Topology(ABC):
+    """Amounts have a row for each node, and any number of columns."""
+
+    @property
+    @abstractmethod
+    def children(self) -> Children: ...
+
+    @property
+    def is_split(self) -> Mask:
+        return self.children.count > 0
+
+    def level_order(self, is_split: Mask) -> Ints:
+        """The nodes that remain if only these splits are kept, level by level."""
+        order = np.empty(len(is_split), np.int64)
+        return order[: list_levels(*self.children, is_split, order)]
+
+    def summed_upwards(self, at_leaves: NDArray[Any]) -> Floats:
+        """Each node's total over its leaves."""
+        return self._folded(at_leaves, _SUM)[0]
+
+    def highest_below(self, at_leaves: Floats) -> Floats:
+        """Each node's maximum over its leaves, of those that are not NaN."""
+        return self._folded(at_leaves, _MAXIMUM)[0]
+
+    def cheapest_subtree(self, cost_as_leaf: Floats) -> tuple[Floats, Mask]:
+        """The least that each node's leaves can cost in total, and which splits lower that."""
+        return self._folded(cost_as_leaf, _LEAST_SUM)
+
+    def cheapest_splits(self, cost_as_leaf: Floats) -> Mask:
+        """The splits of the smallest subtree whose leaves cost least in total."""
+        return self.cheapest_subtree(cost_as_leaf)[1]
+
+    def summed_downwards(self, at_splits: NDArray[Any], share: float = 1.0) -> Floats:
+        """Each node's total over the splits above it, of which each level hands on a `share`."""
+        amounts = np.array(at_splits, np.float64, order="C").reshape(len(at_splits), -1)
+        totals = np.zeros(amounts.shape)
+        sum_downwards(*self.children, amounts, share, totals)
+        return totals.reshape(at_splits.shape)
+
+    def _folded(self, amounts: NDArray[Any], operation: int) -> tuple[Floats, Mask]:
+        totals, is_split = np.array(amounts, np.float64, order="C"), self.is_split
+        fold_upwards(*self.children, totals.reshape(len(totals), -1), is_split, operation)
+        return totals, is_split
+
+
+@Kernel
+def list_levels(first: Ints, count: Ints, children: Ints, is_split: Mask, order: Ints) -> int:
+    """List in `order` the nodes that are reached through splits; return how many."""
+    order[0], listed, place = 0, 1, 0
+    while place < listed:
+        node = order[place]
+        if is_split[node]:
+            for child in range(first[node], first[node] + count[node]):
+                order[listed] = children[child]
+                listed += 1
+        place += 1
+    return listed
+
+
+@Kernel
+def fold_upwards(
+    first: Ints, count: Ints, children: Ints, totals: Floats, is_split: Mask, operation: int
+) -> None:
+    """Give each split the sum or the maximum of its children's `totals` (nodes, width).
+
+    With _LEAST_SUM, a split whose own total is no higher keeps it, and leaves `is_split`.
+    """
+    for node in range(len(totals) - 1, -1, -1):
+        for k in range(totals.shape[1] if is_split[node] else 0):
+            below = totals[children[first[node]], k]
+            for child in range(first[node] + 1, first[node] + count[node]):
+                total = totals[children[child], k]
+                if operation != _MAXIMUM:
+                    below += total
+                elif total > below or below != below:
+                    below = total
+            if operation == _LEAST_SUM and totals[node, k] <= below + TIE * abs(below):
+                is_split[node] = False
+            else:
+                totals[node, k] = below
+
+
+@Kernel
+def sum_downwards(
+    first: Ints, count: Ints, children: Ints, amounts: Floats, share: float, totals: Floats
+) -> None:
+    """Give each child a `share` of its parent's `totals` and `amounts`, both (nodes, width)."""
+    for node in range(len(totals)):
+        for child in range(first[node], first[node] + count[node]):
+            for k in range(totals.shape[1]):
+                totals[children[child], k] = (totals[node, k] + amounts[node, k]) * share
