@@ -27,8 +27,8 @@ MOVE = np.dtype(
 MAX_STATES = 256
 MAX_CUTS = 254  # 255 intervals and missing fill a byte
 
-# Coding a column takes about as long as walking a tree, and so do this many moves.
-_MOVES_PER_WALK = 256
+# What takes as long as this many moves: walking a tree, and coding a column of either kind.
+_WALK, _NUMBER_COLUMN, _CATEGORY_COLUMN = 500, 300, 40
 _MAX_CATEGORY_BITS = 1 << 25
 
 Indexes = NDArray[Any]
@@ -63,8 +63,8 @@ class PredicatedTrees(NamedTuple):
 
     @property
     def beats_walking(self) -> bool:
-        walks = len(self.numbers) + (len(self.moves) + len(self.categories) * 32) / _MOVES_PER_WALK
-        return walks < len(self.move_start) - 1
+        coding = len(self.numbers) * _NUMBER_COLUMN + len(self.categories) * _CATEGORY_COLUMN
+        return coding + len(self.moves) < (len(self.move_start) - 1) * _WALK
 
 
 def predicated(trees: TreeArrays, features: Sequence[Feature]) -> PredicatedTrees | None:

@@ -144,10 +144,6 @@ class Router:
 
     @cached_property
     def _longest_walk(self) -> int:
-        """The most steps that one row can take through all trees."""
-        above = self._trees.parents()
-        depth = (above != np.arange(len(above))).astype(np.int64)
-        while (further := depth[above]).any():  # each round doubles how far up `above` points
-            depth += further
-            above = above[above]
-        return int((np.maximum.reduceat(depth, self._trees.roots) + STEPS_PER_SWEEP).sum())
+        """About the most steps that one row can take through all trees."""
+        deepest = np.maximum.reduceat(self._trees.depths(), self._trees.roots)
+        return int((deepest + STEPS_PER_SWEEP).sum())
