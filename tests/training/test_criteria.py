@@ -5,27 +5,31 @@ import treecc
 from naive_id3 import entropy, gini, variance
 from random_tables import as_dict, random_table
 from treecc.jit import Kernel
-from treecc.training.criteria import best_cut, total_entropy
+from treecc.training.common import Workspace
+from treecc.training.criteria import CutRules, best_cut, total_entropy, x_log_x_array
 from treecc.training.settings import ENTROPY, SQUARES, Settings
 
 
 @Kernel
-def search(hist, order, vectors, sides, settings, min_size):
-    return best_cut(hist, order, 0, vectors, sides, hist[0, :0], settings, min_size, 1e-9, 0, 0)
+def search(work, settings, min_size):
+    return best_cut(work, len(work.order), settings, CutRules(0, min_size, 1e-9, 0, 0))
 
 
 @pytest.mark.usefixtures("either_kernel")
 @pytest.mark.parametrize("min_size", [0.0, 25.0, 41.0])
 @pytest.mark.parametrize("impurity", [gini, entropy, variance])
-def test_the_best_cut_leaves_the_least_impurity(impurity, min_size):
+@pytest.mark.parametrize(("classes", "whole_sums"), [(2, True), (3, True), (3, False), (4, False)])
+def test_the_best_cut_leaves_the_least_impurity(classes, whole_sums, impurity, min_size):
     is_numeric, criterion = impurity is variance, ENTROPY if impurity is entropy else SQUARES
-    settings = Settings(criterion, n_sums=3 - is_numeric, first_term=is_numeric).for_kernel()
+    settings = Settings(
+        criterion, n_sums=2 if is_numeric else classes, first_term=is_numeric, whole_sums=whole_sums
+    ).for_kernel()
     for seed in range(10):
         rng = np.random.default_rng(seed)
         codes, order = rng.permutation(80) % 9, rng.permutation(9).astype(np.uint32)
-        y = rng.normal(size=80) if is_numeric else rng.integers(0, 3, 80)
+        y = rng.normal(size=80) if is_numeric else rng.integers(0, classes, 80)
         hist = np.zeros((9, settings.n_sums))
-        np.add.at(hist, codes, np.c_[np.ones(80), y] if is_numeric else np.eye(3)[y])
+        np.add.at(hist, codes, np.c_[np.ones(80), y] if is_numeric else np.eye(classes)[y])
 
         allowed = []
         for cut in range(8):
@@ -34,8 +38,14 @@ def test_the_best_cut_leaves_the_least_impurity(impurity, min_size):
             if min(map(len, parts)) >= min_size:
                 allowed.append((sum(len(p) * impurity(p) for p in parts), cut, len(parts[0])))
 
-        vectors = np.tile(hist.sum(axis=0), (3, 1))
-        score, cut, left = search(hist, order, vectors, np.zeros((9, 3)), settings, min_size)
+        work = Workspace(*[0] * len(Workspace._fields))._replace(
+            hist=hist,
+            order=order,
+            vectors=np.tile(hist.sum(axis=0), (3, 1)),
+            sides=np.full((9, 3), np.nan),
+            x_log_x=x_log_x_array(np.arange(81.0)),
+        )
+        score, cut, left = search(work, settings, min_size)
         if not allowed:
             assert (score, cut) == (-np.inf, -1)
             continue

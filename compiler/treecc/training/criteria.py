@@ -7,17 +7,20 @@ from __future__ import annotations
 
 import ctypes
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
-from treecc.intrinsics import Callback, address_of, array_at, call_back
+from treecc.intrinsics import Callback, address_of, array_at, call_back, unsigned
 from treecc.jit import inlined, jitable
 from treecc.options import Impurity
-from treecc.training.common import Floats, Rows
-from treecc.training.settings import CUSTOM, ENTROPY, Settings
+from treecc.training.common import Floats, Workspace
+from treecc.training.histogram import clear_bins
+from treecc.training.settings import CUSTOM, ENTROPY, SQUARES, Settings
+
+_TABULATED_ENTROPY = -1  # as ENTROPY, where every sum is known to be an index of the table
 
 
 @inlined
@@ -45,92 +48,124 @@ def size_of(hist: Floats, bin_index: int, settings: Settings) -> float:
 
 
 @inlined
-def _term(total: float, entropy: bool, table: Floats) -> float:
-    return x_log_x(table, total) if entropy else total * total
+def _term(total: float, criterion: int, table: Floats) -> float:
+    if criterion == _TABULATED_ENTROPY:
+        return table[unsigned(total)]  # type: ignore[no-any-return]
+    return x_log_x(table, total) if criterion == ENTROPY else total * total
 
 
 @inlined
-def _from_terms(terms: float, weight: float, entropy: bool, l2: float, table: Floats) -> float:
-    return terms - x_log_x(table, weight) if entropy else terms / (weight + l2)
+def _from_terms(terms: float, weight: float, criterion: int, l2: float, table: Floats) -> float:
+    return (
+        terms / (weight + l2) if criterion == SQUARES else terms - _term(weight, criterion, table)
+    )
 
 
 @jitable
 def negative_impurity(hist: Floats, bin_index: int, settings: Settings, table: Floats) -> float:
-    weight = weight_of(hist, bin_index, settings)
-    if settings.criterion == CUSTOM:
+    weight, criterion = weight_of(hist, bin_index, settings), settings.criterion
+    if criterion == CUSTOM:
         return -weight * call_back(settings.callback, address_of(hist[bin_index]))
-    entropy = settings.criterion == ENTROPY
     terms = 0.0
     for k in range(settings.first_term, settings.n_sums):
-        terms += _term(hist[bin_index, k], entropy, table)
-    return _from_terms(terms, weight, entropy, settings.l2, table)
+        terms += _term(hist[bin_index, k], criterion, table)
+    return _from_terms(terms, weight, criterion, settings.l2, table)
+
+
+class CutRules(NamedTuple):
+    """Which cuts through an ordered list of bins are allowed."""
+
+    first: int
+    min_size: float  # of each side
+    tolerance: float  # by which a cut has to beat the earlier ones
+    direction: int  # against which the mean of sum 1 must not move,
+    n_directed: int  # at this many of the cuts
 
 
 @inlined
 def best_cut(
-    hist: Floats,
-    order: Rows,
-    first_cut: int,
-    vectors: Floats,
-    sides: Floats,
-    table: Floats,
-    settings: Settings,
-    min_size: float,
-    tolerance: float,
-    direction: int,
-    directed_cuts: int,
+    work: Workspace, n_bins: int, settings: Settings, rules: CutRules
 ) -> tuple[float, int, float]:
-    """The best way to part `order` in two, where `vectors[0]` is the sum of its bins.
+    """The best way to part the first bins of `work.order`, whose sum is `work.vectors[0]`.
 
-    Each side must have a size of `min_size`, and at the first `directed_cuts` the mean of sum 1
-    must not move against `direction`. Returns the score, the last position on the left (-1 if no
-    cut is allowed) and the left weight. Writes `sides` and `vectors[1:]`.
+    Returns the score, the last position on the left (-1 if no cut is allowed) and the left weight.
+    Writes `work.sides` and `work.vectors[1:]`.
     """
-    cuts = len(order) - 1
-    entropy, custom = settings.criterion == ENTROPY, settings.criterion == CUSTOM
+    # Given as a constant, the criterion gets a loop of its own, which is twice as fast.
+    criterion = settings.criterion
+    if criterion == SQUARES:
+        return _scan(work, n_bins - 1, settings, rules, SQUARES)
+    is_tabulated = settings.whole_sums and weight_of(work.vectors, 0, settings) < len(work.x_log_x)
+    if criterion == ENTROPY and is_tabulated:
+        return _scan(work, n_bins - 1, settings, rules, _TABULATED_ENTROPY)
+    return _scan(work, n_bins - 1, settings, rules, criterion)
+
+
+@inlined
+def _scan(
+    work: Workspace, cuts: int, settings: Settings, rules: CutRules, criterion: int
+) -> tuple[float, int, float]:
+    """The last two sums, which are mostly all, are added up as the cuts are scored."""
+    hist, order, vectors, sides, table = (
+        work.hist,
+        work.order,
+        work.vectors,
+        work.sides,
+        work.x_log_x,
+    )
     first_term, count_index, l2 = settings.first_term, settings.count_index, settings.l2
-    for cut in range(cuts):
-        sides[cut, 0] = sides[cut, 1] = sides[cut, 2] = 0.0
-    weight = 0.0
-    for k in range(settings.n_sums):
-        total = vectors[0, k]
-        weighs = 1.0 if k == 0 or first_term == 0 else 0.0
-        weight += weighs * total
-        vectors[1, k] = left = 0.0
-        if weighs and total == 0:
-            continue
-        for cut in range(cuts):
+    earlier = unsigned(settings.n_sums - 2)
+    if earlier:
+        clear_bins(sides, 0, cuts)
+    for k in range(earlier):
+        total, left = vectors[0, k], 0.0
+        is_weight = k == 0 or not first_term
+        for cut in range(0 if is_weight and total == 0 else cuts):
             left += hist[order[cut], k]
-            sides[cut, 0] += weighs * left
+            sides[cut, 0] += left if is_weight else 0.0
             if k >= first_term:
-                sides[cut, 1] += _term(left, entropy, table)
-                sides[cut, 2] += _term(total - left, entropy, table)
+                sides[cut, 1] += _term(left, criterion, table)
+                sides[cut, 2] += _term(total - left, criterion, table)
 
-    left = 0.0
-    for cut in range(directed_cuts):
-        left += hist[order[cut], 1]
-        rise = (vectors[0, 1] - left) / (weight - sides[cut, 0] + l2) - left / (sides[cut, 0] + l2)
-        if rise * direction < 0:
-            sides[cut, 1] = -math.inf
-
-    size = vectors[0, count_index] if count_index >= 0 else weight
-    best, chosen, left_size = -math.inf, -1, 0.0
+    if criterion == CUSTOM:
+        clear_bins(vectors, 1, 1)
+    weight, last = weight_of(vectors, 0, settings), unsigned(earlier + 1)
+    total_a, total_b = vectors[0, earlier], vectors[0, last]
+    max_size = size_of(vectors, 0, settings) - rules.min_size
+    best, chosen, chosen_weight, a, b, left_rows = -math.inf, -1, 0.0, 0.0, 0.0, 0.0
     for cut in range(cuts):
-        left = sides[cut, 0]
-        left_size = left_size + hist[order[cut], count_index] if count_index >= 0 else left
-        if custom:
-            score = _custom_score(hist, order[cut], vectors, settings, table)
-            score = score if sides[cut, 1] > -math.inf else -math.inf
+        bin_index = order[cut]
+        a, b = a + hist[bin_index, earlier], b + hist[bin_index, last]
+        if first_term and not earlier:
+            left, on_left, on_right = a, 0.0, 0.0
         else:
-            score = _from_terms(sides[cut, 1], left, entropy, l2, table)
-            score += _from_terms(sides[cut, 2], weight - left, entropy, l2, table)
+            left = 0.0 if first_term else a + b
+            on_left, on_right = _term(a, criterion, table), _term(total_a - a, criterion, table)
+            if earlier:
+                left, on_left = left + sides[cut, 0], on_left + sides[cut, 1]
+                on_right += sides[cut, 2]
+        if criterion == CUSTOM:
+            score = _custom_score(hist, bin_index, vectors, settings, table)
+        else:
+            on_left += _term(b, criterion, table)
+            on_right += _term(total_b - b, criterion, table)
+            score = _from_terms(on_left, left, criterion, l2, table)
+            score += _from_terms(on_right, weight - left, criterion, l2, table)
+        size = left
+        if count_index >= 0:
+            size = left_rows = left_rows + hist[bin_index, unsigned(count_index)]
         if (
-            score > best + tolerance
-            and cut >= first_cut
-            and min_size <= left_size <= size - min_size
+            score > best + rules.tolerance
+            and cut >= rules.first
+            and rules.min_size <= size <= max_size
         ):
-            best, chosen = score, cut
-    return best, chosen, sides[max(chosen, 0), 0]
+            is_free = cut >= rules.n_directed
+            if (
+                is_free
+                or ((total_b - b) / (weight - left + l2) - b / (left + l2)) * rules.direction >= 0
+            ):
+                best, chosen, chosen_weight = score, cut, left
+    return best, chosen, chosen_weight
 
 
 @jitable

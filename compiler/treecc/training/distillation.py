@@ -164,4 +164,6 @@ def _statistics(
     answers[:n_real] *= 1 - trust
     answers[np.arange(n_real), transfer_set.target[:n_real]] += trust
     stats = np.c_[np.rint(answers * _VOTES) * weights[:, None], is_real]
-    return vector_statistics(stats, False, None, True)
+    return replace(
+        vector_statistics(stats, False, None, True), is_whole=transfer_set.weights is None
+    )

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -80,14 +80,18 @@ def train_forest(
         out_of_bag if validation is None else HeldOutErrors(bagged, validation, cutoffs, threads)
     )
     level = held_out.best_level()
-    trees = [_pruned(member.tree, cutoffs[level]) for member in bagged]
 
     origin = describe_origin(options, settings, dataset.output, dataset.n_rows)
     if (score := out_of_bag.score(level)) is not None:
         origin["out_of_bag_score"] = score
-    arrays = _finished(trees, dataset, options)
-    flat = tuple(FlatTree(each, dataset.features) for each in arrays)
-    return ModelIR(dataset.features, dataset.output, flat, origin)
+    trees: list[FlatTree] = []
+    for batch in _batches(bagged):
+        # A grown tree takes twice the memory of a finished one, so each is let go when it is done.
+        pruned = [_pruned(member.tree, cutoffs[level]) for member in bagged[: len(batch)]]
+        del bagged[: len(batch)]
+        arrays = _finished(dict(zip(batch, pruned, strict=True)), dataset, options)
+        trees += (FlatTree(each, dataset.features) for each in arrays)
+    return ModelIR(dataset.features, dataset.output, tuple(trees), origin)
 
 
 def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
@@ -117,8 +121,17 @@ def _bootstrap(n_rows: int, seed: int, number: int) -> tuple[Mask, int]:
     return in_bag, int(rng.integers(1 << 32))
 
 
-def _finished(trees: list[GrownTree], dataset: Dataset, options: TrainOptions) -> list[TreeArrays]:
-    """The finished trees, each showing how many rows of its sample reach each node."""
+def _batches(bagged: Sequence[BaggedTree]) -> list[range]:
+    """The trees' numbers, in runs that are worth one numpy call."""
+    numbers, n_nodes = range(len(bagged)), sum(len(member.tree.nodes) for member in bagged)
+    size = math.ceil(len(bagged) / min(_MAX_BATCHES, n_nodes // _NODES_PER_BATCH + 1))
+    return [numbers[start : start + size] for start in numbers[::size]]
+
+
+def _finished(
+    trees: Mapping[int, GrownTree], dataset: Dataset, options: TrainOptions
+) -> list[TreeArrays]:
+    """The trees of these numbers, each showing how many rows of its sample reach each node."""
 
     def counts(number: int) -> Floats:
         tree = trees[number]
@@ -127,8 +140,8 @@ def _finished(trees: list[GrownTree], dataset: Dataset, options: TrainOptions) -
         in_bag, _ = _bootstrap(dataset.n_rows, options.seed, number)
         return node_counts(tree, dataset, leaves_reached(tree, dataset), in_bag.astype(np.float64))
 
-    whole = end_to_end(trees)
-    all_counts = np.concatenate([counts(number) for number in range(len(trees))])
+    whole = end_to_end(list(trees.values()))
+    all_counts = np.concatenate([counts(number) for number in trees])
     arrays = routing_arrays(whole, dataset.features, node_values(whole), short=True)
     return with_statistics(arrays, whole, all_counts).split()
 
@@ -163,9 +176,7 @@ class HeldOutErrors:
     ) -> None:
         votes = np.array([member.left_out for member in bagged])
         votes = votes if out_of_bag else np.ones((len(bagged), rows.n_rows), np.bool_)
-        n_nodes = sum(len(member.tree.nodes) for member in bagged)
-        size = math.ceil(len(bagged) / min(_MAX_BATCHES, n_nodes // _NODES_PER_BATCH + 1))
-        batches = [slice(start, start + size) for start in range(0, len(bagged), size)]
+        batches = [slice(batch.start, batch.stop) for batch in _batches(bagged)]
         sums = thread_map(lambda b: _votes(bagged[b], votes[b], rows, cutoffs), batches, threads)
         n_votes = votes.sum(axis=0)
         voted = np.flatnonzero(n_votes)

@@ -304,6 +304,7 @@ class PartialTree:
             first_term=statistics.is_numeric,
             count_index=n_sums if statistics.counts_rows else -1,
             quantum=quantum(weight),
+            whole_sums=statistics.is_whole and not settings.share_missing,
             full_histogram_rows=max(16, int(break_even)),
             min_recorded_weight=weight * recorded_share,
         ).for_kernel()

@@ -12,6 +12,7 @@ from treecc.training.common import BinnedTable, Floats, GrowthContext, Labels, R
 from treecc.training.sorting import sort_by_key
 
 _ROWS_AHEAD = 12
+_WORD = 63  # the bits of a positive int64
 
 
 @jitable
@@ -111,14 +112,23 @@ def entries_from_buffer(context: GrowthContext, feature: int, buffer: int) -> in
     table, settings, work = context.table, context.settings, context.work
     first = buffer_start(context, buffer) + signed(table.first_bin[feature])
     hist, entry_bin, entry_code = work.hist[first:], work.entry_bin, work.entry_code
+    n_bins = signed(table.first_bin[feature + 1] - table.first_bin[feature])
     count, last_weight = 0, 0 if settings.first_term else settings.n_sums - 1
-    for code in range(signed(table.first_bin[feature + 1] - table.first_bin[feature])):
-        entry_bin[count], entry_code[count] = first + code, code
-        # Sums 0 and 1 settle most bins, with no loop. A number's bin has only sum 0 to ask.
-        k = last_weight
-        while k > 1 and hist[code, k] == 0:
-            k -= 1
-        count += hist[code, 0] + hist[code, min(k, 1)] + hist[code, k] > 0
+    second = unsigned(min(last_weight, 1))
+    for start in range(0, n_bins, _WORD):
+        # Marking the bins first spares each store from waiting for the test before it.
+        bins, word = hist[start : min(start + _WORD, n_bins)], 0
+        for place in range(len(bins)):
+            # Sums 0 and 1 settle most bins, with no loop. A number's bin has only sum 0 to ask.
+            weight, k = bins[place, 0] + bins[place, second], last_weight
+            while k > 1 and weight == 0:
+                weight, k = bins[place, k], k - 1
+            word |= signed(weight > 0) << place
+        while word:
+            code = start + lowest_bit(word)
+            word &= word - 1
+            entry_bin[unsigned(count)], entry_code[unsigned(count)] = first + code, code
+            count += 1
     return count
 
 
@@ -181,11 +191,11 @@ def refine_entries(
     table, targets, work = context.table, context.targets, context.work
     size = context.settings.count_index
     values = array_at(table.columns[feature], table.codes.shape[0], np.float64)
-    low, high = work.entry_code[first], work.entry_code[last]
-    codes, row_codes, positions, found = table.codes[:, feature], work.row_codes, work.spare_rows, 0
+    low, high = signed(work.entry_code[first]), signed(work.entry_code[last])
+    row_codes, positions, found = work.row_codes, work.spare_rows, 0
+    gather_codes(table, feature, rows, row_codes)
     for position in range(len(rows)):
-        code = row_codes[position] = codes[rows[position]]
-        if unsigned(code - low) <= unsigned(high - low):
+        if unsigned(signed(row_codes[position]) - low) <= unsigned(high - low):
             positions[found] = position
             found += 1
     for index in range(found):

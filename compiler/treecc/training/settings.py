@@ -45,6 +45,7 @@ class Settings(NamedTuple):
     first_term: int = 0  # 0 for classes; 1 for numbers, whose sum 0 is the weight
     count_index: int = -1  # the row count's place in a bin, or -1 to measure nodes by weight
     quantum: float = 0.0  # every weight is a multiple of this
+    whole_sums: bool = False  # every sum in a bin is a whole number
     full_histogram_rows: int = 0  # smaller nodes count one feature at a time, from their rows
     min_recorded_weight: float = math.inf  # of the nodes whose candidates are recorded
 

@@ -24,7 +24,14 @@ from treecc.training.common import (
     Rows,
     Workspace,
 )
-from treecc.training.criteria import best_cut, negative_impurity, size_of, weight_of, x_log_x
+from treecc.training.criteria import (
+    CutRules,
+    best_cut,
+    negative_impurity,
+    size_of,
+    weight_of,
+    x_log_x,
+)
 from treecc.training.histogram import (
     bound_of,
     entries_from_buffer,
@@ -303,20 +310,10 @@ def binary_split(
         order_entries(work, settings, first, count, ordered, ordering)
         # Missing values on their own were the last cut of the other ordering.
         skip = signed(ordered and ordering == MISSING_LOW)
-        neg_impurity, cut, left_weight = best_cut(
-            work.hist,
-            work.order[: count - first],
-            skip,
-            work.vectors,
-            work.sides,
-            work.x_log_x,
-            settings,
-            min_size,
-            tolerance,
-            direction,
-            # Missing values are neither high nor low, so the cut that leaves them alone is free.
-            count - first - (1 if skip else n_orderings) if direction else 0,
-        )
+        # Missing values are neither high nor low, so the cut that leaves them alone is free.
+        n_directed = count - first - (1 if skip else n_orderings) if direction else 0
+        rules = CutRules(skip, min_size, tolerance, direction, n_directed)
+        neg_impurity, cut, left_weight = best_cut(work, count - first, settings, rules)
         lower_threshold = ordered and cut - skip < chosen and neg_impurity >= best - tolerance
         if neg_impurity > best + tolerance or lower_threshold:
             best, best_ordering, chosen, left = neg_impurity, ordering, cut, left_weight

@@ -29,6 +29,7 @@ class TargetStatistics:
     totals: Floats  # the root's sums
     is_numeric: bool  # bins are (weight, weighted target) rather than class weights
     counts_rows: bool  # bins end in a row count
+    is_whole: bool = False  # rows are known to add whole numbers only
 
     def weight_of(self, sums: Floats) -> float:
         """Of a node that has these sums."""
@@ -72,12 +73,11 @@ def label_statistics(
     weights = None if weights is None else quantised(weights[chosen], positive=True)
     codes, listed = np.array(labels, np.uint16), _row_list(rows, len(labels))
     totals = _class_totals(codes[chosen], weights, n_labels)
-    counted = count_rows and weights is not None
-    totals = np.append(totals, len(listed)) if counted else totals
     targets = Targets(codes, _NO_STATS, _NONE)
-    return TargetStatistics(
-        targets, listed, _NONE if weights is None else weights, totals, False, counted
-    )
+    if weights is None:
+        return TargetStatistics(targets, listed, _NONE, totals, False, False, is_whole=True)
+    totals = np.append(totals, len(listed)) if count_rows else totals
+    return TargetStatistics(targets, listed, weights, totals, False, count_rows)
 
 
 def vector_statistics(
