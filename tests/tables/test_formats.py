@@ -100,7 +100,13 @@ def test_sparse_arff(load):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"x": 1}\n{"x": \n', "line 2 is not JSON"), (ARFF + "1,50%\n", "as ARFF")],
+    [
+        ('{"x": 1}\n{"x": \n', "line 2 is not JSON"),
+        ('{"x": 1}\n\n{"x": 2},{"x": 3}\n', "line 3 is not JSON"),
+        ('{"x": 1\n"y": 2}\n', "line 1 is not JSON"),
+        pytest.param('{"x": 1}\n' * 50_000 + "[2]\n", "line 50001 holds something", id="late"),
+        (ARFF + "1,50%\n", "as ARFF"),
+    ],
 )
 def test_damaged_files(load, content, message):
     with pytest.raises(TreeccError, match=message):

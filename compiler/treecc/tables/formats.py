@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from types import NoneType
 from typing import IO, Any
 
 import arff
+import pyarrow as pa
 
 from treecc.errors import TreeccError, option, unknown_name
 from treecc.ir.parsing import NA_TOKENS
@@ -26,15 +28,11 @@ _ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_ARFF_QUOTED}|[^\s{{]+)\s*(.*)", 
 _ARFF_NUMBER = re.compile(r"(?:numeric|real|integer)\b", re.I)
 _ARFF_CELL = re.compile(rf"(?:^|\s*,\s*|\s*\t\s*)({_ARFF_QUOTED}|[^,\t]*)")
 
-
-class _JsonNumber(str):
-    """A JSON number, as written."""
-
-
+_JSON_BYTES_AT_ONCE = 1 << 18
+# A number stays as it was written, in bytes, which tells it from a string.
 _JSON_DECODER = json.JSONDecoder(
-    parse_float=_JsonNumber, parse_int=_JsonNumber, parse_constant=_JsonNumber
+    parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode
 )
-_JSON_WORDS = {None: "", True: "true", False: "false"}
 
 
 def read_parquet(file: File, options: SourceOptions) -> RawTable:
@@ -121,73 +119,84 @@ def read_json_lines(file: File, options: SourceOptions) -> RawTable:
     notes: list[str] = []
     records = _json_records(file.text(options.encoding, notes), file.name)
     first = list(islice(records, BATCH_ROWS))
-    names = dict.fromkeys(chain.from_iterable(first))
+    names: dict[str, object] = dict.fromkeys(chain.from_iterable(first))
     if len(first) == BATCH_ROWS and not file.is_pipe:  # a key may first appear further down
         for record in records:
-            names.update(dict.fromkeys(record))
+            names |= record
             check_columns(len(names))
         first, records = [], _json_records(file.text(options.encoding, []), file.name)
     table = RawTable(list(names), iter(()), is_text=True, notes=notes)
-    table.batches = frames_of_text(
-        _json_rows(chain(first, records), list(names), table), len(names)
-    )
+    schema = pa.schema([(name, pa.string()) for name in names])
+    table.batches = frames_of_arrow(_json_batches(chain(first, records), schema, table), schema)
     return table
 
 
 def _json_records(text: IO[str], name: str) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(text, 1):
-        if line.isspace():
-            continue
-        is_array = number == 1 and line.lstrip().startswith("[")  # one array of all the objects
-        try:
-            parsed = _JSON_DECODER.decode(line + text.read() if is_array else line)
-        except (json.JSONDecodeError, RecursionError) as error:
-            reason = getattr(error, "msg", "nested too deeply")
-            raise TreeccError(
-                f"{name!r}: line {number} is not JSON ({reason}); each line must hold one object"
-            ) from None
-        for record in parsed if is_array else [parsed]:
-            if not isinstance(record, dict):
-                raise TreeccError(f"{name!r}: line {number} holds something other than objects")
-            yield record
+    n_lines = 0
+    while lines := text.readlines(_JSON_BYTES_AT_ONCE):
+        if not n_lines and lines[0].lstrip().startswith("["):  # one array of all the objects
+            yield from _json_objects("".join([*lines, text.read()]), name, 1, is_array=True)
+            return
+        filled = {n: line for n, line in enumerate(lines, n_lines + 1) if not line.isspace()}
+        records = []
+        with suppress(TreeccError):  # as one array, the lines take half the time
+            records = _json_objects(f"[{','.join(filled.values())}]", name, 0, is_array=True)
+        if len(records) != len(filled):  # one by one, they show which is at fault
+            records = [_json_objects(line, name, number)[0] for number, line in filled.items()]
+        yield from records
+        n_lines += len(lines)
 
 
-def _json_rows(
-    records: Iterable[dict[str, Any]], keys: list[str], table: RawTable
-) -> Iterator[list[str]]:
-    names = table.names
-    known, unquoted = set(keys), set()
-    for record in records:
-        if not record.keys() <= known:
+def _json_objects(text: str, name: str, number: int, is_array: bool = False) -> list[Any]:
+    try:
+        parsed = _JSON_DECODER.decode(text)
+    except (json.JSONDecodeError, RecursionError) as error:
+        reason = getattr(error, "msg", "nested too deeply")
+        raise TreeccError(
+            f"{name!r}: line {number} is not JSON ({reason}); each line must hold one object"
+        ) from None
+    records: list[Any] = parsed if is_array else [parsed]
+    if set(map(type, records)) - {dict}:
+        raise TreeccError(f"{name!r}: line {number} holds something other than objects")
+    return records
+
+
+def _json_batches(records: Iterator[dict[str, Any]], schema: Any, table: RawTable) -> Iterator[Any]:
+    """`table` is told which columns hold strings, fractions, or lists and records."""
+    names, known, unquoted = table.names, set(schema.names), set()
+    while batch := list(islice(records, BATCH_ROWS)):
+        if late := set().union(*batch) - known:
             raise TreeccError(
-                f"the key {min(record.keys() - known)!r} first appears after {BATCH_ROWS:,} "
+                f"the key {min(late)!r} first appears after {BATCH_ROWS:,} "
                 "lines; read the data from a file rather than a pipe"
             )
-        row = [record.get(key) for key in keys]
-        for position, cell in enumerate(row):
-            if type(cell) is str:
-                if names[position] not in table.quoted and cell.lower() not in NA_TOKENS:
-                    table.quoted.add(names[position])
-            elif isinstance(cell, list | dict):
-                table.nested.add(names[position])
-                row[position] = _json_text(cell)
-            elif cell is not None:
-                unquoted.add(names[position])
-                row[position] = text = _JSON_WORDS.get(cell, cell)
-                if "." in text:
-                    table.stored_fractions.add(position)
-            else:
-                row[position] = ""
-        yield row  # type: ignore[misc]
+        columns = []
+        for position, (key, name) in enumerate(zip(schema.names, names, strict=True)):
+            cells = list(map(dict.get, batch, repeat(key)))
+            types = set(map(type, cells))
+            if types & {list, dict}:
+                table.nested.add(name)
+            if types & {bytes, bool}:
+                unquoted.add(name)
+            if str in types and any(type(c) is str and c.lower() not in NA_TOKENS for c in cells):
+                table.quoted.add(name)
+            if bytes in types and any(type(cell) is bytes and b"." in cell for cell in cells):
+                table.stored_fractions.add(position)
+            if not types <= {str, bytes, NoneType}:
+                cells = [c if c is None or type(c) is str else _json_text(c) for c in cells]
+            columns.append(pa.array(cells, pa.string()).fill_null(""))
+        yield pa.record_batch(columns, schema)
     table.quoted -= unquoted  # "12" among plain numbers is a number too
 
 
 def _json_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, list):
         return f"[{', '.join(map(_json_text, value))}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_json_text(k)}: {_json_text(v)}" for k, v in value.items()) + "}"
-    return str(value) if isinstance(value, _JsonNumber) else json.dumps(value, ensure_ascii=False)
+    return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
 
 
 def read_arff(file: File, options: SourceOptions) -> RawTable:
