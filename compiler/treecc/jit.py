@@ -58,7 +58,7 @@ def expect_work(steps: int) -> bool:
 
 
 class Kernel(Generic[P, R]):
-    """A function over arrays and scalars that allocates nothing and releases the GIL."""
+    """A function over arrays and scalars that releases the GIL."""
 
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function

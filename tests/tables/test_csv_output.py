@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,8 @@ from treecc.tables.csv_output import cell_texts, csv_header, csv_lines
 from treecc.tables.encoding import columns_of
 from treecc.tables.sources import read_frame
 
+TIMES = [datetime(year, 2, 3, 4, 5, 0, part) for year in (812, 2024) for part in (0, 1, 500_000)]
+
 
 def test_same_bytes_as_the_csv_module():
     columns = {
@@ -19,6 +22,9 @@ def test_same_bytes_as_the_csv_module():
         "whole": [1, -2, 3, 4, 5, 2**60, None],
         "fraction": [0.1, 1e22, 1e-7, 2.0, -3.5, math.inf, None],
         "flag": [True, False] * 3 + [None],
+        "local": [*TIMES, None],
+        "utc": [*(time.replace(tzinfo=UTC) for time in TIMES), None],
+        "east": [*(time.replace(tzinfo=timezone(timedelta(hours=2))) for time in TIMES), None],
     }
     expected = io.StringIO()
     csv.writer(expected, lineterminator="\n").writerows(

@@ -126,6 +126,16 @@ def test_words_that_differ_by_case_are_one_and_codes_are_not(load, cells, catego
     assert (set(exact.categories), exact.parsing.ignore_case) == (set(cells.split()), False)
 
 
+def test_a_frame_merges_case_as_its_file_does_unless_it_is_categorical_or_exact(load, save):
+    path = save("x,y\nParis,yes\nparis,YES\n,no\nParis,yes\nRome,no\n")
+    frame = pd.read_csv(path)
+    assert load(frame).values == load(path).values
+    assert load(frame).values["x"] == ["Paris", "Paris", None, "Paris", "Rome"]
+    assert "read 'paris' as 'Paris'" in load(frame).notes
+    for apart in (load(frame, exact="x"), load(frame.astype("category"))):
+        assert apart.features["x"].categories == ("Paris", "Rome", "paris")
+
+
 def test_text_matches_in_any_case_unless_it_is_kept_exact():
     frame = pd.DataFrame({"x": ["monthly", "monthly", "two years"], "y": list("ppq")})
     new = pd.DataFrame({"x": ["Two Years"]})

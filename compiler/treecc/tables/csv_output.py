@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from treecc.tables.encoding import Cells, arrow_of, distinct, text_bytes, text_of
+from treecc.tables.encoding import Cells, arrow_of, as_text, distinct, text_bytes
 
 _TEXT = pa.large_string()
 _NEEDS_QUOTES = '",\r\n'
@@ -24,16 +25,34 @@ _MIN_PLAIN, _MAX_PLAIN = 1e-4, 1e6  # between these, no library writes a float w
 
 def cell_texts(cells: Cells) -> Any:
     """A column as Arrow text: text unchanged, missing as empty, anything else as `str` has it."""
-    text = text_of(cells)
+    text = as_text(cells)
     if text is None and cells.dtype.kind in "iu":
         text = arrow_of(cells) or pa.array(cells)
+    if text is None and (arrow := arrow_of(cells)) and pa.types.is_timestamp(arrow.type):
+        text = _timestamp_texts(arrow)
     if text is not None:
         text = text.cast(_TEXT).fill_null("")
         return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     if (dtype := getattr(cells.dtype, "numpy_dtype", cells.dtype)) in (np.float32, np.float64):
         return _float_texts(pd.Series(cells, copy=False).to_numpy(dtype, na_value=np.nan))
+    if dtype.kind == "O" and set(map(type, cells)) <= {float, NoneType}:
+        return _float_texts(np.asarray(cells, np.float64))
     codes, found, _ = distinct(cells)
-    return pick([_text(cell) for cell in found], codes)
+    is_missing = pd.isna(np.fromiter(found, object, len(found))).tolist()
+    texts = ["" if gap else str(cell) for cell, gap in zip(found, is_missing, strict=True)]
+    return pick(texts, codes)
+
+
+def _timestamp_texts(timestamps: Any) -> Any:
+    """None where Arrow would not write what `str` does: for nanoseconds, and zones but UTC."""
+    offset = {None: "", "UTC": "+00:00"}.get(timestamps.type.tz)
+    if offset is None:
+        return None
+    try:
+        text = timestamps.cast(pa.timestamp("us")).cast(_TEXT)
+    except pa.ArrowInvalid:
+        return None
+    return _joined([pc.replace_substring(text, ".000000", ""), _scalar(offset)], "")
 
 
 def _float_texts(numbers: NDArray[Any]) -> Any:
@@ -60,10 +79,6 @@ def csv_lines(columns: Sequence[Any]) -> memoryview:
 
 def csv_header(names: Sequence[str]) -> memoryview:
     return csv_lines([pa.array([name], _TEXT) for name in names])
-
-
-def _text(cell: Any) -> str:
-    return "" if pd.isna(cell) is True else str(cell)
 
 
 def _quoted(text: Any) -> Any:

@@ -114,6 +114,20 @@ def text_of(cells: Cells) -> Any:
     return arrow if arrow is not None and arrow.type in (pa.string(), pa.large_string()) else None
 
 
+def as_text(cells: Cells) -> Any:
+    """The column as Arrow text, if it holds only text and gaps, be it as Python's strings."""
+    if (text := text_of(cells)) is not None or cells.dtype != object:
+        return text
+    return _text_of_strings(cells) if pd.api.types.infer_dtype(cells) == "string" else None
+
+
+def _text_of_strings(cells: NDArray[Any]) -> Any:
+    try:
+        return pa.chunked_array([pa.array(cells, pa.large_string(), from_pandas=True)])
+    except (TypeError, ValueError):  # a lone surrogate has no UTF-8
+        return None
+
+
 def text_bytes(text: Any) -> tuple[NDArray[Any], NDArray[np.uint8]]:
     """An Arrow text array uncopied: cell `i` is `content[ends[i] : ends[i + 1]]`."""
     _, offsets, content = text.buffers()
@@ -146,11 +160,12 @@ def distinct(cells: Cells) -> DictionaryColumn:
 
 def _distinct_objects(cells: NDArray[Any]) -> DictionaryColumn:
     kind = pd.api.types.infer_dtype(cells)
+    if kind == "string":  # pandas would end each text at a NUL
+        text = _text_of_strings(cells)
+        return _every_cell(list(cells)) if text is None else _distinct_in_arrow(text)
     try:
-        if kind == "string":  # pandas would end each text at a NUL
-            return _distinct_in_arrow(pa.array(cells, pa.large_string(), from_pandas=True))
         codes, found = pd.factorize(cells)
-    except (TypeError, ValueError):  # lists have no hash, and a lone surrogate has no UTF-8
+    except (TypeError, ValueError):  # lists have no hash
         return _every_cell(list(cells))
     values = found.tolist()
     # Hashing takes True for 1, which a text column tells apart.
@@ -269,7 +284,7 @@ def _numbers(cells: Cells, parsing: ParseOptions) -> NDArray[np.float64] | None:
     if holds_numbers(cells):
         with suppress(TypeError, OverflowError):
             return np.asarray(cells, np.float64)
-    if (text := text_of(cells)) is None:
+    if (text := as_text(cells)) is None:
         return None
     if parsing.thousands or parsing.decimal_comma:
         text = _without_missing(text, parsing)
@@ -311,7 +326,7 @@ def _cast_known(text: Any, arrow_type: Any, parsing: ParseOptions) -> Any:
 
 
 def _datetimes(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
-    if (text := text_of(cells)) is not None and feature.parsing.date_format:
+    if (text := as_text(cells)) is not None and feature.parsing.date_format:
         text = _without_missing(text, feature.parsing)
         if (datetimes := parse_datetimes(text, feature.parsing.date_format)) is None:
             return None

@@ -35,6 +35,7 @@ from treecc.tables.encoding import (
     Cells,
     DictionaryColumn,
     UnreadableCell,
+    as_text,
     codes_in_use,
     codes_of,
     distinct,
@@ -178,24 +179,8 @@ class TextTyper:
                 "read as two categories."
             )
         if values is texts and not is_exact and name not in self._table.nominal:
-            values = self._in_usual_case(name, DictionaryColumn(codes, texts))
+            values = _in_usual_case(name, DictionaryColumn(codes, texts), self._table.notes)
         return categories_of(name, DictionaryColumn(codes, values), parsing)
-
-    def _in_usual_case(self, name: str, found: DictionaryColumn) -> list[str]:
-        """The cells, with one spelling for the words that differ only by case."""
-        texts = found.cells
-        if len(texts) > MAX_CATEGORIES or not _have_case_twins(set(texts)):
-            return texts
-        counts: Counter[str] = Counter()
-        for text, size in zip(texts, np.bincount(found.codes).tolist(), strict=True):
-            counts[text] += size
-        if usual := grammar.case_variants(counts):
-            more = f", and {len(usual) - 1:,} more spellings likewise" if len(usual) > 1 else ""
-            self._table.notes.append(
-                f"Column {name!r}: read {min(usual)!r} as {usual[min(usual)]!r}{more}. "
-                f"If case counts, give {option('exact', name)}."
-            )
-        return [usual.get(text, text) for text in texts]
 
     def _scan(self, name: str) -> None:
         """Note whether the column holds numbers or dates, and what stands for missing in it."""
@@ -272,8 +257,21 @@ class TextTyper:
             grammar.check_not_dates(name, list(counts))
 
 
-def _have_case_twins(texts: Collection[str]) -> bool:
-    return len(set(map(str.lower, texts))) < len(texts)
+def _in_usual_case(name: str, found: DictionaryColumn, notes: list[str]) -> list[str]:
+    """The cells, with one spelling for the words that differ only by case."""
+    codes, texts, _ = found
+    if len(texts) > MAX_CATEGORIES or len(set(map(str.lower, texts))) == len(set(texts)):
+        return texts
+    counts: Counter[str] = Counter()
+    for text, size in zip(texts, np.bincount(codes[codes != MISSING_CODE]).tolist(), strict=True):
+        counts[text] += size
+    if usual := grammar.case_variants(counts):
+        more = f", and {len(usual) - 1:,} more spellings likewise" if len(usual) > 1 else ""
+        notes.append(
+            f"Column {name!r}: read {min(usual)!r} as {usual[min(usual)]!r}{more}. "
+            f"If case counts, give {option('exact', name)}."
+        )
+    return [usual.get(text, text) for text in texts]
 
 
 def note_date_serials(column: Typed, notes: list[str]) -> None:
@@ -350,7 +348,7 @@ class FrameTyper:
         unparsed: Collection[str],  # from `unparsed_columns`
     ) -> None:
         self._columns, self._asked, self._notes = columns, asked, table.notes
-        self._texts = {n: _as_text(columns[n]) for n in unparsed if n not in asked.categorical}
+        self._texts = {n: _as_written(columns[n]) for n in unparsed if n not in asked.categorical}
         self._text_typer = TextTyper(table, self._texts, source, asked)
         self._value_typer = ValueTyper(columns, source, asked, table.notes)
 
@@ -371,20 +369,17 @@ class FrameTyper:
         return column if len(column.feature.categories) > MAX_CATEGORIES else self._cleaned(column)
 
     def _cleaned(self, column: Typed) -> Typed:
-        """Text categories without their padding, and without the table's spellings of missing."""
+        """Text categories unpadded, in their usual case, and less the spellings of missing."""
         name, given = column.feature.name, list(map(str, column.feature.categories))
         texts = [text.strip(" ") for text in given]
-        if _have_case_twins(given) and (usual := grammar.case_variants(Counter(given))):
-            self._notes.append(
-                f"Column {name!r} has {min(usual)!r} and {usual[min(usual)]!r}, which are read as "
-                "two categories. Train on the file itself to have them read as one."
-            )
-        # Labels are given back as the frame has them, and what it tells apart stays apart.
+        # Labels are given back as the frame has them, and what its padding tells apart stays so.
         if name == self._asked.target or len(set(texts)) < len(texts):
             texts = given
+        is_trimmed = texts != given
+        texts = _in_usual_case(name, DictionaryColumn(column.values, texts), self._notes)
         if texts == given and not self._text_typer.found_missing:
             return column
-        parsing = replace(self._text_typer.category_parsing(name, texts), trim=texts != given)
+        parsing = replace(self._text_typer.category_parsing(name, texts), trim=is_trimmed)
         cleaned = ["" if text in parsing.missing else text for text in texts]
         return categories_of(name, DictionaryColumn(column.values, cleaned), parsing)
 
@@ -400,7 +395,7 @@ def _is_unparsed(cells: Cells, missing: Collection[str]) -> bool:
     head = map(cells.__getitem__, range(min(len(cells), _FIRST_CELLS)))
     texts = (cell.strip(" ") for cell in head if isinstance(cell, str) and cell not in missing)
     first = next((text for text in texts if text and text.lower() not in NA_TOKENS), None)
-    if (first and not grammar.is_like_a_quantity(first)) or (held := _as_text(cells)) is None:
+    if (first and not grammar.is_like_a_quantity(first)) or (held := _as_written(cells)) is None:
         return False
     text = known_text(text_of(held), _AS_TYPED).drop_null()
     if grammar.plain_numbers(text := pc.ascii_trim(text, " ")) is None:
@@ -409,9 +404,9 @@ def _is_unparsed(cells: Cells, missing: Collection[str]) -> bool:
     return holds_text(text, ".") and len(pc.unique(text)) > FEW_VALUES
 
 
-def _as_text(cells: Cells) -> Cells:
+def _as_written(cells: Cells) -> Cells:
     """Arrow text, as a file's reader gives it. None if some cell is neither text nor a number."""
-    text = text_of(cells)
+    text = as_text(cells)
     if text is None:
         if pd.api.types.infer_dtype(cells) not in ("string", "mixed", "mixed-integer"):
             return None
