@@ -94,7 +94,7 @@ def scratch(tmp_path):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=page_name)
-def test_every_example_runs_and_prints_what_is_quoted(page, scratch):
+def test_every_example_runs_and_prints_what_is_quoted(slow, page, scratch):
     if any("\ncc " in code for _, code in runnable(page)):
         require(shutil.which("cc"), "a C compiler")
     outputs = run_python("-c", PAGE_RUNNER, folder=scratch, stdin=json.dumps(runnable(page)))
