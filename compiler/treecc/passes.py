@@ -134,8 +134,9 @@ def merge_equal_branches(tree: Tree, goal: Goal) -> Tree:
         if node.feature is None:
             behaviour[node.id] = numbered.setdefault(outcome(node), len(numbered))
             continue
-        original = tree.branches(node)
-        branches = _grouped(((stand_in.get(c, c), v) for c, v in original.items()), behaviour)
+        branches = original = tree.branches(node)
+        if len({None, *map(behaviour.get, original)}) <= len(original):  # alike, or given way
+            branches = _grouped(((stand_in.get(c, c), v) for c, v in original.items()), behaviour)
         for child in [tree.nodes[child] for child in branches]:
             if child.feature == node.feature and child.id in branches:
                 inner = changed.get(child.id) or tree.branches(child)
@@ -143,9 +144,9 @@ def merge_equal_branches(tree: Tree, goal: Goal) -> Tree:
         if len(branches) == 1 and node.id not in needed:
             (stand_in[node.id],) = branches
             continue
-        if list(branches.items()) != list(original.items()):
+        if branches is not original and list(branches.items()) != list(original.items()):
             changed[node.id] = branches
-        tests = frozenset((behaviour[child], values) for child, values in branches.items())
+        tests = frozenset(zip(map(behaviour.get, branches), branches.values(), strict=True))
         behaviour[node.id] = numbered.setdefault((node.feature, tests), len(numbered))
     return tree.rewired(stand_in.get(tree.root.id, tree.root.id), changed)
 

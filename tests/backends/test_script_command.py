@@ -60,6 +60,25 @@ def test_cells_that_repeat_the_names_are_no_header(run):
     assert run(rows) == (0, "a,b,c,x,纹理,prediction\nx,x,x,1,1,FALSE\n", "")
 
 
+@pytest.mark.parametrize("ending", ["Total,2,0\n", " SUM ,,\n,,\n\n"])
+def test_a_last_row_of_totals_is_left_out(run, ending):
+    assert run(CLEAN + ending) == (0, PREDICTED, "Left out the last row, which holds totals.\n")
+
+
+@pytest.mark.parametrize("notes", [["Total"], ["a", "Total", "b"], ["Total", "a", "Total"]])
+def test_other_rows_called_total_are_data(run, notes):
+    _, printed, remarks = run("note,x,纹理\n" + "".join(f"{note},1,1\n" for note in notes))
+    assert (printed.splitlines()[1:], remarks) == ([f"{note},1,1,FALSE" for note in notes], "")
+
+
+def test_a_category_called_total_is_data(run, tmp_path):
+    features = [Feature("x", Kind.NUMBER), Feature("plan", Kind.CATEGORY, ("Basic", "Total"))]
+    model = model_of(features, [cut(0, "x", 0.0, 1, 2), leaf(1), leaf(2)], (False, True))
+    (tmp_path / "predict.py").write_bytes(compile_model(model, "python").encode())
+    assert run("plan,x\nBasic,1\nTotal,1\n")[1].count("\n") == 3
+    assert run("plan,x\nBasic,1\nTOTAL,1\n")[1].count("\n") == 2
+
+
 def test_standard_input(run):
     assert run(gzip.compress(CLEAN.encode()), path="-") == (0, PREDICTED, "")
 

@@ -11,7 +11,11 @@ import pytest
 
 import treecc
 from support import EXAMPLES, run_cli
+from treecc.backends import script
 from treecc.cli import bundle, outputs
+from treecc.ir import arrays, serialization
+from treecc.lowering import program
+from treecc.verification import verifier
 
 CHURN = EXAMPLES / "churn.csv"
 TENNIS = EXAMPLES / "tennis.csv"
@@ -109,6 +113,46 @@ def test_sql_that_cannot_be_written_leaves_no_stale_file():
     assert list(contents()) == FILES
     assert "predict.sqlite.sql is left out" in succeed("build", "cases.csv").stderr
     assert "predict.sqlite.sql" not in contents()
+
+
+FOREST = ["build", EXAMPLES / "churn.csv", "--target", "churned", "--algorithm", "forest"]
+FOREST += ["--trees", "4", "--no-estimate"]
+
+
+@pytest.fixture
+def all_are_large(monkeypatch):
+    monkeypatch.setattr(bundle, "_MAX_LEAVES_IN_SQL", 0)
+    monkeypatch.setattr(program, "MAX_LEAVES_AS_CODE", 0)
+    monkeypatch.setattr(serialization, "MAX_NODES_AS_RECORDS", 0)
+
+
+def test_a_large_ensemble_gets_sql_only_on_request(all_are_large):
+    assert "predict.py, predict.sqlite.sql agree" in succeed(*FOREST, "--dialect", "sqlite").stdout
+    summary = succeed(*FOREST).stdout
+    assert re.search(r"Left out +predict.sqlite.sql: with [\d,]+ leaves.*--dialect sqlite", summary)
+    assert "predict.py agrees" in summary
+    assert "predict.sqlite.sql" not in contents()
+    assert "predict.sqlite.sql agree" in succeed("build", TENNIS).stdout
+
+
+def test_a_large_forest_is_built_without_a_graph_for_each_tree(all_are_large, monkeypatch):
+    built, graph_of = [], arrays.graph_of
+    monkeypatch.setattr(arrays, "graph_of", lambda nodes: built.append(1) or graph_of(nodes))
+    monkeypatch.setattr(verifier, "_QUICK_GENERATED_ROWS", 0)
+    succeed(*FOREST, "--trees", "60")
+    assert 0 < len(built) < 30
+
+
+def test_a_wrong_table_is_caught(all_are_large, monkeypatch):
+    node_table = script.node_table
+
+    def with_a_tree_repeated(lowered):
+        table = node_table(lowered)
+        return table._replace(roots=table.roots[[0, 1, 2, 2]])
+
+    monkeypatch.setattr(script, "node_table", with_a_tree_repeated)
+    outcome = run_cli(*FOREST)
+    assert (outcome.exit_code, Path("out").exists()) == (1, False)
 
 
 @pytest.mark.parametrize("broken", ["python", "sql"])

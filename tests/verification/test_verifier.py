@@ -8,8 +8,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+import treecc
 from sql_models import NUMBERS, STUMP, balanced_nodes, model_of
-from support import run_cli
+from support import EXAMPLES, run_cli
 from treecc.backends import compile_model
 from treecc.verification import verifier
 from treecc.verification.artifacts import Artifact
@@ -97,6 +98,17 @@ def test_nothing_run_is_not_a_pass():
     report = verify_artifacts(STUMP, [Artifact("far", "sql", "'low'", "snowflake")])
     assert not report.ok
     assert report.summary() == "nothing ran; far was not run: needs url="
+
+
+def test_slow_sql_runs_on_fewer_rows_and_can_still_fail(monkeypatch):
+    monkeypatch.setattr(verifier, "_SQL_STEPS", 200)
+    forest = treecc.train(EXAMPLES / "churn.csv", target="contract", algorithm="forest", trees=3).ir
+    sql = compile_model(forest, "sql", dialect="sqlite")
+    report = verify_artifacts(forest, [Artifact("a", "sql", sql, "sqlite")], quick=True)
+    assert report.ok
+    assert f"the SQL ran on one in {report.sql_one_in} of those" in report.summary()
+    assert 0 < report.checks[0].rows <= math.ceil(report.generated_rows / report.sql_one_in)
+    assert not verify_artifacts(forest, [Artifact("a", "sql", "NULL", "sqlite")], quick=True).ok
 
 
 def test_a_quick_check_says_what_it_left_out(monkeypatch):

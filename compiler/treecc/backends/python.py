@@ -13,6 +13,7 @@ from treecc.backends.linker import library_names
 from treecc.backends.printer import identifiers, listed, snake_case
 from treecc.backends.script import Script, ScriptLanguage, pattern_lines
 from treecc.ir import Feature, Kind, ModelIR, Value
+from treecc.ir.features import TOTALS_WORD
 from treecc.ir.parsing import missing_values
 from treecc.ir.tree import Adjacency
 from treecc.lowering.inputs import parser
@@ -57,6 +58,7 @@ def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
         "TREES": lambda: walks if program.as_table else tree_names,
         "PARENTS": parents,
         "SPELLINGS": lambda: f"dict(zip(LABELS, {script.value(model.output.spellings)}))",
+        "TOTALS_WORD": lambda: _literal(_totals_word(model)),
         "EXACT_NAMES": lambda: (
             script.value(frozenset(lookalikes)) if len(lookalikes) > len(names) else "COLUMNS"
         ),
@@ -93,6 +95,13 @@ def _float_is_safe(feature: Feature) -> bool:
     parsing = feature.parsing
     has_points = not parsing.decimal_comma and parsing.thousands != "."
     return feature.kind is Kind.NUMBER and has_points and not missing_values(feature)
+
+
+def _totals_word(model: ModelIR) -> str:
+    """A category is data, whatever it is called."""
+    texts = {str(category) for feature in model.features for category in feature.categories}
+    taken = sorted(filter(re.compile(TOTALS_WORD, re.IGNORECASE).fullmatch, texts))
+    return f"(?!(?-i:{'|'.join(taken)})$)(?:{TOTALS_WORD})" if taken else TOTALS_WORD
 
 
 def _parents(adjacency: Adjacency) -> dict[int, int]:

@@ -128,9 +128,9 @@ def command(
 
         given = fitted_options(given)
     if target in _IMAGES:
-        from treecc.backends.diagram.dot import render_image
+        from treecc.backends.diagram.dot import emit, render_image
 
-        check_options(render_image, target, given)
+        check_options(emit, target, given)
         deliver(render_image(model, target, **given), output)
     else:
         deliver(compile_model(model, target, **given).encode(), output)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
 
 from treecc.explain.text import series, value_text, visible
 from treecc.ir import Feature, Interval, Kind, ModelIR, Node, Tree, Value, ValueSet
@@ -23,13 +22,17 @@ _DAY_MINUTE_SECOND = (86_400_000_000, 60_000_000, 1_000_000)
 
 def short_threshold(feature: Feature, node: Node, threshold: float) -> float:
     """A rounder number that parts the node's training rows as `threshold` does."""
-    if node.gap is None or feature.kind is Kind.DATE:
+    if node.gap is None or not node.gap[0] <= threshold < node.gap[1]:
         return threshold
-    below, above = node.gap
-    if not below <= threshold < above:
-        return threshold
-    roundings = _roundings(feature, threshold, above)
-    return next((r for r in roundings if below <= r < above), threshold)
+    return _rounded(feature.kind, threshold, *node.gap)
+
+
+@lru_cache(maxsize=1 << 15)  # each threshold is shown on two branches, and in their details
+def _rounded(kind: Kind, threshold: float, below: float, above: float) -> float:
+    for rounding in () if kind is Kind.DATE else _roundings(kind, threshold, above):
+        if below <= rounding < above:
+            return rounding
+    return threshold
 
 
 def strict_bound(feature: Feature, threshold: float) -> float | None:
@@ -65,8 +68,8 @@ def _is_short(number: float) -> bool:
     return number == float(f"{number:.{_SHORT_DIGITS}g}")
 
 
-def _roundings(feature: Feature, threshold: float, above: float) -> Iterator[float]:
-    if feature.kind is Kind.TIMESTAMP:
+def _roundings(kind: Kind, threshold: float, above: float) -> Iterator[float]:
+    if kind is Kind.TIMESTAMP:
         for unit in _DAY_MINUTE_SECOND:
             yield float(math.floor(threshold) // unit * unit)
         return
@@ -107,11 +110,11 @@ Path = Mapping[str, Condition]
 def branch_condition(feature: Feature, node: Node, values: ValueSet, *, short: bool) -> Condition:
     """With `short`, thresholds are rounded as far as the training rows allow."""
     if short and node.gap:
-        intervals = tuple(
+        intervals = [
             (short_threshold(feature, node, low), short_threshold(feature, node, high))
             for low, high in values.intervals
-        )
-        values = ValueSet((), intervals, values.missing)
+        ]
+        values = ValueSet((), tuple(intervals), values.missing)
     return Condition(feature, values)
 
 
@@ -152,11 +155,6 @@ _NUMBER_WORDS = {">": "above", ">=": "at least", "<=": "at most", "<": "below"}
 _DATETIME_WORDS = {">": "after", "<=": "no later than"}
 
 
-class _End(NamedTuple):
-    operator: str
-    bound: str
-
-
 def interval_symbols(
     feature: Feature, interval: Interval, name: str = "", *, in_ascii: bool = True
 ) -> str:
@@ -164,8 +162,8 @@ def interval_symbols(
     ends, signs = _ends(feature, interval), {} if in_ascii else _SIGNS
     texts = [f"{signs.get(operator, operator)} {bound}" for operator, bound in ends]
     if name and len(ends) == 2:
-        mirrored = ends[0].operator.replace(">", "<")
-        return f"{ends[0].bound} {signs.get(mirrored, mirrored)} {name} {texts[1]}"
+        mirrored = ends[0][0].replace(">", "<")
+        return f"{ends[0][1]} {signs.get(mirrored, mirrored)} {name} {texts[1]}"
     tests = " and ".join(texts)
     return f"{name} {tests}" if name else tests
 
@@ -242,12 +240,14 @@ def _interval_words(feature: Feature, interval: Interval) -> str:
     return " but ".join(tests) or "not missing"
 
 
-def _ends(feature: Feature, interval: Interval) -> list[_End]:
-    """The tests at the interval's finite ends."""
-    ends = []
-    for end, usual, strict in zip(interval, (">", "<="), (">=", "<"), strict=True):
-        if math.isfinite(end):
-            bound = strict_bound(feature, end)
-            operator, bound = (usual, end) if bound is None else (strict, bound)
-            ends.append(_End(operator, threshold_text(feature, bound)))
-    return ends
+def _ends(feature: Feature, interval: Interval) -> list[tuple[str, str]]:
+    """The operator and the bound at each of the interval's finite ends."""
+    low, high = interval
+    ends = [_end(feature, low, ">", ">=")] if low > -math.inf else []
+    return [*ends, _end(feature, high, "<=", "<")] if high < math.inf else ends
+
+
+def _end(feature: Feature, end: float, usual: str, strict: str) -> tuple[str, str]:
+    if (bound := strict_bound(feature, end)) is None:
+        return usual, threshold_text(feature, end)
+    return strict, threshold_text(feature, bound)

@@ -39,9 +39,12 @@ class Outcomes:
         self.is_additive = not (plain or self._is_alone)
         self.has_labels = output.is_classifier and not self.is_additive
         self._label_indexes: dict[object, int] = {v: i for i, v in enumerate(output.labels)}
+        self._labels_at: dict[int, int] = {}
 
     def label_index(self, node: Node) -> int | None:
-        return self._label_indexes[self.value(node)] if self.has_labels else None
+        if self.has_labels and node.id not in self._labels_at:
+            self._labels_at[node.id] = self._label_indexes[self.value(node)]
+        return self._labels_at.get(node.id)
 
     def numbers(self, node: Node) -> list[float]:
         """The node's mean, or what it adds to the scores."""
@@ -102,10 +105,10 @@ class Outcomes:
     def is_adjusted(self) -> bool:
         """Whether smoothing or weights visibly part a leaf's probability from its rows' share."""
         return any(
-            percent(node.value[label]) != percent(confidence)
+            percent(node.value[label]) != percent(confidence or 0.0)
             for node in self.tree.nodes.values()
             if node.is_leaf and (label := self.label_index(node)) is not None
-            if (confidence := self.confidence(node)) is not None
+            if (confidence := self.confidence(node)) not in (None, node.value[label])
         )
 
     def spread(self, node: Node) -> str:

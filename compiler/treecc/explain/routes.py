@@ -6,7 +6,7 @@ no training row took are left out, and one sentence gives the general rule.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -62,14 +62,15 @@ class Routes:
                 steps.append(step)
         return steps
 
-    def leaves(self) -> Iterator[tuple[Node, Path]]:
-        """Each leaf that is shown, from left to right."""
+    def leaves(self, within: Container[int] | None = None) -> Iterator[tuple[Node, Path]]:
+        """Each leaf that is shown, from left to right. The walk keeps to the nodes `within`."""
         stack: list[tuple[Node, Path]] = [(self._tree.root, {})]
         while stack:
             node, path = stack.pop()
-            if node.is_leaf:
+            if node.feature is None:
                 yield node, path
-            stack += [(step.child, step.path) for step in reversed(self.steps(node, path))]
+            elif within is None or node.id in within:
+                stack += [(child, below) for child, _, below in reversed(self.steps(node, path))]
 
     @cached_property
     def unused_leaves(self) -> frozenset[int]:
@@ -87,9 +88,11 @@ class Routes:
         """Where the values go whose routes these splits leave out. Empty if they leave none out."""
         missing, unseen = set(), set()
         for node in splits:
-            most = max(child.rows or 0 for child in self._tree.children(node))
-            for child_id, values in self._tree.branches(node).items():
-                child = self._tree.nodes[child_id]
+            children = self._tree.children(node)
+            most = max([child.rows or 0 for child in children])
+            for child, values in zip(children, self._tree.branches(node).values(), strict=True):
+                if not (values.missing or values.unseen):
+                    continue
                 stops = self._is_unused(node, child, values)
                 fate = _STOPS if stops else _LARGEST if child.rows == most else _OTHER
                 if values.missing and not self._names_missing(node):

@@ -19,6 +19,8 @@ _FORMULA_START = ("=", "+", "-", "@")
 
 def visible(text: str) -> str:
     """`text` as typed, but with control characters spelt as escapes such as `\\n`."""
+    if text.isprintable():
+        return text
     return _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

@@ -23,6 +23,9 @@ BOOLEAN_WORDS = {
     for truth, word in enumerate(pair)
 }
 
+TOTALS_WORD = r"(grand )?totals?:?|sum|summe|gesamt|合计|总计"
+"""In any case, how a last row that adds up the others begins."""
+
 
 class Kind(StrEnum):
     NUMBER = "number"

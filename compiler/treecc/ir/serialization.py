@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 import numpy as np
@@ -48,17 +48,16 @@ class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=
     pass
 
 
-class ParseRecord(Record):
-    """How a column's text cells are read."""
-
-    trim: bool = False
-    missing: tuple[str, ...] = ()
-    decimal_comma: bool = False
-    thousands: str = ""
-    date_format: str | None = None
-    infinite: bool = False
-    booleans: bool = False
-    ignore_case: bool = False
+# As a record, it leaves out defaults and refuses unknown fields, which a dataclass would not.
+ParseRecord: Any = msgspec.defstruct(
+    "ParseRecord",
+    [
+        (name, kind, getattr(ParseOptions, name))
+        for name, kind in get_type_hints(ParseOptions).items()
+    ],
+    bases=(Record,),
+    namespace={"__doc__": "How a column's text cells are read."},
+)
 
 
 class FeatureRecord(Record):

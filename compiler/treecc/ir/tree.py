@@ -100,6 +100,16 @@ class Tree:
             yield node, depth
             stack += [(child, depth + 1) for child in reversed(self.children(node))]
 
+    def ancestors(self, nodes: Iterable[Node]) -> set[int]:
+        """The ids of the splits above any of `nodes`."""
+        found: set[int] = set()
+        stack = [node.id for node in nodes]
+        while stack:
+            parents = set(self.graph.predecessors(stack.pop())) - found
+            found |= parents
+            stack += parents
+        return found
+
     def bottom_up(self) -> list[Node]:
         """Every child before its parent."""
         return list(self.nodes.values())[::-1]

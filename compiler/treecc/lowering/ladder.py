@@ -61,56 +61,77 @@ class Step(NamedTuple):
     predicate: Predicate | None = None  # None for RETURN alone
 
 
-class _Block(NamedTuple):
-    node: Node
-    depth: int
-    # Sets of columns, one bit each: those read on the way, and those known not to be missing.
-    read: int
-    present: int
+_Block = tuple[Node, int, int, int]
+"""A node, its depth, and as bits the columns read on the way and those known not to be missing."""
 
 
 def ladder(
     model: ModelIR, tree: Tree, *, strict: bool = False, max_depth: int = 0, reread: bool = False
 ) -> list[Step]:
     """The steps of one of the model's trees. With `reread`, every split has a READ."""
+    return list(_steps(model, tree, strict, max_depth, reread))
+
+
+def ladder_within(model: ModelIR, tree: Tree, n_levels: int, *, strict: bool) -> list[Step]:
+    """Plainly nested as far as the limit allows, since only then do missing values need no test.
+
+    A tree may be too large for `n_levels` even so.
+    """
+    max_depth = n_levels
+    while max_depth:
+        steps = []
+        for step in _steps(model, tree, strict, max_depth, reread=False):
+            if step.depth >= n_levels:
+                break
+            steps.append(step)
+        else:
+            return steps
+        max_depth -= max(1, max_depth // 4)
+    return ladder(model, tree, strict=strict)
+
+
+def _steps(
+    model: ModelIR, tree: Tree, strict: bool, max_depth: int, reread: bool
+) -> Iterator[Step]:
     nodes = tree.nodes
     columns = {
         feature.name: (feature, 1 << position, _refusal(feature))
         for position, feature in enumerate(model.tested_features)
     }
-    steps: list[Step] = []
-    stack: list[Step | _Block] = [_Block(tree.root, 0, 0, -1 if strict else 0)]
+    stack: list[Step | _Block] = [(tree.root, 0, 0, -1 if strict else 0)]
     while stack:
         entry = stack.pop()
         if isinstance(entry, Step):
-            steps.append(entry)
+            yield entry
             continue
         node, depth, read, present = entry
         if node.feature is None:
-            steps.append(Step(Action.RETURN, depth, node))
+            yield Step(Action.RETURN, depth, node)
             continue
         feature, bit, refused = columns[node.feature]
         if reread or not read & bit:
-            steps.append(Step(Action.READ, depth, node, refused))
+            yield Step(Action.READ, depth, node, refused)
             read |= bit
         branches = tree.branches(node)
         fitting = (
             _unguarded(feature, branches, not present & bit) if depth < max_depth else branches
         )
         last = _heaviest(tree, fitting) if len(fitting) > 1 else next(iter(fitting))
-        pending: list[Step | _Block] = []
-        for child_id, predicate in _predicates(feature, branches, last, not present & bit):
+        stack.append(
+            (nodes[last], depth, read, present if branches[last].missing else present | bit)
+        )
+        for child_id, predicate in reversed(
+            [*_predicates(feature, branches, last, not present & bit)]
+        ):
             child = nodes[child_id]
             if child.feature is None:
-                pending.append(Step(Action.RETURN_IF, depth, child, predicate))
+                stack.append(Step(Action.RETURN_IF, depth, child, predicate))
             else:
                 known = present if branches[child_id].missing else present | bit
-                pending.append(Step(Action.ENTER_IF, depth, child, predicate))
-                pending.append(_Block(child, depth + 1, read, known))
-        known = present if branches[last].missing else present | bit
-        stack.append(_Block(nodes[last], depth, read, known))
-        stack += reversed(pending)
-    return steps
+                stack += (
+                    (child, depth + 1, read, known),
+                    Step(Action.ENTER_IF, depth, child, predicate),
+                )
 
 
 def _unguarded(feature: Feature, branches: Branches, may_be_missing: bool) -> Branches:
@@ -126,6 +147,9 @@ def _unguarded(feature: Feature, branches: Branches, may_be_missing: bool) -> Br
 def _heaviest(tree: Tree, branches: Branches) -> int:
     """Among equals, the child whose own test would be the clumsiest, then the last."""
     leaves, nodes = tree.leaves_below, tree.nodes
+    *_, second, first = sorted(branches, key=leaves.__getitem__)
+    if leaves[first] > leaves[second]:
+        return first
     # A split with one leaf outweighs a leaf: a strict read needs a block too.
     weights = [
         (leaves[child], nodes[child].feature is not None, values.unseen, values.missing, at, child)

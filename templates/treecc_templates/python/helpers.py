@@ -29,7 +29,7 @@ from numbers import Number
 from operator import add
 
 # Each program defines these for itself.
-AMBIGUOUS_YEARS = BOOLEAN_WORDS = ISO_8601 = NO_VALUE = None
+AMBIGUOUS_YEARS = BOOLEAN_WORDS = ISO_8601 = NO_VALUE = TOTALS_WORD = None
 CATEGORIES = COLUMNS = EXACT_NAMES = NAMES = None
 BASE_SCORES = COSTS = CUTOFFS = DIVISOR = SLOTS = TREES = UNSEEN = None
 CHILDREN = CODES = CUTS = MISSING_CHILDREN = SPLIT_IDS = SPLIT_INPUTS = STARTS = None
@@ -374,6 +374,23 @@ def column_names(header):
     return [n if n in EXACT_NAMES else absent.get(n.casefold(), n) for n in names]
 
 
+def without_totals(rows):
+    """Leaves out the last row if it starts with "Total", as no other row does."""
+    held, seen, totals = [], Counter(), re.compile(TOTALS_WORD, re.IGNORECASE)
+    for number, (line, cells) in enumerate(rows):
+        if held and "".join(cells).strip():
+            yield from held
+            held = []
+        if word := cells and totals.fullmatch(cells[0].strip()):
+            seen[word[0]] += 1
+        if held or (word and number and seen[word[0]] == 1):
+            held.append((line, cells))
+        else:
+            yield line, cells
+    if held:
+        print("Left out the last row, which holds totals.", file=sys.stderr)
+
+
 def print_predictions(rows, column, answer):
     _, header = next(rows, (0, []))
     names, unseen, examples = column_names(header), Counter(), {}
@@ -385,7 +402,7 @@ def print_predictions(rows, column, answer):
     output = argparse.Namespace(write=lambda line: sys.stdout.write(line[:-2] + "\n"))
     writer = csv.writer(output)
     writer.writerow([*header, column])
-    for line, cells in rows:
+    for line, cells in without_totals(rows):
         try:
             if len(cells) == len(names):
                 writer.writerow([*cells, answer(row := dict(zip(names, cells)))])

@@ -5,11 +5,12 @@ from __future__ import annotations
 import html
 import shutil
 import subprocess
+from functools import partial
 from itertools import accumulate, pairwise
 
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
 from treecc.backends.diagram.outline import Box, Outline
-from treecc.backends.diagram.picture import picture_outline
+from treecc.backends.diagram.picture import emitter
 from treecc.backends.diagram.wrapping import clipped, paragraph
 from treecc.errors import TreeccError, option, unknown_name
 from treecc.ir import ModelIR
@@ -24,18 +25,7 @@ _LEGEND_COLUMNS = 6
 _NOTE_CELLS = 110
 
 
-def emit(
-    model: ModelIR,
-    *,
-    tree: int = 0,
-    max_depth: int | None = None,
-    whole: bool = False,
-    all_routes: bool = False,
-) -> str:
-    return source(picture_outline(model, tree, max_depth, whole=whole, all_routes=all_routes))
-
-
-def source(outline: Outline) -> str:
+def _source(outline: Outline) -> str:
     cards = cards_of(outline.boxes)
     notes = [outline.caption, *outline.notes, *footnotes(cards)]
     return render(
@@ -48,6 +38,9 @@ def source(outline: Outline) -> str:
         nodes=map(_node, cards),
         edges=map(_edge, cards[1:]),
     )
+
+
+emit = emitter(_source)
 
 
 def _node(card: Card) -> tuple[Box, list[Line], list[tuple[str, int]], str]:
@@ -90,15 +83,8 @@ FORMATS = ("png", "pdf")
 _PNG_OPTIONS = ("-Gdpi=144", "-Gsize=200,200")
 
 
-def render_image(
-    model: ModelIR,
-    format: str,
-    *,
-    tree: int = 0,
-    max_depth: int | None = None,
-    whole: bool = False,
-    all_routes: bool = False,
-) -> bytes:
+def render_image(model: ModelIR, format: str, **options: object) -> bytes:
+    """Takes the options of `emit`."""
     if format not in FORMATS:
         raise unknown_name("image format", format, FORMATS)
     program = shutil.which("dot")
@@ -107,7 +93,10 @@ def render_image(
             f"{format.upper()} needs Graphviz, whose program 'dot' is not on the PATH; "
             "install it, or use the target 'svg', which needs nothing"
         )
-    outline = picture_outline(model, tree, max_depth, whole=whole, all_routes=all_routes)
+    return emitter(partial(_drawn, program, format))(model, **options)
+
+
+def _drawn(program: str, format: str, outline: Outline) -> bytes:
     if len(outline.boxes) > MAX_NODES_DRAWN:
         deepest = outline.deepest_within(MAX_NODES_DRAWN)
         raise TreeccError(
@@ -115,7 +104,7 @@ def render_image(
             f"cut the tree with {option('max_depth', deepest)}, or use the target 'svg' or 'html'"
         )
     command = [program, f"-T{format}", *(_PNG_OPTIONS if format == "png" else ())]
-    drawn = subprocess.run(command, input=source(outline).encode(), capture_output=True)
+    drawn = subprocess.run(command, input=_source(outline).encode(), capture_output=True)
     if drawn.returncode:
         raise TreeccError(f"Graphviz failed: {drawn.stderr.decode(errors='replace').strip()}")
     return drawn.stdout

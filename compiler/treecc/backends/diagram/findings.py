@@ -162,15 +162,20 @@ class Findings:
         return self._outline.is_adjusted and not is_weighted
 
     @cached_property
-    def leaves(self) -> list[tuple[Node, Path]]:
+    def leaves(self) -> list[Node]:
         """A tree of an ensemble decides nothing by itself, so it has no segments."""
-        return list(self._outline.routes.leaves()) if self._model.is_single_tree else []
+        if not self._model.is_single_tree:
+            return []
+        tree, unused = self._outline.tree, self._outline.routes.unused_leaves
+        return [node for node, _ in tree.preorder() if node.is_leaf and node.id not in unused]
 
     @cached_property
     def segments(self) -> list[Segment]:
         """Of the largest leaves, if there are very many."""
-        largest = heapq.nlargest(_MAX_SEGMENTS, self.leaves, key=lambda pair: pair[0].rows or 0)
-        segments = [self._segment(leaf, path) for leaf, path in largest]
+        largest = heapq.nlargest(_MAX_SEGMENTS, self.leaves, key=lambda leaf: leaf.rows or 0)
+        reached = self._outline.routes.leaves(self._outline.tree.ancestors(largest))
+        paths = {leaf.id: path for leaf, path in reached}
+        segments = [self._segment(leaf, paths[leaf.id]) for leaf in largest]
         if self.is_classifier and self.rated_label is None:
             return segments
         return sorted(segments, key=lambda segment: (segment.leaf.rows == 0, -segment.length))
@@ -191,9 +196,8 @@ class Findings:
     def _training_quality(self) -> Quality:
         """A single tree's leaves say how it does on its own training rows."""
         outline, size = self._outline, len(self._labels)
-        leaves = [leaf for leaf, _ in self.leaves]
         matrix = [[0] * size for _ in range(size)]
-        for leaf in leaves:
+        for leaf in self.leaves:
             if not leaf.counts or (answer := outline.label_index(leaf)) is None:
                 return Quality([], [], is_held_out=False)
             for label, count in enumerate(leaf.counts):

@@ -6,10 +6,9 @@ import re
 
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
 from treecc.backends.diagram.outline import Box, Outline
-from treecc.backends.diagram.picture import picture_outline
+from treecc.backends.diagram.picture import emitter
 from treecc.backends.diagram.wrapping import clipped, paragraph
 from treecc.errors import TreeccError, option_name
-from treecc.ir import ModelIR
 from treecc.templating import render
 
 # Mermaid's defaults for maxEdges and maxTextSize, which a diagram cannot raise for itself.
@@ -27,15 +26,7 @@ _STILL_SPECIAL = re.compile(r"(?<=\\)(?=n)|(?<=\$)(?=\$)|(?<=:)(?=fa-)")
 _TAGS = {"title": "b", "mark": "b", "note": "i", "cut": "i"}
 
 
-def emit(
-    model: ModelIR,
-    *,
-    tree: int = 0,
-    max_depth: int | None = None,
-    whole: bool = False,
-    all_routes: bool = False,
-) -> str:
-    outline = picture_outline(model, tree, max_depth, whole=whole, all_routes=all_routes)
+def _within_limits(outline: Outline) -> str:
     if len(outline.boxes) <= _MAX_EDGES:
         text = _flowchart(outline)
         if len(text.encode("utf-16-le")) <= 2 * _MAX_CHARACTERS:
@@ -44,6 +35,9 @@ def emit(
         f"Mermaid draws at most {_MAX_EDGES} edges and {_MAX_CHARACTERS:,} characters; "
         f"show less of the tree with {option_name('max_depth')}, or use the target 'svg' or 'html'"
     )
+
+
+emit = emitter(_within_limits)
 
 
 def _flowchart(outline: Outline) -> str:

@@ -82,6 +82,7 @@ class Outline(Outcomes):
         self._in_ascii = in_ascii
         self._short_labels = [clipped(text) for text in self.label_texts]
         self._children: dict[int, list[Box]] = {}
+        self._colours: dict[int, tuple[str, str]] = {}
 
     @cached_property
     def boxes(self) -> list[Box]:
@@ -185,7 +186,7 @@ class Outline(Outcomes):
         return boxes
 
     def _opens(self, box: Box, kept: Container[int]) -> bool:
-        return any(child.id in kept for child in self.tree.children(box.node))
+        return any(map(kept.__contains__, self.tree.branches(box.node)))
 
     @cached_property
     def _root(self) -> Box:
@@ -276,6 +277,11 @@ class Outline(Outcomes):
 
     def colours(self, node: Node) -> tuple[str, str]:
         """The colour of the node's answer, and its fill."""
+        if node.id not in self._colours:
+            self._colours[node.id] = self._colours_of(node)
+        return self._colours[node.id]
+
+    def _colours_of(self, node: Node) -> tuple[str, str]:
         label = self.label_index(node)
         if label is not None and len(self.label_texts) > 2:
             colour = self.label_colours[label]

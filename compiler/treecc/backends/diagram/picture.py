@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes, text_height, text_width
 from treecc.backends.diagram.layout import centres
@@ -12,11 +13,16 @@ from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.wrapping import clipped, paragraph
 from treecc.ir import ModelIR
 
+T = TypeVar("T")
+
 MARGIN = 20
 # Scaled to a slide, a picture of this size has text of 7 to 9 points.
 _SLIDE_WIDTH, _SLIDE_HEIGHT = 1600, 1000
 _MAX_BRANCHES_ON_SLIDE = 16
 _MAX_NODES_ON_SLIDE = 80
+_MAX_LEAVES_NEVER_CUT = (
+    6  # cutting so small a tree would save a row of boxes, and puzzle its reader
+)
 _BRANCH_HEIGHT = 34  # from a box down to the labels of its branches
 _SWATCH = 18
 _MIN_TEXT_WIDTH, _CELL_WIDTH = 560, 7
@@ -76,16 +82,26 @@ class Picture:
         return y
 
 
-def picture_outline(
-    model: ModelIR, tree: int, max_depth: int | None, *, whole: bool, all_routes: bool
-) -> Outline:
-    """Unless the caller says how much to show, as much as fits on a slide."""
-    outline = Outline(model, tree, max_depth, all_routes=all_routes)
-    if max_depth is None and not whole:
-        is_small = len(outline.tree.nodes) <= _MAX_NODES_ON_SLIDE
-        if not (is_small and _fits_slide(outline)):
-            outline.crop_to_largest(partial(_fitting_branches, outline))
-    return outline
+def emitter(draw: Callable[[Outline], T]) -> Callable[..., T]:
+    """A target, with the options that all pictures share."""
+
+    def emit(
+        model: ModelIR,
+        *,
+        tree: int = 0,
+        max_depth: int | None = None,
+        whole: bool = False,
+        all_routes: bool = False,
+    ) -> T:
+        """Unless the caller says how much to show, as much as fits on a slide."""
+        outline = Outline(model, tree, max_depth, all_routes=all_routes)
+        if max_depth is None and not whole and outline.tree.n_leaves > _MAX_LEAVES_NEVER_CUT:
+            is_small = len(outline.tree.nodes) <= _MAX_NODES_ON_SLIDE
+            if not (is_small and _fits_slide(outline)):
+                outline.crop_to_largest(partial(_fitting_branches, outline))
+        return draw(outline)
+
+    return emit
 
 
 def _fitting_branches(outline: Outline, kept: set[int], children: list[Box]) -> list[Box]:

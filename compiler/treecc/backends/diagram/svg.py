@@ -6,20 +6,12 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from treecc.backends.diagram.cards import PADDING, STYLES, Line
-from treecc.backends.diagram.picture import MARGIN, Picture, Place, picture_outline
-from treecc.ir import ModelIR
+from treecc.backends.diagram.outline import Outline
+from treecc.backends.diagram.picture import MARGIN, Picture, Place, emitter
 from treecc.templating import render
 
 
-def emit(
-    model: ModelIR,
-    *,
-    tree: int = 0,
-    max_depth: int | None = None,
-    whole: bool = False,
-    all_routes: bool = False,
-) -> str:
-    outline = picture_outline(model, tree, max_depth, whole=whole, all_routes=all_routes)
+def _drawing(outline: Outline) -> str:
     return render(
         "svg/tree.svg.jinja",
         picture=Picture(outline),
@@ -29,6 +21,9 @@ def emit(
         stacked=_stacked,
         segments=_segments,
     )
+
+
+emit = emitter(_drawing)
 
 
 def _stacked(lines: list[Line], top: float) -> Iterator[tuple[Line, float]]:

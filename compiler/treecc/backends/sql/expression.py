@@ -13,7 +13,7 @@ from treecc.backends.sql.columns import SqlInputs, read_columns
 from treecc.backends.sql.conditions import SqlColumn
 from treecc.backends.sql.dialects import Dialect
 from treecc.ir import ModelIR, Node, Tree, ValueType
-from treecc.lowering.ladder import Action, Step, ladder
+from treecc.lowering.ladder import Action, ladder_within
 from treecc.lowering.program import Program
 from treecc.passes import Preserve, optimise
 from treecc.templating import render
@@ -178,7 +178,7 @@ class _CaseWriter:
         # Blocks past the dialect's depth stay in their parent, behind the conditions that led in.
         flattened: list[str] = []
         opened = 0  # the line that began the innermost CASE
-        steps = self._steps(tree)
+        steps = ladder_within(self.model, tree, self.max_depth, strict=self.strict)
         unit = "  " if len(steps) <= _MAX_STEPS_WIDELY_INDENTED else " "
         for action, depth, node, predicate in steps:
             if action is Action.READ and not self.strict:
@@ -205,16 +205,6 @@ class _CaseWriter:
                 result = "NULL" if action is Action.READ else leaf(node)
             lines.append(f"{indent}WHEN {test} THEN {result}")
         return "\n".join(lines)
-
-    def _steps(self, tree: Tree) -> list[Step]:
-        """Nested as far as the limit allows, since only then do missing values need no test."""
-        plain_levels = self.max_depth
-        while True:
-            steps = ladder(self.model, tree, strict=self.strict, max_depth=plain_levels)
-            excess = max(step.depth for step in steps) + 1 - self.max_depth
-            if excess <= 0 or not plain_levels:
-                return steps
-            plain_levels = max(plain_levels - max(excess, plain_levels // 4), 0)
 
 
 def _close(lines: list[str], opened: int, depth: int, indent: str, otherwise: str) -> None:

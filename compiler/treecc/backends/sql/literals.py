@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 from treecc.backends.sql.dialects import Dialect
 from treecc.errors import TreeccError, option
@@ -115,9 +116,12 @@ def digits(dialect: Dialect, value: float) -> str:
     SQLite rounds to 64 bits and then to 53, so a decimal that lies nearly half-way between two
     doubles can end up on the wrong one. Eighteen digits are never that far out.
     """
+    return _digits_rounded_twice(value) if dialect.numbers.rounds_twice and value else repr(value)
+
+
+@lru_cache(maxsize=1 << 14, typed=True)  # a forest repeats its thresholds and its shares
+def _digits_rounded_twice(value: float) -> str:
     shortest = repr(value)
-    if not dialect.numbers.rounds_twice or not value:
-        return shortest
     spacing = math.ulp(math.nextafter(value, 0))
     error = abs(float(Decimal(shortest) - Decimal(value)))
     margin = 0.495 if 1e-9 < abs(value) < 1e22 else 0.4  # larger powers of ten are inexact too
