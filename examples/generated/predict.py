@@ -10,6 +10,7 @@ import csv
 import gzip
 import io
 import math
+import re
 import signal
 import sys
 import zlib
@@ -164,6 +165,23 @@ def column_names(header):
     return [n if n in EXACT_NAMES else absent.get(n.casefold(), n) for n in names]
 
 
+def without_totals(rows):
+    """Leaves out the last row if it starts with "Total", as no other row does."""
+    held, seen, totals = [], Counter(), re.compile(TOTALS_WORD, re.IGNORECASE)
+    for number, (line, cells) in enumerate(rows):
+        if held and "".join(cells).strip():
+            yield from held
+            held = []
+        if word := cells and totals.fullmatch(cells[0].strip()):
+            seen[word[0]] += 1
+        if held or (word and number and seen[word[0]] == 1):
+            held.append((line, cells))
+        else:
+            yield line, cells
+    if held:
+        print("Left out the last row, which holds totals.", file=sys.stderr)
+
+
 def print_predictions(rows, column, answer):
     _, header = next(rows, (0, []))
     names, unseen, examples = column_names(header), Counter(), {}
@@ -175,7 +193,7 @@ def print_predictions(rows, column, answer):
     output = argparse.Namespace(write=lambda line: sys.stdout.write(line[:-2] + "\n"))
     writer = csv.writer(output)
     writer.writerow([*header, column])
-    for line, cells in rows:
+    for line, cells in without_totals(rows):
         try:
             if len(cells) == len(names):
                 writer.writerow([*cells, answer(row := dict(zip(names, cells)))])
@@ -235,6 +253,7 @@ PROBABILITIES = {leaf: [n / sum(rows) for n in rows] for leaf, rows in COUNTS.it
 UNSEEN = object()
 # The node above each node.
 PARENTS = {1: 0, 2: 0, 3: 1, 4: 1, 5: 4, 6: 4, 7: 6, 8: 6, 9: 7, 10: 7}
+TOTALS_WORD = "(grand )?totals?:?|sum|summe|gesamt|合计|总计"
 # In a header, these never stand for a column in another case.
 EXACT_NAMES = COLUMNS
 # fmt: on
