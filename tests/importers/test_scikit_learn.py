@@ -181,3 +181,9 @@ def test_a_score_that_is_not_finite_is_refused():
     fitted.tree_.value[-1] = np.nan
     with pytest.raises(TreeccError, match="finite"):
         import_model(fitted)
+
+
+def test_only_splits_have_thresholds():
+    fitted = tree.DecisionTreeClassifier().fit([[0, 5], [1, 5]], [0, 1])
+    found = import_model(fitted).thresholds
+    assert {name: list(cuts) for name, cuts in found.items()} == {"x0": [pytest.approx(0.5)]}

@@ -63,6 +63,7 @@ class _AllNodes:
         self._starts = np.cumsum([0, *(len(tree.input) for tree in trees)]).tolist()
         self._input = np.concatenate([tree.input for tree in trees], dtype=np.int32)
         self._threshold = np.concatenate([tree.threshold for tree in trees])
+        self._threshold[self._input == NO_NODE] = np.nan  # libraries leave other numbers there
         self._missing_left = np.concatenate([tree.missing_left for tree in trees])
         self._left_codes = {
             start + node: codes
