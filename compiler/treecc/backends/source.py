@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import keyword
 import math
 import textwrap
@@ -13,7 +14,7 @@ from treecc.explain.conditions import strict_bound
 from treecc.explain.text import amount, counted, percent, visible
 from treecc.ir import Branches, Feature, Interval, ModelIR, Node, Value, ValueSet
 from treecc.ir.parsing import datetime_at
-from treecc.ir.source import COLUMN, GROW, LEAF, MISSING, PRAGMA, PRAGMA_OPTIONS, TreeSource
+from treecc.ir.source import COLUMN, GROW, LEAF, MISSING, PRAGMA, PRAGMA_OPTIONS
 from treecc.options import decision_of, orders_of, stored_options
 from treecc.passes import optimise
 from treecc.templating import render
@@ -36,8 +37,8 @@ def emit(model: ModelIR) -> str:
         lines=_lines(optimise(model, preserve="leaves"), is_plain=_counts_decide(pragmas)),
     )
     try:
-        TreeSource(text, "the source")
-    except TreeccError:
+        ast.parse(text)
+    except (SyntaxError, RecursionError, MemoryError):
         raise TreeccError(
             "this tree is too deep, or a split too wide, for Python's parser to read its source"
         ) from None

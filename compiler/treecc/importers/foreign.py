@@ -261,8 +261,8 @@ def raw_columns(
         if not is_frame and like.shape[1] != count:
             raise TreeccError(f"the model reads {count} columns, but like has {like.shape[1]}")
         if not is_frame:
-            float32 = range(count if like.dtype == np.float32 else 0)
-            return replace(raw_columns(stored, count, None, sparse), float32=float32)
+            narrow = range(count if like.dtype == np.float32 else 0)
+            return replace(raw_columns(stored, count, None, sparse), float32=narrow)
     if like is None:
         made_up = (f"x{column}" for column in range(count))
         return RawColumns(

@@ -50,10 +50,15 @@ def read_as_fitted(read: Callable[[RawColumns], ForeignModel], columns: RawColum
     unknown = {source.column for source in model.inputs if _has_unknown_type(source)}
     narrow_columns = replace(columns, float32=float32 | unknown)
     narrow = read(narrow_columns)
-    found = [_evidence(model.inputs[n], narrow.inputs[n], cuts[n], model.float32) for n in cuts]
-    misses, by_chance, conflicts = np.sum(found, axis=0)
-    # A few cuts are no training value: XGBoost's outermost ones only set missing values apart.
-    if not conflicts or (model.float32 and misses > by_chance / 4):
+    found = np.zeros(len(_Evidence._fields))
+    for n in sorted(cuts, key=lambda n: -len(cuts[n])):
+        found += _evidence(model.inputs[n], narrow.inputs[n], cuts[n], model.float32)
+        misses, by_chance, conflicts = found
+        # A few cuts are no training value: XGBoost's outermost ones only set missing values apart.
+        is_ruled_out = model.float32 and misses > by_chance / 4
+        if by_chance >= _DECISIVE_MISSES and (conflicts or is_ruled_out):
+            break
+    if is_ruled_out or not conflicts:
         return Reading(model, columns)
     if model.float32 and by_chance < _DECISIVE_MISSES:
         inputs = list(map(_higher, model.inputs, narrow.inputs))
