@@ -35,7 +35,7 @@ assert (numba.config.CACHE_DIR, gc.isenabled()) == before
 
 
 @pytest.fixture
-def toy(tmp_path):
+def toy(slow, tmp_path):
     (tmp_path / "toy").mkdir()
     for name, text in SOURCES.items():
         (tmp_path / "toy" / name).write_text(text)
