@@ -43,8 +43,6 @@ def option(keyword: str, value: object = None) -> str:
     name = option_name(keyword)
     if _flags.get() is None:
         return f"{name}=" if value is None else f"{name}={value!r}"
-    if value is False:
-        return option_name(f"no_{keyword}")
     return name if value is None or value is True else f"{name} {shlex.quote(str(value))}"
 
 

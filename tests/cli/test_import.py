@@ -76,8 +76,6 @@ def test_sparse_says_that_zeros_were_missing(tmp_path):
     fitted = xgb.XGBRegressor(n_estimators=1).fit(matrix, [0, 1] * 5)
     fitted.save_model(tmp_path / "m.json")
     assert "import it with --sparse" in run_cli("import", tmp_path / "m.json").stderr
-    assert "if not, with --no-sparse" in run_cli("import", tmp_path / "m.json").stderr
-    assert run_cli("import", tmp_path / "m.json", "--no-sparse").exit_code == 0
     run_cli("import", tmp_path / "m.json", "--sparse", "-o", tmp_path / "model.json")
     found, _ = answers(load(tmp_path / "model.json"), pd.DataFrame({"x0": [0.0, 1.0] * 5}))
     assert_close(found, fitted.predict(matrix), True)

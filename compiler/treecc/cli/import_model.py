@@ -26,10 +26,10 @@ from treecc.explain.text import counted, leaves_text
     help="The name of the predicted column, for diagrams and evaluate. Default: target.",
 )
 @click.option(
-    "--sparse/--no-sparse",
+    "--sparse/--dense",
     default=None,
     help="Whether the model was fitted on a sparse matrix, whose zeros XGBoost takes for missing "
-    "values. Needed where its splits leave that open.",
+    "values. Default: dense.",
 )
 def command(
     file: str, output: str | None, columns: str | None, target: str | None, sparse: bool | None

@@ -54,12 +54,6 @@ class DerivedColumn:
     def is_tabulated(self) -> bool:
         return self.other is not None
 
-    @property
-    def keeps_zero(self) -> bool:
-        """Whether it may be a column of a sparse matrix that the user made."""
-        with np.errstate(all="ignore"):
-            return not (self.is_tabulated or self.sparse or self.curved(np.zeros(1)).item())
-
     def refused(self, fault: str) -> DerivedColumn:
         return replace(self, fault=self.fault or fault)
 

@@ -45,8 +45,6 @@ _LINKS = {
     **dict.fromkeys(("multi:softprob", "multi:softmax"), Link.SOFTMAX),
 }
 _EXACTLY_ZERO = (math.nextafter(0, -1), 0.0)
-_MARGIN = 1e-5  # XGBoost's outermost cuts lie this far beyond 0, or twice the largest value
-_CUTS_THAT_SHOW_A_SIGN = 8
 _UNSEEN_CODE = -1.0  # in no split's set, so it goes left
 # By the `type` of a column's categories. UBJSON holds the unsigned ones in signed integers.
 _INTEGER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
@@ -153,8 +151,12 @@ class XGBoostModel:
             trees.append(replace(tree, weight=weights[number], score_index=score_index))
         if n_scores > sum(tree.value.shape[1] for tree in trees):
             raise ValueError("it has too few trees")
-        if columns.sparse is None:
-            self._require_dense(trees, inputs, columns)
+        if columns.sparse is None and inputs is columns.inputs and self._may_be_sparse(trees):
+            logging.getLogger("treecc").warning(
+                "XGBoost does not record whether it was fitted on a sparse matrix, whose zeros it "
+                "takes for missing. Zeros are read as numbers; if it was, import it with %s.",
+                option("sparse", True),
+            )
         lists: dict[int, Any] = {**(columns.category_lists(inputs) or {})}
         for index, stored in enumerate(model.get("cats", {}).get("enc", ())):
             if (categories := _categories(stored, self.version)) is None:
@@ -172,36 +174,19 @@ class XGBoostModel:
             takes_new_categories=False,
         )
 
-    def _require_dense(
-        self, trees: Sequence[ForeignTree], inputs: Sequence[DerivedColumn], columns: RawColumns
-    ) -> None:
-        """A sparse matrix gives the very same model as an array with NaN in place of its zeros.
+    def _may_be_sparse(self, trees: Sequence[ForeignTree]) -> bool:
+        """A sparse matrix has no names, and its gaps show in the splits.
 
-        It holds counts, flags or weights, so gaps in columns without negative numbers are refused.
+        Without gaps no split sends them left, or cuts at 2 * largest + 0.00001 to set them apart.
         """
-        is_bare = inputs is columns.inputs
-        was_frame = self._learner.get("feature_types") if is_bare else columns.stored is not None
-        if was_frame or self._missing == 0:
-            return
-        splits = np.concatenate([tree.input for tree in trees])
-        cuts = np.concatenate([tree.threshold for tree in trees])[splits != NO_NODE]
-        left = np.concatenate([tree.missing_left for tree in trees])[splits != NO_NODE]
-        splits = splits[splits != NO_NODE]
-        # Without gaps, all splits have the same default. A cut past the largest value parts them.
-        only_gaps = abs(cuts % 2 - _MARGIN) < _MARGIN / 5
-        has_gaps = only_gaps | (left if self.version >= (2,) or not left.all() else False)
-        suspects = {index for index in set(splits[has_gaps].tolist()) if inputs[index].keeps_zero}
-        if not suspects:
-            return
-        cause = (
-            "XGBoost does not record whether it was fitted on a sparse matrix, whose zeros it "
-            f"takes for missing values. If it was, import it with {option('sparse', True)}"
+        if self.names is not None or self._missing == 0:
+            return False
+        return any(
+            (
+                (tree.missing_left | (abs(tree.threshold % 2 - 1e-5) < 2e-6)) & (tree.input >= 0)
+            ).any()
+            for tree in trees
         )
-        signed = suspects.intersection(splits[cuts < -2 * _MARGIN].tolist())
-        tells = only_gaps.any() or len(np.unique(cuts)) >= _CUTS_THAT_SHOW_A_SIGN
-        if tells and 2 * len(signed) < len(suspects):
-            raise cannot_import("this model", f"{cause}; if not, with {option('sparse', False)}")
-        logging.getLogger("treecc").warning("Zeros are read as numbers. %s.", cause)
 
     @property
     def _best_iteration(self) -> int | None:
