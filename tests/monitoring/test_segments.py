@@ -97,6 +97,18 @@ def test_the_command_prints_three_forms_and_fails_past_a_limit(model, later, dri
     assert as_json["psi"] == wanted.attrs["psi"]
 
 
+def test_a_few_rows_without_drift_are_not_called_a_shift(model, later, folder):
+    model.save("model.json")
+    few = [later[start : start + 25] for start in range(0, 800, 25)]
+    found = [model.segments(rows).attrs for rows in few]
+    assert all(attrs["psi"] <= attrs["psi_by_chance"] for attrs in found)
+    furthest = int(np.argmax([attrs["psi"] for attrs in found]))
+    assert found[furthest]["psi"] > 0.25
+    few[furthest].to_csv("few.csv", index=False)
+    assert "too few rows to tell" in run_cli("segments", "model.json", "few.csv").stdout
+    assert model.segments(later).attrs["psi_by_chance"] < 0.1
+
+
 def test_a_rule_is_no_formula_in_a_spreadsheet(folder):
     table = pd.DataFrame({"=1+1": [1.5, 2.5] * 10, "y": [*"ab"] * 10})
     treecc.train(table, algorithm="cart").save("model.json")

@@ -74,6 +74,13 @@ def command(
         sys.exit(1)
 
 
+def _verdict(psi: float, by_chance: float | None) -> str:
+    limit = next(limit for limit in _PSI_WORDS if psi >= limit)
+    if limit and by_chance and psi <= by_chance:
+        return f"too few rows to tell, since chance alone gives up to {by_chance:.3f}"
+    return _PSI_WORDS[limit]
+
+
 def _lines(found: Segmentation) -> Iterator[str]:
     table = found.leaves
     rate = "mean" if found.positive is None else "rate"
@@ -107,8 +114,7 @@ def _lines(found: Segmentation) -> Iterator[str]:
     if found.ks is not None:
         yield f"KS {found.ks:.3f}"
     if found.psi is not None:
-        word = next(word for limit, word in _PSI_WORDS.items() if found.psi >= limit)
-        yield f"PSI {found.psi:.3f} over the leaves: {word}"
+        yield f"PSI {found.psi:.3f} over the leaves: {_verdict(found.psi, found.psi_by_chance)}"
     if found.shifts:
         yield "Splits whose traffic moved most"
         yield from (f"  {shift}" for shift in found.shifts[:_MAX_SHIFTS_LISTED])

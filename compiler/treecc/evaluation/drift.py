@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treecc.explain.conditions import branch_condition, condition_symbols
 from treecc.explain.text import percent
@@ -18,6 +19,7 @@ from treecc.tables.dataset import Dataset
 # A share must move this far, and by this many standard errors: a tree has many splits to look at.
 _MIN_SHIFT, _MIN_STANDARD_ERRORS = 0.1, 4
 _ROWS_IN_EMPTY_LEAF = 0.5  # the logarithm of none is undefined
+_DRAWS_BY_CHANCE = 99  # a table without drift is above them all once in a hundred times
 _MAX_TREES, _MAX_COLUMNS = 5, 3
 
 
@@ -38,14 +40,25 @@ class Shift(NamedTuple):
         )
 
 
-def population_stability(tree: Tree, rows_by_leaf: Mapping[int, int]) -> float | None:
-    """The population stability index over the leaves; None if the tree has no counts."""
+def population_stability(tree: Tree, rows_by_leaf: Mapping[int, int]) -> tuple[float, float] | None:
+    """The population stability index over the leaves, and how high chance alone takes it.
+
+    None if the tree has no counts.
+    """
     leaves = [node for node in tree.nodes.values() if node.is_leaf]
     if not tree.root.rows or any(leaf.rows is None for leaf in leaves):
         return None
-    counts = np.array([(leaf.rows, rows_by_leaf.get(leaf.id, 0)) for leaf in leaves], float)
-    counts = counts[counts.any(axis=1)]
-    then, now = (np.maximum(counts, _ROWS_IN_EMPTY_LEAF) / counts.sum(axis=0)).T
+    counts = np.array([(leaf.rows, rows_by_leaf.get(leaf.id, 0)) for leaf in leaves]).T
+    sizes, pooled = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
+    generator = np.random.default_rng(0)
+    alike = (generator.multinomial(sizes, pooled) for _ in range(_DRAWS_BY_CHANCE))
+    return _stability_index(counts), max(map(_stability_index, alike))
+
+
+def _stability_index(counts: NDArray[np.int64]) -> float:
+    """Of the rows in each leaf: (2, leaves), in training and now."""
+    counts = counts[:, counts.any(axis=0)]
+    then, now = np.maximum(counts, _ROWS_IN_EMPTY_LEAF) / counts.sum(axis=1, keepdims=True)
     return float(((now - then) * np.log(now / then)).sum())
 
 

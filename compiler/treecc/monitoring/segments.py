@@ -33,6 +33,7 @@ class Segmentation:
     positive: Value | None  # None for regression
     ks: float | None
     psi: float | None
+    psi_by_chance: float | None  # so many rows without any drift stay below this
     shifts: list[Shift]
     columns: list[ColumnChange]
 
@@ -49,12 +50,14 @@ def segment(
     traffic = count_traffic(model, outcomes.number, data, source)
     by_leaf = {leaf: int(rows) for leaf, rows in traffic.rows.items()}
     output, n_rows = model.output, sum(by_leaf.values())
+    psi, psi_by_chance = population_stability(outcomes.tree, by_leaf) or (None, None)
     return Segmentation(
         _table(outcomes, traffic, lowest_first),
         n_rows,
         output.labels[model.positive_index] if output.is_classifier else None,
         _ks(outcomes, traffic) if outcomes.has_labels else None,
-        population_stability(outcomes.tree, by_leaf),
+        psi,
+        psi_by_chance,
         shifts(model, outcomes.tree, by_leaf),
         _changed_columns(model, traffic, n_rows),
     )
