@@ -52,11 +52,13 @@ def parse_cell(feature: Feature, cell: object) -> Value | None:
     elif _is_null(cell):
         return None
     value = _value(feature, cell)
-    return None if feature.parsing.missing and value in missing_values(feature) else value
+    return None if value in missing_values(feature) else value
 
 
 def missing_values(feature: Feature) -> tuple[Value, ...]:
     """What spellings of missing such as -999 become once a loader has typed their column."""
+    if not feature.parsing.missing:
+        return ()
     example = feature.categories[:1]
     return _missing_values(feature.kind, example, feature.parsing, feature.time_zone)
 

@@ -15,7 +15,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -370,7 +371,7 @@ class FrameTyper:
 
     def _cleaned(self, column: Typed) -> Typed:
         """Text categories unpadded, in their usual case, and less the spellings of missing."""
-        name, given = column.feature.name, list(map(str, column.feature.categories))
+        name, given = column.feature.name, cast(list[str], list(column.feature.categories))
         texts = [text.strip(" ") for text in given]
         # Labels are given back as the frame has them, and what its padding tells apart stays so.
         if name == self._asked.target or len(set(texts)) < len(texts):
@@ -392,7 +393,7 @@ def unparsed_columns(columns: Mapping[str, Cells], missing: Collection[str] = ()
 def _is_unparsed(cells: Cells, missing: Collection[str]) -> bool:
     if cells.dtype.kind not in "OU" or isinstance(cells, pd.Categorical):
         return False
-    head = map(cells.__getitem__, range(min(len(cells), _FIRST_CELLS)))
+    head = islice(cells, _FIRST_CELLS)
     texts = (cell.strip(" ") for cell in head if isinstance(cell, str) and cell not in missing)
     first = next((text for text in texts if text and text.lower() not in NA_TOKENS), None)
     if (first and not grammar.is_like_a_quantity(first)) or (held := _as_written(cells)) is None:
@@ -451,7 +452,7 @@ def _type_values(name: str, cells: Cells, parsing: ParseOptions, as_categories: 
     if parsing.missing:
         blanked = ["" if isinstance(c, str) and c in parsing.missing else c for c in found.cells]
         found = found._replace(cells=blanked)
-    if not all(type(cell) is str for cell in found.cells):
+    if not _are_all(str, found.cells):
         if any(isinstance(cell, _NO_ORDER) for cell in found.cells):
             raise Unusable("holds lists, records or bytes")
         known = [cell for cell in found.cells if not _is_missing(cell)]
@@ -496,31 +497,31 @@ def categories_of(name: str, found: DictionaryColumn, parsing: ParseOptions) -> 
     """A categorical column of the distinct cells that some row holds."""
     codes, cells, all_in_use = found
     in_use = cells if all_in_use else _in_use(found)
-    if all_in_use and _are_too_many_texts(cells):  # refused or left out, so not worth sorting
+    is_text = _are_all(str, cells)
+    if is_text and all_in_use and _are_too_many(cells):  # refused or left out, so left unsorted
         return Typed(Feature(name, Kind.CATEGORY, tuple(cells), parsing), codes)
     feature = _category_feature(name, in_use, parsing)
-    if all(type(cell) is str for cell in cells):
-        values: Iterable[Value | None] = (cell or None for cell in cells)
+    values: list[Value | None]
+    if is_text:
+        values = [cell or None for cell in cells]
     else:
         as_typed = replace(feature, parsing=_AS_TYPED)
-        values = (parse_cell(as_typed, cell) for cell in cells)
+        values = [parse_cell(as_typed, cell) for cell in cells]
     if blanks := missing_values(feature):
-        values = (None if value in blanks else value for value in values)
+        values = [None if value in blanks else value for value in values]
         kept = tuple(value for value in feature.categories if value not in blanks)
         feature = replace(feature, categories=kept)
     return Typed(feature, recode(codes, codes_of(feature, values)))
 
 
-def _category_feature(
-    name: str, cells: Sequence[Any], parsing: ParseOptions = _AS_TYPED
-) -> Feature:
+def _category_feature(name: str, cells: Sequence[Any], parsing: ParseOptions) -> Feature:
     """The feature whose categories are these distinct cells. Mixed types are read as text."""
-    if all(type(cell) is str for cell in cells):
+    if _are_all(str, cells):
         texts = set(cells) - {""}
         # Such a column is refused or left out, so its order does not matter.
         ordered = sorted(texts) if len(texts) <= MAX_CATEGORIES else texts
         return Feature(name, Kind.CATEGORY, tuple(ordered), parsing)
-    if all(type(cell) is int for cell in cells):
+    if _are_all(int, cells):
         return Feature(name, Kind.CATEGORY, tuple(sorted(set(cells))), parsing)
     known = [cell for cell in cells if not _is_missing(cell)]
     if known and all(isinstance(cell, bool | np.bool_) for cell in known):
@@ -537,9 +538,12 @@ def _category_feature(
     return Feature(name, Kind.CATEGORY, tuple(sorted(values)), parsing)
 
 
-def _are_too_many_texts(cells: Sequence[Any]) -> bool:
-    is_long_text = len(cells) > MAX_CATEGORIES and set(map(type, cells)) == {str}
-    return is_long_text and all(cells) and len(set(cells)) == len(cells)
+def _are_all(exact_type: type, cells: Sequence[Any]) -> bool:
+    return set(map(type, cells)) <= {exact_type}
+
+
+def _are_too_many(texts: Sequence[str]) -> bool:
+    return len(texts) > MAX_CATEGORIES and all(texts) and len(set(texts)) == len(texts)
 
 
 def _in_use(found: DictionaryColumn) -> list[Any]:

@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from treecc.errors import TreeccError
+from treecc.ir.features import TOTALS_WORD
 from treecc.ir.parsing import NA_TOKENS
 from treecc.options import SourceOptions
 from treecc.tables.encoding import Cells, columns_of, holds_text, text_of
@@ -29,7 +30,7 @@ _MIN_ROWS_TO_TELL = 4
 _MAX_HEADER_SHARE = 0.2
 _NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)?")
 _EXCEL_DELIMITER_LINE = re.compile(r"sep=.?", re.IGNORECASE)
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合计|总计", re.IGNORECASE)
+_TOTAL = re.compile(TOTALS_WORD, re.IGNORECASE)
 _TOTALS_NOTE = "Left out the last row, which holds totals."
 
 
