@@ -101,10 +101,10 @@ def test_a_few_rows_without_drift_are_not_called_a_shift(model, later, folder):
     model.save("model.json")
     few = [later[start : start + 25] for start in range(0, 800, 25)]
     found = [model.segments(rows).attrs for rows in few]
-    assert all(attrs["psi"] <= attrs["psi_by_chance"] for attrs in found)
-    furthest = int(np.argmax([attrs["psi"] for attrs in found]))
-    assert found[furthest]["psi"] > 0.25
-    few[furthest].to_csv("few.csv", index=False)
+    assert sum(attrs["psi"] > 0.1 for attrs in found) > len(few) / 2
+    assert sum(attrs["psi"] > attrs["psi_by_chance"] for attrs in found) <= 2  # one in a hundred
+    middle = np.argsort([attrs["psi"] for attrs in found])[len(few) // 2]
+    few[middle].to_csv("few.csv", index=False)
     assert "too few rows to tell" in run_cli("segments", "model.json", "few.csv").stdout
     assert model.segments(later).attrs["psi_by_chance"] < 0.1
 

@@ -33,7 +33,7 @@ class Segmentation:
     positive: Value | None  # None for regression
     ks: float | None
     psi: float | None
-    psi_by_chance: float | None  # so many rows without any drift stay below this
+    psi_by_chance: float | None  # 99 in 100 tables of this size without drift stay below it
     shifts: list[Shift]
     columns: list[ColumnChange]
 
