@@ -4,10 +4,12 @@ import random
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import sqlglot
 
+import treecc
 from grammar_cases import COLUMNS, revealing_model
 from handmade import branch, entry
 from random_models import HEADERS, SHAPES, random_model, random_rows
@@ -171,6 +173,14 @@ def test_five_hundred_trees_of_depth_six(slow, engine):
     trees = tuple(Tree(balanced_nodes(NUMBERS, 6, rng), NUMBERS) for _ in range(500))
     output = Output("y", Task.CLASSIFICATION, ("no", "yes"), (0.1,), Combine.SUM, Link.SIGMOID)
     assert_agree(engine, [ModelIR(NUMBERS, output, trees)], number_rows(20))
+
+
+def test_a_forest_of_many_classes(engine):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
+    table["y"] = pd.qcut(table.a + table.b, 7, labels=list("tuvwxyz")).astype(str)
+    model = treecc.train(table, algorithm="forest", trees=9, max_depth=3).ir
+    assert_agree(engine, [model], table[["a", "b"]].head(30).to_dict("records"))
 
 
 def test_long_sums_are_added_in_stages(engine, monkeypatch):

@@ -112,6 +112,7 @@ class ArraySyntax:
     item: str = "{0}"
     separator: str = ", "
     constant_frame: str | None = None  # for numbers alone, as JSON writes them
+    kept_parsed: int | None = None  # so many at a time; others are parsed again for each element
 
 
 @dataclass(frozen=True)
@@ -199,7 +200,12 @@ SQLITE = Dialect(
     DatetimeSyntax(("{0}", "{0}", "{0}"), ("'{0}'", "'{0}'", "'{0}'"), as_text=True),
     # json_array() takes only 127 arguments, and rounds constants to 15 digits.
     ArraySyntax(
-        "'[' || {0} || ']'", "json_extract({0}, '$[{1}]')", "({0})", " || ',' || ", "'[{0}]'"
+        "'[' || {0} || ']'",
+        "json_extract({0}, '$[{1}]')",
+        "({0})",
+        " || ',' || ",
+        "'[{0}]'",
+        kept_parsed=4,
     ),
     bind="with",
     fence="LIMIT -1 OFFSET 0",

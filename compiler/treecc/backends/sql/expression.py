@@ -336,6 +336,10 @@ class _ResultWriter:
     def _scores(self) -> list[str]:
         """Added strictly in the order of the trees, so that a tie is the same tie everywhere."""
         model, step = self._model, self._dialect.max_sum_terms
+        kept = self._dialect.arrays.kept_parsed
+        # Each stage nests one deeper, so a very long sum keeps its long stages.
+        if kept and len(model.trees[0].root.value) > kept and len(model.trees) <= step:
+            step = kept
         bases = self._scoring.base_scores[-model.output.n_scores :]
         terms = [[self._double.format(self._number(base))] if base else [] for base in bases]
         for start in range(0, len(model.trees), step):
