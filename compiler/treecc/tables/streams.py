@@ -67,11 +67,11 @@ class File:
         except LookupError:
             raise TreeccError(f"unknown encoding {encoding!r}") from None
         if codecs.lookup(encoding).name.startswith("utf-8"):
-            encoding = "utf-8-sig"
+            yield from _valid_utf_8(chunks)
         else:
             way_out = "" if given else f" If its text looks wrong, give {option('encoding')}."
             notes.append(f"Read as {encoding}.{way_out}")
-        yield from map(str.encode, codecs.iterdecode(chunks, encoding))
+            yield from map(str.encode, codecs.iterdecode(chunks, encoding))
 
     def _content(self) -> Iterator[bytes]:
         if self.is_pipe:
@@ -141,6 +141,16 @@ def _only_member(file: File, stack: ExitStack) -> File:
         return File(f"{file.name}/{members[0]}", stack.enter_context(archive.open(members[0])))
     except (OSError, zipfile.BadZipFile, RuntimeError) as error:  # the last is for a password
         raise _unreadable(file.name, error) from None
+
+
+def _valid_utf_8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same bytes, less a byte-order mark. Encoding them again would treble the time."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for chunk in chain([next(chunks, b"").removeprefix(codecs.BOM_UTF8)], chunks):
+        decoder.decode(chunk)
+        if chunk:
+            yield chunk
+    decoder.decode(b"", final=True)
 
 
 def _detect_encoding(content: bytes, name: str) -> str:
