@@ -9,6 +9,8 @@
 #ifndef TREECC_DECLARED
 #define TREECC_DECLARED
 
+#include <stddef.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -35,6 +37,12 @@ int treecc_predict_proba(const treecc_row *row, double probabilities[TREECC_N_LA
 
 /* Fills in the id of the leaf reached in each tree. Returns 0. */
 int treecc_leaves(const treecc_row *row, long leaves[TREECC_N_TREES]);
+
+/* For an array of rows. Returns 0. */
+size_t treecc_predict_batch(const treecc_row *rows, size_t n_rows, int *labels);
+
+/* Likewise, with TREECC_N_LABELS probabilities for each row, one row after another. */
+size_t treecc_predict_proba_batch(const treecc_row *rows, size_t n_rows, double *probabilities);
 
 #ifdef __cplusplus
 }
@@ -163,7 +171,7 @@ int treecc_predict_proba(const treecc_row *row, double probabilities[TREECC_N_LA
     double x[N_INPUTS];
     const Leaf leaf = find_leaf(0, read_row(row, x));
     for (int i = 0; i < TREECC_N_LABELS; i++) probabilities[i] = leaf.values[i];
-    return leaf.id < 0 ? -1 : 0;
+    return 0;
 }
 
 int treecc_leaves(const treecc_row *row, long leaves[TREECC_N_TREES]) {
@@ -172,6 +180,18 @@ int treecc_leaves(const treecc_row *row, long leaves[TREECC_N_TREES]) {
     for (int tree = 0; tree < TREECC_N_TREES; tree++) {
         leaves[tree] = find_leaf(tree, x).id;
         if (leaves[tree] < 0) return -1;
+    }
+    return 0;
+}
+
+size_t treecc_predict_batch(const treecc_row *rows, size_t n_rows, int *labels) {
+    for (size_t row = 0; row < n_rows; row++) labels[row] = treecc_predict(&rows[row]);
+    return 0;
+}
+
+size_t treecc_predict_proba_batch(const treecc_row *rows, size_t n_rows, double *probabilities) {
+    for (size_t row = 0; row < n_rows; row++) {
+        treecc_predict_proba(&rows[row], &probabilities[row * TREECC_N_LABELS]);
     }
     return 0;
 }

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from treecc.backends.printer import identifiers, listed, pascal_case, snake_case
-from treecc.backends.typed import FieldType, Holds, Spellings, TypedLanguage, TypedSource
+from treecc.backends.typed import FieldType, Holds, Spellings, TypedLanguage, TypedSource, Writers
 from treecc.errors import TreeccError
 from treecc.ir import ModelIR, Value, ValueType
+from treecc.lowering.blocks import GROUP_ROWS, BlockTables, block_tables
 from treecc.lowering.program import Leaf, lower
 
 _INDENT = "    "
@@ -34,7 +36,32 @@ def emit(model: ModelIR, *, strict: bool = False, prefix: str = "treecc") -> str
     program, texts = lower(model, strict=strict), model.output.label_texts
     labels = identifiers((f"label {text}" for text in texts), (), _enum_case)
     source = TypedSource(C, program, labels)
-    return source.text(prefix=prefix, label_texts=_array(texts))
+    blocks = block_tables(program)
+    return source.text(
+        _block_constants(blocks) if blocks else {},
+        prefix=prefix,
+        label_texts=_array(texts),
+        blocks=blocks,
+    )
+
+
+def _block_constants(blocks: BlockTables) -> Writers:
+    def records(kind: str, entries: Iterable[Iterable[int]], name: str) -> str:
+        braced = ("{" + ", ".join(map(str, entry)) + "}" for entry in entries)
+        return f"static const {kind} {name}[] = {listed(braced, '{}', _INDENT)};"
+
+    return {
+        "BLOCK_ROWS": partial(_scalar, value=blocks.block_rows),
+        "GROUP_ROWS": partial(_scalar, value=GROUP_ROWS),
+        "N_NUMBER_COLUMNS": partial(_scalar, value=blocks.n_number_columns),
+        "N_BYTE_COLUMNS": partial(_scalar, value=len(blocks.columns)),
+        "BYTE_COLUMNS": partial(records, "ByteColumn", blocks.columns),
+        "BYTE_CUTS": partial(_table, "double", values=blocks.cuts),
+        "CATEGORY_BYTES": partial(_table, "unsigned char", values=blocks.category_bytes),
+        "MOVES": partial(records, "Move", blocks.moves),
+        "FIRST_STATES": partial(_table, "long", values=blocks.first_states),
+        "STATE_VALUES": partial(_table, "double", values=blocks.state_values),
+    }
 
 
 def _literal(value: Value) -> str:
@@ -60,6 +87,10 @@ def _string(text: str) -> str:
 
 def _array(values: Iterable[Value]) -> str:
     return listed(map(_literal, values), "{}", _INDENT)
+
+
+def _table(kind: str, name: str, values: Sequence[Value]) -> str:
+    return f"static const {kind} {name}[] = {_array(values)};"
 
 
 def _enum_case(words: str) -> str:
@@ -125,9 +156,9 @@ C = TypedLanguage(
     number_code="number_code({}, {}, {})",
     refusal="return REFUSED;",
     scalar=_scalar,
-    integers=lambda name, values: f"static const long {name}[] = {_array(values)};",
-    doubles=lambda name, values: f"static const double {name}[] = {_array(values)};",
-    texts=lambda name, texts: f"static const char *const {name}[] = {_array(texts)};",
+    integers=partial(_table, "long"),
+    doubles=partial(_table, "double"),
+    texts=partial(_table, "char *const"),
     spellings=_spellings,
     enumeration=_enumeration,
     returning=_return,

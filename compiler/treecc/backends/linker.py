@@ -16,7 +16,9 @@ from treecc.templating import render
 
 _CUT = re.compile(r".*-{20,}.*\n")
 # Whatever else might look like a name is matched, but not captured: strings, comments, members.
-_NAME = r'"""(?s:.*?)"""|"(?:\\.|[^"\\\n])*"|%s|\.\.\.|(?:\.|->)\w+|\d\w*|(\w+)'
+_STRING = r'"""(?:[^"]++|"(?!""))*+"""|"(?:\\.|[^"\\\n])*"'
+_NUMBERS = r"\d\w*+(?:[-+.,{}\[\]\s]++\d\w*+)*+"  # a whole table in one match
+_NAME = rf"{_STRING}|%s|\.\.\.|(?:\.|->)\w+|{_NUMBERS}|(\w+)"
 _COMMENTS = {"#": r"#.*|'(?:\\.|[^'\\\n])*'", "/": r"//.*|/\*(?s:.*?)\*/"}
 
 Constants = Mapping[str, Callable[[], str]]

@@ -69,6 +69,9 @@ class Field(NamedTuple):
 Spellings = list[tuple[str, str]]
 """Texts, each with its code as a number or a constant."""
 
+Writers = Mapping[str, Callable[[str], str]]
+"""By name, what writes a constant's definition, given that name."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TypedLanguage(Language):
@@ -141,9 +144,11 @@ class TypedSource:
             for tree in (() if program.as_table else program.trees)
         ]
 
-    def text(self, **context: object) -> str:
+    def text(self, extra: Writers | None = None, **context: object) -> str:
+        """`extra` has more constants, whose names no user's text can take."""
         language, program = self._language, self._program
         writers = {language.constant_case(k): v for k, v in self._constants().items()}
+        writers.update(extra or {})
         for feature in program.inputs:
             if not feature.is_ordered:
                 writers[self._tables[feature.name]] = partial(self._known, feature)
@@ -254,7 +259,7 @@ class TypedSource:
         label = None if leaf.label is None else self._labels[leaf.label]
         return self._language.returning(leaf, label)
 
-    def _constants(self) -> dict[str, Callable[[str], str]]:
+    def _constants(self) -> Writers:
         language, program = self._language, self._program
         scoring, output = program.scoring, program.model.output
         scalars = {

@@ -39,7 +39,8 @@ _UTF_8, _UTF_16 = "utf-8", "utf-16-be"
 
 def _run_c(text: str, model: ModelIR, rows: Rows) -> Answers:
     prefix = _declared(r"^\} (\w+)_row;", text, "row")
-    harness = _harness("harness.c", c.C, model, prefix=prefix)
+    has_batch = f"{prefix}_predict_batch(" in text  # a file from version 0.1.0 has none
+    harness = _harness("harness.c", c.C, model, prefix=prefix, has_batch=has_batch)
     files = {"model.c": text, "harness.c": harness}
     with folder_of(files) as folder:
         output_lines([*_c_compiler(), *_C_FLAGS, *files, "-o", "model", "-lm"], folder)

@@ -3,9 +3,13 @@
 #include <math.h>
 
 /* Each program defines these for itself. */
-enum { N_SCORES = 2, MISSING = -2 };
-extern const double COSTS[], CUTOFFS[], CUTS[];
+enum { N_INPUTS = 1, N_SCORES = 2, LEAF_WIDTH = 1, MISSING = -2, BLOCK_ROWS = 256, GROUP_ROWS = 8 };
+extern const double COSTS[], CUTOFFS[], CUTS[], BYTE_CUTS[];
 extern const long SPLIT_INPUTS[], MISSING_CHILDREN[], STARTS[], CHILDREN[];
+extern const unsigned char CATEGORY_BYTES[];
+typedef struct {
+    double values[LEAF_WIDTH];
+} Leaf;
 
 /* -------------------------------------------------------------------------------------------- */
 
@@ -20,6 +24,18 @@ typedef struct {
     long n_exact, n_any_case;
     int trims;
 } Spellings;
+
+/* A byte for each row of a block, made from one input and `size` table entries from `start`. */
+typedef struct {
+    long input, start, size;
+} ByteColumn;
+
+/* A row in state `origin` goes to state `destination` if its byte in `column` passes the test.
+ * A move that goes nowhere marks the end of a tree. */
+typedef struct {
+    unsigned short column;
+    unsigned char shift, mask, threshold, origin, destination;
+} Move;
 
 /* As strcmp, for the bytes from `start` up to `end`. */
 static int compare_text(const char *start, const char *end, int lowers, const char *other) {
@@ -83,6 +99,65 @@ static long child_of(long split, const double *x) {
     const double value = x[SPLIT_INPUTS[split]];
     if (isnan(value)) return MISSING_CHILDREN[split];
     return CHILDREN[lower_bound(value, CUTS, STARTS[split], STARTS[split + 1] - 1)];
+}
+
+static void add_leaf(Leaf leaf, double *scores) {
+    for (int i = 0; i < LEAF_WIDTH; i++) scores[i] += leaf.values[i];
+}
+
+/* A tree that refuses a row adds NAN to one of its scores. This then sets them all to NAN. */
+static int is_refused(double *scores) {
+    int refused = 0;
+    for (int i = 0; i < N_SCORES; i++) refused |= isnan(scores[i]) != 0;
+    for (int i = 0; refused && i < N_SCORES; i++) scores[i] = NAN;
+    return refused;
+}
+
+static int has_missing(const double *x) {
+    for (int i = 0; i < N_INPUTS; i++) {
+        if (isnan(x[i])) return 1;
+    }
+    return 0;
+}
+
+/* A number's byte counts the cuts that it is not <=, so NAN gets the highest. The rows' searches
+ * take turns and have no branch, which lets the processor overlap them. */
+static void code_numbers(ByteColumn column, double x[][N_INPUTS], unsigned char *bytes) {
+    const double *cuts = &BYTE_CUTS[column.start];
+    long passed[GROUP_ROWS] = {0};
+    for (long step = (column.size + 1) / 2; step > 0; step /= 2) {
+        for (int row = 0; row < GROUP_ROWS; row++) {
+            passed[row] += step * !(x[row][column.input] <= cuts[passed[row] + step - 1]);
+        }
+    }
+    for (int row = 0; row < GROUP_ROWS; row++) bytes[row] = (unsigned char)passed[row];
+}
+
+/* A category's byte has a bit for each of eight sets. Missing is listed first, and unseen last. */
+static void code_categories(ByteColumn column, double x[][N_INPUTS], unsigned char *bytes) {
+    for (int row = 0; row < GROUP_ROWS; row++) {
+        const double code = x[row][column.input];
+        const long entry = isnan(code) ? 0 : code < 0 ? column.size - 1 : (long)code + 1;
+        bytes[row] = CATEGORY_BYTES[column.start + entry];
+    }
+}
+
+/* Takes a block's rows from state 0 to their leaves in one tree, and returns the next tree's moves.
+ * The inner loop compiles to vector instructions. The outer one ends at a mark and not at a count,
+ * or GCC's -O3 would fuse its rounds into a loop that does not. */
+static const Move *run_moves(
+    const Move *move, unsigned char bytes[][BLOCK_ROWS], unsigned char *leaves) {
+    unsigned char states[BLOCK_ROWS] = {0};
+    for (; move->origin != move->destination; move++) {
+        const unsigned char jump = (unsigned char)(move->destination - move->origin);
+        for (int row = 0; row < BLOCK_ROWS; row++) {
+            const unsigned char byte = (bytes[move->column][row] + move->shift) & move->mask;
+            const int moves = (states[row] == move->origin) & (byte >= move->threshold);
+            states[row] = (unsigned char)(states[row] + (-moves & jump));
+        }
+    }
+    for (int row = 0; row < BLOCK_ROWS; row++) leaves[row] = states[row];
+    return move + 1;
 }
 
 /* Of the scores 0 and s, the second share is the logistic function of s. */
