@@ -245,6 +245,16 @@ def test_training_values_keep_their_side_though_nothing_names_the_type(dtype, fr
     np.testing.assert_allclose(found, pipeline.predict(frame), atol=1e-5)
 
 
+@pytest.mark.parametrize("step", [lambda x: x / 10, lambda x: x + 1], ids=["tenth", "shifted"])
+@pytest.mark.parametrize(
+    "last", [HistGradientBoostingRegressor(max_iter=5), LGBMRegressor(n_estimators=5, verbose=-1)]
+)
+def test_round_cuts_are_no_sign_of_float32(step, last):
+    frame, signal = customers()
+    frame = frame[NUMBERS].round()
+    assert_same_answers(make_pipeline(function(step), clone(last)).fit(frame, signal), frame)
+
+
 def test_an_array_as_like_names_the_type():
     frame, signal = customers()
     cells = frame[NUMBERS].to_numpy(np.float32)

@@ -18,7 +18,7 @@ from treecc.importers.foreign import DerivedColumn, ForeignModel, RawColumns
 
 _MAX_CUTS = 200  # of a column; enough to tell
 _NEIGHBOURS = np.array([0, -11, -7, -5, -2, -1, 1, 2, 5, 7, 11], np.int32)  # in float32 steps
-_DECISIVE_MISSES = 10  # where chance would give as many, it gives next to none once in thousands
+_DECISIVE_MISSES = 10  # chance falls far short of so many only once in thousands of models
 
 
 class _Evidence(NamedTuple):
@@ -86,8 +86,10 @@ def _cuts_at_training_values(model: ForeignModel) -> dict[int, NDArray[np.float3
     limits = np.concatenate([tree.threshold for tree in model.trees])
     with np.errstate(over="ignore"):
         cuts = np.nextafter(limits, np.inf).astype(np.float32)
-    # XGBoost cuts below a training value. In float64, a float32 cut is no accident.
-    fits = np.isfinite(cuts) & (model.float32 | (cuts == limits))
+    # XGBoost cuts below a training value. In float64, a cut that just fills a float32 is no
+    # accident, unlike 2.5 or LightGBM's tiny stand-in for zero.
+    fills_float32 = (cuts == limits) & (cuts.view(np.int32) % 256 > 0) & (abs(cuts) > 1e-30)
+    fits = np.isfinite(cuts) & (model.float32 | fills_float32)
     inputs, cuts = inputs[fits], cuts[fits]
     return {n: np.unique(cuts[inputs == n][:_MAX_CUTS]) for n in np.intersect1d(unknown, inputs)}
 
