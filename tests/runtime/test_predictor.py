@@ -15,6 +15,7 @@ from random_models import SHAPES, random_model, random_rows
 from treecc import jit
 from treecc.errors import TreeccError
 from treecc.ir import Combine, Feature, Kind, Link, ModelIR, Output, Task, Tie, Tree
+from treecc.ir.arrays import concatenate
 from treecc.ir.interpreter import interpret
 from treecc.ir.parsing import parse_cell
 from treecc.ir.predication import PredicatedTrees
@@ -155,7 +156,9 @@ def test_a_deep_chain_counts_as_much_work(monkeypatch):
     works = []
     monkeypatch.setattr(traversal, "expect_work", lambda work: works.append(work) or work > 1e5)
     x = np.arange(0.0, depth + 1, 10)
-    (leaves,) = traversal.Router(tree.arrays, features).leaves(lambda feature: x, len(x))
+    leaves, _ = traversal.Router(concatenate([tree.arrays] * 2), features).leaves(
+        lambda _: x, len(x)
+    )
     assert (leaves[:-1] == 2 * x[:-1] + 1).all()
     assert max(works) >= len(x) * depth
 
@@ -215,6 +218,7 @@ from treecc.ir import Feature, Kind
 from treecc.runtime.predictor import Predictor
 model = random_model(0, features=(Feature("x", Kind.NUMBER),))
 Predictor(model).predictions({"x": np.zeros(150)}, 150)
+Predictor(model).predictions({"x": np.zeros(500_000)}, 500_000)
 assert "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)

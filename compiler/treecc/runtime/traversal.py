@@ -14,7 +14,7 @@ from treecc.ir.arrays import NO_NODE, TreeArrays
 from treecc.ir.predication import predicated
 from treecc.jit import expect_work
 from treecc.runtime.moves import PackedMoves, make_moves, pack_moves
-from treecc.runtime.walk import LANES, STEPS_PER_SWEEP, PackedTrees, pack, walk
+from treecc.runtime.walk import LANES, STEPS_PER_SWEEP, PackedTrees, pack, walk, walk_in_numpy
 from treecc.tables.dataset import Column
 from treecc.threads import thread_map, usable_cores
 
@@ -23,6 +23,7 @@ _MIN_CHUNK_ROWS = 4 * LANES  # below this, copying a wide table is all overhead
 _MIN_ROWS_FOR_MOVES = 32  # fewer leave the vector registers idle
 # Fewer take less time than starting a thread.
 _WALKS_PER_THREAD, _MOVES_PER_THREAD = 20_000, 10_000_000
+_NUMPY_SPEED = 256  # steps that numpy takes on an array while Python takes one
 _PADDING = 8  # one cache line, so that a row's cells do not all compete for the same cache set
 
 
@@ -79,34 +80,31 @@ class Router:
         `column` gives the cells of a feature by its index, and is asked for tested ones only.
         """
         n_trees, columns = len(self._trees.roots), list(map(column, self.tested))
-        is_compiled = self._expect_rows(n_rows)
-        moves = self.moves if is_compiled and n_rows >= _MIN_ROWS_FOR_MOVES else None
-        kernel = partial(make_moves, *moves) if moves else self._walker()
-        sums = leaf_values or LeafValues(np.empty(0), np.empty(0), np.zeros((n_trees, 3), np.int64))
-        chunk = self._chunk_rows(len(columns) + len(sums.base_scores) + 1)
+        kernel, n_threads = self._kernel(n_rows, leaf_values)
+        n_scores = len(leaf_values.base_scores) if leaf_values else 0
+        chunk = self._chunk_rows(len(columns) + n_scores + 1)
 
         def run_share(share: range) -> None:
             stride = min(chunk, len(share)) + _PADDING
             cells = np.zeros((len(columns) + 1, stride))
             reached = np.empty((0 if leaf_values else n_trees, stride), np.uint32)
-            scores = np.empty((len(sums.base_scores), stride))
+            scores = np.empty((n_scores, stride))
             for start in share[::chunk]:
                 size = min(chunk, share.stop - start)
                 rows = slice(start, start + size)
                 for place, source in enumerate(columns, 1):
                     cells[place, :size] = source[rows]
-                kernel(*sums, cells.ravel(), stride, size, reached.ravel(), scores.ravel())
+                kernel(cells.ravel(), stride, size, reached.ravel(), scores.ravel())
                 keep(rows, (scores if leaf_values else reached)[:, :size])
 
-        work = len(moves.moves) / _MOVES_PER_THREAD if moves else n_trees / _WALKS_PER_THREAD
-        n_shares = max(1, min(threads or usable_cores(), int(n_rows * work)))
+        n_shares = max(1, min(threads or usable_cores(), n_threads))
         bounds = [n_rows * share // n_shares for share in range(n_shares + 1)]
         thread_map(run_share, list(map(range, bounds, bounds[1:])), n_shares)
 
     def row_scorer(self, leaf_values: LeafValues) -> Callable[[Any], list[float]]:
         """From one row's `tested` cells to its sums, with all else made ready beforehand."""
         n_cells, n_scores = len(self.tested) + 1, len(leaf_values.base_scores)
-        kernel, steps = partial(self._walker(), *leaf_values), self._longest_walk
+        kernel, steps = self._walker(leaf_values), self._longest_walk
         no_leaves = np.empty(0, np.uint32)
 
         def sums(row: Any) -> list[float]:
@@ -128,13 +126,28 @@ class Router:
         trees = predicated(self._trees, self._features) if self._trees.roots[1:] else None
         return pack_moves(trees, self.tested) if trees and trees.beats_walking else None
 
-    def _walker(self) -> Callable[..., None]:
-        return partial(walk, *self.packed, np.full(len(self._trees.roots), STEPS_PER_SWEEP))
+    def _kernel(
+        self, n_rows: int, leaf_values: LeafValues | None
+    ) -> tuple[Callable[..., None], int]:
+        """The fastest way through the trees, and how many threads it keeps busy."""
+        n_trees = len(self._trees.roots)
+        is_lone = n_trees == 1 and not leaf_values and not len(self.packed.searches)
+        speed = _NUMPY_SPEED if is_lone else 1
+        # Depths are worked out only while it is open whether the kernels run compiled.
+        is_compiled = expect_work(n_rows * n_trees // speed) or expect_work(
+            (n_rows // speed + is_lone) * self._longest_walk
+        )
+        if is_lone and not is_compiled:
+            return (lambda *given: walk_in_numpy(self.packed, *given[:-1])), 1
+        sums = leaf_values or LeafValues(np.empty(0), np.empty(0), np.zeros((n_trees, 3), np.int64))
+        if is_compiled and n_rows >= _MIN_ROWS_FOR_MOVES and (moves := self.moves):
+            n_moves = n_rows * len(moves.moves)
+            return partial(make_moves, *moves, *sums), n_moves // _MOVES_PER_THREAD
+        return self._walker(sums), n_rows * n_trees // _WALKS_PER_THREAD
 
-    def _expect_rows(self, n_rows: int) -> bool:
-        """Whether the kernels run compiled. Depths are worked out only if that is still open."""
-        walks = n_rows * len(self._trees.roots)
-        return expect_work(walks) or expect_work(n_rows * self._longest_walk)
+    def _walker(self, leaf_values: LeafValues) -> Callable[..., None]:
+        leads = np.full(len(self._trees.roots), STEPS_PER_SWEEP)
+        return partial(walk, *self.packed, leads, *leaf_values)
 
     def _chunk_rows(self, cells_per_row: int) -> int:
         """Each tree is fetched into the cache once a chunk, so large trees want large chunks."""

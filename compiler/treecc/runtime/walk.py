@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from treecc.intrinsics import signed
 from treecc.ir import Feature
 from treecc.ir.arrays import NO_NODE, TreeArrays
-from treecc.jit import Kernel, jitable
+from treecc.jit import Kernel, inlined, jitable
 
 NO_SEARCH = -1
 RECORD = np.dtype([("threshold", np.float64), ("column", np.uint32), ("first", np.uint32)])
@@ -160,11 +160,8 @@ def walk(
             while walking:
                 for _ in range(steps):
                     for k in range(walking):
-                        record = records[places[k]]
-                        cell = uint64(record["column"]) * width + start + (lanes[k] & row_mask)
-                        jump = jumps[cell] if any_jump else 0
-                        above = cells[cell] > record["threshold"]
-                        places[k] = record["first"] + jump + 2 * above
+                        row = start + (lanes[k] & row_mask)
+                        places[k] = _step(records[places[k]], cells, jumps, any_jump, width, row)
                 for k in range(walking):  # look up the codes of the rows that wait
                     split = search[places[k]] if len(searches) else NO_SEARCH
                     if split != NO_SEARCH:
@@ -191,6 +188,31 @@ def walk(
                     for row in range(size):
                         leaf = node[ends[lane + row]]
                         scores[target + row] += values[uint64(origin + offset + leaf * n_values)]
+
+
+def walk_in_numpy(
+    packed: PackedTrees, cells: NDArray[np.float64], stride: int, n_rows: int, reached: NDArray[Any]
+) -> None:
+    """The leaves of a lone tree without searches, sooner than numba loads unless rows abound."""
+    numbers, codes = np.split(cells, [(packed.n_ordered + 1) * stride])
+    jumps = np.concatenate((np.isnan(numbers), codes), dtype=np.int32, casting="unsafe")
+    any_jump, width = bool(jumps.any()), np.intp(stride)
+    rows, records = np.arange(n_rows), packed.records[:1].repeat(n_rows)
+    while len(rows):
+        for _ in range(STEPS_PER_SWEEP):
+            places = _step(records, cells, jumps, any_jump, width, rows)
+            records = packed.records.take(places)
+        reached[rows] = packed.node.take(places)
+        walking = np.flatnonzero(~np.isnan(records["threshold"]))
+        rows, records = rows.take(walking), records.take(walking)
+
+
+@inlined
+def _step(record: Any, cells: Any, jumps: Any, any_jump: bool, stride: Any, row: Any) -> Any:
+    """The next record of one row, or of an array of rows."""
+    cell = record["column"] * stride + row
+    jump = jumps[cell] if any_jump else 0
+    return record["first"] + jump + 2 * (cells[cell] > record["threshold"])
 
 
 @jitable
