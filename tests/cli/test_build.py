@@ -15,7 +15,7 @@ from treecc.backends import script
 from treecc.cli import bundle, outputs
 from treecc.ir import arrays, serialization
 from treecc.lowering import program
-from treecc.verification import verifier
+from treecc.verification import artifacts, verifier
 
 CHURN = EXAMPLES / "churn.csv"
 TENNIS = EXAMPLES / "tennis.csv"
@@ -121,7 +121,7 @@ FOREST += ["--trees", "4", "--no-estimate"]
 
 @pytest.fixture
 def all_are_large(monkeypatch):
-    monkeypatch.setattr(bundle, "_MAX_LEAVES_IN_SQL", 0)
+    monkeypatch.setattr(artifacts, "_MAX_LEAVES_IN_SQL", 0)
     monkeypatch.setattr(program, "MAX_LEAVES_AS_CODE", 0)
     monkeypatch.setattr(serialization, "MAX_NODES_AS_RECORDS", 0)
 

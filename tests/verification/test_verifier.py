@@ -111,6 +111,14 @@ def test_slow_sql_runs_on_fewer_rows_and_can_still_fail(monkeypatch):
     assert not verify_artifacts(forest, [Artifact("a", "sql", "NULL", "sqlite")], quick=True).ok
 
 
+def test_a_large_ensembles_sql_is_checked_only_on_request(monkeypatch):
+    monkeypatch.setattr("treecc.verification.artifacts._MAX_LEAVES_IN_SQL", 0)
+    monkeypatch.setattr(verifier, "TARGETS", ("python", "sqlite"))
+    forest = replace(STUMP, trees=STUMP.trees * 2)
+    assert "targets='sqlite' checks it" in verifier.verify_model(forest).not_run["sqlite"]
+    assert verifier.verify_model(forest, targets=["sqlite"]).ok
+
+
 def test_a_quick_check_says_what_it_left_out(monkeypatch):
     monkeypatch.setattr(verifier, "_QUICK_GIVEN_ROWS", 1000)
     frames = [pd.DataFrame({"x0": range(start, start + 700)}) for start in (0, 700)]

@@ -13,10 +13,9 @@ from treecc.backends import compile_model
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.cli.outputs import write_together
 from treecc.errors import TreeccError, unknown_name
-from treecc.explain.text import size_in_leaves
 from treecc.ir import ModelIR
 from treecc.ir.serialization import load
-from treecc.verification.artifacts import Artifact
+from treecc.verification.artifacts import Artifact, check_sql_size
 
 _log = logging.getLogger("treecc")
 
@@ -29,8 +28,6 @@ _SIGNATURES = {
     "tree.html": r'(?s).*(<meta name="generator" content="treecc|href="data:,">\s<title>Tree )',
 }
 _SIGNATURE_CHARACTERS = 10_000
-# Past these, an ensemble's SQL runs to many megabytes, and SQLite takes seconds to start a query.
-_MAX_LEAVES_IN_SQL, _MAX_VALUES_IN_SQL = 60_000, 600_000
 
 
 class Bundle:
@@ -44,11 +41,12 @@ class Bundle:
         self.left_out: dict[str, str] = {}  # by file, the reason
         self._essential = {"model.json", "predict.py", *map(_sql_name, dialects)}
         # SQL from an earlier build would go on giving the earlier model's answers.
-        earlier = [dialect for dialect in DIALECTS if self._is_our_sql(dialect)]
+        self._earlier_sql = [dialect for dialect in DIALECTS if self._is_our_sql(dialect)]
+        written = ("sqlite", *dialects, *self._earlier_sql)
         self._targets: dict[str, tuple[str, str | None]] = {
             "model.json": ("json", None),
             "predict.py": ("python", None),
-            **{_sql_name(dialect): ("sql", dialect) for dialect in ("sqlite", *dialects, *earlier)},
+            **{_sql_name(dialect): ("sql", dialect) for dialect in written},
             "tree.dot": ("dot", None),
             "tree.html": ("html", None),
         }
@@ -63,7 +61,7 @@ class Bundle:
             path = self._folder / name
             if not path.is_file() or not path.stat().st_size:
                 continue
-            if not (self._is_our_sql(dialect) if dialect else self._is_signed(name)):
+            if not (dialect in self._earlier_sql if dialect else self._is_signed(name)):
                 raise TreeccError(
                     f"{str(path)!r} is not as treecc wrote it, and would be lost; "
                     "move it, or choose another -o"
@@ -102,7 +100,7 @@ class Bundle:
         for name, (target, dialect) in self._targets.items():
             try:
                 if dialect and name not in self._essential:
-                    _check_sql_size(model, dialect)
+                    check_sql_size(model, f"--dialect {dialect} writes it")
                 text = compile_model(model, target, **({"dialect": dialect} if dialect else {}))
             except TreeccError as error:
                 if name in self._essential:
@@ -122,15 +120,6 @@ class Bundle:
                 path.unlink()
                 _log.warning("Removed %s, which came from an earlier model.", path)
         return list(files)
-
-
-def _check_sql_size(model: ModelIR, dialect: str) -> None:
-    is_large = model.n_leaves > _MAX_LEAVES_IN_SQL or model.n_summed_values > _MAX_VALUES_IN_SQL
-    if is_large and not model.is_single_tree:
-        raise TreeccError(
-            f"with {size_in_leaves(model)}, each query would take seconds to start; "
-            f"--dialect {dialect} writes it all the same"
-        )
 
 
 def _sql_name(dialect: str) -> str:

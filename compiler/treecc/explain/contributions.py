@@ -89,7 +89,7 @@ class _SaabasTree:
         arrays = tree.arrays
         self._column = np.searchsorted(tested, arrays.feature)
         self._parent = arrays.parents()
-        self._ids = np.arange(len(arrays.feature)) if arrays.ids is None else arrays.ids
+        self._ids = arrays.node_ids()
         self._by_id = self._ids.argsort()
         self.scores = np.zeros((len(arrays.value), model.output.n_scores))
         first = tree.score_index or 0

@@ -69,11 +69,15 @@ class Explainer:
         examples = np.full(n_groups, -1)
         examples[group] = np.arange(len(group))
         sentences = np.empty(n_groups, object)
-        for found in np.flatnonzero(examples >= 0).tolist():
-            row = examples[found]
-            leaf_id = leaf.item(row)
-            on_path = tuple(cases[name].item(row) for name in self._paths[leaf_id])
-            sentences[found] = self._remembered(leaf_id, on_path)
+        found = np.flatnonzero(examples >= 0)
+        rows = examples[found]
+        for at, row, leaf_id in zip(
+            found.tolist(), rows.tolist(), leaf[rows].tolist(), strict=True
+        ):
+            path = self._paths[leaf_id]
+            is_plain = at < len(self._leaf_ids)  # the groups that were split off come later
+            on_path = [_ORDINARY] * len(path) if is_plain else [cases[n].item(row) for n in path]
+            sentences[at] = self._remembered(leaf_id, tuple(on_path))
         reasons: Array = sentences[group]
         return reasons
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise, repeat
+from itertools import accumulate, chain, pairwise, repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -176,8 +176,10 @@ def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
     index_of: dict[int, int] = {}
     for node, branches in listed:
         index_of[node.id] = len(nodes)
-        n_intervals = sum([len(values.intervals) for values in branches.values()])
-        nodes += [node] * (n_intervals - 1 if n_intervals > 1 else 1)
+        n_intervals = 0
+        for values in branches.values():
+            n_intervals += len(values.intervals)
+        nodes += [node] * (n_intervals - 1) if n_intervals > 2 else (node,)
 
     # (feature, threshold, low, high, missing, end of its routes)
     entries: list[tuple[int, float, int, int, int, int]] = []
@@ -226,7 +228,7 @@ def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
         route_start=np.array((0, *ends), np.int64),
         route_code=pairs[:, 0].copy(),
         route_child=pairs[:, 1].copy(),
-        value=np.array([node.value for node in nodes], np.float64),
+        value=_array([node.value for node in nodes], _NAN),
         ids=np.array([node.id for node in nodes], np.int64),
         position=np.array(position, np.int32),
         rows=_statistic([node.rows for node in nodes], -1),
@@ -240,12 +242,18 @@ def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
 
 
 def _statistic(by_node: list[Any], absent: float) -> NDArray[Any] | None:
-    present = [index for index, held in enumerate(by_node) if held is not None]
-    if not present:
+    example = next((held for held in by_node if held is not None), None)
+    if example is None:
         return None
-    array = np.full((len(by_node), *np.shape(by_node[present[0]])), absent)
-    array[present] = [by_node[index] for index in present]
-    return array
+    filler = (absent,) * len(example) if isinstance(example, tuple) else absent
+    return _array([filler if held is None else held for held in by_node], absent)
+
+
+def _array(by_node: list[Any], like: float) -> NDArray[Any]:
+    """Of numbers, or of equally long tuples, which `np.array` is slow to take apart."""
+    if not isinstance(by_node[0], tuple | list):
+        return np.array(by_node, type(like))
+    return np.fromiter(chain.from_iterable(by_node), type(like)).reshape(len(by_node), -1)
 
 
 def _unflatten(arrays: TreeArrays, features: Sequence[Feature]) -> Iterator[tuple[Node, Branches]]:

@@ -10,7 +10,11 @@ from typing import NamedTuple
 from treecc.backends import RUNNABLE, TARGET_BY_SUFFIX, compile_model
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.errors import TreeccError, option
+from treecc.explain.text import size_in_leaves
 from treecc.ir import ModelIR
+
+# Past these, an ensemble's SQL runs to many megabytes, and SQLite takes seconds to start a query.
+_MAX_LEAVES_IN_SQL, _MAX_VALUES_IN_SQL = 60_000, 600_000
 
 _SUFFIXES = {
     suffix: name for suffix, name in TARGET_BY_SUFFIX.items() if name in (*RUNNABLE, "sql")
@@ -56,6 +60,16 @@ def compiled(model: ModelIR, name: str, strict: bool, **fitting: object) -> list
         text = compile_model(model, "sql", dialect=name, returns=returns, strict=strict, **fitting)
         artifacts.append(Artifact(title, "sql", text, name, strict, returns))
     return artifacts
+
+
+def check_sql_size(model: ModelIR, way_out: str) -> None:
+    """For SQL that nobody asked for by name."""
+    is_large = model.n_leaves > _MAX_LEAVES_IN_SQL or model.n_summed_values > _MAX_VALUES_IN_SQL
+    if is_large and not model.is_single_tree:
+        raise TreeccError(
+            f"with {size_in_leaves(model)}, each query would take seconds to start; "
+            f"{way_out} all the same"
+        )
 
 
 def select_in(sql: str) -> str | None:

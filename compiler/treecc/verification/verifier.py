@@ -19,6 +19,7 @@ from treecc.verification import databases, spreadsheets
 from treecc.verification.artifacts import (
     Artifact,
     ArtifactError,
+    check_sql_size,
     compiled,
     from_file,
     is_file_name,
@@ -37,7 +38,7 @@ TARGETS = (*RUNNABLE, *DIALECTS)
 _GIVEN_ROWS, _QUICK_GIVEN_ROWS = 200_000, 50_000
 _GENERATED_ROWS, _QUICK_GENERATED_ROWS = 1_000_000, 20_000
 _MIN_ROWS, _MIN_QUICK_ROWS = 1000, 200
-_STEPS_OF_ONE_TREE = 20  # a step is a test, or adding a leaf's value
+_STEPS_OF_ONE_TREE = 15  # a step is a test, or adding a leaf's value
 _SQL_STEPS = 2_000_000  # about a second
 
 _Outcome = list[tuple[Reference, list[Trial]]] | TreeccError
@@ -118,6 +119,8 @@ def verify_model(
         for name in required or TARGETS:
             try:
                 _require(name, connected)
+                if name in DIALECTS and not required:
+                    check_sql_size(model, f"{option('targets', name)} checks it")
                 artifacts += compiled(model, name, strict)
             except TreeccError as error:
                 if required:
@@ -214,7 +217,8 @@ def _sizes(model: ModelIR) -> tuple[int, int]:
 
 def _quick_sizes(model: ModelIR) -> tuple[int, int]:
     """As many given and generated rows as a program answers in about a second."""
-    steps = sum(math.log2(tree.n_leaves) + tree.arrays.value.shape[1] for tree in model.trees)
+    summed = () if model.is_single_tree else model.trees
+    steps = sum(math.log2(tree.n_leaves) + tree.arrays.value.shape[1] for tree in summed)
     cost = max(1, steps / _STEPS_OF_ONE_TREE, len(model.tested_features) / 20)
     given = max(int(_QUICK_GIVEN_ROWS / cost), _MIN_QUICK_ROWS)
     return given, max(int(_QUICK_GENERATED_ROWS / cost), _MIN_QUICK_ROWS)

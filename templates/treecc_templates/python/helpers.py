@@ -40,7 +40,7 @@ LEAF_IDS = LEAF_OUTCOMES = OUTCOMES = None
 
 def find_leaves(row):
     try:
-        cells = {name: read(row, name) for name in COLUMNS}
+        cells = {name: parse(row[name]) for name, parse in COLUMNS.items()}
     except (KeyError, ValueError):  # which matters only if a test asks for that cell
         cells = Cells(row)
     return [tree(cells) for tree in TREES]
@@ -52,18 +52,21 @@ def walk(node, cells, splits=None):
         if splits is not None:
             splits.append(node)
         name = NAMES[SPLIT_INPUTS[node]]
-        value = cells[name]
-        if is_missing(value):
-            node = MISSING_CHILDREN[node]
-            continue
+        value, start = cells[name], STARTS[node]
         if name in CODES:
             value = CODES[name].get(value, -1)
-        node = CHILDREN[bisect_left(CUTS, value, STARTS[node], STARTS[node + 1] - 1)]
+        if value <= CUTS[start]:
+            node = CHILDREN[start]
+        elif value > CUTS[start]:
+            node = CHILDREN[bisect_left(CUTS, value, start, STARTS[node + 1] - 1)]
+        else:  # a missing value fails every test
+            node = MISSING_CHILDREN[node]
     return OUTCOMES[LEAF_OUTCOMES[~node]], LEAF_IDS[~node]
 
 
 def numbered(categories):
-    return {category: code for code, category in enumerate(categories)}
+    codes = {category: code for code, category in enumerate(categories)}
+    return {**codes, None: math.nan}
 
 
 def add_up(leaves):

@@ -19,9 +19,9 @@ from treecc.ir.valueset import thresholds
 
 # These keep a page to a few megabytes, and quick to write.
 _MAX_BOXES = 12_000
-_MAX_BOXES_PER_ENSEMBLE_TREE = 1_000
+_MAX_BOXES_PER_ENSEMBLE_TREE = 500
 _MAX_TREES = 20
-_MAX_LEAVES_READ = 5_000
+_MAX_LEAVES_READ = 2_000
 
 Json = dict[str, object]
 
