@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from treecc.decisions import decided_output
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.explain.conditions import leaf_paths, rule_term
+from treecc.intrinsics import unsigned
 from treecc.ir import Feature, Kind, ModelIR, Tree
 from treecc.ir.arrays import TreeArrays
 from treecc.ir.model import rarest
@@ -131,35 +132,40 @@ def _check_overrides(model: ModelIR, directions: Mapping[str, int]) -> None:
 def pool_violators(pairs: NDArray[np.int32], values: Floats, weights: Floats, pools: Ints) -> None:
     """Join pools, the worst pair first, until no pair's first leaf answers above its second.
 
+    A round passes over all pairs once, and then only over those that are still out of order.
     `values` is (nodes, 1), or (nodes, 2) for two labels' probabilities. Afterwards `pools` gives
     each node's representative, which holds the pool's values. Overwrites `pairs` and `weights`.
     """
-    n_pairs, limit, last = len(pairs), np.inf, values.shape[1] - 1
-    while limit > 0:
+    n_open, limit, last = len(pairs), np.inf, values.shape[1] - 1
+    while n_open:
         worst, n_left = 0.0, 0
-        for pair in range(n_pairs):
+        for pair in range(n_open):
             lower, upper = _pool_of(pools, pairs[pair, 0]), _pool_of(pools, pairs[pair, 1])
             excess = values[lower, last] - values[upper, last]
             if last:  # rounding can leave one probability in order and the other not
                 excess = max(excess, values[upper, 0] - values[lower, 0])
-            worst = max(worst, excess)
-            if excess >= limit:
+            if excess > 0 and excess >= limit:
                 weights[lower] += weights[upper]
                 share, pools[upper] = weights[upper] / weights[lower], lower
                 for k in range(last + 1):
                     values[lower, k] += share * (values[upper, k] - values[lower, k])
-            elif lower != upper:
+            elif excess > 0:
+                pairs[pair, 0], pairs[pair, 1] = pairs[n_left, 0], pairs[n_left, 1]
                 pairs[n_left, 0], pairs[n_left, 1] = lower, upper
-                n_left += 1
-        n_pairs, limit = n_left, _WORST_FIRST * worst
+                worst, n_left = max(worst, excess), n_left + 1
+        if n_left or limit == np.inf:
+            n_open, limit = n_left, _WORST_FIRST * worst
+        else:
+            n_open, limit = len(pairs), np.inf
     for node in range(len(pools)):
         pools[node] = _pool_of(pools, node)
 
 
 @inlined
 def _pool_of(pools: Ints, node: int) -> int:
-    pool = pools[node]
+    pool = unsigned(pools[unsigned(node)])
     while pools[pool] != pool:
         pools[pool] = pools[pools[pool]]
-        pool = pools[pool]
-    return pool  # type: ignore[no-any-return]
+        pool = unsigned(pools[pool])
+    pools[unsigned(node)] = pool
+    return pool

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc.intrinsics import by_reference
 from treecc.ir import Feature
 from treecc.ir.arrays import NO_NODE, TreeArrays
 from treecc.jit import Kernel, inlined
 from treecc.training.common import Floats, Ints
 
-_STACK_FULL, _PAIRS_FULL = -1, -2
+_FIRST_WALKS, _STACK_FULL = 128, -1
 
 
 class Routing(NamedTuple):
@@ -62,17 +63,18 @@ def neighbouring_leaves(
     routes = arrays.route_start, arrays.route_code, arrays.route_child
     links = (a.astype(np.int64) for a in (arrays.low, arrays.high, arrays.missing, *routes))
     routing = Routing(column - 1, np.array(arrays.threshold), *links)
-    n_walks, n_pairs = 128, 32 * len(column)
-    while True:
-        node, origin, direction = np.empty((3, n_walks), np.int64)
-        regions, pairs = np.empty((n_walks + 1, len(everything))), np.empty((n_pairs, 2), np.int32)
-        regions[0], node[0], origin[0], direction[0] = everything, 0, NO_NODE, 0
-        walks = Walks(regions, node, origin, direction, np.empty(len(everything), np.int64))
-        if (found := list_neighbours(routing, slots, walks, pairs)) >= 0:
-            return pairs[:found]
-        n_walks, n_pairs = (
-            (4 * n_walks, n_pairs) if found == _STACK_FULL else (n_walks, 4 * n_pairs)
-        )
+    n_walks, top, pairs = _FIRST_WALKS, _STACK_FULL, np.empty((8 * len(column), 2), np.int32)
+    while top:
+        if top == _STACK_FULL:
+            node, origin, direction = np.empty((3, n_walks), np.int64)
+            regions = np.empty((n_walks + 1, len(everything)))
+            regions[0], node[0], origin[0], direction[0] = everything, 0, NO_NODE, 0
+            walks = Walks(regions, node, origin, direction, np.empty(len(everything), np.int64))
+            n_walks, top, n_pairs = 4 * n_walks, 1, 0
+        else:
+            pairs.resize((n_pairs * 3 // 2, 2), refcheck=False)
+        top, n_pairs = list_neighbours(routing, slots, walks, top, pairs, n_pairs)
+    return pairs[:n_pairs]
 
 
 def _slots(tested: Sequence[Feature], directions: Mapping[str, int]) -> tuple[Slots, Floats]:
@@ -93,12 +95,15 @@ def _slots(tested: Sequence[Feature], directions: Mapping[str, int]) -> tuple[Sl
 
 
 @Kernel
-def list_neighbours(routing: Routing, slots: Slots, walks: Walks, pairs: NDArray[np.int32]) -> int:
+def list_neighbours(
+    routing: Routing, slots: Slots, walks: Walks, top: int, pairs: NDArray[np.int32], n_pairs: int
+) -> tuple[int, int]:
     """Walk 0 finds each leaf's region. Each face of that, moved one step up, is walked in turn.
 
-    Returns how many `pairs` it wrote, or which array is too short.
+    Goes on from a stack of `top` walks and `n_pairs` pairs, until either has no more room or the
+    stack is empty. Returns both sizes, the first being _STACK_FULL if the walks are lost.
     """
-    top, n_pairs = 1, 0
+    routing, slots, walks = by_reference(routing), by_reference(slots), by_reference(walks)
     while top > 0:
         walk = top - 1
         node, origin = walks.node[walk], walks.origin[walk]
@@ -112,12 +117,12 @@ def list_neighbours(routing: Routing, slots: Slots, walks: Walks, pairs: NDArray
         elif origin == NO_NODE:
             top = _step_up(slots, walks, walk)
         elif n_pairs == len(pairs):
-            return _PAIRS_FULL
+            break
         else:
             is_up = walks.direction[walk] > 0
             pairs[n_pairs, 0], pairs[n_pairs, 1] = (origin, node) if is_up else (node, origin)
             top, n_pairs = walk, n_pairs + 1
-    return n_pairs if top == 0 else _STACK_FULL
+    return top, n_pairs
 
 
 @inlined
