@@ -197,3 +197,9 @@ def test_numbers_among_text_in_a_frame_are_numbers(load):
         1000.5,
         None,
     ]
+
+
+@pytest.mark.parametrize("negative", ["0.5-", "(0.5)", "−0.5"])
+def test_negatives_as_ledgers_write_them_are_refused_and_not_taken_for_categories(load, negative):
+    with pytest.raises(TreeccError, match=r"holds numbers, .* with a plain - in front"):
+        load(column("1.5", negative, negative, negative, "2.5"))

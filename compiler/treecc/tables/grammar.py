@@ -53,9 +53,12 @@ _NUMBER_STYLES = (
 )
 LEADING_ZERO = "^0[0-9]+$"  # 007 is a code
 ANY_NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,'’ \xa0\u202f]*(?:[eE][-+]?\d+)?|(?i:inf|infinity))")
+_ODD_NEGATIVE = re.compile(
+    r"\([$€£¥₹]?\d[\d.,]*\)|[−–]\d[\d.,]*|\d[\d.,]*-"
+)  # in ledgers and print
 _WITH_UNIT = re.compile(
     r"-?[$€£¥₹] ?-?\d[\d.,]*|-?\d[\d.,]*(?:\s?[%$€£¥₹]|\s[^\W\d]{1,4}|[kcm]?[gm])"
-    r"|\([$€£¥₹]?\d[\d.,]*\)|[−–]\d[\d.,]*"  # negative, as accountants and typesetters have it
+    f"|{_ODD_NEGATIVE.pattern}"
 )
 
 _ISO_TIME, _ISO_OFFSET = "(?i)[T ]", "(?i)[T ].*[-+Z]"  # in text that is ISO 8601
@@ -172,7 +175,9 @@ def check_not_numbers(name: str, counts: Mapping[str, int], notes: list[str]) ->
         notes.append(f"Column {name!r} is read as categories: {other!r} is not a number.")
     else:
         way_out = f"Give {option('missing', other)}"
-        if other in amounts:
+        if _ODD_NEGATIVE.fullmatch(other):
+            way_out = "Write negative numbers with a plain - in front"
+        elif other in amounts:
             way_out = "Remove the unit or symbol"
         raise TreeccError(
             f"column {name!r} holds numbers, but {other!r} is not one. {way_out} to read it as "
