@@ -19,8 +19,9 @@ from treecc.explain.importance import feature_importances
 from treecc.fitting import TrainingRows, configure
 from treecc.ir import Output, Task
 from treecc.options import DecisionOptions, Hyperparameters, TrainingConfig
+from treecc.tables.categories import declared_orders
 from treecc.tables.dataset import Dataset, check_classes
-from treecc.tables.encoding import columns_of
+from treecc.tables.encoding import Cells, columns_of
 from treecc.tables.inference import Asked, FrameTyper, Typed, Unusable, unparsed_columns
 from treecc.tables.raw import RawTable, made_up_names
 from treecc.tables.roles import as_feature, check_weights
@@ -72,13 +73,16 @@ class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
             name = getattr(y, "name", None)
             output, target = self._target(column_or_1d(y, warn=True), str(name or "target"))
             check_consistent_length(frame, target)
-            features, columns = zip(*_typed_columns(frame, rows, config), strict=True)
+            cells = columns_of(frame)
+            features, columns = zip(*_typed_columns(cells, rows, config), strict=True)
             target = target if rows is None else target[rows]
-            dataset = Dataset(features, columns, output, target, weights)
+            dataset = Dataset(
+                features, columns, output, target, weights, orders=declared_orders(cells)
+            )
         dataset, strays = without_strays(dataset, config.training, rows)
         for remark in strays:
             logging.getLogger("treecc").warning("%s", remark)
-        table = TrainingRows.of(dataset, frame, config, teacher)
+        table = TrainingRows.of(dataset, config, teacher)
         model = table.train(config.training, self._names(), None)
         self.model_ = Model(replace(model, origin={**model.origin, **config.origin()}))
         return self
@@ -218,13 +222,13 @@ def _weighted_rows(sample_weight: Any, n_rows: int) -> tuple[Any, Any]:
     return (None, weights) if len(rows) == n_rows else (rows, weights[rows])
 
 
-def _typed_columns(frame: pd.DataFrame, rows: Any, config: TrainingConfig) -> list[Typed]:
+def _typed_columns(cells: dict[str, Cells], rows: Any, config: TrainingConfig) -> list[Typed]:
     """Every column: unlike `treecc.train`, none is left out as an identifier."""
-    cells, asked = columns_of(frame), Asked(config.columns.categorical, exact=config.columns.exact)
+    asked = Asked(config.columns.categorical, exact=config.columns.exact)
     table = RawTable(list(cells), iter(()))
     typer = FrameTyper(table, cells, config.source, asked, unparsed_columns(cells))
     columns = []
-    for name in frame.columns:
+    for name in cells:
         try:
             column = typer.type_column(name)
         except Unusable as error:
@@ -234,4 +238,6 @@ def _typed_columns(frame: pd.DataFrame, rows: Any, config: TrainingConfig) -> li
             ) from None
         column = column if rows is None else column.take(rows)
         columns.append(as_feature(column, config.columns))
+    for remark in table.notes:
+        logging.getLogger("treecc").warning("%s", remark)
     return columns

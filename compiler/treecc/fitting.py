@@ -47,12 +47,9 @@ class TrainingRows:
     teacher: Teacher | None
 
     @staticmethod
-    def of(
-        dataset: Dataset, data: object, config: TrainingConfig, teacher: Teacher | None
-    ) -> TrainingRows:
-        """`dataset` was read from `data`."""
+    def of(dataset: Dataset, config: TrainingConfig, teacher: Teacher | None) -> TrainingRows:
         # The positive label is settled here, so that no fold takes another for the rarest.
-        dataset = with_directions(with_orders(dataset, data, config), config.training)
+        dataset = with_directions(with_orders(dataset, config), config.training)
         dataset, start = starting_point(dataset, config, teacher.testable if teacher else None)
         validation = _validation_rows(config, dataset.features, dataset.output, teacher)
         return TrainingRows(dataset, validation, start, teacher)
@@ -114,7 +111,7 @@ def read_table(data: object, config: TrainingConfig) -> TrainingTable:
             dataset, report = load_dataset(data, config.source, config.columns)
     dataset, strays = without_strays(dataset, config.training, report.kept_rows)
     report = replace(report, reading_notes=report.reading_notes + strays, rows_astray=len(strays))
-    return TrainingTable(**vars(TrainingRows.of(dataset, data, config, teacher)), report=report)
+    return TrainingTable(**vars(TrainingRows.of(dataset, config, teacher)), report=report)
 
 
 def read_table_again(

@@ -79,7 +79,7 @@ def write_predictions(
     data: object, source: SourceOptions, added: PredictionColumns, stream: BinaryIO
 ) -> None:
     model = added.model
-    with open_table(data, source, model.feature_named) as table:
+    with open_table(data, source, model.feature_named, model.features) as table:
         reader = InputReader(
             table, source, model.features, model.tested_features, model.output.name
         )

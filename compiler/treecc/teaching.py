@@ -17,7 +17,7 @@ from treecc.explain.text import counted, leaves_text
 from treecc.ir import Feature, Kind, ModelIR, Output, Value
 from treecc.ir.serialization import load
 from treecc.options import ColumnOptions, SourceOptions, TrainingConfig
-from treecc.tables.categories import widened
+from treecc.tables.categories import declared_orders, widened
 from treecc.tables.dataset import Dataset
 from treecc.tables.encoding import columns_of, distinct, encode
 from treecc.tables.inputs import InputReader, read_numbers
@@ -72,7 +72,7 @@ def load_taught(
     """The teacher's columns, with its answers as the target. No other column is a feature."""
     model = teacher.model
     target = model.output.name if columns.target is None else str(columns.target)
-    with open_table(data, source, model.feature_named) as table:
+    with open_table(data, source, model.feature_named, model.features) as table:
         wanted = {*table.names, *(feature.name for feature in model.tested_features)}
         features = [feature for feature in model.features if feature.name in wanted]
         inputs = InputReader(table, source, model.features, features, target).whole()
@@ -94,9 +94,8 @@ def load_taught(
             values[feature.name] = codes
 
     ordered = tuple(values[feature.name] for feature in features)
-    dataset = Dataset(
-        tuple(features), ordered, teacher.student_output(target), np.empty(inputs.n_rows)
-    )
+    output, no_target = teacher.student_output(target), np.empty(inputs.n_rows)
+    dataset = Dataset(tuple(features), ordered, output, no_target, orders=declared_orders(cells))
     if columns.group is not None:
         groups = pd.factorize(inputs.frame[columns.group].replace("", None))[0]
         alone = inputs.n_rows + np.arange(inputs.n_rows)
@@ -139,7 +138,7 @@ def load_taught_like(
     teacher: Teacher,
 ) -> Dataset:
     """Another table, read by these features and labelled by the teacher."""
-    with open_table(data, source, teacher.model.feature_named) as table:
+    with open_table(data, source, teacher.model.feature_named, teacher.model.features) as table:
         inputs = InputReader(table, source, features, features, output.name).whole()
     if not inputs.n_rows:
         raise TreeccError(f"the table is empty: {describe(data)} has no rows")

@@ -180,3 +180,29 @@ def test_a_float32_is_compared_as_stored_and_padding_is_not_learned(url):
         assert (cells["x"][0], cells["state"].tolist()) == (1234567, ["CA", "NY"])
     finally:
         execute(url, "DROP TABLE stored_as")
+
+
+def test_a_timestamp_of_mysql_is_an_instant_only_for_a_feature_with_a_zone(mariadb_url, tmp_path):
+    execute(
+        mariadb_url,
+        "SET time_zone = '+00:00'",
+        "CREATE TABLE instants (Seen TIMESTAMP(6) NULL, y VARCHAR(5))",
+        "INSERT INTO instants VALUES ('2024-01-01 09:59:59.5', 'early'), (NULL, NULL)",
+    )
+    east = sqlalchemy.make_url(mariadb_url).update_query_dict(
+        {"init_command": "SET time_zone = '+05:00'"}
+    )
+    url, path = east.render_as_string(hide_password=False), tmp_path / "model.json"
+    try:
+        for offset, row in [
+            ("Z", "2024-01-01 09:59:59.500000+00:00,early,early"),
+            ("", "2024-01-01 14:59:59.500000,early,late"),
+        ]:
+            seen = [f"2024-01-01T{hour}:00{offset}" for hour in (10, 12)]
+            model = treecc.train({"seen": seen, "y": ["early", "late"]}, algorithm="cart")
+            model.save(path)
+            assert run_cli("predict", path, url, "--table", "instants").stdout.split("\n")[1] == row
+            assert model.predict(url, table="instants")[0] == row.rpartition(",")[2]
+            assert model.evaluate(url, table="instants").accuracy == bool(offset)
+    finally:
+        execute(mariadb_url, "DROP TABLE instants")

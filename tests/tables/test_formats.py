@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import treecc
 from treecc.errors import TreeccError
 from treecc.tables.raw import BATCH_ROWS
 
@@ -80,6 +81,15 @@ def test_workbook(load, tmp_path):
     assert load(path, sheet="merged").values["group"] == ["u", "u"]
     with pytest.raises(TreeccError, match="did you mean 'data'"):
         load(path, sheet="dta")
+
+
+def test_an_ordered_type_in_parquet_or_arrow_gives_the_order(tmp_path):
+    sizes = ["small", "medium", "large", "huge"]
+    frame = pd.DataFrame({"size": pd.Categorical(sizes[:3], sizes, ordered=True), "y": list("aab")})
+    frame = frame.sample(2 * BATCH_ROWS + 1, replace=True, random_state=0, ignore_index=True)
+    frame.to_parquet(tmp_path / "t.parquet", row_group_size=BATCH_ROWS + 7)
+    for data in (tmp_path / "t.parquet", pa.table(frame)):
+        assert treecc.train(data, algorithm="cart").ir.features[0].order == tuple(sizes)
 
 
 def test_json_keeps_text_apart_from_numbers(load):

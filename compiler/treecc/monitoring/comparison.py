@@ -13,8 +13,9 @@ from treecc.explain.routes import leaf_rules
 from treecc.ir import ModelIR
 from treecc.options import SourceOptions
 from treecc.runtime.predictor import Predictor
-from treecc.tables.inputs import read_inputs
-from treecc.tables.sources import reopenable
+from treecc.tables.inputs import InputReader
+from treecc.tables.raw import RawTable
+from treecc.tables.sources import open_table
 
 _SAME_NUMBER = 1e-9  # relative
 _NO_LEAF = -1
@@ -28,12 +29,14 @@ def compare(old: ModelIR, new: ModelIR, data: object, source: SourceOptions) -> 
     """
     if old.output.task is not new.output.task:
         raise TreeccError(f"one model is a {old.output.task} and the other a {new.output.task}")
-    opened = reopenable(data)
+    features = old.features + new.features
+    with open_table(data, source, {feature.name for feature in features}, features) as opened:
+        batches = list(opened.batches)
     rows = pd.DataFrame(
         {
             f"{side}_{name}": column
             for side, model in (("old", old), ("new", new))
-            for name, column in _answers(model, opened(), source)
+            for name, column in _answers(model, opened.with_batches(batches), source)
         }
     )
     keys = ["old_leaf", "new_leaf"]
@@ -59,8 +62,9 @@ def compare(old: ModelIR, new: ModelIR, data: object, source: SourceOptions) -> 
     return table
 
 
-def _answers(model: ModelIR, data: object, source: SourceOptions) -> Iterator[tuple[str, Any]]:
-    _, columns, n_rows = read_inputs(data, source, model)
+def _answers(model: ModelIR, table: RawTable, source: SourceOptions) -> Iterator[tuple[str, Any]]:
+    reader = InputReader(table, source, model.features, model.tested_features, model.output.name)
+    _, columns, n_rows = reader.whole()
     predictor = Predictor(model)
     yield "prediction", predictor.predictions(columns, n_rows)
     is_one = len(model.trees) == 1

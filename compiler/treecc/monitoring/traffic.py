@@ -63,7 +63,7 @@ def count_traffic(model: ModelIR, tree: int, data: object, source: SourceOptions
 
 def _count_batches(model: ModelIR, tree: int, data: object, source: SourceOptions) -> Traffic:
     traffic, predictor, name = Traffic(), Predictor(model), model.output.name
-    with open_table(data, source, model.feature_named) as table:
+    with open_table(data, source, model.feature_named, model.features) as table:
         reader = InputReader(table, source, model.features, model.tested_features, name)
         for frame, columns, n_rows in map(reader.read, reader.frames()):
             leaves = predictor.leaves(columns, n_rows)[:, tree]

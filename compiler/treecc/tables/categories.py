@@ -15,6 +15,7 @@ from treecc.ir import Feature, Kind, Value, ValueType
 from treecc.ir.parsing import parse_cell
 from treecc.options import TrainingConfig
 from treecc.tables.dataset import MISSING_CODE, Column, Dataset, check_categories
+from treecc.tables.encoding import Cells
 
 _MAX_VALUES_NAMED = 5
 
@@ -39,15 +40,15 @@ def widened(feature: Feature, cells: Iterable[object]) -> Feature:
     return replace(feature, categories=categories, order=())  # the new ones have no place in it
 
 
-def with_orders(dataset: Dataset, data: object, config: TrainingConfig) -> Dataset:
-    """Give each column the order that the user lists, or that its dtype in `data` has."""
+def with_orders(dataset: Dataset, config: TrainingConfig) -> Dataset:
+    """Give each column the order that the user lists, or that the table declares."""
     asked = config.columns.ordered or {}
     names = [feature.name for feature in dataset.features]
     for name in asked:
         if name not in names:
             raise unknown_name(f"feature in {option_name('ordered')}", name, names)
     # Those two are known for a branch per value, which `pd.cut` is often used to prepare.
-    declared = {} if config.training.algorithm in ("id3", "c45") else _declared_orders(data)
+    declared = {} if config.training.algorithm in ("id3", "c45") else dataset.orders
     features, columns = list(dataset.features), list(dataset.columns)
     for position, feature in enumerate(features):
         if feature.name in asked:
@@ -63,12 +64,11 @@ def with_orders(dataset: Dataset, data: object, config: TrainingConfig) -> Datas
     return replace(dataset, features=tuple(features), columns=tuple(columns))
 
 
-def _declared_orders(data: object) -> Mapping[str, Sequence[Any]]:
-    dtypes = data.dtypes.items() if isinstance(data, pd.DataFrame) else ()
+def declared_orders(columns: Mapping[str, Cells]) -> dict[str, list[Any]]:
     return {
-        str(name): list(dtype.categories)
-        for name, dtype in dtypes
-        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
+        name: list(cells.categories)
+        for name, cells in columns.items()
+        if isinstance(cells, pd.Categorical) and cells.ordered
     }
 
 

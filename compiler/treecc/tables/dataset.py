@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -37,6 +37,8 @@ class Dataset:
     groups: NDArray[np.intp] | None = None  # equal for rows that must share a fold
     # By feature: 1 or -1 if the number, or the last label's probability, may only rise or fall.
     directions: Mapping[str, int] = field(default_factory=dict)
+    # By column: its categories from lowest to highest, where the table's own type lists them.
+    orders: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:

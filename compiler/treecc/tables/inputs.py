@@ -57,7 +57,7 @@ class Inputs(NamedTuple):
 
 def read_inputs(data: object, source: SourceOptions, model: ModelIR) -> Inputs:
     """The columns that `model` tests."""
-    with open_table(data, source, model.feature_named) as table:
+    with open_table(data, source, model.feature_named, model.features) as table:
         needed = model.tested_features
         return InputReader(table, source, model.features, needed, model.output.name).whole()
 

@@ -15,6 +15,7 @@ from treecc.errors import TreeccError, option
 from treecc.ir import Feature, Kind, Output, Task
 from treecc.jit import preload
 from treecc.options import ColumnOptions, SourceOptions
+from treecc.tables.categories import declared_orders
 from treecc.tables.dataset import Column, Dataset
 from treecc.tables.encoding import Cells, columns_of, map_columns
 from treecc.tables.inference import (
@@ -121,7 +122,10 @@ def load_dataset(
         note_date_serials(column, table.notes)
     features, values = zip(*chosen, strict=True)
     groups = None if columns.group is None else _group_codes(cells[columns.group], rows, source)
-    dataset = Dataset(features, values, target.output, target.values, weights, groups)
+    orders = declared_orders(cells)
+    dataset = Dataset(
+        features, values, target.output, target.values, weights, groups, orders=orders
+    )
 
     is_coded = target.output.is_classifier and labels.feature.is_ordered
     target_kind = Kind.CATEGORY if is_coded else labels.feature.kind
@@ -195,7 +199,7 @@ def load_like(
     own in the dataset's `output.labels`.
     """
     needed = features if needed is None else needed
-    with open_table(data, source, [output.name]) as table:
+    with open_table(data, source, [output.name], features) as table:
         inputs = InputReader(table, source, features, needed, output.name).whole()
     if not inputs.n_rows:
         raise TreeccError(f"the table is empty: {describe(data)} has no rows")

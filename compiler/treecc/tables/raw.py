@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -90,6 +90,10 @@ class RawTable:
         names = self.names
         for batch in self.batches:
             yield batch if batch.columns.tolist() == names else batch.set_axis(names, axis=1)
+
+    def with_batches(self, batches: Iterable[pd.DataFrame]) -> RawTable:
+        """A copy for one of several readers, each of which names the columns in its own way."""
+        return replace(self, batches=iter(batches), renamed={**self.renamed}, notes=[*self.notes])
 
     def whole(self) -> pd.DataFrame:
         return joined(self.frames())

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from treecc.errors import TreeccError, option, option_name
+from treecc.ir import Feature
 from treecc.options import SourceOptions
 from treecc.tables.databases import (
     database_errors,
@@ -52,16 +54,22 @@ _SIGNATURES = (
 _DEFAULTS = SourceOptions()
 _MYSQL = ("mysql", "mariadb")
 # Type codes of the wire protocols.
-_POSTGRES_REAL, _POSTGRES_CHAR, _MYSQL_FLOAT = 700, 1042, 4
+_POSTGRES_REAL, _POSTGRES_CHAR, _MYSQL_FLOAT, _MYSQL_TIMESTAMP = 700, 1042, 4, 7
 
 
 @contextmanager
 def open_table(
-    data: Any, source: SourceOptions, expected: Collection[str] = ()
+    data: Any,
+    source: SourceOptions,
+    expected: Collection[str] = (),
+    features: Sequence[Feature] = (),
 ) -> Iterator[RawTable]:
-    """A first row that holds the `expected` names is the header, even if it looks like data."""
+    """A first row that holds the `expected` names is the header, even if it looks like data.
+
+    `features` are those that the columns will be read as, if a model has settled them.
+    """
     if is_url(data):
-        with _open_database(data, source) as table:
+        with _open_database(data, source, features) as table:
             yield _named(table, source)
     elif source.table is not None or source.query is not None:
         raise TreeccError(
@@ -173,14 +181,18 @@ def _holds_names(table: RawTable, names: Collection[str]) -> bool:
 
 
 @contextmanager
-def _open_database(url: object, options: SourceOptions) -> Iterator[RawTable]:
+def _open_database(
+    url: object, options: SourceOptions, features: Sequence[Feature]
+) -> Iterator[RawTable]:
     """The rows of a table or query, taken as the database types them."""
     with read_only_connection(url) as connection:
         query = select_text(connection, options)
         if connection.dialect.name in _MYSQL:
-            query = _with_floats_widened(connection, query)
-        fetch = _fetch_arrow if connection.dialect.name == "duckdb" else _fetch_rows
-        table = fetch(connection, query)
+            table = _fetch_from_mysql(connection, query, options, features)
+        elif connection.dialect.name == "duckdb":
+            table = _fetch_arrow(connection, query)
+        else:
+            table = _fetch_rows(connection, query)
         if options.table is not None and connection.dialect.name == "sqlite":
             table.dates = _declared_dates(connection, options.table)
         table.batches = batches = _guarded(table.batches, database_errors(url))
@@ -194,7 +206,8 @@ def _fetch_arrow(connection: Connection, query: str) -> RawTable:
     return RawTable(reader.schema.names, frames_of_arrow(reader, reader.schema))
 
 
-def _fetch_rows(connection: Connection, query: str) -> RawTable:
+def _fetch_rows(connection: Connection, query: str, instants: Collection[int] = ()) -> RawTable:
+    """`instants` are the positions of columns that hold seconds since 1970."""
     result = connection.exec_driver_sql(query, execution_options={"stream_results": True})
     names = list(result.keys())
 
@@ -205,7 +218,9 @@ def _fetch_rows(connection: Connection, query: str) -> RawTable:
     def frame_of(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
         frame = _frame_of_rows(rows, len(names))
         for position, code in enumerate(types):
-            if code == single:  # sent as the text 0.15, but SQL compares what is stored
+            if position in instants:
+                frame[position] = pd.Series(map(_instant, frame[position]), dtype=object)
+            elif code == single:  # sent as the text 0.15, but SQL compares what is stored
                 frame[position] = frame[position].astype(np.float32)
             elif is_postgres and code == _POSTGRES_CHAR:  # its padding is no part of the value
                 frame[position] = frame[position].str.rstrip(" ")
@@ -219,12 +234,20 @@ def _fetch_rows(connection: Connection, query: str) -> RawTable:
     return RawTable(names, batches())
 
 
+def _instant(seconds: Any) -> datetime | str | None:
+    if not seconds:  # zero is MySQL's mark for an invalid time, and is refused as its text is
+        return None if seconds is None else "0000-00-00 00:00:00"
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(seconds * 10**6))
+
+
 def _type_codes(result: Any) -> list[object]:
     return [column[1] for column in result.cursor.description]
 
 
-def _with_floats_widened(connection: Connection, query: str) -> str:
-    """MySQL sends only six digits of a FLOAT, but all of a double."""
+def _fetch_from_mysql(
+    connection: Connection, query: str, options: SourceOptions, features: Sequence[Feature]
+) -> RawTable:
+    """MySQL sends only six digits of a FLOAT, and a TIMESTAMP as the time in the session's zone."""
     from sqlalchemy.exc import DBAPIError
 
     # A subquery keeps its ORDER BY only under a LIMIT.
@@ -232,15 +255,23 @@ def _with_floats_widened(connection: Connection, query: str) -> str:
     rows = f"({query}\n{'' if has_limit else f'LIMIT {2**64 - 1}'}) AS given"
     try:
         with connection.exec_driver_sql(f"SELECT * FROM {rows} LIMIT 0") as result:
-            names = [quoted(connection, name) for name in list(result.keys())]
-            codes = _type_codes(result)
+            names, codes = list(result.keys()), _type_codes(result)
     except DBAPIError:  # the query itself will say why, or is fit only to stand alone
-        return query
-    cells = (
-        f"{name} + 0e0 AS {name}" if code == _MYSQL_FLOAT else name
-        for name, code in zip(names, codes, strict=True)
-    )
-    return f"SELECT {', '.join(cells)} FROM {rows}" if _MYSQL_FLOAT in codes else query
+        return _fetch_rows(connection, query)
+    zoned = {feature.name.casefold() for feature in features if feature.time_zone}
+    known_as = _named(RawTable(names, iter(())), options).names
+    cells, instants = [], []
+    for position, (name, code) in enumerate(zip(names, codes, strict=True)):
+        cell = column = quoted(connection, name)
+        if code == _MYSQL_FLOAT:
+            cell = f"{column} + 0e0"
+        elif code == _MYSQL_TIMESTAMP and known_as[position].casefold() in zoned:
+            cell = f"UNIX_TIMESTAMP({column})"
+            instants.append(position)
+        cells.append(f"{cell} AS {column}")
+    if instants or _MYSQL_FLOAT in codes:
+        query = f"SELECT {', '.join(cells)} FROM {rows}"
+    return _fetch_rows(connection, query, instants)
 
 
 def _declared_dates(connection: Connection, table: str) -> frozenset[str]:
