@@ -11,6 +11,7 @@ from sql_models import STUMP
 from support import run_cli
 from treecc.backends import compile_model
 from treecc.verification.artifacts import Artifact
+from treecc.verification.databases import _SQLite, loaded
 from treecc.verification.verifier import verify_artifacts, verify_model
 
 
@@ -50,3 +51,13 @@ def test_the_password_is_never_shown(model_file, postgres_url, mariadb_url):
         outcome = run_cli("verify", model_file, "--url", url)
         assert outcome.exit_code == exit_code
         assert "hunter2" not in outcome.stdout + outcome.stderr
+
+
+def test_an_interrupt_between_rows_is_not_hidden_by_the_clean_up():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.row_factory = interrupt
+        with pytest.raises(KeyboardInterrupt), loaded(_SQLite(connection), {}, 9) as evaluate:
+            evaluate(["1"])

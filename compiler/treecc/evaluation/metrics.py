@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,6 @@ from treecc.options import SourceOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import Dataset
 from treecc.tables.loading import load_like
-
-if TYPE_CHECKING:
-    pass
 
 Floats = NDArray[np.float64]
 

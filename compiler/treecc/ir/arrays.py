@@ -70,6 +70,10 @@ class TreeArrays:
         """False for the further entries of a split with several thresholds."""
         return np.diff(self.node_ids(), prepend=NO_NODE).astype(np.bool_)
 
+    def route_entries(self) -> NDArray[np.int64]:
+        """The entry that each route belongs to."""
+        return np.arange(len(self.feature), dtype=np.int64).repeat(np.diff(self.route_start))
+
     def depths(self) -> NDArray[np.int64]:
         """Each pass doubles how far up the entries have counted."""
         above, ids = self.parents(), self.node_ids()
@@ -86,7 +90,7 @@ class TreeArrays:
         parents = np.arange(len(indexes) + 1, dtype=np.int64)
         for children in (self.low, self.high, self.missing):
             parents[children[splits]] = splits
-        parents[self.route_child] = indexes.repeat(np.diff(self.route_start))
+        parents[self.route_child] = self.route_entries()
         return parents[:-1]
 
     def split(self) -> list[TreeArrays]:

@@ -71,7 +71,7 @@ def columns_of(arrays: TreeArrays) -> dict[str, list[Any]]:
         "counts": counts if counts is None or (counts % 1).any() else counts.astype(np.int64),
         "impurity": arrays.impurity,
         **{name: column[splits] for name, column in by_split.items() if column is not None},
-        "route_node": numbers.repeat(np.diff(arrays.route_start)),
+        "route_node": arrays.route_entries(),
         "route_code": arrays.route_code,
         "route_child": arrays.route_child,
         "candidates": arrays.candidates,

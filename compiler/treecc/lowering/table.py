@@ -73,8 +73,7 @@ def _pieces(
     """Each run of values that goes to one child, in order: its entry, its upper end, that child."""
     is_ordered = np.array([f.is_ordered for f in model.features] + [False])[arrays.feature]
     ordered = np.flatnonzero(is_ordered)
-    routed = np.arange(len(is_ordered)).repeat(np.diff(arrays.route_start))
-    codes = arrays.route_code
+    routed, codes = arrays.route_entries(), arrays.route_code
     # The codes that a split does not list, and those of unseen values, which are negative.
     follows_gap = (np.diff(routed, prepend=NO_NODE) > 0) | (np.diff(codes, prepend=0) > 1)
     gaps = routed[follows_gap]

@@ -200,9 +200,9 @@ class _SQLite:
             self._connection.execute(f"DROP TABLE {name}")
 
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
-        with _rejections(self._connection.Error):
+        with _rejections(self._connection.Error), closing(self._connection.execute(sql)) as rows:
             # Row by row, so that a signal is heard while a large ensemble runs.
-            return [row for row in self._connection.execute(sql)]  # noqa: C416
+            return [row for row in rows]  # noqa: C416
 
 
 class _DuckDB:

@@ -197,8 +197,7 @@ def _descend(
 
 def _stepper(arrays: TreeArrays) -> Callable[[NDArray[np.intp], NDArray[np.float64]], NDArray[Any]]:
     """From splits, and a number or a code for each, to children."""
-    routed = np.arange(len(arrays.feature)).repeat(np.diff(arrays.route_start))
-    routes = pd.Index(routed << 32 | arrays.route_code)
+    routes = pd.Index(arrays.route_entries() << 32 | arrays.route_code)
 
     def step(at: NDArray[np.intp], x: NDArray[np.float64]) -> NDArray[Any]:
         threshold, is_missing = arrays.threshold[at], np.isnan(x)
