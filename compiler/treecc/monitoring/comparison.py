@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
 from treecc.explain.routes import leaf_rules
@@ -42,7 +43,8 @@ def compare(old: ModelIR, new: ModelIR, data: object, source: SourceOptions) -> 
     keys = ["old_leaf", "new_leaf"]
     if old.output.is_classifier:
         keys += ["old_prediction", "new_prediction"]
-        changed = rows[_as_text(rows["old_prediction"]) != _as_text(rows["new_prediction"])]
+        is_same = _label_texts(old)[:, None] == _label_texts(new)
+        changed = rows[~is_same[rows["old_prediction"], rows["new_prediction"]]]
     else:
         changed = rows[~np.isclose(rows["old_prediction"], rows["new_prediction"], _SAME_NUMBER, 0)]
     groups = changed.assign(position=changed.index).groupby(keys, as_index=False)
@@ -52,6 +54,8 @@ def compare(old: ModelIR, new: ModelIR, data: object, source: SourceOptions) -> 
     table = groups.agg(rows=("position", "size"), positions=("position", list), **means)
     for side, model in (("old", old), ("new", new)):
         rules = leaf_rules(model) if len(model.trees) == 1 else {}
+        if labels := model.output.labels:
+            table[f"{side}_prediction"] = [labels[index] for index in table[f"{side}_prediction"]]
         leaves = table[f"{side}_leaf"]
         table[f"{side}_rule"] = [rules.get(leaf, f"{len(model.trees):,} trees") for leaf in leaves]
         table[f"{side}_leaf"] = leaves.astype("Int64").mask(leaves == _NO_LEAF)
@@ -63,14 +67,16 @@ def compare(old: ModelIR, new: ModelIR, data: object, source: SourceOptions) -> 
 
 
 def _answers(model: ModelIR, table: RawTable, source: SourceOptions) -> Iterator[tuple[str, Any]]:
+    """Each row's prediction, which for a classifier is its label's index, and its leaf."""
     reader = InputReader(table, source, model.features, model.tested_features, model.output.name)
     _, columns, n_rows = reader.whole()
     predictor = Predictor(model)
-    yield "prediction", predictor.predictions(columns, n_rows)
+    predict = predictor.label_indices if model.output.is_classifier else predictor.predictions
+    yield "prediction", predict(columns, n_rows)
     is_one = len(model.trees) == 1
     yield "leaf", predictor.leaves(columns, n_rows)[:, 0] if is_one else np.full(n_rows, _NO_LEAF)
 
 
-def _as_text(labels: pd.Series[Any]) -> pd.Series[Any]:
+def _label_texts(model: ModelIR) -> NDArray[Any]:
     """One model may know as 1 what the other, trained from a file, knows as 1.0 or "1"."""
-    return labels.map({label: str(label).removesuffix(".0") for label in labels.unique()})
+    return np.array([str(label).removesuffix(".0") for label in model.output.labels], object)
