@@ -34,7 +34,10 @@ _SHORT = 0.2  # a tree's bits, as a share of those that the targets take without
 _STRAY_DISTANCE = 10  # times as far from the median as any other row
 
 
-def train_auto(dataset: Dataset, options: TrainOptions, progress: Progress | None) -> ModelIR:
+def train_auto(
+    dataset: Dataset, options: TrainOptions, progress: Progress | None, is_taught: bool = False
+) -> ModelIR:
+    """If the table `is_taught`, its targets are a model's answers, which need no second teacher."""
     if dataset.weights is not None:
         # Uneven weights carry less evidence: make them add up to the effective number of rows.
         dataset = replace(dataset, weights=dataset.weights / np.mean(dataset.weights**2))
@@ -45,7 +48,7 @@ def train_auto(dataset: Dataset, options: TrainOptions, progress: Progress | Non
         model = train_tree(source, options, progress)
         return replace(model, origin={**model.origin, "distilled": False})
 
-    may_teach = is_worth_teaching(dataset)
+    may_teach = not is_taught and is_worth_teaching(dataset)
     groups = row_groups(dataset if may_teach else replace(dataset, groups=None))
     signal, tree = _signal(dataset), source.grow(progress)
     evidence = _evidence(signal, dataset.weights, groups)

@@ -208,8 +208,9 @@ class PartialTree:
     def best_gains(self) -> Floats:
         """The path gains of the best splits so far, as many as the leaf budget allows, rising."""
         budget = self.settings.max_leaves
-        # Tracking the budget only spares work, and a vast one would spare none.
-        unspent = np.full(budget - 1 if budget <= _MAX_TRACKED_BUDGET else 0, -math.inf)
+        if budget > _MAX_TRACKED_BUDGET:  # tracking only spares work, and here would spare none
+            return np.empty(0)
+        unspent = np.full(budget - 1, -math.inf)
         gains = np.sort(
             np.concatenate([unspent, *(piece.path_gains for *_, piece in self._pieces)])
         )

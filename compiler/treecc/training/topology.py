@@ -15,10 +15,10 @@ _SUM, _LEAST_SUM, _MAXIMUM = range(3)
 
 
 class Children(NamedTuple):
-    """Node i has the children `nodes[first[i] : first[i] + count[i]]`, all numbered above it."""
+    """Node i has the children `nodes[first[i] : first[i] + counts[i]]`, all numbered above it."""
 
     first: Ints
-    count: Ints
+    counts: Ints
     nodes: Ints
 
 
@@ -31,7 +31,7 @@ class Topology(ABC):
 
     @property
     def is_split(self) -> Mask:
-        return self.children.count > 0
+        return self.children.counts > 0
 
     def level_order(self, is_split: Mask) -> Ints:
         """The nodes that remain if only these splits are kept, level by level."""

@@ -56,7 +56,7 @@ def train_model(
             lambda rows, checked: ensemble(rows, options, checked, progress), dataset, validation
         )
     else:
-        grow = partial(_grow_tree, start, progress)
+        grow = partial(_grow_tree, start, teacher is not None, progress)
         asked = options if validation is None else without_own_pruning(options)
         model = imitate(teacher, dataset, asked, grow, given) if teacher else grow(dataset, asked)
         if validation is not None:
@@ -66,9 +66,14 @@ def train_model(
 
 
 def _grow_tree(
-    start: Skeleton | None, progress: Progress | None, dataset: Dataset, options: TrainOptions
+    start: Skeleton | None,
+    is_taught: bool,
+    progress: Progress | None,
+    dataset: Dataset,
+    options: TrainOptions,
 ) -> ModelIR:
-    algorithm = train_auto if options.algorithm == "auto" else train_single_tree
+    is_auto = options.algorithm == "auto"
+    algorithm = partial(train_auto, is_taught=is_taught) if is_auto else train_single_tree
 
     def train(rows: Dataset, limited: TrainOptions) -> ModelIR:
         return train_on_ranks(lambda ranked: algorithm(ranked, limited, progress), rows)

@@ -78,7 +78,7 @@ class GrownTree(Topology):
     @cached_property
     def parents(self) -> Ints:
         """Each node's parent, a root being its own. Needs the level order of `subtree`."""
-        return self.children.nodes.repeat(self.children.count + (self.nodes["depth"] == 0))
+        return self.children.nodes.repeat(self.children.counts + (self.nodes["depth"] == 0))
 
     def subtree(self, is_split: Mask) -> GrownTree:
         """The tree with only these splits, numbered level by level."""
