@@ -69,12 +69,12 @@ static double text_code(const char *start, Spellings known) {
     return -1;
 }
 
-/* The first position from `first` whose number is not below `value`, or else `last`. */
+/* The first position from `first` whose number is not below `value`, or else `last`. It computes
+ * each step, since the processor could not foresee a branch. */
 static long lower_bound(double value, const double *numbers, long first, long last) {
-    while (first < last) {
-        const long middle = first + (last - first) / 2;
-        if (value <= numbers[middle]) last = middle;
-        else first = middle + 1;
+    if (last == first + 1) return first + (value > numbers[first]); /* as at most splits */
+    for (long count = last - first + 1; count > 1; count -= count / 2) {
+        first += (value > numbers[first + count / 2 - 1]) * (count / 2);
     }
     return first;
 }
@@ -99,6 +99,18 @@ static long child_of(long split, const double *x) {
     const double value = x[SPLIT_INPUTS[split]];
     if (isnan(value)) return MISSING_CHILDREN[split];
     return CHILDREN[lower_bound(value, CUTS, STARTS[split], STARTS[split + 1] - 1)];
+}
+
+/* Takes each node down to its leaf. They take turns, so that their look-ups overlap. */
+static void walk_together(long *nodes, int count, const double *x) {
+    for (int walking = 1; walking;) {
+        walking = 0;
+        for (int i = 0; i < count; i++) {
+            if (nodes[i] < 0) continue;
+            nodes[i] = child_of(nodes[i], x);
+            walking = 1;
+        }
+    }
 }
 
 static void add_leaf(Leaf leaf, double *scores) {
