@@ -36,7 +36,7 @@ export { LABELS, predictProba as predict_proba };
 
 export function explain(row) {
   const cell = cellsOf(row);
-  return { prediction: predict(row), ...retrace(tree, cell, STEPS[0]) };
+  return { prediction: predict(row), ...retrace(tree(cellsOf(row)), cell, STEPS[0]) };
 }
 
 function sharesOf(counts) {
@@ -48,8 +48,7 @@ function byLabel(probabilities) {
   return Object.fromEntries(LABELS.map((label, at) => [label, probabilities[at]]));
 }
 
-function retrace(tree, cell, steps) {
-  const [, leaf] = tree(cell);
+function retrace([, leaf], cell, steps) {
   const [path, tests] = [[leaf], []];
   for (let node = steps.get(leaf)[0]; node !== null; node = steps.get(node)[0]) {
     const [, column, ...thresholds] = steps.get(node);

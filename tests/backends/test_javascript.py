@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from handmade import cut, leaf, model_of
 from program_checks import load, one_split
 from random_models import random_model, random_rows
 from support import require
@@ -45,6 +46,18 @@ def test_errors_name_the_column(evaluate):
         'ReferenceError: the row has no column "constructor"',
         'TypeError: column "constructor": "junk" is not a number',
         'TypeError: column "constructor": "" is not a number',
+    ]
+
+
+@pytest.mark.parametrize("name", ["other", "__proto__", "a b", "walk"])
+def test_a_bad_or_absent_cell_is_an_error_only_where_it_is_tested(evaluate, name):
+    nodes = [cut(0, "x", 0.0, 1, 2), leaf(1, 0), cut(2, name, 0.0, 3, 4), leaf(3, 0), leaf(4, 1)]
+    model = model_of([Feature("x", Kind.NUMBER), Feature(name, Kind.NUMBER)], nodes)
+    rows = [{"x": -1}, {"x": -1, name: "junk"}, {"x": 1, name: 1}, {"x": "1", name: "1"}, {"x": 1}]
+    parsed = f"JSON.parse({json.dumps(json.dumps(rows))})"
+    assert evaluate(model, f"{parsed}.map((row) => attempt(() => explain(row).leaf))") == [
+        *(1, 1, 4, 4),
+        f'ReferenceError: the row has no column "{name}"',
     ]
 
 

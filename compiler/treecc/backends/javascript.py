@@ -14,6 +14,7 @@ from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR, Tree, Value
 from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.valueset import thresholds
+from treecc.lowering.inputs import Parser, parser
 from treecc.lowering.program import Program, lower
 
 _INDENT = "  "
@@ -44,7 +45,11 @@ _DIRECTIVES = {
 def emit(model: ModelIR, *, strict: bool = False) -> str:
     program = lower(model, strict=strict, every_split=True)
     script = Script(JAVASCRIPT, program)
-    columns = {f.name: script.column(f, f"cell({_literal(f.name)})") for f in program.inputs}
+    reads = _reads(program)
+    columns = {
+        f.name: script.column(f, _member("x", f.name) if reads else f"cell({_literal(f.name)})")
+        for f in program.inputs
+    }
 
     def steps() -> str:
         tables = (script.lookup(_steps(program, tree)) for tree in program.trees)
@@ -61,7 +66,31 @@ def emit(model: ModelIR, *, strict: bool = False) -> str:
     }
     if program.is_single_tree and program.as_table:
         constants["tree"] = lambda: "(cell) => walk(ROOTS[0], cell)"
-    return script.text(columns, constants, [])
+    return script.text(columns, constants, [], reads=reads)
+
+
+def _reads(program: Program) -> dict[str, str]:
+    """The entries of an object with every cell read, which a tree tests many times faster.
+
+    Empty for a table, or for a lone tree that would parse cells which its path does not test.
+    """
+    as_is = Parser("as_number", {})
+    plain = {f.name for f in program.inputs if parser(f) == as_is and not program.strict}
+    if program.as_table or (program.is_single_tree and len(plain) < len(program.inputs)):
+        return {}
+    reads = {}
+    for name in (feature.name for feature in program.inputs):
+        # As a plain key, this one would set the object's prototype.
+        key = f"[{_literal(name)}]" if name == "__proto__" else _literal(name)
+        reads[key] = f"read(row, {_literal(name)})"
+        if name in plain:
+            reads[key] = f"ifNumber({_member('row', name)}) ?? {reads[key]}"
+    return reads
+
+
+def _member(owner: str, name: str) -> str:
+    is_plain = re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)
+    return f"{owner}.{name}" if is_plain else f"{owner}[{_literal(name)}]"
 
 
 def _steps(program: Program, tree: Tree) -> dict[int, list[Value | None]]:

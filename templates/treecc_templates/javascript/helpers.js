@@ -2,17 +2,12 @@
 
 // Each program defines these for itself.
 let AMBIGUOUS_YEARS, BOOLEAN_WORDS, ISO_8601, NO_VALUE, PLAIN_NUMBER, UNSEEN;
-let CATEGORIES, COLUMNS, LABELS, NAMES, STEPS, TREES;
+let CATEGORIES, COLUMNS, LABELS, NAMES;
 let BASE_SCORES, COSTS, CUTOFFS, DIVISOR, SLOTS;
 let CHILDREN, CODES, CUTS, MISSING_CHILDREN, SPLIT_IDS, SPLIT_INPUTS, STARTS;
 let LEAF_IDS, LEAF_OUTCOMES, OUTCOMES;
 
 // -----------------------------------------------------------------------------------------------
-
-function findLeaves(row) {
-  const cell = cellsOf(row);
-  return TREES.map((tree) => tree(cell));
-}
 
 // Follows the tables to a leaf. As `if`s, this model would be slow to load.
 function walk(node, cell, splits) {
@@ -99,8 +94,7 @@ function byLabel(probabilities) {
   return Object.fromEntries(LABELS.map((label, at) => [label, probabilities[at]]));
 }
 
-function retrace(tree, cell, steps) {
-  const [, leaf] = tree(cell);
+function retrace([, leaf], cell, steps) {
   const [path, tests] = [[leaf], []];
   for (let node = steps.get(leaf)[0]; node !== null; node = steps.get(node)[0]) {
     const [, column, ...thresholds] = steps.get(node);
@@ -137,6 +131,16 @@ function cellsOf(row) {
     if (value === undefined) cells.set(name, (value = read(row, name)));
     return value;
   };
+}
+
+// For a row with a bad cell, which is an error only if a test asks for it.
+function onDemand(row) {
+  const cell = cellsOf(row);
+  return new Proxy({}, { get: (_, name) => cell(name) });
+}
+
+function ifNumber(cell) {
+  return typeof cell === "number" ? cell : undefined;
 }
 
 function read(row, name) {
