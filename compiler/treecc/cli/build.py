@@ -84,6 +84,7 @@ def command(
         model = replace(model, held_out=held_out_record(held_out) if held_out else None)
         if isinstance(table, TrainingTable) and table.start:
             sections["Edits"] = cost_of_edits(model, table, config.training)
+        _release_free_memory()
         stages.start("Compiling")
         artifacts = bundle.compile(model)
         stages.start("Checking")
@@ -103,3 +104,12 @@ def command(
     if bundle.left_out:
         sections["Left out"] = [f"{name}: {reason}" for name, reason in bundle.left_out.items()]
     click.echo(summary.summary_text(sections))
+
+
+def _release_free_memory() -> None:
+    """glibc keeps what training's threads have freed, where no other thread can use it."""
+    import ctypes
+    import platform
+
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

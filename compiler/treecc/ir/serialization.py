@@ -14,6 +14,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
@@ -191,33 +192,44 @@ def load(path: str | os.PathLike[str]) -> ModelIR:
 
 
 def _pieces(model: ModelIR) -> Iterator[str]:
-    from treecc.templating import template
-
-    origin = {key: stored_value(value) for key, value in sorted(model.origin.items())}
-    size, is_large = 0, sum(len(tree.arrays.feature) for tree in model.trees) > MAX_NODES_AS_RECORDS
-    for piece in template("json/model.json.jinja").generate(
-        format=FORMAT,
-        id=content_id(model),
-        held_out=model.held_out and _lines([model.held_out]),
-        profile=model.profile and _lines([model.profile]),
-        origin=_lines([origin]),
-        output=_lines([_output_record(model.output)]),
-        features=_lines([_feature_record(feature) for feature in model.features]),
-        trees=(_tree_fields(tree, is_large) for tree in model.trees),
-    ):
+    size = 0
+    for piece in chain([_heading(model)], _trees(model), ["\n]\n}\n"]):
         size += len(piece) if piece.isascii() else len(piece.encode())
         if size > MAX_FILE_BYTES:
             raise TreeccError(f"the model is {_TOO_LARGE}; train fewer or smaller trees")
         yield piece
 
 
-def _tree_fields(tree: Tree, is_large: bool) -> dict[str, object]:
-    fields = {"weight": _lines([float(tree.weight)]), "slot": _lines([tree.score_index])}
-    if is_large and fits_columns(tree.arrays):
-        columns = {name: _lines([listed]) for name, listed in columns_of(tree.arrays).items()}
-        return {**fields, "columns": columns}
-    nodes, edges = _records(tree)
-    return {**fields, "columns": None, "nodes": _lines(nodes), "edges": _lines(edges)}
+def _heading(model: ModelIR) -> str:
+    fields = {
+        "format": FORMAT,
+        "id": content_id(model),
+        "origin": {key: stored_value(value) for key, value in sorted(model.origin.items())},
+        "held_out": model.held_out,
+        "profile": model.profile,
+        "output": _output_record(model.output),
+    }
+    features = _lines([_feature_record(feature) for feature in model.features])
+    return f'{{\n{_members(fields)},\n"features":[\n{features}\n],\n"trees":[\n'
+
+
+def _trees(model: ModelIR) -> Iterator[str]:
+    is_large = sum(len(tree.arrays.feature) for tree in model.trees) > MAX_NODES_AS_RECORDS
+    for number, tree in enumerate(model.trees):
+        if is_large and fits_columns(tree.arrays):
+            body = f'"columns":{{\n{_members(columns_of(tree.arrays))}\n}}'
+        else:
+            nodes, edges = map(_lines, _records(tree))
+            body = f'"nodes":[\n{nodes}\n],"edges":[\n{edges}\n]'
+        weight, slot = _lines([float(tree.weight)]), _lines([tree.score_index])
+        yield ",\n" * bool(number) + f'{{"weight":{weight},"slot":{slot},{body}}}'
+
+
+def _members(fields: Mapping[str, object]) -> str:
+    """The inside of a JSON object, a member a line."""
+    return ",\n".join(
+        f'"{k}":{_lines([value])}' for k, value in fields.items() if value is not None
+    )
 
 
 def _lines(items: Sequence[object]) -> str:
@@ -282,7 +294,7 @@ def _output_record(output: Output) -> OutputRecord:
     return OutputRecord(**fields, label_type=output.label_type)
 
 
-def _records(tree: Tree) -> tuple[list[Node], list[EdgeRecord]]:
+def _records(tree: Tree) -> tuple[Sequence[object], Sequence[object]]:
     nodes, edges = [], []
     for node, branches in tree.adjacency():
         nodes.append(node)

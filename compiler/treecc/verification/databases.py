@@ -357,6 +357,14 @@ def stored_tables(model: ModelIR, sample: Sample, dialect: Dialect) -> list[Stor
     return [table for table in tables if len(table.positions)]
 
 
+def stacked(tables: Sequence[Columns]) -> Columns:
+    """The rows of tables with the same columns, one table after another."""
+    return {
+        name: StoredColumn(column.type, [cell for table in tables for cell in table[name].cells])
+        for name, column in tables[0].items()
+    }
+
+
 def _stored(
     title: str, sample: Sample, values: dict[str, StoredColumn], missing: object
 ) -> StoredTable:

@@ -112,7 +112,7 @@ def parsed(feature: Feature, cell: object) -> Value | None:
 def frames_for(model: ModelIR, data: object, source: SourceOptions) -> Iterator[pd.DataFrame]:
     """The raw cells of DATA, if given, with the columns found as `predict` finds them."""
     if data is not None:
-        with open_table(data, source, model.feature_named) as table:
+        with open_table(data, source, model.feature_named, model.features) as table:
             yield from reader_for(model, table, source).frames()
 
 

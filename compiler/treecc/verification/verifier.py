@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from treecc.verification.artifacts import (
     is_file_name,
     select_in,
 )
-from treecc.verification.databases import Database
+from treecc.verification.databases import Database, StoredTable
 from treecc.verification.in_place import OwnTable
 from treecc.verification.programs import runner_for
 from treecc.verification.reference import Reference, Trial, compare, count_unknown, reference_for
@@ -292,19 +293,26 @@ def _run_sql(
     artifacts: Sequence[Artifact],
     references: Sequence[Reference],
 ) -> Mapping[Artifact, _Outcome]:
-    """Each table is loaded once, for all the artifacts."""
+    """Tables of the same types are loaded as one, since parsing the SQL can cost the most."""
     outcomes = {a: [(reference, list[Trial]()) for reference in references] for a in artifacts}
     errors: dict[Artifact, _Outcome] = {}
+    alike: dict[tuple[object, ...], list[tuple[int, StoredTable]]] = {}
     for number, reference in enumerate(references):
-        tables = databases.stored_tables(model, reference.sample, database.dialect)
-        for title, positions, columns in tables:
-            with databases.loaded(database, columns, len(positions)) as evaluate:
-                for artifact in artifacts:
-                    try:
-                        (values,) = evaluate([artifact.text])
-                    except ArtifactError as error:
-                        errors[artifact] = error
-                    else:
-                        answers = databases.as_answers(model.output, artifact.returns, values)
-                        outcomes[artifact][number][1].append(Trial(positions, answers, title))
+        for table in databases.stored_tables(model, reference.sample, database.dialect):
+            types = tuple(column.type for column in table.columns.values())
+            alike.setdefault(types, []).append((number, table))
+    for tables in alike.values():
+        columns = databases.stacked([table.columns for _, table in tables])
+        starts = [0, *accumulate(len(table.positions) for _, table in tables)]
+        with databases.loaded(database, columns, starts[-1]) as evaluate:
+            for artifact in artifacts:
+                try:
+                    (values,) = evaluate([artifact.text])
+                except ArtifactError as error:
+                    errors[artifact] = error
+                    continue
+                answers = databases.as_answers(model.output, artifact.returns, values)
+                for (number, table), rows in zip(tables, pairwise(starts), strict=True):
+                    trial = Trial(table.positions, answers.take(slice(*rows)), table.title)
+                    outcomes[artifact][number][1].append(trial)
     return {**outcomes, **errors}
