@@ -113,7 +113,7 @@ def cases(quick):
                     f"{language}, {N_ROWS * passes:,} rows one by one, {name}",
                     ours,
                     {"m2cgen": theirs},
-                    repeats=8,
+                    repeats=25,  # the JVM takes many to finish compiling
                     remark=lambda a, b: f"the sums differ by {abs(a - b):.1g}",
                 )
 

@@ -1,6 +1,7 @@
 """Java and Go as their own tools judge them, and the JVM's limits."""
 
 import random
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -9,7 +10,7 @@ from importlib.resources import files
 import pytest
 
 from handmade import at_threshold, entry
-from program_checks import assert_agrees
+from program_checks import assert_agrees, balanced, cells
 from random_models import random_model, random_rows
 from support import require
 from treecc.backends import compile_model
@@ -74,6 +75,18 @@ def test_full_trees_of_depth_6_fit_in_a_java_class(n_trees):
     trees = tuple(Tree(map(node, range(127)), features) for _ in range(n_trees))
     model = replace(random_model(0, "boosted regression", 0, features), trees=trees)
     assert_agrees(model, random_rows(model, 0, 3), "java")
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_large_tree_becomes_methods_that_the_jvm_will_compile(tmp_path, strict):
+    model = balanced(1000) if strict else random_model(1, "regression", splits=600)
+    rows = cells([None, *range(1000)]) if strict else random_rows(model, 1, 500)
+    assert_agrees(model, rows, "java", strict)
+    (tmp_path / "Model.java").write_text(compile_model(model, "java", strict=strict))
+    _run(tmp_path, "javac", "Model.java")
+    listing = subprocess.check_output(["javap", "-c", "-p", "Model.class"], cwd=tmp_path, text=True)
+    assert "tree0Node" in listing
+    assert max(map(int, re.findall(r"(\d+): areturn", listing))) < 8000
 
 
 @pytest.mark.parametrize(

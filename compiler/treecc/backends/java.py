@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -39,6 +39,9 @@ _MAX_SPELLINGS_AS_CODE = 1_000
 _MAX_ITEMS_LISTED = 200
 _MAX_COLUMNS = _MAX_LABELS = 1_000
 _MAX_BYTES_PER_TOKEN = 16  # a comparison, a leaf or one of its values
+# HotSpot only interprets a longer method, which is several times slower.
+_MAX_COMPILED_BYTES = 8_000
+_BYTES_PER_LEAF, _BYTES_PER_VALUE = 48, 8  # the first with a test of up to three comparisons
 _LINE, _LINES_A_STRING = 88, 100  # a character takes up to 6 bytes there
 
 
@@ -58,7 +61,7 @@ def emit(
         )
     program = lower(model, strict=strict)
     source = TypedSource(JAVA, program)
-    if program.as_table or not _fits(program, source.bodies):
+    if program.as_table or not _fits(program, source.bodies.values()):
         source = TypedSource(_PACKED, replace(program, as_table=True))
     text = source.text(package=package, class_name=class_name, boxed=_BOXED)
     # Before Java 18, javac reads a file in the platform's own encoding.
@@ -69,7 +72,7 @@ def _is_name(name: str) -> bool:
     return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)) and name not in _KEYWORDS.split()
 
 
-def _fits(program: Program, bodies: list[str]) -> bool:
+def _fits(program: Program, bodies: Collection[str]) -> bool:
     """Whether a class can hold the trees as code."""
     tokens = [body.count("x[") + body.count("Leaf(") + body.count(", ") for body in bodies]
     numbers = {number for body in bodies for number in re.findall(r"-?\d[\d.e+-]*", body)}
@@ -80,6 +83,11 @@ def _fits(program: Program, bodies: list[str]) -> bool:
         and len(bodies) <= _MAX_TREES_AS_CODE
         and spellings + sum(len(f.categories) for f in program.inputs) <= _MAX_SPELLINGS_AS_CODE
     )
+
+
+def _max_exits(program: Program) -> int:
+    leaf_bytes = _BYTES_PER_LEAF + _BYTES_PER_VALUE * program.scoring.width
+    return max(_MAX_COMPILED_BYTES // leaf_bytes, 2)
 
 
 def _literal(value: Value) -> str:
@@ -173,6 +181,7 @@ JAVA = TypedLanguage(
     only_leaf="findLeaves(row)[0]",
     label_list=_arguments,
     tree_call="tree{}(x)",
+    max_exits=_max_exits,
     field_types={
         Holds.NUMBER: FieldType("Double", "fromNumber({})"),
         Holds.INTEGER: FieldType("Long", "fromNumber({})"),

@@ -28,6 +28,8 @@ from treecc.ir import Feature, Kind, ModelIR, Node, Tree, Value, ValueType
 from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.parsing import datetime_at, missing_values
 from treecc.lowering.inputs import MISSING, category_texts
+from treecc.lowering.ladder import Step
+from treecc.lowering.outlining import outlined
 from treecc.lowering.program import Leaf, Program
 from treecc.lowering.table import NodeTable, node_table
 
@@ -82,6 +84,8 @@ class TypedLanguage(Language):
     only_leaf: str  # a single tree's, likewise
     leaf_values: str = "{}.values"  # as a list of scores
     tree_call: str  # from its number
+    # The most leaves and calls of subtrees in one function, if a longer one would run slowly.
+    max_exits: Callable[[Program], int | None] = lambda _: None
     label_list: Callable[[Sequence[str]], str]
     field_types: Mapping[Holds, FieldType]
     field_case: Callable[[str], str]
@@ -135,14 +139,22 @@ class TypedSource:
             self._codes[feature.name][category] = name
 
     @cached_property
-    def bodies(self) -> list[str]:
+    def bodies(self) -> dict[str, str]:
+        """By what follows "tree" in the function's name."""
         language, program = self._language, self._program
         places = zip(program.inputs, self._places, strict=True)
         columns = {feature.name: self._column(feature, place) for feature, place in places}
-        return [
-            tree_body(language, tree, program.steps(tree), columns, self._return)
-            for tree in (() if program.as_table else program.trees)
-        ]
+        max_exits = language.max_exits(program)
+        bodies = {}
+        for number, tree in enumerate(() if program.as_table else program.trees):
+            steps, subtrees = program.steps(tree), dict[int, list[Step]]()
+            if max_exits and tree.n_leaves > max_exits:
+                steps, subtrees = outlined(steps, max_exits)
+            named = {_subtree(number, node): part for node, part in sorted(subtrees.items())}
+            for name, part in {str(number): steps, **named}.items():
+                returning = partial(self._return, number)
+                bodies[name] = tree_body(language, tree, part, columns, returning)
+        return bodies
 
     def text(self, extra: Writers | None = None, **context: object) -> str:
         """`extra` has more constants, whose names no user's text can take."""
@@ -174,7 +186,7 @@ class TypedSource:
                 "fields": list(map(self._field, program.inputs, self._fields)),
                 "enumerations": [language.enumeration(names) for names in groups if names],
             },
-            {code for code in self._calls() if any(code in body for body in self.bodies)},
+            {code for code in self._calls() if any(code in body for body in self.bodies.values())},
         )
 
     def _answers(self) -> dict[str, object]:
@@ -254,7 +266,9 @@ class TypedSource:
         names = self._codes.get(feature.name, {})
         return Column(f"x[{place}]", threshold, names.__getitem__, refusal=refusal)
 
-    def _return(self, tree: Tree, node: Node) -> str:
+    def _return(self, number: int, tree: Tree, node: Node) -> str:
+        if not node.is_leaf:
+            return f"return {self._language.tree_call.format(_subtree(number, node.id))};"
         leaf = self._program.leaf(tree, node)
         label = None if leaf.label is None else self._labels[leaf.label]
         return self._language.returning(leaf, label)
@@ -301,6 +315,10 @@ class TypedSource:
     @cached_property
     def _table(self) -> NodeTable:
         return node_table(self._program)
+
+
+def _subtree(tree_number: int, node_id: int) -> str:
+    return f"{tree_number}Node{node_id}"
 
 
 def _answer_type(labels: Sequence[Value]) -> ValueType:
