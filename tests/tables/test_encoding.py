@@ -2,7 +2,7 @@
 
 import math
 import random
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -14,7 +14,7 @@ from support import encode_columns
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ParseOptions
 from treecc.ir.parsing import parse_cell
-from treecc.tables.encoding import encode, require_columns
+from treecc.tables.encoding import encode, parse_datetimes, require_columns
 from treecc.tables.grammar import DATE_FORMATS
 
 POOLS = [
@@ -160,3 +160,22 @@ def test_a_short_wide_frame_keeps_each_columns_values_and_type(load):
     loaded = load(frame.assign(text=list("uvu"), y=np.array([7, 8, 7], "i")))
     assert loaded.values == frame.to_dict("list") | {"text": list("uvu"), "y": [7, 8, 7]}
     assert list(map(type, loaded.output.labels)) == [int, int]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [*(form for form in DATE_FORMATS[::5] if "%f" not in form), "%Y%m%d", "%d%b%Y", "%m/%Y"],
+)
+def test_arrow_reads_a_date_in_a_format_as_python_does_or_declines(form):
+    chance, first = random.Random(form), datetime(1990, 1, 1)
+    moments = [first + timedelta(seconds=chance.randrange(10**9)) for _ in range(40)]
+    cells = [moment.strftime(form) for moment in moments]
+    expected = [datetime.strptime(cell, form) for cell in cells]
+    assert parse_datetimes(pa.chunked_array([[*cells, None]]), form).tolist() == [*expected, None]
+    damaged = [datetime(2023, month, 28).strftime(form).replace("28", "31") for month in (2, 4)]
+    for cell in cells:
+        at = chance.randrange(len(cell))
+        damaged += [cell[:at] + other + cell[at + 1 :] for other in ("", " ", "0", "3", "6", "ſ")]
+    for cell in damaged:
+        if (parsed := parse_datetimes(pa.array([cell]), form)) is not None:
+            assert parsed.tolist() == [datetime.strptime(cell, form)]

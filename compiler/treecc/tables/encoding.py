@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -36,6 +36,18 @@ _MIN_COLUMNS_AT_ONCE = 12
 HEAD_ROWS = 2048  # enough rows to settle most questions about a column without reading it all
 FIRST_CELLS = 64  # most misfits show this early
 _NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July", "August"),
+    *("September", "October", "November", "December"),
+)
+_DATE_FIELDS = {
+    **dict.fromkeys(("%m", "%d", "%H", "%I", "%M", "%S"), "[0-5]?[0-9]"),
+    "%Y": "([1-9][0-9]{3}|000[1-9])",
+    "%y": "[0-9]{2}",
+    "%p": "[AP]M",
+    "%b": "[A-Z]{3}",
+    "%B": f"({'|'.join(_MONTHS)})",
+}
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -357,15 +369,28 @@ def _datetimes(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
 
 def parse_datetimes(text: Any, date_format: str) -> Any:
     """Arrow text as datetime64, or None unless `strptime` would read every cell the same way."""
-    # pandas has its own ideas on zones and fractions, and also takes "now" and a 61st second.
-    if re.search("%[^YymdHIMSpbB]", date_format) or "%" not in date_format:
+    if not set(re.findall("%.?", date_format)) <= _DATE_FIELDS.keys():
         return None
-    if pc.any(pc.match_substring_regex(text, r"^\D*$|[^ -~年月日]|:6[01]")).as_py():
+    # Arrow is more lenient than Python, and carries 30 February over into March.
+    if not pc.all(_in_format(text, date_format, _DATE_FIELDS), min_count=0).as_py():
         return None
     try:
-        return pd.to_datetime(text.to_pandas(), format=date_format).to_numpy()
-    except (ValueError, re.error):
+        parsed = pc.strptime(text, date_format, "s")
+    except pa.ArrowInvalid:
         return None
+    early = text.filter(pc.less_equal(pc.day(parsed), 3))
+    is_carried = _in_format(early, date_format, _DATE_FIELDS | {"%d": "(29|3[01])"})
+    if "%d" in date_format and pc.any(is_carried).as_py():
+        return None
+    return parsed.to_numpy(zero_copy_only=False)
+
+
+def _in_format(text: Any, date_format: str, fields: Mapping[str, str]) -> Any:
+    parts = re.split("(%.)", date_format)
+    if "" in parts[2:-1]:  # fields that touch are told apart only by their width
+        fields = {field: digits.replace("?", "") for field, digits in fields.items()}
+    pattern = "".join(fields.get(part) or re.escape(part) for part in parts)
+    return pc.match_substring_regex(text, whole_cell(pattern))
 
 
 def _ordered_by_cell(cells: Cells, feature: Feature) -> NDArray[np.float64]:

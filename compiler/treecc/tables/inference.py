@@ -159,10 +159,12 @@ class TextTyper:
 
     def _categories(self, name: str, check: bool) -> Typed:
         codes, cells, _ = distinct(self._columns[name])
-        trimmed = [cell.strip(" ") for cell in cells]
-        parsing = self.category_parsing(name, trimmed)
-        texts = ["" if text in parsing.missing else text for text in trimmed]
-        known = [text for text in texts if text]
+        has_spaces = holds_text(text_of(self._columns[name]), " ")
+        texts = [cell.strip(" ") for cell in cells] if has_spaces else cells
+        parsing = self.category_parsing(name, texts)
+        if parsing.missing:
+            texts = ["" if text in parsing.missing else text for text in texts]
+        known = list(filter(None, texts))
         values: list[Any] = texts
         is_exact = name in self._asked.exact
         if known and name not in self._table.quoted:
