@@ -56,12 +56,14 @@ class PredictionColumns:
 
     def _texts(self, inputs: Inputs) -> Iterator[Any]:
         output, predictor, rows = self.model.output, self._predictor, inputs[1:]
-        if output.is_classifier:
+        if self.proba:
+            label_indices, probabilities = predictor.label_indices_and_probabilities(*rows)
+            yield pick(output.label_texts, label_indices)
+            yield from map(cell_texts, probabilities.T)
+        elif output.is_classifier:
             yield pick(output.label_texts, predictor.label_indices(*rows))
         else:
             yield cell_texts(predictor.predictions(*rows))
-        if self.proba:
-            yield from map(cell_texts, predictor.probabilities(*rows).T)
         if self.explain:
             explained = self._explainer.explain(inputs.columns, predictor.leaves(*rows))
             yield from map(cell_texts, (explained["leaf"], explained["reasons"]))

@@ -86,3 +86,11 @@ def test_typed_cells_and_numbers(tmp_path):
         ",True,1e+22,1e+22",
     ]
     assert "needs a classifier" in run_cli("predict", model, data, "--proba").stderr
+
+
+def test_an_override_changes_the_label_and_leaves_the_probabilities(save, tmp_path):
+    data = save("x,y\n1,a\n1,a\n2,b\n2,b\n")
+    tree = save('if x <= 1:\n    "b"\nelse:\n    leaf\n', "edited.tree")
+    treecc.train(data, start_from=tree, algorithm="cart").save(model := tmp_path / "model.json")
+    lines = run_cli("predict", model, data, "--proba").stdout.split()
+    assert lines[2:4] == ["1,a,b,1.0,0.0", "2,b,b,0.0,1.0"]

@@ -57,6 +57,9 @@ def assert_equals_interpreter(model, rows):
         assert list(map(repr, predictions)) == list(map(repr, expected))
         expected_probabilities = [answer.probabilities for answer in answers]
         np.testing.assert_allclose(predictor.probabilities(*table), expected_probabilities, 1e-13)
+        labels, probabilities = predictor.label_indices_and_probabilities(*table)
+        assert labels.tolist() == predictor.label_indices(*table).tolist()
+        assert probabilities.tolist() == predictor.probabilities(*table).tolist()
     else:
         np.testing.assert_allclose(predictions, expected, 1e-13)
     cells = np.array([table[0][feature.name] for feature in predictor.features], float)

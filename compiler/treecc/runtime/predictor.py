@@ -20,6 +20,7 @@ Columns = Mapping[str, Column]
 Rows = NDArray[Any]  # (rows, `Predictor.features`): numbers and category codes
 Scores = NDArray[np.float64]  # (scores, rows)
 
+_NODES_PER_WALK = 8  # finishing so many takes about as long as walking a row
 _MAX_SINGLE_ROWS = 6  # so few are scored one by one sooner than a batch is prepared
 
 
@@ -45,6 +46,17 @@ class Predictor:
     def probabilities(self, columns: Columns, n_rows: int) -> NDArray[np.float64]:
         """(rows, labels)."""
         return self._from_scores(self._probabilities, columns, n_rows)
+
+    def label_indices_and_probabilities(
+        self, columns: Columns, n_rows: int
+    ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Both for the price of one walk."""
+
+        def side_by_side(scores: Scores) -> NDArray[np.float64]:
+            return np.column_stack((self._label_indices(scores), self._probabilities(scores)))
+
+        both = self._from_scores(side_by_side, columns, n_rows, is_answer=True)
+        return both[:, 0].astype(np.intp), both[:, 1:]
 
     def predictions(self, columns: Columns, n_rows: int) -> NDArray[Any]:
         """(rows,): numbers, or labels in their own type; text labels are Python strings."""
@@ -81,9 +93,10 @@ class Predictor:
         is_answer: bool = False,
     ) -> NDArray[Any]:
         model, arrays = self._model, self._model.trees[0].arrays
-        # With a lone tree and more rows than nodes, it is less work to finish each node.
+        # With a lone tree and enough rows, it is less work to finish each node.
         is_overridden = is_answer and arrays.override is not None
-        by_node = model.is_single_tree and (len(arrays.value) < n_rows or is_overridden)
+        has_enough_rows = len(arrays.value) < n_rows * _NODES_PER_WALK
+        by_node = model.is_single_tree and (has_enough_rows or is_overridden)
         if by_node:
             finished = self._finished_nodes(finish, is_answer)
         else:
@@ -104,10 +117,12 @@ class Predictor:
         self, finish: Callable[[Scores], NDArray[Any]], is_answer: bool
     ) -> NDArray[Any]:
         arrays = self._model.trees[0].arrays
-        finished = finish(arrays.value.T + 0.0)
+        finished = np.ascontiguousarray(finish(arrays.value.T + 0.0))
         if is_answer and (overrides := arrays.override) is not None:
-            finished = np.where(np.isnan(overrides), finished, overrides).astype(finished.dtype)
-        return np.ascontiguousarray(finished)
+            overridden = np.flatnonzero(~np.isnan(overrides))
+            # The answer is the first or only result of a node.
+            finished.reshape(len(finished), -1)[overridden, 0] = overrides[overridden]
+        return finished
 
     @cached_property
     def _scores(self) -> Callable[[Any], list[float]]:

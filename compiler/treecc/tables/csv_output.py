@@ -20,7 +20,9 @@ from treecc.tables.encoding import Cells, arrow_of, as_text, distinct, text_byte
 
 _TEXT = pa.large_string()
 _NEEDS_QUOTES = '",\r\n'
-_MIN_PLAIN, _MAX_PLAIN = 1e-4, 1e6  # between these, no library writes a float with an exponent
+_FLOATS = {float, NoneType}
+# Between these, neither Arrow nor `str` writes a float with an exponent.
+_MIN_PLAIN, _MAX_PLAIN = 1e-4, {"float32": 1e6, "float64": 1e9}
 
 
 def cell_texts(cells: Cells) -> Any:
@@ -35,7 +37,7 @@ def cell_texts(cells: Cells) -> Any:
         return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     if (dtype := getattr(cells.dtype, "numpy_dtype", cells.dtype)) in (np.float32, np.float64):
         return _float_texts(pd.Series(cells, copy=False).to_numpy(dtype, na_value=np.nan))
-    if dtype.kind == "O" and set(map(type, cells)) <= {float, NoneType}:
+    if isinstance(cells, np.ndarray) and dtype.kind == "O" and set(map(type, cells)) <= _FLOATS:
         return _float_texts(np.asarray(cells, np.float64))
     codes, found, _ = distinct(cells)
     is_missing = pd.isna(np.fromiter(found, object, len(found))).tolist()
@@ -56,11 +58,11 @@ def _timestamp_texts(timestamps: Any) -> Any:
 
 
 def _float_texts(numbers: NDArray[Any]) -> Any:
-    """Arrow finds the digits of `str` ten times as fast, but has its own rules for exponents."""
+    """Arrow finds the digits of `str` several times as fast, but has its own rules for exponents."""
     encoded = pa.array(numbers, from_pandas=True).dictionary_encode()
     found, texts = encoded.dictionary.to_numpy(), encoded.dictionary.cast(_TEXT)
     texts = pc.if_else(found == np.trunc(found), _joined([texts, _scalar(".0")], ""), texts)
-    is_unusual = ~((np.abs(found) > _MIN_PLAIN) & (np.abs(found) < _MAX_PLAIN))
+    is_unusual = ~((np.abs(found) > _MIN_PLAIN) & (np.abs(found) < _MAX_PLAIN[found.dtype.name]))
     unusual = pa.array(map(str, found[is_unusual]), _TEXT)
     return pc.replace_with_mask(texts, is_unusual, unusual).take(encoded.indices).fill_null("")
 
