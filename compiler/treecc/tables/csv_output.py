@@ -58,7 +58,7 @@ def _timestamp_texts(timestamps: Any) -> Any:
 
 
 def _float_texts(numbers: NDArray[Any]) -> Any:
-    """Arrow finds the digits of `str` several times as fast, but has its own rules for exponents."""
+    """Arrow finds the digits of `str` far sooner, but has its own rules for exponents."""
     encoded = pa.array(numbers, from_pandas=True).dictionary_encode()
     found, texts = encoded.dictionary.to_numpy(), encoded.dictionary.cast(_TEXT)
     texts = pc.if_else(found == np.trunc(found), _joined([texts, _scalar(".0")], ""), texts)

@@ -61,7 +61,7 @@ _DATE_NAME = re.compile(
     r"(?<![a-z])(date|datum|day|dob|time(stamp)?|at|on)\b|(?-i:[a-z]Date)|date_", re.I
 )
 _SERIAL_DAYS = (10_000, 60_000)  # as spreadsheets count them: 1927 to 2064
-_FIRST_CELLS = 16
+_CELLS_GLANCED_AT = 16
 _MAX_ROWS_CHECKED, _MAX_CELLS_CHECKED = 200_000, 10_000
 
 
@@ -189,7 +189,7 @@ class TextTyper:
         """Note whether the column holds numbers or dates, and what stands for missing in it."""
         text = text_of(self._columns[name])
         head = pc.unique(text.slice(0, HEAD_ROWS))
-        if any(self._is_word(cell.strip(" ")) for cell in head[:_FIRST_CELLS].to_pylist()):
+        if any(self._is_word(cell.strip(" ")) for cell in head[:_CELLS_GLANCED_AT].to_pylist()):
             return
         na_tokens, text, numbers = self._known(text, head)
         if not len(text):
@@ -395,7 +395,7 @@ def unparsed_columns(columns: Mapping[str, Cells], missing: Collection[str] = ()
 def _is_unparsed(cells: Cells, missing: Collection[str]) -> bool:
     if cells.dtype.kind not in "OU" or isinstance(cells, pd.Categorical):
         return False
-    head = islice(cells, _FIRST_CELLS)
+    head = islice(cells, _CELLS_GLANCED_AT)
     texts = (cell.strip(" ") for cell in head if isinstance(cell, str) and cell not in missing)
     first = next((text for text in texts if text and text.lower() not in NA_TOKENS), None)
     if (first and not grammar.is_like_a_quantity(first)) or (held := _as_written(cells)) is None:
