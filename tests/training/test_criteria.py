@@ -42,7 +42,7 @@ def test_the_best_cut_leaves_the_least_impurity(classes, whole_sums, impurity, m
             hist=hist,
             order=order,
             vectors=np.tile(hist.sum(axis=0), (3, 1)),
-            sides=np.full((9, 3), np.nan),
+            sum_indexes=np.zeros(classes, np.uint32),
             x_log_x=x_log_x_array(np.arange(81.0)),
         )
         score, cut, left = search(work, settings, min_size)

@@ -94,7 +94,7 @@ class Workspace(NamedTuple):
     row_codes: Rows  # one feature's code for each of the node's rows
     spare_rows: Rows
     keys: Floats  # (rows or entries,)
-    sides: Floats  # (entries, 3): at each cut, the left weight and each side's terms
+    sum_indexes: Rows  # (width,)
     vectors: Floats  # (3, width): the totals being split, and two spare
     features: Ints
     scores: Floats  # (features, 4): GAIN, THRESHOLD, PENALISED_GAIN, SPLIT_INFORMATION

@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
-from treecc.intrinsics import Callback, address_of, array_at, call_back, unsigned
+from treecc.intrinsics import Callback, address_of, array_at, call_back, signed, unsigned
 from treecc.jit import inlined, jitable
 from treecc.options import Impurity
 from treecc.training.common import Floats, Workspace
-from treecc.training.histogram import clear_bins
 from treecc.training.settings import CUSTOM, ENTROPY, SQUARES, Settings
 
 _TABULATED_ENTROPY = -1  # as ENTROPY, where every sum is known to be an index of the table
@@ -89,7 +88,7 @@ def best_cut(
     """The best way to part the first bins of `work.order`, whose sum is `work.vectors[0]`.
 
     Returns the score, the last position on the left (-1 if no cut is allowed) and the left weight.
-    Writes `work.sides` and `work.vectors[1:]`.
+    Writes `work.sum_indexes` and `work.vectors[1:]`.
     """
     # Given as a constant, the criterion gets a loop of its own, which is twice as fast.
     criterion = settings.criterion
@@ -105,48 +104,38 @@ def best_cut(
 def _scan(
     work: Workspace, cuts: int, settings: Settings, rules: CutRules, criterion: int
 ) -> tuple[float, int, float]:
-    """The last two sums, which are mostly all, are added up as the cuts are scored."""
-    hist, order, vectors, sides, table = (
-        work.hist,
-        work.order,
-        work.vectors,
-        work.sides,
-        work.x_log_x,
-    )
+    """The last two sums, which are mostly all, run in registers. The others are in `vectors[1]`."""
+    hist, order, vectors, table = work.hist, work.order, work.vectors, work.x_log_x
     first_term, count_index, l2 = settings.first_term, settings.count_index, settings.l2
-    earlier = unsigned(settings.n_sums - 2)
-    if earlier:
-        clear_bins(sides, 0, cuts)
-    for k in range(earlier):
-        total, left = vectors[0, k], 0.0
-        is_weight = k == 0 or not first_term
-        for cut in range(0 if is_weight and total == 0 else cuts):
-            left += hist[order[cut], k]
-            sides[cut, 0] += left if is_weight else 0.0
-            if k >= first_term:
-                sides[cut, 1] += _term(left, criterion, table)
-                sides[cut, 2] += _term(total - left, criterion, table)
+    index_a, index_b = unsigned(settings.n_sums - 2), unsigned(settings.n_sums - 1)
+    others, n_others = work.sum_indexes, 0
+    for k in range(first_term, signed(index_a)):
+        vectors[1, k], others[n_others] = 0.0, k
+        n_others += first_term or vectors[0, k] != 0  # a class that no row has adds nothing
 
-    if criterion == CUSTOM:
-        clear_bins(vectors, 1, 1)
-    weight, last = weight_of(vectors, 0, settings), unsigned(earlier + 1)
-    total_a, total_b = vectors[0, earlier], vectors[0, last]
+    weight = weight_of(vectors, 0, settings)
+    total_a, total_b = vectors[0, index_a], vectors[0, index_b]
     max_size = size_of(vectors, 0, settings) - rules.min_size
-    best, chosen, chosen_weight, a, b, left_rows = -math.inf, -1, 0.0, 0.0, 0.0, 0.0
+    best, chosen, chosen_weight = -math.inf, -1, 0.0
+    a = b = left = left_rows = 0.0
     for cut in range(cuts):
         bin_index = order[cut]
-        a, b = a + hist[bin_index, earlier], b + hist[bin_index, last]
-        if first_term and not earlier:
-            left, on_left, on_right = a, 0.0, 0.0
-        else:
-            left = 0.0 if first_term else a + b
-            on_left, on_right = _term(a, criterion, table), _term(total_a - a, criterion, table)
-            if earlier:
-                left, on_left = left + sides[cut, 0], on_left + sides[cut, 1]
-                on_right += sides[cut, 2]
+        a, b = a + hist[bin_index, index_a], b + hist[bin_index, index_b]
+        of_classes, on_left, on_right = a + b, 0.0, 0.0
+        for place in range(n_others):
+            other = others[place]
+            own = vectors[1, other] = vectors[1, other] + hist[bin_index, other]
+            of_classes += own
+            on_left += _term(own, criterion, table)
+            on_right += _term(vectors[0, other] - own, criterion, table)
+        left = left + hist[bin_index, 0] if first_term else of_classes
         if criterion == CUSTOM:
-            score = _custom_score(hist, bin_index, vectors, settings, table)
+            vectors[1, index_a], vectors[1, index_b] = a, b
+            score = _custom_score(vectors, settings, table)
         else:
+            if index_a >= first_term:
+                on_left += _term(a, criterion, table)
+                on_right += _term(total_a - a, criterion, table)
             on_left += _term(b, criterion, table)
             on_right += _term(total_b - b, criterion, table)
             score = _from_terms(on_left, left, criterion, l2, table)
@@ -154,27 +143,19 @@ def _scan(
         size = left
         if count_index >= 0:
             size = left_rows = left_rows + hist[bin_index, unsigned(count_index)]
-        if (
-            score > best + rules.tolerance
-            and cut >= rules.first
-            and rules.min_size <= size <= max_size
-        ):
-            is_free = cut >= rules.n_directed
-            if (
-                is_free
-                or ((total_b - b) / (weight - left + l2) - b / (left + l2)) * rules.direction >= 0
-            ):
+        if score > best + rules.tolerance and rules.min_size <= size <= max_size:
+            rise = 0.0
+            if cut < rules.n_directed:
+                rise = (total_b - b) / (weight - left + l2) - b / (left + l2)
+            if cut >= rules.first and rise * rules.direction >= 0:
                 best, chosen, chosen_weight = score, cut, left
     return best, chosen, chosen_weight
 
 
 @jitable
-def _custom_score(
-    hist: Floats, bin_index: int, vectors: Floats, settings: Settings, table: Floats
-) -> float:
-    """Move one more bin to the left side, and score both sides."""
+def _custom_score(vectors: Floats, settings: Settings, table: Floats) -> float:
+    """Of both sides, where `vectors[1]` is the left one."""
     for k in range(settings.n_sums):
-        vectors[1, k] += hist[bin_index, k]
         vectors[2, k] = vectors[0, k] - vectors[1, k]
     left = negative_impurity(vectors, 1, settings, table)
     return left + negative_impurity(vectors, 2, settings, table)

@@ -43,6 +43,7 @@ _MIN_RECORDED_SHARE = 1e-3
 _MAX_TRACKED_BUDGET = 1 << 17
 _MAX_FINE_BIN_SUMS = 1 << 22
 _MAX_RECORDED_NODES = 2048
+_SUMS_PER_LINE = 8  # of the processor's cache
 
 # Spare workspaces by shape, which the trees of an ensemble hand on to each other.
 WorkspacePool = dict[tuple[int, ...], list[tuple[Workspace, TreeBuffers]]]
@@ -295,7 +296,9 @@ class PartialTree:
         searched = min(settings.features_per_node, n_features)
         # A full histogram costs its bins, and saves the costlier counting of single features.
         saving = 4 * searched - n_features / 2
-        break_even = int(table.first_bin[-1]) * self._width / saving if saving > 0 else UNLIMITED
+        # Where each row adds to every sum, wider bins make the rows dearer too.
+        width = self._width if len(statistics.targets.labels) else min(self._width, _SUMS_PER_LINE)
+        break_even = int(table.first_bin[-1]) * width / saving if saving > 0 else UNLIMITED
         recorded_share = _MIN_RECORDED_SHARE if settings.record_candidates else math.inf
         return settings._replace(
             features_per_node=searched,
@@ -334,7 +337,7 @@ def _new_workspace(table: BinnedTable, n_rows: int, width: int, buffers: int) ->
         row_codes=np.empty(n_rows, np.uint32),
         spare_rows=np.empty(n_rows, np.uint32),
         keys=np.empty(max(n_rows, entries)),
-        sides=np.empty((entries, 3)),
+        sum_indexes=np.empty(width, np.uint32),
         vectors=np.empty((3, width)),
         features=np.empty(n_features, np.int64),
         scores=np.empty((n_features, 4)),
