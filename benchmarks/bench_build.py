@@ -18,12 +18,13 @@ def cases(quick):
     rows, classes = (5_000, 10) if quick else (50_000, 100)
     x = rng.normal(size=(rows, COLUMNS))
     signal = x[:, 0] + x[:, 1] * x[:, 2] + np.sin(2 * x[:, 3]) + rng.normal(size=rows)
-    labels = rng.integers(classes, size=2 * rows // 5)
-    clusters = x[: len(labels)] + 2 * rng.normal(size=(classes, COLUMNS))[labels]
+    fewer = x[: 2 * rows // 5]
+    score = fewer[:, 0] + fewer[:, 1] / 2 + 0.3 * rng.normal(size=len(fewer))
+    labels = np.char.add("c", pd.qcut(score, classes, labels=False).astype(str))
     for algorithm, task, columns, target in (
         ("forest", "2 classes", x, np.where(signal > 0, "yes", "no")),
         ("forest", "regression", x, signal),
-        ("boosting", f"{classes} classes", clusters, np.char.add("c", labels.astype(str))),
+        ("boosting", f"{classes} classes", fewer, labels),
     ):
         with tempfile.TemporaryDirectory() as scratch:
             table, folder = Path(scratch, "table.csv"), Path(scratch, "out")

@@ -155,3 +155,15 @@ def test_a_regression_leaf_shows_its_spread(algorithm):
     frame = pd.DataFrame({"x": [0] * 50 + [9] * 50, "y": [1.5, 5.5] * 25 + [97.5, 103.5] * 25})
     for text in every_picture(treecc.train(frame, algorithm=algorithm, task="regression"))[:-1]:
         assert "± 2" in text and "± 3" in text
+
+
+def test_a_tree_of_six_leaves_is_drawn_whole():
+    model = treecc.train(EXAMPLES / "churn.csv", target="churned", max_leaves=6)
+    assert model.compile("svg") == model.compile("svg", whole=True)
+
+
+def test_a_boosted_leaf_for_many_labels_names_its_highest_scores():
+    frame = pd.DataFrame({"x": range(400), "y": [f"c{x // 50}" for x in range(400)]})
+    model = treecc.train(frame, algorithm="boosting", trees=1)
+    lowest = next(line for line in tree_lines(model.ir) if "→" in line)
+    assert re.search(r"c0 \+[\d.]+, c\d \S+, c\d \S+, 5 lower", lowest)
