@@ -93,3 +93,14 @@ def test_uncompiled_kernels_give_the_same_bytes(monkeypatch, algorithm, classes)
         model = treecc.train(table, algorithm=algorithm, trees=trees)
         results.add((model.compile("json"), tuple(model.predict(table))))
     assert len(results) == 1
+
+
+@pytest.mark.parametrize(("steps", "is_loaded"), [(10, False), (10**9, True)])
+def test_numba_is_preloaded_for_a_large_job_only(steps, is_loaded):
+    script = (
+        f"import sys, threading; from treecc import jit; jit.preload({steps})\n"
+        "for thread in threading.enumerate()[1:]: thread.join()\n"
+        "print('numba.cpython.unicode' in sys.modules)\n"  # which only a first kernel imports
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == (f"{is_loaded}\n", "")
