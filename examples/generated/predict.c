@@ -38,7 +38,7 @@ int treecc_predict_proba(const treecc_row *row, double probabilities[TREECC_N_LA
 /* Fills in the id of the leaf reached in each tree. Returns 0. */
 int treecc_leaves(const treecc_row *row, long leaves[TREECC_N_TREES]);
 
-/* For an array of rows. Returns 0. */
+/* treecc_predict for an array of rows. Returns 0. */
 size_t treecc_predict_batch(const treecc_row *rows, size_t n_rows, int *labels);
 
 /* Likewise, with TREECC_N_LABELS probabilities for each row, one row after another. */

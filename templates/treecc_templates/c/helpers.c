@@ -117,7 +117,7 @@ static void add_leaf(Leaf leaf, double *scores) {
     for (int i = 0; i < LEAF_WIDTH; i++) scores[i] += leaf.values[i];
 }
 
-/* A tree that refuses a row adds NAN to one of its scores. This then sets them all to NAN. */
+/* A tree that refuses a row makes one score NAN. Spreads that to the others, and tells of it. */
 static int is_refused(double *scores) {
     int refused = 0;
     for (int i = 0; i < N_SCORES; i++) refused |= isnan(scores[i]) != 0;
@@ -132,17 +132,18 @@ static int has_missing(const double *x) {
     return 0;
 }
 
-/* A number's byte counts the cuts that it is not <=, so NAN gets the highest. The rows' searches
- * take turns and have no branch, which lets the processor overlap them. */
+/* A number's byte counts the cuts that it is not <=, so NAN gets the highest. Each step of the search
+ * gives one bit. The rows take turns and need no branch, so the processor overlaps them. */
 static void code_numbers(ByteColumn column, double x[][N_INPUTS], unsigned char *bytes) {
     const double *cuts = &BYTE_CUTS[column.start];
-    long passed[GROUP_ROWS] = {0};
+    long bits[GROUP_ROWS] = {0};
     for (long step = (column.size + 1) / 2; step > 0; step /= 2) {
         for (int row = 0; row < GROUP_ROWS; row++) {
-            passed[row] += step * !(x[row][column.input] <= cuts[passed[row] + step - 1]);
+            const double middle = cuts[(2 * bits[row] + 1) * step - 1];
+            bits[row] = 2 * bits[row] + !(x[row][column.input] <= middle);
         }
     }
-    for (int row = 0; row < GROUP_ROWS; row++) bytes[row] = (unsigned char)passed[row];
+    for (int row = 0; row < GROUP_ROWS; row++) bytes[row] = (unsigned char)bits[row];
 }
 
 /* A category's byte has a bit for each of eight sets. Missing is listed first, and unseen last. */
