@@ -25,6 +25,7 @@ def pytest_configure(config):
     support.is_quick = not (names_tests or config.getoption("slow"))
     if support.is_quick:
         os.environ["PATH"] = str(Path(sys.executable).parent)
+        os.environ["OMP_NUM_THREADS"] = "1"  # the cores go to pytest's workers
     # Or each process that a test starts would compile pandas again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
@@ -32,7 +33,7 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def slow():
-    """For what starts a server, installs or compiles afresh, or is as large as a stated limit."""
+    """For what starts a server, installs or compiles afresh, or works at real size."""
     if support.is_quick:
         pytest.skip("it is slow; give --slow")
 

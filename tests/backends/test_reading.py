@@ -131,6 +131,7 @@ def test_a_number_that_spells_missing_is_missing_when_typed(kind):
 @pytest.mark.parametrize("kind", ["number", "integer"])
 @pytest.mark.parametrize("target", TYPED)
 def test_a_typed_row_may_hold_a_number_that_spells_missing(target, kind):
+    require(not runner_for(target).unavailable(), f"the engine for {target}")
     # The runner would blank the cell itself, so it is given the model without the spelling.
     model, plain = _model(kind, READINGS[2]), _model(kind, ParseOptions())
     rows = Rows({"x": [-999, None, -998]}, 3)

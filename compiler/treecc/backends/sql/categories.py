@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from treecc.backends.sql import literals
 from treecc.backends.sql.cells import Cells
-from treecc.backends.sql.conditions import CategoryColumn, Lookup, among, listed
+from treecc.backends.sql.conditions import CategoricalColumn, Lookup, among, listed
 from treecc.backends.sql.numbers import read_numbers
 from treecc.backends.sql.schema import NUMERIC, TEMPORAL, Storage
 from treecc.ir import Feature, Kind, Value, ValueType
@@ -19,7 +19,7 @@ from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.parsing import NA_TOKENS, missing_values, parse_cell
 
 
-def read_categories(cells: Cells) -> CategoryColumn:
+def read_categories(cells: Cells) -> CategoricalColumn:
     is_code = cells.feature.value_type in (ValueType.INTEGER, ValueType.FLOAT)
     if cells.storage in NUMERIC or cells.storage is Storage.BOOLEAN:
         return _typed(cells)
@@ -35,7 +35,7 @@ def _misfit(cells: Cells) -> Exception:
     return cells.misfit(f"categories such as {(*cells.feature.categories, '')[0]!r}")
 
 
-def _typed(cells: Cells) -> CategoryColumn:
+def _typed(cells: Cells) -> CategoricalColumn:
     """Of numbers or booleans. The grammar says which category each of them is."""
     dialect, feature = cells.dialect, cells.feature
     is_boolean = cells.storage is Storage.BOOLEAN
@@ -50,10 +50,12 @@ def _typed(cells: Cells) -> CategoryColumn:
         raise _misfit(cells)
     if is_boolean:
         lookup = Lookup(cells.column, listed(held), missing)
-        return CategoryColumn((lookup,), cells.column, domain=[*held] if len(held) == 2 else None)
+        return CategoricalColumn(
+            (lookup,), cells.column, domain=[*held] if len(held) == 2 else None
+        )
     number = read_numbers(cells)
     lookup = Lookup(number.value, listed(held), missing, number.shorter)
-    return CategoryColumn((lookup,), number.value)
+    return CategoricalColumn((lookup,), number.value)
 
 
 def _numbers_named(feature: Feature) -> list[int | float]:
@@ -66,7 +68,7 @@ def _numbers_named(feature: Feature) -> list[int | float]:
     return list(numbers)
 
 
-def _codes_in_text(cells: Cells) -> CategoryColumn:
+def _codes_in_text(cells: Cells) -> CategoricalColumn:
     """Numbers as categories, in a column that is text or may be."""
     feature = cells.feature
     parsing = replace(feature.parsing, booleans=feature.boolean_pair is not None)
@@ -87,10 +89,10 @@ def _codes_in_text(cells: Cells) -> CategoryColumn:
             c: [cells.quoted(f"{c}"), cells.quoted(f"{c}.0")] for c in long
         }
         lookups.append(Lookup(cells.trimmed, listed(texts)))
-    return CategoryColumn(tuple(lookups), value, refusals)
+    return CategoricalColumn(tuple(lookups), value, refusals)
 
 
-def _texts(cells: Cells) -> CategoryColumn:
+def _texts(cells: Cells) -> CategoricalColumn:
     """By `Feature.spellings`: most in lower case, and the rest as they stand."""
     feature, syntax = cells.feature, cells.dialect.texts
     exact, folded = _spellings(cells)
@@ -118,7 +120,7 @@ def _texts(cells: Cells) -> CategoryColumn:
 
     refusals = _retyped(cells, text, [*exact, *tokens])
     if not folded:
-        return CategoryColumn((lookup(text, exact, [*tokens]),), cells.column, refusals)
+        return CategoricalColumn((lookup(text, exact, [*tokens]),), cells.column, refusals)
     lowered, nullable = f"LOWER({text})", cells.column
     if shadowing := [token for token in tokens if token.lower() in folded]:
         is_other = among(bytewise.format(text), quoted(shadowing), negated=True)
@@ -131,7 +133,7 @@ def _texts(cells: Cells) -> CategoryColumn:
         lookup(lowered, folded, [token for token in tokens if not _is_cased(token)]),
         lookup(text, cased, [token for token in tokens if _is_cased(token)]),
     )
-    return CategoryColumn(lookups, nullable, refusals)
+    return CategoricalColumn(lookups, nullable, refusals)
 
 
 def _may_meet_numbers(cells: Cells, spellings: Iterable[str]) -> bool:

@@ -88,7 +88,7 @@ class Lookup(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CategoryColumn:
+class CategoricalColumn:
     lookups: tuple[Lookup, ...]  # the first knows a missing value, by NULL or by its literals
     nullable: str  # NULL exactly when the first lookup's operand is
     refusals: tuple[str, ...] = ()
@@ -120,13 +120,13 @@ class CategoryColumn:
     def value(self) -> str:
         return self.lookups[0].operand
 
-    def bound_to(self, name: str) -> CategoryColumn:
+    def bound_to(self, name: str) -> CategoricalColumn:
         """Testing `name`, which holds `value`."""
         first = self.lookups[0]._replace(operand=name, shorter=None)
         return replace(self, lookups=(first, *self.lookups[1:]), nullable=name)
 
 
-SqlColumn = OrderedColumn | CategoryColumn
+SqlColumn = OrderedColumn | CategoricalColumn
 
 
 def listed(literals: Mapping[Value, Sequence[str]]) -> Callable[[Value], Sequence[str]]:
