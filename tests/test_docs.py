@@ -145,17 +145,17 @@ def test_deploying_python_example(scratch):
     assert {line.rpartition(",")[2] for line in lines[1:]} == {"yes", "no"}
 
 
-def test_embedding_sql_example(scratch):
+def test_embedding_sql_example(slow, scratch):
     assert "is likely to leave" in run_python("examples/embed_sql.py", folder=scratch)
 
 
-def test_exporting_diagram_example(scratch):
+def test_exporting_diagram_example(slow, scratch):
     run_python("examples/export_diagram.py", folder=scratch)
     for suffix in ("svg", "html", "dot"):
         assert "contract" in (scratch / "out" / f"churn.{suffix}").read_text(encoding="utf-8")
 
 
-def test_steering_example(scratch):
+def test_steering_example(slow, scratch):
     printed = run_python("examples/steer_and_watch.py", folder=scratch)
     before, after = map(float, re.findall(r"PSI .*?: (\d\.\d+)", printed))
     assert before < 0.1 < 0.25 < after
