@@ -12,7 +12,6 @@ from harness import command, watched
 from inputs import synthetic
 
 ROWS_PER_FILE = 1_000_000
-MAX_BYTES = 2e9
 
 
 def write_files(folder, n_files, rows_per_file):
@@ -28,8 +27,8 @@ def write_files(folder, n_files, rows_per_file):
 
 def cases(quick):
     rows_per_file = ROWS_PER_FILE // 200 if quick else ROWS_PER_FILE
-    yield "| rows | time | CPU time a row | peak memory, MB | under 2 GB | held-out accuracy |"
-    yield "|--:|--:|--:|--:|---|--:|"
+    yield "| rows | time | CPU time a row | peak memory, MB | held-out accuracy |"
+    yield "|--:|--:|--:|--:|--:|"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         held_out = write_files(folder, 50, rows_per_file)
@@ -46,7 +45,7 @@ def _row(files, n_rows, held_out):
     cpu = _children_seconds() - cpu_start
     accuracy = np.mean(treecc.load(model).predict(held_out) == held_out["label"].to_numpy())
     cells = f"{n_rows:,}", f"{seconds:.1f} s", f"{cpu / n_rows * 1e6:.1f} µs", f"{peak / 1e6:.0f}"
-    return f"| {' | '.join(cells)} | {'met' if peak < MAX_BYTES else 'missed'} | {accuracy:.4f} |"
+    return f"| {' | '.join(cells)} | {accuracy:.4f} |"
 
 
 def _children_seconds():

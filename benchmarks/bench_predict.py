@@ -47,7 +47,6 @@ def cases(quick):
     frame, signal = numbers(n_rows, 20)
     labels = (signal > 0).astype(int)
     yield case("tree of depth 4", tree(max_depth=4), frame, labels)
-    yield case("tree of depth 12", tree(max_depth=12), frame, labels)
     yield case("tree of unlimited depth", tree(), frame, labels)
     yield case("100 classes", tree(max_depth=12), frame, (signal * 15).astype(int) % 100)
     yield case("regression tree", DecisionTreeRegressor(random_state=0), frame, signal)

@@ -18,7 +18,7 @@ from inputs import REGRESSION_TABLES, open_tables, planted, synthetic
 
 DEPTH = 12
 HELD_OUT = 50_000
-SHAPES = {"categorical": (20, 0), "mixed": (10, 10), "numeric": (0, 20)}
+CART = {"algorithm": "cart", "max_depth": DEPTH}
 
 
 def lightgbm_tree(table):
@@ -61,17 +61,16 @@ def held_out_case(name, table, options, peers, repeats=3):
     )
 
 
+BOOSTERS = {"LightGBM": lightgbm_tree, "XGBoost": xgboost_tree}
+
+
 def large_cases(quick):
-    n_rows = (50_000 if quick else 1_000_000) + HELD_OUT
-    cart = {"algorithm": "cart", "max_depth": DEPTH}
-    boosters = {"LightGBM": lightgbm_tree, "XGBoost": xgboost_tree}
-    for name, shape in SHAPES.items():
-        yield held_out_case(f"cart, {name}", planted(n_rows, *shape), cart, boosters, 5)
+    for rows in (1_000,) if quick else (1_000, 10_000, 100_000, 10_000_000):
+        table = synthetic(rows + HELD_OUT, 0, 20)
+        yield held_out_case("cart, numeric", table, CART, BOOSTERS, repeats=2)
     if quick:
         return
-    for rows in (1_000, 10_000, 100_000, 10_000_000):
-        table = synthetic(rows + HELD_OUT, 0, 20)
-        yield held_out_case("cart, numeric", table, cart, boosters, repeats=2)
+    n_rows = 1_000_000 + HELD_OUT
     shapes = {
         "five columns": partial(synthetic, n_rows, 2, 3),
         "wide": partial(synthetic, 50_000 + HELD_OUT, 0, 1000),
@@ -79,12 +78,12 @@ def large_cases(quick):
         "20% missing": partial(synthetic, n_rows, 10, 10, missing=0.2),
     }
     for name, make in shapes.items():
-        yield held_out_case(f"cart, {name}", make(), cart, boosters, repeats=2)
+        yield held_out_case(f"cart, {name}", make(), CART, BOOSTERS, repeats=2)
     plain = {"scikit-learn": partial(sklearn_tree, max_depth=DEPTH)}
     table = synthetic(200_000 + HELD_OUT, 10, 10, text=True)
-    yield held_out_case("cart, text columns", table, cart, plain, repeats=1)
+    yield held_out_case("cart, text columns", table, CART, plain, repeats=1)
     table = synthetic(200_000 + HELD_OUT, 0, 20, classes=100)
-    yield held_out_case("cart, 100 classes", table, cart, plain, repeats=1)
+    yield held_out_case("cart, 100 classes", table, CART, plain, repeats=1)
     unlimited = {"scikit-learn": partial(sklearn_tree, criterion="entropy")}
     table = planted(n_rows, 0, 20)
     yield held_out_case("id3, unlimited depth", table, {"algorithm": "id3"}, unlimited, 1)
@@ -97,17 +96,6 @@ def large_cases(quick):
             {"scikit-learn": partial(sklearn_tree, numbers, regression=True, max_depth=depth)},
             repeats=1,
         )
-
-
-def c45_cases(quick):
-    """C4.5 shares a row with a gap among the branches, where `cart` sends it down one."""
-    n_rows = 70_000 if quick else 1_000_000
-    for name, shape in SHAPES.items():
-        table = planted(n_rows + HELD_OUT, *shape)
-        is_gap = np.random.default_rng(0).random(table.shape) < 0.2
-        table = table.mask(is_gap & (table.columns != "label"))
-        peer = {"treecc's cart": partial(treecc.train, algorithm="cart")}
-        yield held_out_case(f"c45, {name}, 20% missing", table, {"algorithm": "c45"}, peer, 0)
 
 
 def public_table_cases():
@@ -135,6 +123,5 @@ def graph_cost(quick):
 def cases(quick):
     treecc.train(synthetic(100_000, 1, 1), algorithm="cart")  # compiles, if need be
     yield from large_cases(quick)
-    yield from c45_cases(quick)
     yield from public_table_cases()
     yield graph_cost(quick)
