@@ -220,7 +220,7 @@ def test_auto_finds_the_signal_and_drops_the_noise(store, engine, classes):
 
 
 @pytest.mark.parametrize("categories", [20, 30])
-def test_auto_gives_random_categories_one_leaf(store, categories):
+def test_auto_gives_random_categories_one_leaf(slow, store, categories):
     assert treecc.train(**store(random_categories(50_000, categories))).n_leaves == 1
 
 

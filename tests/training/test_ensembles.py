@@ -25,7 +25,7 @@ def test_many_trees_beat_one(algorithm, classes):
 
 @both
 @every_target
-def test_every_artifact_agrees(algorithm, classes):
+def test_every_artifact_agrees(slow, algorithm, classes):
     table = random_table(1, 150, classes, missing=0.1)
     model = treecc.train(table, algorithm=algorithm, trees=3, max_depth=3)
     assert len(model.trees) == 3

@@ -142,7 +142,7 @@ def test_an_override_that_breaks_it_is_refused_with_its_place(tmp_path):
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "cart", "forest", "boosting"])
-def test_a_true_constraint_costs_no_accuracy(algorithm):
+def test_a_true_constraint_costs_no_accuracy(slow, algorithm):
     def table(seed):
         rng = np.random.default_rng(seed)
         x = pd.DataFrame(rng.normal(size=(1500, 3)), columns=list("abc"))

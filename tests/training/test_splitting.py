@@ -103,7 +103,7 @@ def test_boundaries_inside_a_bin_are_found(algorithm):
 
 
 @pytest.mark.parametrize("classes", [0, 3])
-def test_a_binned_tree_reports_what_its_thresholds_do(classes):
+def test_a_binned_tree_reports_what_its_thresholds_do(slow, classes):
     table = random_table(1, rows=40_000, classes=classes, missing=0.05, digits=6)
     table["x0"] = table.x0.clip(lower=0) ** 8  # one heavy value, and a long tail
     model = treecc.train(table, algorithm="cart")
