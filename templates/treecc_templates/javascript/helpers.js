@@ -194,7 +194,9 @@ function whole(pattern) {
 }
 
 function asNumber(cell) {
-  return typeof cell === "number" ? cell : asStyledNumber(cell, { pattern: PLAIN_NUMBER });
+  if (typeof cell === "number") return cell;
+  if (typeof cell === "string" && /^-?\d+(?:\.\d+)?$/.test(cell)) return Number(cell); // the usual
+  return asStyledNumber(cell, { pattern: PLAIN_NUMBER });
 }
 
 // Number() alone would take " " for 0, and "0x1f" for 31.
