@@ -50,7 +50,7 @@ def row_groups(dataset: Dataset) -> Groups | None:
         keys ^= keys >> np.uint64(32)
         keys *= _MIXER
         # Most tables are told apart by a few columns of numbers.
-        if done in (2, len(dataset.columns) - 1) and np.diff(np.sort(keys)).all():
+        if done in (4, len(dataset.columns) - 1) and np.diff(np.sort(keys)).all():
             return None
     expected = np.full(dataset.n_rows, float(dataset.n_rows))
     for column in dataset.columns:
