@@ -51,7 +51,9 @@ def compare(old: ModelIR, new: ModelIR, data: object, source: SourceOptions) -> 
     means = {
         name: (name, "mean") for name in ("old_prediction", "new_prediction") if name not in keys
     }
-    table = groups.agg(rows=("position", "size"), positions=("position", list), **means)
+    table: pd.DataFrame = groups.agg(
+        rows=("position", "size"), positions=("position", list), **means
+    )
     for side, model in (("old", old), ("new", new)):
         rules = leaf_rules(model) if len(model.trees) == 1 else {}
         if labels := model.output.labels:

@@ -127,7 +127,7 @@ def text_of(cells: Cells) -> Any:
 
 
 def as_text(cells: Cells) -> Any:
-    """The column as Arrow text, if it holds only text and gaps, be it as Python's strings."""
+    """The column as Arrow text, if it holds only text and gaps, even as Python objects."""
     if (text := text_of(cells)) is not None or cells.dtype != object:
         return text
     return _text_of_strings(cells) if pd.api.types.infer_dtype(cells) == "string" else None

@@ -139,7 +139,7 @@ def _json_records(text: IO[str], name: str) -> Iterator[dict[str, Any]]:
             return
         filled = {n: line for n, line in enumerate(lines, n_lines + 1) if not line.isspace()}
         records = []
-        with suppress(TreeccError):  # as one array, the lines take half the time
+        with suppress(TreeccError):  # as one array, the lines share their keys and decode sooner
             records = _json_objects(f"[{','.join(filled.values())}]", name, 0, is_array=True)
         if len(records) != len(filled):  # one by one, they show which is at fault
             records = [_json_objects(line, name, number)[0] for number, line in filled.items()]

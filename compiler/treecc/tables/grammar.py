@@ -53,9 +53,8 @@ _NUMBER_STYLES = (
 )
 LEADING_ZERO = "^0[0-9]+$"  # 007 is a code
 ANY_NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,'’ \xa0\u202f]*(?:[eE][-+]?\d+)?|(?i:inf|infinity))")
-_ODD_NEGATIVE = re.compile(
-    r"\([$€£¥₹]?\d[\d.,]*\)|[−–]\d[\d.,]*|\d[\d.,]*-"
-)  # in ledgers and print
+# As accountants and typesetters have it.
+_ODD_NEGATIVE = re.compile(r"\([$€£¥₹]?\d[\d.,]*\)|[−–]\d[\d.,]*|\d[\d.,]*-")
 _WITH_UNIT = re.compile(
     r"-?[$€£¥₹] ?-?\d[\d.,]*|-?\d[\d.,]*(?:\s?[%$€£¥₹]|\s[^\W\d]{1,4}|[kcm]?[gm])"
     f"|{_ODD_NEGATIVE.pattern}"

@@ -144,7 +144,7 @@ def _only_member(file: File, stack: ExitStack) -> File:
 
 
 def _valid_utf_8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The same bytes, less a byte-order mark. Encoding them again would treble the time."""
+    """The same bytes, less a byte-order mark. Encoding them again costs more than checking."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     for chunk in chain([next(chunks, b"").removeprefix(codecs.BOM_UTF8)], chunks):
         decoder.decode(chunk)
