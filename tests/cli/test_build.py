@@ -126,7 +126,7 @@ def all_are_large(monkeypatch):
     monkeypatch.setattr(serialization, "MAX_NODES_AS_RECORDS", 0)
 
 
-def test_a_large_ensemble_gets_sql_only_on_request(all_are_large):
+def test_a_large_ensemble_gets_sql_only_on_request(slow, all_are_large):
     assert "predict.py, predict.sqlite.sql agree" in succeed(*FOREST, "--dialect", "sqlite").stdout
     summary = succeed(*FOREST).stdout
     assert re.search(r"Left out +predict.sqlite.sql: with [\d,]+ leaves.*--dialect sqlite", summary)
@@ -135,7 +135,7 @@ def test_a_large_ensemble_gets_sql_only_on_request(all_are_large):
     assert "predict.sqlite.sql agree" in succeed("build", TENNIS).stdout
 
 
-def test_a_large_forest_is_built_without_a_graph_for_each_tree(all_are_large, monkeypatch):
+def test_a_large_forest_is_built_without_a_graph_for_each_tree(slow, all_are_large, monkeypatch):
     built, graph_of = [], arrays.graph_of
     monkeypatch.setattr(arrays, "graph_of", lambda nodes: built.append(1) or graph_of(nodes))
     monkeypatch.setattr(verifier, "_QUICK_GENERATED_ROWS", 0)

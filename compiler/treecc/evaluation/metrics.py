@@ -194,10 +194,10 @@ def predict_dataset(model: ModelIR, dataset: Dataset, threads: int | None = None
     if not model.output.is_classifier:
         numbers = predictor.predictions(columns, dataset.n_rows)
         return Predictions(numbers, np.empty((len(numbers), 0)))
-    probabilities = predictor.probabilities(columns, dataset.n_rows)
+    labels, probabilities = predictor.label_indices_and_probabilities(columns, dataset.n_rows)
     if n_unknown := len(dataset.output.labels) - len(model.output.labels):
         probabilities = np.pad(probabilities, ((0, 0), (0, n_unknown)))
-    return Predictions(predictor.label_indices(columns, dataset.n_rows), probabilities)
+    return Predictions(labels, probabilities)
 
 
 def score(predictions: Predictions, dataset: Dataset) -> Scores:

@@ -79,7 +79,9 @@ def test_bad_options_are_refused(target):
         compile_model(ages(), target, max_depth=-1)
 
 
-def test_extreme_shapes():
+def test_extreme_shapes(
+    slow,
+):
     assert ids(drawn(only_root())) == [0]
     assert len(ids(drawn(deep(3_000), whole=True))) == 6_001
     assert len(ids(drawn(wide(10_000), whole=True))) == 10_002

@@ -60,7 +60,7 @@ def test_any_tree_of_any_model_is_shown(show, shape):
     assert text.count("→") == model.trees[-1].n_leaves
 
 
-def test_extreme_shapes(show):
+def test_extreme_shapes(slow, show):
     assert "all rows → yes" in show(only_root()).stdout
     assert show(wide(10_000)).stdout.count("→") == 10_001
     text = show(deep(3_000)).stdout
