@@ -25,7 +25,8 @@ def pytest_configure(config):
     support.is_quick = not (names_tests or config.getoption("slow"))
     if support.is_quick:
         os.environ["PATH"] = str(Path(sys.executable).parent)
-        os.environ["OMP_NUM_THREADS"] = "1"  # the cores go to pytest's workers
+        # The cores go to pytest's workers.
+        os.environ.update(OMP_NUM_THREADS="1", LOKY_MAX_CPU_COUNT="1")
     # Or each process that a test starts would compile pandas again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
