@@ -320,7 +320,8 @@ def _with_format(name: str, date_format: str) -> Feature:
 
 def _all_match(text: Any, pattern: str) -> bool:
     """Whether every cell of Arrow text that is not null matches."""
-    if (first := text[0].as_py() if len(text) else None) and not re.search(pattern, first):
+    # Python keeps its compiled patterns, so it finds an early misfit sooner than Arrow starts.
+    if any(cell and not re.search(pattern, cell) for cell in text[:FEW_VALUES].to_pylist()):
         return False
     return all(pc.all(matches, min_count=0).as_py() for matches in _matches(text, pattern))
 
