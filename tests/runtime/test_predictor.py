@@ -87,6 +87,7 @@ def test_random_models_equal_the_interpreter(shape, seed):
 def test_conditional_moves_equal_the_interpreter(shape, seed, monkeypatch):
     monkeypatch.setattr(jit, "MAX_UNCOMPILED_WORK", -1)
     monkeypatch.setattr(PredicatedTrees, "beats_walking", True)
+    monkeypatch.setattr(traversal, "_ROWS_THAT_REPAY_MOVES", 0)
     model = random_model(seed, shape, splits=(0, 5, 12, 40)[seed])
     assert_equals_interpreter(model, random_rows(model, seed, 150))
 

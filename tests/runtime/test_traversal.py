@@ -5,6 +5,7 @@ import treecc
 from random_tables import random_table
 from treecc.ir.arrays import NO_NODE, concatenate
 from treecc.ir.predication import PredicatedTrees
+from treecc.runtime import traversal
 from treecc.runtime.moves import BLOCK
 from treecc.runtime.traversal import Router
 from treecc.runtime.walk import LANES
@@ -36,6 +37,7 @@ def model():
 @pytest.mark.parametrize("by_moves", [False, True])
 def test_every_row_ends_where_a_plain_walk_ends(model, n_rows, by_moves, monkeypatch):
     monkeypatch.setattr(PredicatedTrees, "beats_walking", by_moves)
+    monkeypatch.setattr(traversal, "_ROWS_THAT_REPAY_MOVES", 0)
     rng, features = np.random.default_rng(0), model.features
     trees = [tree.arrays for tree in model.trees]
     # Thresholds themselves, NaN among them; and codes from missing to unseen.

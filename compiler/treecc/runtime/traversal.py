@@ -21,6 +21,7 @@ from treecc.threads import thread_map, usable_cores
 _MIN_CHUNK_CELLS, _MAX_CHUNK_CELLS = 1 << 17, 1 << 21
 _MIN_CHUNK_ROWS = 4 * LANES  # below this, copying a wide table is all overhead
 _MIN_ROWS_FOR_MOVES = 32  # fewer leave the vector registers idle
+_ROWS_THAT_REPAY_MOVES = 1024  # walking fewer, over all calls, is quicker than laying moves out
 # Fewer take less time than starting a thread.
 _WALKS_PER_THREAD, _MOVES_PER_THREAD = 20_000, 10_000_000
 _NUMPY_SPEED = 256  # steps that numpy takes on an array while Python takes one
@@ -54,6 +55,7 @@ class Router:
         self._trees, self._features = trees, features
         used = np.flatnonzero(np.bincount(trees.feature[trees.feature != NO_NODE])).tolist()
         self.tested = sorted(used, key=lambda index: not features[index].is_ordered)
+        self._rows_routed = 0
 
     def leaves(
         self, column: Callable[[int], Column], n_rows: int, threads: int | None = None
@@ -140,7 +142,9 @@ class Router:
         if is_lone and not is_compiled:
             return (lambda *given: walk_in_numpy(self.packed, *given[:-1])), 1
         sums = leaf_values or LeafValues(np.empty(0), np.empty(0), np.zeros((n_trees, 3), np.int64))
-        if is_compiled and n_rows >= _MIN_ROWS_FOR_MOVES and (moves := self.moves):
+        self._rows_routed += n_rows
+        has_rows = n_rows >= _MIN_ROWS_FOR_MOVES and self._rows_routed >= _ROWS_THAT_REPAY_MOVES
+        if is_compiled and has_rows and (moves := self.moves):
             n_moves = n_rows * len(moves.moves)
             return partial(make_moves, *moves, *sums), n_moves // _MOVES_PER_THREAD
         return self._walker(sums), n_rows * n_trees // _WALKS_PER_THREAD

@@ -92,9 +92,7 @@ def pack(trees: TreeArrays, features: Sequence[Feature], tested: Sequence[int]) 
 
     search = np.full(len(trees.feature), NO_SEARCH, np.int32)
     search[splits[is_searched]] = np.arange(is_searched.sum())
-    searches = np.stack(
-        [field[is_searched] for field in (column, first, route_start, route_end)], 1
-    )
+    searches = np.array([column, first, route_start, route_end]).T[is_searched].copy()
     codes = trees.route_code.astype(np.int32, copy=False)
     return PackedTrees(records, node, search[node], searches, codes, n_ordered)
 
