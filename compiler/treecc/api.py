@@ -78,7 +78,7 @@ class Model:
     @property
     def n_leaves(self) -> int:
         """The leaves of all its trees."""
-        return sum(tree.n_leaves for tree in self.ir.trees)
+        return self.ir.n_leaves
 
     @property
     def depth(self) -> int:
@@ -218,7 +218,7 @@ class Model:
     def _predictor(self) -> Predictor:
         from treecc.runtime.predictor import Predictor
 
-        return Predictor(self.ir)
+        return Predictor(self.ir, is_kept=True)
 
     @cached_property
     def _explainer(self) -> Explainer:

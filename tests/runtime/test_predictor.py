@@ -224,5 +224,7 @@ model = random_model(0, features=(Feature("x", Kind.NUMBER),))
 Predictor(model).predictions({"x": np.zeros(150)}, 150)
 Predictor(model).predictions({"x": np.zeros(500_000)}, 500_000)
 assert "numba" not in sys.modules
+Predictor(model, is_kept=True).predictions({"x": np.zeros(500_000)}, 500_000)
+assert "numba" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)

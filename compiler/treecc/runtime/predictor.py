@@ -25,14 +25,16 @@ _MAX_SINGLE_ROWS = 6  # so few are scored one by one sooner than a batch is prep
 
 
 class Predictor:
-    """Lays a model out once; keep it for repeated calls. Only tested features need a column."""
+    """Lays a model out once, for any number of calls. Only tested features need a column."""
 
-    def __init__(self, model: ModelIR, threads: int | None = None) -> None:
+    def __init__(
+        self, model: ModelIR, threads: int | None = None, *, is_kept: bool = False
+    ) -> None:
         self._model = model
         self._threads = threads
         trees = concatenate([tree.arrays for tree in model.trees])
         self._roots = np.array(trees.roots)
-        self._router = Router(trees, model.features)
+        self._router = Router(trees, model.features, is_kept=is_kept)
         self.features = [model.features[index] for index in self._router.tested]
 
     def scores(self, columns: Columns, n_rows: int) -> NDArray[np.float64]:

@@ -51,8 +51,11 @@ class Router:
     scores: by score, `stride` apart; set to the sums, which are made in tree order.
     """
 
-    def __init__(self, trees: TreeArrays, features: Sequence[Feature]) -> None:
-        self._trees, self._features = trees, features
+    def __init__(
+        self, trees: TreeArrays, features: Sequence[Feature], *, is_kept: bool = False
+    ) -> None:
+        """If it `is_kept` for later calls, one large batch is reason enough to load numba."""
+        self._trees, self._features, self._is_kept = trees, features, is_kept
         used = np.flatnonzero(np.bincount(trees.feature[trees.feature != NO_NODE])).tolist()
         self.tested = sorted(used, key=lambda index: not features[index].is_ordered)
         self._rows_routed = 0
@@ -134,7 +137,7 @@ class Router:
         """The fastest way through the trees, and how many threads it keeps busy."""
         n_trees = len(self._trees.roots)
         is_lone = n_trees == 1 and not leaf_values and not len(self.packed.searches)
-        speed = _NUMPY_SPEED if is_lone else 1
+        speed = _NUMPY_SPEED if is_lone and not self._is_kept else 1
         # Depths are worked out only while it is open whether the kernels run compiled.
         is_compiled = expect_work(n_rows * n_trees // speed) or expect_work(
             (n_rows // speed + is_lone) * self._longest_walk
