@@ -1,11 +1,13 @@
 """Writing CSV a batch at a time, byte for byte as Python's csv module would.
 
-That module is many times slower, and Arrow's writer quotes either all text or none.
+That module is many times slower. Arrow's writer quotes all text or none, so it serves only where
+no cell needs quotes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from types import NoneType
 from typing import Any
@@ -15,11 +17,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyarrow import csv as arrow_csv
 
 from treecc.tables.encoding import Cells, arrow_of, as_text, distinct, text_bytes
 
 _TEXT = pa.large_string()
 _NEEDS_QUOTES = '",\r\n'
+_UNQUOTED = arrow_csv.WriteOptions(include_header=False, quoting_style="none", batch_size=4096)
 _FLOATS = {float, NoneType}
 # Between these, neither Arrow nor `str` writes a float with an exponent.
 _MIN_PLAIN, _MAX_PLAIN = 1e-4, {"float32": 1e6, "float64": 1e9}
@@ -74,6 +78,10 @@ def pick(texts: Sequence[str], positions: Any) -> Any:
 
 def csv_lines(columns: Sequence[Any]) -> memoryview:
     """UTF-8 lines for columns of Arrow text."""
+    with suppress(pa.ArrowInvalid):  # as soon as a cell needs quotes
+        written = pa.BufferOutputStream()
+        arrow_csv.write_csv(pa.table(columns, [""] * len(columns)), written, _UNQUOTED)
+        return memoryview(written.getvalue())
     *first, last = map(_quoted, columns)
     lines = _joined([*first, _joined([last, _scalar("")], "\n")], ",")
     return _bytes_of(lines)

@@ -333,7 +333,8 @@ def _without_missing(text: Any, parsing: ParseOptions) -> Any:
 
 def _cast_known(text: Any, arrow_type: Any, parsing: ParseOptions) -> Any:
     """`cast_text`, with null for every missing cell."""
-    parsed = cast_text(known_text(text, parsing), arrow_type)
+    # Arrow refuses padding, which is too rare to look for beforehand.
+    parsed = cast_text(known_text(text, replace(parsing, trim=False)), arrow_type)
     return cast_text(_without_missing(text, parsing), arrow_type) if parsed is None else parsed
 
 

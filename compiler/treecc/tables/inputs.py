@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from treecc.errors import TreeccError, option, unknown_name
 from treecc.ir import Feature, Kind, ModelIR, Output, ParseOptions, ValueType
-from treecc.ir.parsing import parse_cell
+from treecc.ir.parsing import missing_values, parse_cell
 from treecc.options import SourceOptions
 from treecc.tables.dataset import MISSING_CODE, Column, check_classes
 from treecc.tables.encoding import (
@@ -56,10 +56,10 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(data: object, source: SourceOptions, model: ModelIR) -> Inputs:
-    """The columns that `model` tests."""
+    """The columns that `model` tests. Floats stay where they are, so may not be contiguous."""
     with open_table(data, source, model.feature_named, model.features) as table:
-        needed = model.tested_features
-        return InputReader(table, source, model.features, needed, model.output.name).whole()
+        needed, target = model.tested_features, model.output.name
+        return InputReader(table, source, model.features, needed, target, strided=True).whole()
 
 
 class InputReader:
@@ -72,8 +72,11 @@ class InputReader:
         features: Sequence[Feature],
         needed: Sequence[Feature],
         target: str,
+        *,
+        strided: bool = False,
     ) -> None:
         match_names(table, features, needed, target)
+        self._strided = strided
         self._features = [_as_read_from(feature, table, source) for feature in needed]
         self._table, self._all_features = table, features
         self._decimal, self._threads, self._rows_done = source.decimal, source.threads, 0
@@ -124,6 +127,9 @@ class InputReader:
         return notes
 
     def _column(self, feature: Feature, cells: Cells) -> Column:
+        is_float = isinstance(cells, np.ndarray) and cells.dtype == np.float64
+        if self._strided and is_float and is_plain_number(feature):
+            return cells  # type: ignore[no-any-return]
         if self._table.stores_fractions(feature.name):
             parsing = replace(feature.parsing, decimal_comma=False, thousands="")
             feature = replace(feature, parsing=parsing)
@@ -164,6 +170,11 @@ class InputReader:
         if count:
             before, cell = self._unseen.get(feature.name) or (0, cells[int(is_unseen.argmax())])
             self._unseen[feature.name] = before + int(count), cell
+
+
+def is_plain_number(feature: Feature) -> bool:
+    """Whether every number in its column stands for itself."""
+    return feature.kind is Kind.NUMBER and not missing_values(feature)
 
 
 def _is_refused(feature: Feature, cell: object) -> bool:

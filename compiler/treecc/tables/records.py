@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
 from treecc.errors import TreeccError
-from treecc.ir import Feature, Kind, ModelIR
-from treecc.ir.parsing import missing_values, parse_cell
+from treecc.ir import Feature, ModelIR
+from treecc.ir.parsing import parse_cell
 from treecc.options import SourceOptions
 from treecc.tables.dataset import MISSING_CODE, Column
 from treecc.tables.encoding import columns_of
-from treecc.tables.inputs import lost_category, match_names
+from treecc.tables.inputs import is_plain_number, lost_category, match_names
 from treecc.tables.sources import open_table
 
 FEW_ROWS = 128  # so few are parsed cell by cell sooner than a table is opened
@@ -40,7 +40,7 @@ class RecordReader:
 
     def __init__(self, model: ModelIR, features: Sequence[Feature]) -> None:
         self._model, self._features = model, features
-        self._all_plain = all(map(_is_plain_number, features))
+        self._all_plain = all(map(is_plain_number, features))
         self._parsers = list(map(_parser, features))
         self._positions = lru_cache(maxsize=32)(self._match)
 
@@ -116,14 +116,9 @@ def _header_of(row: Any) -> Header | None:
     return tuple(row) if type(row) is dict else len(row) if type(row) in (list, tuple) else None
 
 
-def _is_plain_number(feature: Feature) -> bool:
-    """Whether every number in its column stands for itself."""
-    return feature.kind is Kind.NUMBER and not missing_values(feature)
-
-
 def _parser(feature: Feature) -> Callable[[Any], object]:
     """From a cell to its number or code. Raises LookupError where the user is owed a warning."""
-    is_plain = _is_plain_number(feature)
+    is_plain = is_plain_number(feature)
 
     def number(cell: Any) -> object:
         return cell if is_plain and type(cell) in _NUMBERS else parse_cell(feature, cell)
