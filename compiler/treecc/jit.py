@@ -165,7 +165,7 @@ def _set_up_numba() -> None:
             module = started.data["dispatcher"].py_func.__module__
             if module.startswith("treecc.") and not self.announced:
                 self.announced = True
-                _log.info("Compiling treecc's kernels. This takes some seconds, once.")
+                _log.info("Compiling treecc's kernels. This takes up to half a minute, once.")
 
         def on_end(self, ended: Any) -> None:
             pass
