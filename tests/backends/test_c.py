@@ -9,6 +9,7 @@ import pytest
 from handmade import branch, entry
 from program_checks import assert_agrees, cells
 from random_models import FEATURES, HEADERS, SHAPES, random_model, random_rows
+from support import require
 from treecc.backends import compile_model
 from treecc.ir import Feature, Kind, Tree
 from treecc.ir.predication import MAX_CUTS, MAX_STATES
@@ -106,7 +107,9 @@ def test_a_wide_table_gets_smaller_blocks():
 
 
 def test_a_batch_that_differs_is_caught():
+    runner = runner_for("c")
+    require(not runner.unavailable(), "the engine for c")
     model = _sum_of([_comb([n], True) for n in range(9)])
     text = compile_model(model, "c").replace("STATE_VALUES[] = {", "STATE_VALUES[] = {1 + ")
     with pytest.raises(ArtifactError, match="in a batch"):
-        runner_for("c").run(text, model, Rows({"x": [0.0] * 50}, 50))
+        runner.run(text, model, Rows({"x": [0.0] * 50}, 50))
