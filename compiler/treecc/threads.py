@@ -20,13 +20,13 @@ def usable_cores() -> int:
 
 
 def thread_imap(function: Callable[[T], R], items: Iterable[T], backlog: int) -> Iterator[R]:
-    """`function` of each item, in order, while this thread makes up to `backlog` more items."""
+    """`function` of each item, in order, while this thread makes `backlog` more items."""
     pool, context = ThreadPoolExecutor(min(backlog, usable_cores())), copy_context()
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(context.copy().run, function, item))
-            while pending and (len(pending) > backlog or pending[0].done()):
+            if len(pending) > backlog:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

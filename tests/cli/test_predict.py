@@ -11,7 +11,7 @@ import pytest
 
 import treecc
 from support import run_cli
-from treecc.tables import delimited
+from treecc.tables import delimited, formats
 
 TRAINING = "=code,amount,y\n007,1.50,+\n7x,1,-\n7x,1.5,-\n007,1,+\n007,9,-\n007,?,+\n"
 
@@ -94,3 +94,12 @@ def test_an_override_changes_the_label_and_leaves_the_probabilities(save, tmp_pa
     treecc.train(data, start_from=tree, algorithm="cart").save(model := tmp_path / "model.json")
     lines = run_cli("predict", model, data, "--proba").stdout.split()
     assert lines[2:4] == ["1,a,b,1.0,0.0", "2,b,b,0.0,1.0"]
+
+
+def test_a_fraction_further_down_does_not_change_how_earlier_text_is_read(save, monkeypatch):
+    monkeypatch.setattr(formats, "BATCH_ROWS", 2)
+    model = save("", "model.json")
+    treecc.train(save("x;y\n1,5;low\n1.000,5;high\n"), algorithm="cart").save(model)
+    lines = ['{"x": "1.234"}', '{"x": "2,5"}', '{"x": 1.234}']
+    outcome = run_cli("predict", model, save("\n".join(lines), "new.jsonl"))
+    assert outcome.stdout == 'x,prediction\n1.234,high\n"2,5",low\n1.234,low\n'

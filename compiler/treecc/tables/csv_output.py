@@ -30,15 +30,14 @@ _MIN_PLAIN, _MAX_PLAIN = 1e-4, {"float32": 1e6, "float64": 1e9}
 
 
 def cell_texts(cells: Cells) -> Any:
-    """A column as Arrow text: text unchanged, missing as empty, anything else as `str` has it."""
+    """A column as Arrow text, with each cell as `str` has it. A missing one is empty or null."""
     text = as_text(cells)
     if text is None and cells.dtype.kind in "iu":
-        text = arrow_of(cells) or pa.array(cells)
+        text = (arrow_of(cells) or pa.array(cells)).cast(_TEXT)
     if text is None and (arrow := arrow_of(cells)) and pa.types.is_timestamp(arrow.type):
         text = _timestamp_texts(arrow)
     if text is not None:
-        text = text.cast(_TEXT).fill_null("")
-        return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+        return text
     if (dtype := getattr(cells.dtype, "numpy_dtype", cells.dtype)) in (np.float32, np.float64):
         return _float_texts(pd.Series(cells, copy=False).to_numpy(dtype, na_value=np.nan))
     if isinstance(cells, np.ndarray) and dtype.kind == "O" and set(map(type, cells)) <= _FLOATS:
@@ -92,6 +91,8 @@ def csv_header(names: Sequence[str]) -> memoryview:
 
 
 def _quoted(text: Any) -> Any:
+    text = text.cast(_TEXT).fill_null("")
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     content = bytes(_bytes_of(text))
     specials = [special for special in _NEEDS_QUOTES if special.encode() in content]
     if not specials:

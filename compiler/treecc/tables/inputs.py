@@ -42,6 +42,7 @@ from treecc.tables.inference import Asked, TextTyper
 from treecc.tables.layout import frames_to_predict
 from treecc.tables.raw import RawTable, joined, made_up_names
 from treecc.tables.sources import open_table
+from treecc.threads import thread_imap
 
 _log = logging.getLogger("treecc")
 
@@ -83,6 +84,19 @@ class InputReader:
         self._other_formats: dict[str, str] = {}  # of dates, where this table has its own
         self._unseen: dict[str, tuple[int, object]] = {}  # how many rows, and the first cell
 
+    def whole(self) -> Inputs:
+        """All rows at once. What `notes` tells is logged."""
+        inputs = self._encoded(joined(self.frames()), self._with_stored_fractions())
+        for note in self.notes():
+            _log.warning("%s", note)
+        return inputs
+
+    def batches(self) -> Iterator[Inputs]:
+        """A batch at a time. Each is encoded on another thread, while this one parses the next."""
+        # A format learns of fractions as it reads on, so what it knew goes with each frame.
+        parsed = ((frame, self._with_stored_fractions()) for frame in self.frames())
+        return thread_imap(lambda batch: self._encoded(*batch), parsed, backlog=1)
+
     def frames(self) -> Iterator[pd.DataFrame]:
         """The table's batches, without the rows of a file that training leaves out too."""
         if not self._table.is_text:
@@ -90,18 +104,15 @@ class InputReader:
         categories = {category for f in self._all_features for category in f.categories}
         return frames_to_predict(self._table, categories)
 
-    def whole(self) -> Inputs:
-        """All rows at once. What `notes` tells is logged."""
-        inputs = self.read(joined(self.frames()))
-        for note in self.notes():
-            _log.warning("%s", note)
-        return inputs
+    def _with_stored_fractions(self) -> set[str]:
+        return {f.name for f in self._features if self._table.stores_fractions(f.name)}
 
-    def read(self, frame: pd.DataFrame) -> Inputs:
+    def _encoded(self, frame: pd.DataFrame, with_fractions: set[str]) -> Inputs:
         cells = columns_of(frame, [feature.name for feature in self._features])
 
         def encoded(feature: Feature) -> tuple[str, Column]:
-            return feature.name, self._column(feature, cells[feature.name])
+            name = feature.name
+            return name, self._column(feature, cells[name], name in with_fractions)
 
         try:
             columns = map_columns(encoded, self._features, cells.values(), self._threads)
@@ -126,11 +137,11 @@ class InputReader:
                 )
         return notes
 
-    def _column(self, feature: Feature, cells: Cells) -> Column:
+    def _column(self, feature: Feature, cells: Cells, stores_fractions: bool) -> Column:
         is_float = isinstance(cells, np.ndarray) and cells.dtype == np.float64
         if self._strided and is_float and is_plain_number(feature):
             return cells  # type: ignore[no-any-return]
-        if self._table.stores_fractions(feature.name):
+        if stores_fractions:
             parsing = replace(feature.parsing, decimal_comma=False, thousands="")
             feature = replace(feature, parsing=parsing)
         elif self._decimal:
