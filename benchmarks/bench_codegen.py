@@ -1,4 +1,4 @@
-"""predict.py and the compiler, beside m2cgen, on the same scikit-learn trees."""
+"""predict.py and the compiler, beside m2cgen, on the same fitted trees."""
 
 import sys
 import time
@@ -7,6 +7,7 @@ from functools import partial
 import m2cgen
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import treecc
@@ -19,11 +20,14 @@ N_RECORDS = 20_000
 def cases(quick):
     frame, labels = _table(50_000)
     records = frame.head(N_RECORDS).to_dict("records")
+    sys.setrecursionlimit(10_000)  # for m2cgen
     for depth in (8,) if quick else (4, 8, 12, None):
         tree = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(frame, labels)
         yield _record_case(tree, frame, records, minimal=False)
         if depth == 8:
             yield _record_case(tree, frame, records, minimal=True)
+    booster = LGBMClassifier(n_estimators=10 if quick else 100, verbose=-1).fit(frame, labels)
+    yield _record_case(booster, frame, records[: N_RECORDS // 10], minimal=False)
     for n_leaves in (10_000,) if quick else (10_000, 100_000):
         yield from _compile_cases(n_leaves)
 
@@ -43,17 +47,19 @@ def _defined(source, name):
     return module[name]
 
 
-def _record_case(tree, frame, records, minimal):
-    ours = _defined(treecc.import_model(tree).compile("python", minimal=minimal), "predict")
-    score = _defined(m2cgen.export_to_python(tree), "score")
-    names, classes = list(frame.columns), tree.classes_.tolist()
+def _record_case(fitted, frame, records, minimal):
+    model = treecc.import_model(fitted)
+    ours = _defined(model.compile("python", minimal=minimal), "predict")
+    score = _defined(m2cgen.export_to_python(fitted), "score")
+    names, classes = list(frame.columns), fitted.classes_.tolist()
+    size = f"{model.n_leaves:,} leaves in {len(model.ir.trees)} tree(s)"
 
     def theirs(record):
         scores = score([record[name] for name in names])
         return classes[scores.index(max(scores))]
 
     return Case(
-        f"{'minimal ' * minimal}predict.py, {len(records):,} dicts, {tree.get_n_leaves():,} leaves",
+        f"{'minimal ' * minimal}predict.py, {len(records):,} dicts, {size}",
         lambda: [ours(record) for record in records],
         {"m2cgen": lambda: [theirs(record) for record in records]},
         repeats=15,
@@ -65,7 +71,6 @@ def _compile_cases(n_leaves):
     # Noisy labels grow the tree to size on few rows.
     tree = DecisionTreeClassifier(max_leaf_nodes=n_leaves, max_features=2, random_state=0)
     tree.fit(*_table(5 * n_leaves, noise=10))
-    sys.setrecursionlimit(10_000)  # for m2cgen
     peer = {"m2cgen": partial(m2cgen.export_to_python, tree)}
     name = f"Compiling {tree.get_n_leaves():,} leaves to Python"
 
