@@ -15,7 +15,6 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from treecc.intrinsics import signed
 from treecc.ir import Feature
 from treecc.ir.arrays import NO_NODE, TreeArrays
 from treecc.jit import Kernel, inlined, jitable
@@ -139,37 +138,35 @@ def walk(
         for row in range(height):
             scores[score * width + row] = base_scores[score]
 
-    # With few rows, several trees share the lanes. A lane's low bits are its row.
-    row_bits = uint64(0)
-    while 1 << signed(row_bits) < min(n_rows, LANES):
-        row_bits += uint64(1)
-    span, n_trees = uint64(1) << row_bits, uint64(len(by_tree))
-    row_mask, together = span - uint64(1), uint64(LANES) >> row_bits
-    lanes, places, ends = np.empty((3, LANES), np.uint32)
+    # With few rows, several trees share the lanes.
+    span, n_trees = uint64(max(1, min(n_rows, LANES))), uint64(len(by_tree))
+    together = uint64(LANES) // span
+    lanes, rows, places, ends = np.empty((4, LANES), np.uint32)
     for first_tree in range(uint64(0), n_trees, together):
         group = min(together, n_trees - first_tree)
         for start in range(uint64(0), height, span):
             size, walking = min(span, height - start), uint64(0)
             for member in range(group):
                 for row in range(size):
-                    lanes[walking], places[walking] = member * span + row, first_tree + member
+                    lanes[walking], rows[walking] = member * span + row, start + row
+                    places[walking] = first_tree + member
                     walking += uint64(1)
             steps = leads[first_tree]
             while walking:
                 for _ in range(steps):
                     for k in range(walking):
-                        row = start + (lanes[k] & row_mask)
-                        places[k] = _step(records[places[k]], cells, jumps, any_jump, width, row)
+                        record = records[places[k]]
+                        places[k] = _step(record, cells, jumps, any_jump, width, rows[k])
                 for k in range(walking):  # look up the codes of the rows that wait
                     split = search[places[k]] if len(searches) else NO_SEARCH
                     if split != NO_SEARCH:
-                        cell = uint64(searches[split, 0]) * width + start + (lanes[k] & row_mask)
+                        cell = uint64(searches[split, 0]) * width + rows[k]
                         rank = _rank(codes, searches[split, 2], searches[split, 3], jumps[cell])
                         places[k] = searches[split, 1] + rank
                 kept = uint64(0)
                 for k in range(walking):  # sweep: keep the rows that are not at a leaf
                     lane, place = lanes[k], places[k]
-                    ends[lane], lanes[kept], places[kept] = place, lane, place
+                    ends[lane], lanes[kept], rows[kept], places[kept] = place, lane, rows[k], place
                     record = records[place]
                     kept += uint64(record["threshold"] == record["threshold"])
                 if walking == LANES and 2 * kept > LANES and leads[first_tree] < _MAX_LEAD:
