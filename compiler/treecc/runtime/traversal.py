@@ -18,7 +18,7 @@ from treecc.runtime.walk import LANES, STEPS_PER_SWEEP, PackedTrees, pack, walk,
 from treecc.tables.dataset import Column
 from treecc.threads import thread_map, usable_cores
 
-_MIN_CHUNK_CELLS, _MAX_CHUNK_CELLS = 1 << 17, 1 << 21
+_MIN_CHUNK_CELLS, _MAX_CHUNK_CELLS = 1 << 18, 1 << 21
 _MIN_CHUNK_ROWS = 4 * LANES  # below this, copying a wide table is all overhead
 _MIN_ROWS_FOR_MOVES = 32  # fewer leave the vector registers idle
 _ROWS_THAT_REPAY_MOVES = 1024  # walking fewer, over all calls, is quicker than laying moves out

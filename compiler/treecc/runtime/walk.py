@@ -122,16 +122,15 @@ def walk(
     Indexes are unsigned throughout, which spares numba its test for negative ones.
     """
     height, width = uint64(n_rows), uint64(stride)
-    jumps = np.empty(len(cells), np.int32)
+    n_numbers, jumps = uint64(n_ordered + 1) * width, np.empty(len(cells), np.int32)
     any_jump = len(cells) > (n_ordered + 1) * stride  # the compiler makes a loop for either case
-    for cell in range(width):
-        jumps[cell] = 0
-    for top in range(width, uint64(n_ordered + 1) * width, width):
-        for cell in range(top, top + height):
-            missing = cells[cell] != cells[cell]
-            jumps[cell] = missing
-            any_jump |= missing
-    for top in range(uint64(n_ordered + 1) * width, uint64(len(cells)), width):
+    if not any_jump:
+        for cell in range(n_numbers):
+            any_jump |= cells[cell] != cells[cell]
+    if any_jump:  # numbers without gaps, which are common, need no jumps
+        for cell in range(n_numbers):
+            jumps[cell] = cells[cell] != cells[cell]
+    for top in range(n_numbers, uint64(len(cells)), width):
         for cell in range(top, top + height):
             jumps[cell] = cells[cell]
     for score in range(uint64(len(base_scores))):
@@ -145,13 +144,12 @@ def walk(
     for first_tree in range(uint64(0), n_trees, together):
         group = min(together, n_trees - first_tree)
         for start in range(uint64(0), height, span):
-            size, walking = min(span, height - start), uint64(0)
+            size = min(span, height - start)
             for member in range(group):
                 for row in range(size):
-                    lanes[walking], rows[walking] = member * span + row, start + row
-                    places[walking] = first_tree + member
-                    walking += uint64(1)
-            steps = leads[first_tree]
+                    lane = member * size + row
+                    lanes[lane], rows[lane], places[lane] = lane, start + row, first_tree + member
+            walking, steps = group * size, leads[first_tree]
             while walking:
                 for _ in range(steps):
                     for k in range(walking):
@@ -173,7 +171,7 @@ def walk(
                     leads[first_tree] += 1
                 walking, steps = kept, STEPS_PER_SWEEP
             for member in range(group):
-                tree, lane = first_tree + member, member * span
+                tree, lane = first_tree + member, member * size
                 if len(reached):
                     for row in range(size):
                         reached[tree * width + start + row] = node[ends[lane + row]]
