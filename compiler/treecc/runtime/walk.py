@@ -152,9 +152,7 @@ def walk(
             walking, steps = group * size, leads[first_tree]
             while walking:
                 for _ in range(steps):
-                    for k in range(walking):
-                        record = records[places[k]]
-                        places[k] = _step(record, cells, jumps, any_jump, width, rows[k])
+                    _step_all(records, cells, jumps, any_jump, width, rows, places[:walking])
                 for k in range(walking):  # look up the codes of the rows that wait
                     split = search[places[k]] if len(searches) else NO_SEARCH
                     if split != NO_SEARCH:
@@ -198,6 +196,15 @@ def walk_in_numpy(
         reached[rows] = packed.node.take(places)
         walking = np.flatnonzero(~np.isnan(records["threshold"]))
         rows, records = rows.take(walking), records.take(walking)
+
+
+@jitable
+def _step_all(
+    records: Any, cells: Any, jumps: Any, any_jump: bool, stride: Any, rows: Any, places: Any
+) -> None:
+    """Inside `walk`, the compiler would not unroll this loop."""
+    for k in range(uint64(len(places))):
+        places[k] = _step(records[places[k]], cells, jumps, any_jump, stride, rows[k])
 
 
 @inlined
