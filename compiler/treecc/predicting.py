@@ -90,7 +90,7 @@ def write_predictions(
                 f"the table already has a column {taken[0]!r}; "
                 f"name the new one with {option('column')}"
             )
-        written = thread_imap(added.lines, reader.batches(), _MAX_BATCHES_AHEAD)
+        written = thread_imap(added.lines, reader.read_ahead(), _MAX_BATCHES_AHEAD)
         for number, lines in enumerate(written):
             if number == 0:  # only now, so that a table that cannot be read prints nothing
                 stream.write(csv_header([*table.header, *added.names]))

@@ -11,6 +11,7 @@ from sklearn.metrics import roc_curve
 import treecc
 from support import run_cli
 from treecc import TreeccError
+from treecc.tables import formats
 
 
 @pytest.fixture(scope="module")
@@ -151,3 +152,10 @@ def test_an_ensemble_needs_a_tree(customers):
     with pytest.raises(TreeccError, match="3 trees; choose"):
         forest.segments(customers)
     assert forest.segments(customers, tree=2)["rows"].sum() == 2000
+
+
+def test_a_fraction_further_down_does_not_change_how_earlier_targets_are_read(save, monkeypatch):
+    monkeypatch.setattr(formats, "BATCH_ROWS", 2)
+    model = treecc.train(save("x;y\n1,5;1,5\n1.000,5;1.000,5\n"), algorithm="cart")
+    lines = ['{"x": 1, "y": "1.234"}'] * 2 + ['{"x": 2000, "y": 0.5}']
+    assert model.segments(save("\n".join(lines), "new.jsonl"))["mean"].tolist() == [1234, 0.5]

@@ -65,7 +65,7 @@ def _count_batches(model: ModelIR, tree: int, data: object, source: SourceOption
     traffic, predictor, name = Traffic(), Predictor(model), model.output.name
     with open_table(data, source, model.feature_named, model.features) as table:
         reader = InputReader(table, source, model.features, model.tested_features, name)
-        for frame, columns, n_rows in reader.batches():
+        for frame, columns, n_rows in map(reader.read, reader.frames()):
             leaves = predictor.leaves(columns, n_rows)[:, tree]
             has_target = name in table.names
             traffic.add(

@@ -86,13 +86,19 @@ class InputReader:
 
     def whole(self) -> Inputs:
         """All rows at once. What `notes` tells is logged."""
-        inputs = self._encoded(joined(self.frames()), self._with_stored_fractions())
+        inputs = self.read(joined(self.frames()))
         for note in self.notes():
             _log.warning("%s", note)
         return inputs
 
-    def batches(self) -> Iterator[Inputs]:
-        """A batch at a time. Each is encoded on another thread, while this one parses the next."""
+    def read(self, frame: pd.DataFrame) -> Inputs:
+        return self._encoded(frame, self._with_stored_fractions())
+
+    def read_ahead(self) -> Iterator[Inputs]:
+        """`read` of each batch, on one other thread while this one parses the next.
+
+        The table is then a batch ahead, so a caller that reads more columns must use `read`.
+        """
         # A format learns of fractions as it reads on, so what it knew goes with each frame.
         parsed = ((frame, self._with_stored_fractions()) for frame in self.frames())
         return thread_imap(lambda batch: self._encoded(*batch), parsed, backlog=1)
