@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treecc
 from harness import Case
+from treecc.explain.text import counted
 
 N_COLUMNS = 20
 N_RECORDS = 20_000
@@ -52,7 +53,7 @@ def _record_case(fitted, frame, records, minimal):
     ours = _defined(model.compile("python", minimal=minimal), "predict")
     score = _defined(m2cgen.export_to_python(fitted), "score")
     names, classes = list(frame.columns), fitted.classes_.tolist()
-    size = f"{model.n_leaves:,} leaves in {len(model.ir.trees)} tree(s)"
+    size = f"{model.n_leaves:,} leaves in {counted(len(model.ir.trees), 'tree')}"
 
     def theirs(record):
         scores = score([record[name] for name in names])

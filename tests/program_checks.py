@@ -65,9 +65,14 @@ def expected(model, row, strict=False):
     return interpret(model, row)
 
 
-def assert_agrees(model, rows, target, strict=False):
+def required_runner(target):
     runner = runner_for(target)
     require(not runner.unavailable(), f"the engine for {target}")
+    return runner
+
+
+def assert_agrees(model, rows, target, strict=False):
+    runner = required_runner(target)
     if target in ("java", "go"):  # whose booleans cannot be anything else
         rows = [row for row in rows if _has_plain_booleans(model, row)]
     columns = {f.name: [row[f.name] for row in rows] for f in model.tested_features}

@@ -7,16 +7,14 @@ from dataclasses import replace
 import pytest
 
 from handmade import branch, entry
-from program_checks import assert_agrees, cells
+from program_checks import assert_agrees, cells, required_runner
 from random_models import FEATURES, HEADERS, SHAPES, random_model, random_rows
-from support import require
 from treecc.backends import compile_model
 from treecc.ir import Feature, Kind, Tree
 from treecc.ir.predication import MAX_CUTS, MAX_STATES
 from treecc.lowering.blocks import block_tables
 from treecc.lowering.program import lower
 from treecc.verification.artifacts import ArtifactError
-from treecc.verification.programs import runner_for
 from treecc.verification.samples import Rows
 
 X = (Feature("x", Kind.NUMBER),)
@@ -107,8 +105,7 @@ def test_a_wide_table_gets_smaller_blocks():
 
 
 def test_a_batch_that_differs_is_caught():
-    runner = runner_for("c")
-    require(not runner.unavailable(), "the engine for c")
+    runner = required_runner("c")
     model = _sum_of([_comb([n], True) for n in range(9)])
     text = compile_model(model, "c").replace("STATE_VALUES[] = {", "STATE_VALUES[] = {1 + ")
     with pytest.raises(ArtifactError, match="in a batch"):

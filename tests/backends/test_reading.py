@@ -19,14 +19,13 @@ from program_checks import (
     load,
     one_split,
     other_pythons,
+    required_runner,
 )
 from random_models import FEATURES, random_model, random_rows
-from support import require
 from treecc.backends import compile_model
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ParseOptions, ValueType
 from treecc.ir.parsing import parse_cell
-from treecc.verification.programs import runner_for
 from treecc.verification.reference import Refusal
 from treecc.verification.samples import Rows
 
@@ -96,8 +95,7 @@ def test_what_only_float_reads_is_read_as_it_was_meant(form):
 @pytest.mark.parametrize("column", grammar_cases.COLUMNS)
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_grammar(target, column):
-    runner, model = runner_for(target), grammar_cases.revealing_model(column)
-    require(not runner.unavailable(), f"the engine for {target}")
+    runner, model = required_runner(target), grammar_cases.revealing_model(column)
     cases = [case for case in grammar_cases.CASES if case.column == column]
     if not runner.reads_text:
         cases = [case for case in cases if _fits_its_field(model.features[0], case.cell)]
@@ -131,11 +129,11 @@ def test_a_number_that_spells_missing_is_missing_when_typed(kind):
 @pytest.mark.parametrize("kind", ["number", "integer"])
 @pytest.mark.parametrize("target", TYPED)
 def test_a_typed_row_may_hold_a_number_that_spells_missing(target, kind):
-    require(not runner_for(target).unavailable(), f"the engine for {target}")
+    runner = required_runner(target)
     # The runner would blank the cell itself, so it is given the model without the spelling.
     model, plain = _model(kind, READINGS[2]), _model(kind, ParseOptions())
     rows = Rows({"x": [-999, None, -998]}, 3)
-    found = runner_for(target).run(compile_model(model, target), plain, rows).leaves
+    found = runner.run(compile_model(model, target), plain, rows).leaves
     assert found[0] == found[1] != found[2]
 
 

@@ -16,10 +16,10 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import treecc
 from foreign_models import NUMBERS, TEXTS, assert_same_answers, customers, hard_rows, target_for
+from program_checks import required_runner
 from support import require
 from treecc.ir.serialization import dumps, loads
 from treecc.verification import databases
-from treecc.verification.programs import runner_for
 from treecc.verification.verifier import verify_model
 
 TARGETS = ["python", "sqlite", "duckdb", "javascript", "c"]
@@ -66,8 +66,8 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_no_mismatch(name, task):
-    require(not runner_for("c").unavailable(), "a C compiler")
-    require(not runner_for("javascript").unavailable(), "Node")
+    required_runner("c")
+    required_runner("javascript")
     require(not databases.unavailable("duckdb"), "DuckDB")
     frame, signal = customers()
     if not hasattr(MODELS[name], "steps"):

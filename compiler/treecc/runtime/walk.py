@@ -123,7 +123,7 @@ def walk(
     """
     height, width = uint64(n_rows), uint64(stride)
     n_numbers, jumps = uint64(n_ordered + 1) * width, np.empty(len(cells), np.int32)
-    any_jump = len(cells) > (n_ordered + 1) * stride  # the compiler makes a loop for either case
+    any_jump = bool(uint64(len(cells)) > n_numbers)  # the compiler makes a loop for either case
     if not any_jump:
         for cell in range(n_numbers):
             any_jump |= cells[cell] != cells[cell]
