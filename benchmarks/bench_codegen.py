@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treecc
 from harness import Case
-from treecc.explain.text import counted
+from treecc._support.text import counted
 
 N_COLUMNS = 20
 N_RECORDS = 20_000

@@ -24,7 +24,7 @@ import treecc
 from harness import Case
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from servers import postgres_server
+from support.servers import postgres_server
 
 
 def cases(quick):

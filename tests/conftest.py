@@ -9,10 +9,10 @@ import pytest
 import support
 import treecc
 from support import EXAMPLES
-from treecc import jit
+from treecc._support import jit
 
-pytest.register_assert_rewrite("program_checks")
-pytest_plugins = ["engines"]
+pytest.register_assert_rewrite("support.program_checks")
+pytest_plugins = ["support.engines"]
 
 
 def pytest_addoption(parser):

@@ -14,15 +14,9 @@ import treecc
 from support import EXAMPLES, run_cli
 from treecc import TreeccError
 from treecc.backends import TARGETS
-from treecc.options import (
-    ColumnOptions,
-    SourceKeywords,
-    SourceOptions,
-    TrainingConfig,
-    TrainKeywords,
-    TrainOptions,
-    declarations,
-)
+from treecc.options.declarations import declarations
+from treecc.options.reading import ColumnOptions, SourceKeywords, SourceOptions
+from treecc.options.training import TrainingConfig, TrainKeywords, TrainOptions
 
 FISH = EXAMPLES / "fish.csv"
 TENNIS = EXAMPLES / "tennis.csv"

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 import treecc
-from foreign_models import NUMBERS, customers
+from support.foreign_models import NUMBERS, customers
 from treecc.estimators import TreeClassifier, TreeRegressor
 
 

@@ -7,16 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
+from treecc._support.text import counted
 from treecc.errors import TreeccError
-from treecc.explain.text import counted, leaves_text
+from treecc.explain.sizes import leaves_text
 from treecc.ir import ModelIR, Tree, Value
-from treecc.options import (
-    DecisionOptions,
-    SourceKeywords,
-    TrainKeywords,
-    declarations,
-    source_from_keywords,
-)
+from treecc.options.declarations import declarations
+from treecc.options.reading import SourceKeywords, source_from_keywords
+from treecc.options.training import DecisionOptions, TrainKeywords
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -163,7 +160,7 @@ class Model:
 
         The frame's `attrs` hold `ks`, `psi`, the splits' `shifts` and the changed `columns`.
         """
-        from treecc.monitoring.segments import segment
+        from treecc.evaluation.segments import segment
 
         found = segment(self.ir, data, source_from_keywords(reading), tree, lowest_first)
         found.leaves.attrs = {name: held for name, held in vars(found).items() if name != "leaves"}
@@ -177,7 +174,7 @@ class Model:
         positive: Value | None = None,
     ) -> Model:
         """The same trees and probabilities, with another rule for the label. `{}` removes one."""
-        from treecc.decisions import decided
+        from treecc.options.decisions import decided
 
         return Model(decided(self.ir, DecisionOptions(cutoff=cutoff, cost=cost, positive=positive)))
 
@@ -188,14 +185,14 @@ class Model:
         decision = {name: options.pop(name, None) for name in declarations(DecisionOptions)}
         model = self.decide(**decision)  # type: ignore[arg-type]
         if target == "sql" and options.keys() & {"url", "like"}:
-            from treecc.reflection import fitted_options
+            from treecc.indb.sql_schema import fitted_options
 
             options = fitted_options(options)
         return compile_model(model.ir, target, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `model.json`, replacing the file atomically."""
-        from treecc.ir.serialization import save
+        from treecc.ir.model_json import save
 
         save(self.ir, path)
 
@@ -256,7 +253,7 @@ def train(data: object, target: str | int | None = None, **options: Unpack[Train
     `target` defaults to the last column. The options are those of `treecc train`, such as
     `algorithm="id3"`, `max_leaves=12` or `categorical=["zip"]`.
     """
-    from treecc.fitting import configure, fit, log_report
+    from treecc.workflows.train import configure, fit, log_report
 
     model, table = fit(data, configure(target, options))
     log_report(table.report)
@@ -265,7 +262,7 @@ def train(data: object, target: str | int | None = None, **options: Unpack[Train
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open and validate a `model.json`. Nothing in it is executed."""
-    from treecc.ir.serialization import load
+    from treecc.ir.model_json import load
 
     return Model(load(path))
 
@@ -327,7 +324,7 @@ def compare(
     old: Model, new: Model, data: object, **reading: Unpack[SourceKeywords]
 ) -> pd.DataFrame:
     """The rows whose answer changes: their count and `positions`, for each pair of rules."""
-    from treecc.monitoring.comparison import compare
+    from treecc.evaluation.comparison import compare
 
     for model in (old, new):
         if not isinstance(model, Model):
@@ -347,8 +344,8 @@ def cross_validate(
     With a `teacher`, the scores are against its answers, and `agreement` sums them up.
     """
     from treecc.evaluation.cross_validation import cross_validate
-    from treecc.fitting import configure, read_table
-    from treecc.teaching import Agreement
+    from treecc.workflows.teacher import Agreement
+    from treecc.workflows.train import configure, read_table
 
     config = configure(target, options)
     table = read_table(data, config)

@@ -13,22 +13,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treecc._support.threads import usable_cores
 from treecc.api import Model
 from treecc.errors import TreeccError, unknown_name
 from treecc.explain.importance import feature_importances
-from treecc.fitting import TrainingRows, configure
 from treecc.ir import Output, Task
-from treecc.options import DecisionOptions, Hyperparameters, TrainingConfig
+from treecc.options.training import DecisionOptions, Hyperparameters, TrainingConfig
 from treecc.tables.categories import declared_orders
+from treecc.tables.conversion import Cells, columns_of
 from treecc.tables.dataset import Dataset, check_classes
-from treecc.tables.encoding import Cells, columns_of
 from treecc.tables.inference import Asked, FrameTyper, Typed, Unusable, unparsed_columns
-from treecc.tables.raw import RawTable, made_up_names
+from treecc.tables.readers.raw import RawTable, made_up_names
+from treecc.tables.readers.sources import read_frame
 from treecc.tables.roles import as_feature, check_weights
-from treecc.tables.sources import read_frame
-from treecc.teaching import load_taught, open_teacher
-from treecc.threads import usable_cores
 from treecc.training.auto import without_strays
+from treecc.workflows.teacher import load_taught, open_teacher
+from treecc.workflows.train import TrainingRows, configure
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier

@@ -9,12 +9,11 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
-import grammar_cases
 import treecc
-from handmade import branch, cut, entry, leaf, model_of, split
-from random_models import AWKWARD_TEXT, FEATURES, HEADERS, SHAPES, random_model, random_rows
-from sql_models import NUMBERS, STUMP, balanced_nodes, close_to, one_branch_per_value
-from support import EXAMPLES, run_cli
+from support import EXAMPLES, grammar_cases, run_cli
+from support.handmade import branch, cut, entry, leaf, model_of, split
+from support.random_models import AWKWARD_TEXT, FEATURES, HEADERS, SHAPES, random_model, random_rows
+from support.sql_models import NUMBERS, STUMP, balanced_nodes, close_to, one_branch_per_value
 from treecc.backends import compile_model
 from treecc.errors import TreeccError
 from treecc.ir import Combine, Feature, Kind, Link, ParseOptions, Tie

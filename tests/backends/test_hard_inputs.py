@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import pytest
 
-from handmade import changed, leaf, model_of
-from program_checks import (
+from support import require
+from support.handmade import changed, leaf, model_of
+from support.program_checks import (
     SCRIPTS,
     TARGETS,
     assert_agrees,
@@ -20,8 +21,7 @@ from program_checks import (
     one_split,
     other_pythons,
 )
-from random_models import AWKWARD_TEXT, SHAPES, random_model, random_rows
-from support import require
+from support.random_models import AWKWARD_TEXT, SHAPES, random_model, random_rows
 from treecc.backends import compile_model
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from handmade import changed
-from program_checks import TARGETS, assert_agrees, assert_agrees_on, load, other_pythons
-from random_models import HEADERS, SHAPES, random_model, random_rows
+from support.handmade import changed
+from support.program_checks import TARGETS, assert_agrees, assert_agrees_on, load, other_pythons
+from support.random_models import HEADERS, SHAPES, random_model, random_rows
 from treecc.ir import Combine, Link, ModelIR, Tie, Tree
 from treecc.ir.interpreter import trace
 

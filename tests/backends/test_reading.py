@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import grammar_cases
-from handmade import cut, leaf, model_of
-from program_checks import (
+from support import grammar_cases
+from support.handmade import cut, leaf, model_of
+from support.program_checks import (
     SCRIPTS,
     TARGETS,
     TYPED,
@@ -21,7 +21,7 @@ from program_checks import (
     other_pythons,
     required_runner,
 )
-from random_models import FEATURES, random_model, random_rows
+from support.random_models import FEATURES, random_model, random_rows
 from treecc.backends import compile_model
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ParseOptions, ValueType
@@ -109,7 +109,7 @@ def test_the_grammar(target, column):
 def _fits_its_field(feature, cell):
     if cell is None or feature.value_type is ValueType.TEXT:
         return cell is None or isinstance(cell, str)
-    return isinstance(cell, date if feature.unit else int | float)
+    return isinstance(cell, date if feature.time_unit else int | float)
 
 
 @pytest.mark.parametrize("strict", [False, True])

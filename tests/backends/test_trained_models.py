@@ -9,8 +9,8 @@ import sys
 import pytest
 
 import treecc
-from program_checks import TARGETS, assert_agrees, assert_agrees_on, other_pythons
 from support import EXAMPLES, run_cli
+from support.program_checks import TARGETS, assert_agrees, assert_agrees_on, other_pythons
 
 
 def _damaged_rows(path, model, count=300):

@@ -11,9 +11,10 @@ import pytest
 
 import treecc
 from support import EXAMPLES, run_cli
-from treecc.backends import script
+from treecc.backends.languages import script
 from treecc.cli import bundle, outputs
-from treecc.ir import arrays, serialization
+from treecc.ir import arrays
+from treecc.ir import model_json as serialization
 from treecc.lowering import program
 from treecc.verification import artifacts, verifier
 

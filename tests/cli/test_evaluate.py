@@ -7,9 +7,9 @@ import pytest
 import treecc
 from support import EXAMPLES, run_cli
 from treecc.evaluation.cross_validation import cross_validate
-from treecc.fitting import read_table
-from treecc.options import TrainingConfig
+from treecc.options.training import TrainingConfig
 from treecc.training.folds import assign_folds
+from treecc.workflows.train import read_table
 
 CHURN = EXAMPLES / "churn.csv"
 

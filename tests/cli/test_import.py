@@ -11,11 +11,11 @@ import pytest
 import xgboost as xgb
 from scipy import sparse
 
-from foreign_models import TEXTS, answers, assert_close, customers
 from support import run_cli
+from support.foreign_models import TEXTS, answers, assert_close, customers
 from treecc.errors import TreeccError
 from treecc.importers import import_model
-from treecc.ir.serialization import dumps, load
+from treecc.ir.model_json import dumps, load
 
 FILES = ("lightgbm.txt", "xgboost.json", "xgboost.ubj")
 

@@ -11,7 +11,7 @@ import pytest
 
 import treecc
 from support import run_cli
-from treecc.tables import delimited, formats
+from treecc.tables.readers import delimited, formats
 
 TRAINING = "=code,amount,y\n007,1.50,+\n7x,1,-\n7x,1.5,-\n007,1,+\n007,9,-\n007,?,+\n"
 

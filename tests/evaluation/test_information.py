@@ -1,7 +1,7 @@
 import pytest
 
 import treecc
-from textbook_tables import PRINTED, TEXTBOOKS
+from support.textbook_tables import PRINTED, TEXTBOOKS
 
 
 @pytest.mark.parametrize("name", TEXTBOOKS)

@@ -1,7 +1,7 @@
 import pytest
 
-from handmade import at_threshold, changed
-from sample_models import model_of, node, only_root
+from support.handmade import at_threshold, changed
+from support.sample_models import model_of, node, only_root
 from treecc.explain.importance import feature_importances
 from treecc.ir import Feature, Kind
 

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from handmade import at_threshold, entry
-from random_models import SHAPES, random_model, random_rows
-from sample_models import ages, grouped, named, only_root, stump
 from support import encode_columns
+from support.handmade import at_threshold, entry
+from support.random_models import SHAPES, random_model, random_rows
+from support.sample_models import ages, grouped, named, only_root, stump
 from treecc.explain.contributions import Contributions
 from treecc.explain.reasons import Explainer
 from treecc.ir import Combine, Feature, Kind, Link, ModelIR, Output, Task, Tree

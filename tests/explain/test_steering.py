@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from click import unstyle
 
-from sample_models import ages, overridden, with_cutoff
+from support.sample_models import ages, overridden, with_cutoff
 from treecc import Model
 from treecc.backends.diagram.terminal import tree_lines
 

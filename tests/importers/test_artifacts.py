@@ -15,10 +15,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import treecc
-from foreign_models import NUMBERS, TEXTS, assert_same_answers, customers, hard_rows, target_for
-from program_checks import required_runner
 from support import require
-from treecc.ir.serialization import dumps, loads
+from support.foreign_models import (
+    NUMBERS,
+    TEXTS,
+    assert_same_answers,
+    customers,
+    hard_rows,
+    target_for,
+)
+from support.program_checks import required_runner
+from treecc.ir.model_json import dumps, loads
 from treecc.verification import databases
 from treecc.verification.verifier import verify_model
 

@@ -7,7 +7,8 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from foreign_models import (
+from support import require
+from support.foreign_models import (
     NUMBERS,
     answers,
     assert_close,
@@ -16,7 +17,6 @@ from foreign_models import (
     customers,
     target_for,
 )
-from support import require
 from treecc.errors import TreeccError
 from treecc.importers import folding, import_model, sources
 

@@ -6,8 +6,8 @@ from lightgbm import LGBMClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from foreign_models import NUMBERS, assert_same_in_python_and_sql, customers
 from support import require
+from support.foreign_models import NUMBERS, assert_same_in_python_and_sql, customers
 
 
 def imblearn(module):

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foreign_models import (
+from support.foreign_models import (
     NUMBERS,
     TEXTS,
     answers,

@@ -12,7 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 from xgboost import XGBRegressor
 
-from foreign_models import NUMBERS, answers, assert_same_in_python_and_sql, customers, target_for
+from support.foreign_models import (
+    NUMBERS,
+    answers,
+    assert_same_in_python_and_sql,
+    customers,
+    target_for,
+)
 from treecc.errors import TreeccError
 from treecc.importers import import_model
 

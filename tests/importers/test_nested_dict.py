@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from random_models import random_model, random_rows
+from support.random_models import random_model, random_rows
 from treecc.backends import compile_model
 from treecc.errors import TreeccError
 from treecc.importers import import_model

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
 
-from foreign_models import (
+from support.foreign_models import (
     NUMBERS,
     TEXTS,
     answers,
@@ -24,7 +24,7 @@ from foreign_models import (
     assert_same_in_python_and_sql,
     customers,
 )
-from handmade import root_branches
+from support.handmade import root_branches
 from treecc.backends.sql import emit
 from treecc.errors import TreeccError
 from treecc.importers import import_model

@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 
 import treecc
-from foreign_models import (
+from support.foreign_models import (
     NUMBERS,
     TEXTS,
     answers,
@@ -16,7 +16,7 @@ from foreign_models import (
     customers,
     target_for,
 )
-from handmade import root_branches
+from support.handmade import root_branches
 from treecc.errors import TreeccError
 from treecc.explain.conditions import short_threshold
 from treecc.importers import import_model

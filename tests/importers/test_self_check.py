@@ -14,7 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from foreign_models import NUMBERS, TEXTS, customers
+from support.foreign_models import NUMBERS, TEXTS, customers
 from treecc.errors import TreeccError
 from treecc.importers import folding, import_model, sources
 

@@ -9,7 +9,7 @@ import pytest
 import xgboost as xgb
 
 import treecc
-from foreign_models import NUMBERS, assert_same_answers, customers
+from support.foreign_models import NUMBERS, assert_same_answers, customers
 from treecc.errors import TreeccError
 from treecc.importers import folding, import_model, sources
 

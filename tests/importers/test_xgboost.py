@@ -4,7 +4,7 @@ import pytest
 import xgboost as xgb
 from scipy import sparse
 
-from foreign_models import (
+from support.foreign_models import (
     NUMBERS,
     TEXTS,
     answers,
@@ -14,7 +14,7 @@ from foreign_models import (
     hard_rows,
     target_for,
 )
-from handmade import root_branches
+from support.handmade import root_branches
 from treecc.errors import TreeccError
 from treecc.explain.conditions import short_threshold
 from treecc.importers import import_model

@@ -14,10 +14,10 @@ import pytest
 import sqlalchemy
 
 import treecc
-from random_tables import nodes_of, random_categories, random_table
 from support import run_cli
+from support.random_tables import nodes_of, random_categories, random_table
 from treecc.indb import connections, histograms, trainer
-from treecc.ir.serialization import dumps
+from treecc.ir.model_json import dumps
 
 ENGINES = ("duckdb", "postgres", "spark")
 _numbers = itertools.count()
@@ -260,7 +260,7 @@ def test_build_fetches_no_rows_and_says_so(tmp_path, monkeypatch):
         rows.set_axis(rows.index.to_numpy() ** 2).to_parquet(
             tmp_path / "it's [here]" / f"{part}.parquet"
         )
-    monkeypatch.setattr("treecc.tables.raw.RawTable.frames", None)
+    monkeypatch.setattr("treecc.tables.readers.raw.RawTable.frames", None)
     done = run_cli("build", tmp_path / "it's [here]", "--in-database", "-o", tmp_path / "out")
     assert done.exit_code == 0, done.stderr
     for said in ("400 rows, 3 left out", "no row was fetched", "not estimated", "generated rows"):

@@ -1,7 +1,7 @@
 import numpy as np
 
 import treecc
-from random_tables import random_table
+from support.random_tables import random_table
 from treecc.ir.arrays import concatenate
 
 ROUTING = "feature threshold low high missing route_start route_code route_child"

@@ -1,6 +1,6 @@
 import pytest
 
-from grammar_cases import CASES, COLUMNS, allowed, revealing_model
+from support.grammar_cases import CASES, COLUMNS, allowed, revealing_model
 from treecc import TreeccError
 from treecc.ir import Feature, Kind, ParseOptions
 from treecc.ir.interpreter import interpret

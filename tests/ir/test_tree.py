@@ -4,13 +4,13 @@ import networkx as nx
 import pytest
 
 import treecc
-from random_models import SHAPES, random_model
-from sample_models import ages
+from support.random_models import SHAPES, random_model
+from support.sample_models import ages
 from treecc.backends import TARGETS, compile_model
 from treecc.ir import ValueSet
-from treecc.ir.arrays import FlatTree
 from treecc.ir.interpreter import interpret
-from treecc.ir.serialization import dumps, loads
+from treecc.ir.model_json import dumps, loads
+from treecc.ir.tree import FlatTree
 
 
 def listed(tree):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from treecc import TreeccError
-from treecc.ir.serialization import loads
+from treecc.ir.model_json import loads
 
 SOUND = (Path(__file__).parent / "fixtures" / "format-1.json").read_text(encoding="utf-8")
 

@@ -1,9 +1,9 @@
 import math
 
-from program_checks import chain
-from random_models import random_model
+from support.program_checks import chain
+from support.random_models import random_model
 from treecc.lowering.ladder import Action, ladder
-from treecc.passes import optimise
+from treecc.lowering.passes import optimise
 
 
 def test_nesting_is_logarithmic():

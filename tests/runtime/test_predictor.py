@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from handmade import branch, entry
-from random_models import SHAPES, random_model, random_rows
-from treecc import jit
+from support.handmade import branch, entry
+from support.random_models import SHAPES, random_model, random_rows
+from treecc._support import jit
 from treecc.errors import TreeccError
 from treecc.ir import Combine, Feature, Kind, Link, ModelIR, Output, Task, Tie, Tree
 from treecc.ir.arrays import concatenate
 from treecc.ir.interpreter import interpret
 from treecc.ir.parsing import parse_cell
-from treecc.ir.predication import PredicatedTrees
+from treecc.lowering.predication import PredicatedTrees
 from treecc.runtime import traversal
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import MISSING_CODE

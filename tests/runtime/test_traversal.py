@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import treecc
-from random_tables import random_table
+from support.random_tables import random_table
 from treecc.ir.arrays import NO_NODE, concatenate
-from treecc.ir.predication import PredicatedTrees
+from treecc.lowering.predication import PredicatedTrees
 from treecc.runtime import traversal
 from treecc.runtime.moves import BLOCK
 from treecc.runtime.traversal import Router

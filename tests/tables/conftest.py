@@ -1,6 +1,6 @@
 import pytest
 
-from treecc.options import ColumnOptions, SourceOptions
+from treecc.options.reading import ColumnOptions, SourceOptions
 from treecc.tables.loading import load_dataset
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from treecc.tables.conversion import columns_of
 from treecc.tables.csv_output import cell_texts, csv_header, csv_lines
-from treecc.tables.encoding import columns_of
-from treecc.tables.sources import read_frame
+from treecc.tables.readers.sources import read_frame
 
 TIMES = [datetime(year, 2, 3, 4, 5, 0, part) for year in (812, 2024) for part in (0, 1, 500_000)]
 

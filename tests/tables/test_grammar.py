@@ -3,7 +3,7 @@
 import pytest
 
 from treecc.errors import TreeccError
-from treecc.tables import encoding
+from treecc.tables import conversion as encoding
 
 LONG = encoding.HEAD_ROWS + 50
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 
 import treecc
-from grammar_cases import CASES, COLUMNS, allowed, revealing_model
 from support import run_cli
+from support.grammar_cases import CASES, COLUMNS, allowed, revealing_model
 from treecc.errors import TreeccError
 from treecc.tables.records import FEW_ROWS
 

@@ -12,7 +12,7 @@ import pytest
 import treecc
 from support import run_cli
 from treecc.errors import TreeccError
-from treecc.options import SourceOptions
+from treecc.options.reading import SourceOptions
 from treecc.tables.loading import load_like
 
 CLEAN = "city,amount,label\nZürich,1234.5,yes\nKöln,0.25,no\nKöln,,no\nGenève,12,yes\n"

@@ -6,7 +6,7 @@ import pytest
 from lightgbm import LGBMClassifier
 
 import treecc
-from random_models import SHAPES, random_model, random_rows
+from support.random_models import SHAPES, random_model, random_rows
 from treecc.errors import TreeccError
 from treecc.ir.interpreter import interpret
 from treecc.tables.records import FEW_ROWS, RecordReader

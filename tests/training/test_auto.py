@@ -9,9 +9,9 @@ import pytest
 from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 import treecc
-from random_tables import nodes_of, random_categories, random_table, rows_by_node
 from support import EXAMPLES
-from treecc.ir.serialization import dumps
+from support.random_tables import nodes_of, random_categories, random_table, rows_by_node
+from treecc.ir.model_json import dumps
 
 LARGE = 31_000  # too many rows for a teacher
 

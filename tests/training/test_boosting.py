@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import treecc
-from ensemble_checks import every_target, leaves, noise
-from random_tables import random_table
+from support.ensemble_checks import every_target, leaves, noise
+from support.random_tables import random_table
 from treecc.ir.interpreter import trace
 from treecc.training import boosting
 

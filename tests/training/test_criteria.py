@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import treecc
-from naive_id3 import entropy, gini, variance
-from random_tables import as_dict, random_table
-from treecc.jit import Kernel
+from support.naive_id3 import entropy, gini, variance
+from support.random_tables import as_dict, random_table
+from treecc._support.jit import Kernel
 from treecc.training.common import Workspace
 from treecc.training.criteria import CutRules, best_cut, total_entropy, x_log_x_array
 from treecc.training.settings import ENTROPY, SQUARES, Settings

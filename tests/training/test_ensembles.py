@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import treecc
-from ensemble_checks import every_target, score
-from handmade import root_branches
-from random_tables import random_table
-from treecc.ir.serialization import dumps, loads
+from support.ensemble_checks import every_target, score
+from support.handmade import root_branches
+from support.random_tables import random_table
+from treecc.ir.model_json import dumps, loads
 from treecc.training import boosting, forest, losses
 
 both = pytest.mark.parametrize("algorithm", ["forest", "boosting"])

@@ -1,9 +1,9 @@
 import pytest
 
 import treecc
-from ensemble_checks import every_target, leaves, noise, score
-from random_tables import random_table
 from support import run_cli
+from support.ensemble_checks import every_target, leaves, noise, score
+from support.random_tables import random_table
 
 
 def test_a_validation_table_prunes_a_forest():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import treecc
-from random_tables import random_table, rows_by_node
+from support.random_tables import random_table, rows_by_node
 
 SINGLE_TREES = ["id3", "c45", "cart"]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from treecc.jit import Kernel
+from treecc._support.jit import Kernel
 from treecc.training.common import Workspace
 from treecc.training.partition import partition_rows
 

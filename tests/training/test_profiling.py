@@ -7,7 +7,7 @@ import pytest
 import treecc
 from treecc.errors import TreeccError
 from treecc.ir.interpreter import trace
-from treecc.ir.serialization import dumps, loads
+from treecc.ir.model_json import dumps, loads
 from treecc.ir.valueset import thresholds
 
 

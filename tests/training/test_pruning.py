@@ -3,7 +3,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecc
-from random_tables import random_table
+from support.random_tables import random_table
 
 
 @pytest.mark.parametrize(

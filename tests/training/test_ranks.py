@@ -5,7 +5,7 @@ import pytest
 import treecc
 from treecc import TreeccError
 from treecc.estimators import TreeRegressor
-from treecc.ir.serialization import dumps, loads
+from treecc.ir.model_json import dumps, loads
 from treecc.ir.validation import validate
 
 SIZES = ["tiny", "small", "medium", "large", "huge", "vast"]

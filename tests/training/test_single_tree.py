@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import treecc
-from naive_id3 import id3
-from random_tables import as_dict, nodes_of, random_table
-from textbook_tables import PRINTED, TEXTBOOKS
+from support.naive_id3 import id3
+from support.random_tables import as_dict, nodes_of, random_table
+from support.textbook_tables import PRINTED, TEXTBOOKS
 
 FISH = pd.DataFrame(
     [[1, 1, "yes"], [1, 1, "yes"], [1, 0, "no"], [0, 1, "no"], [0, 1, "no"]],

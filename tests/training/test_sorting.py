@@ -3,7 +3,7 @@ import heapq
 import numpy as np
 import pytest
 
-from treecc.jit import Kernel
+from treecc._support.jit import Kernel
 from treecc.training.sorting import replace_min, sort_by_key
 
 pytestmark = pytest.mark.usefixtures("either_kernel")

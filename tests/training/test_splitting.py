@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import treecc
-from handmade import root_branches
-from naive_id3 import entropy, gain, gini, variance
-from random_tables import as_dict, branches_of, nodes_of, random_table, rows_by_node
+from support.handmade import root_branches
+from support.naive_id3 import entropy, gain, gini, variance
+from support.random_tables import as_dict, branches_of, nodes_of, random_table, rows_by_node
 
 
 def best_gain(rows, impurity, min_leaf):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from treecc.options import TrainOptions
+from treecc.options.training import TrainOptions
 from treecc.training.single_tree import MemorySource
 from treecc.training.subtrees import BestSubtrees
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import treecc
-from random_tables import random_table
-from treecc.options import TrainOptions
+from support.random_tables import random_table
+from treecc.options.training import TrainOptions
 from treecc.training.finished_tree import FinishedTree
 from treecc.training.single_tree import MemorySource
 

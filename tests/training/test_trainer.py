@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import treecc
-from random_tables import as_dict, nodes_of, random_table
+from support.random_tables import as_dict, nodes_of, random_table
 
 SINGLE_TREES = ["id3", "c45", "cart"]
 

@@ -4,7 +4,7 @@ import pytest
 
 import treecc
 from support import run_cli
-from textbook_tables import TEXTBOOKS
+from support.textbook_tables import TEXTBOOKS
 from treecc import TreeccError
 from treecc.estimators import TreeClassifier
 from treecc.ir.validation import validate

@@ -1,7 +1,7 @@
 import pytest
 
-from sql_models import STUMP
-from treecc.ir.serialization import save
+from support.sql_models import STUMP
+from treecc.ir.model_json import save
 
 
 @pytest.fixture

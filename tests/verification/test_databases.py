@@ -7,8 +7,8 @@ import duckdb
 import pytest
 import sqlalchemy
 
-from sql_models import STUMP
 from support import run_cli
+from support.sql_models import STUMP
 from treecc.backends import compile_model
 from treecc.verification.artifacts import Artifact
 from treecc.verification.databases import _SQLite, loaded

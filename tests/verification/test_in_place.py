@@ -9,12 +9,12 @@ import pytest
 import sqlalchemy
 
 import treecc
-from grammar_cases import COLUMNS
-from handmade import branch, cut, leaf, model_of, split
-from sql_models import STUMP
 from support import run_cli
-from treecc.ir.serialization import save
-from treecc.tables import sources
+from support.grammar_cases import COLUMNS
+from support.handmade import branch, cut, leaf, model_of, split
+from support.sql_models import STUMP
+from treecc.ir.model_json import save
+from treecc.tables.readers import sources
 
 ENGINES = ("sqlite", "duckdb", "postgres", "mariadb", "mysql")
 SERVERS = ENGINES[2:]

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from random_models import SHAPES, random_model, random_rows
+from support.random_models import SHAPES, random_model, random_rows
 from treecc.ir.interpreter import interpret
 from treecc.verification.reference import reference_for
 from treecc.verification.samples import given_samples

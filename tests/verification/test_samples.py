@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-import grammar_cases
-from random_models import random_model, random_rows
+from support import grammar_cases
+from support.random_models import random_model, random_rows
 from treecc.ir.interpreter import trace
 from treecc.verification.samples import UNREADABLE, generate, parsed
 

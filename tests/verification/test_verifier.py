@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import treecc
-from sql_models import NUMBERS, STUMP, balanced_nodes, model_of
 from support import EXAMPLES, run_cli
+from support.sql_models import NUMBERS, STUMP, balanced_nodes, model_of
 from treecc.backends import compile_model
 from treecc.verification import verifier
 from treecc.verification.artifacts import Artifact

@@ -22,19 +22,19 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "python": Target("backends.python:emit", (".py",), "verification.programs:PYTHON"),
+    "python": Target("backends.languages.python:emit", (".py",), "verification.programs:PYTHON"),
     "sql": Target("backends.sql:emit", (".sql",)),
     "javascript": Target(
-        "backends.javascript:emit", (".js", ".mjs"), "verification.programs:JAVASCRIPT"
+        "backends.languages.javascript:emit", (".js", ".mjs"), "verification.programs:JAVASCRIPT"
     ),
-    "c": Target("backends.c:emit", (".c",), "verification.typed_programs:C"),
-    "java": Target("backends.java:emit", (".java",), "verification.typed_programs:JAVA"),
-    "go": Target("backends.go:emit", (".go",), "verification.typed_programs:GO"),
+    "c": Target("backends.languages.c:emit", (".c",), "verification.typed_programs:C"),
+    "java": Target("backends.languages.java:emit", (".java",), "verification.typed_programs:JAVA"),
+    "go": Target("backends.languages.go:emit", (".go",), "verification.typed_programs:GO"),
     "excel": Target("backends.excel:emit", (".formula",), "verification.spreadsheets:EXCEL"),
-    "json": Target("ir.serialization:dumps", (".json",)),
-    "source": Target("backends.source:emit", (".tree",)),
-    "dict": Target("backends.nested_dict:emit"),
-    "rules": Target("backends.rules:emit", (".txt", ".md", ".csv")),
+    "json": Target("ir.model_json:dumps", (".json",)),
+    "source": Target("backends.text.source:emit", (".tree",)),
+    "dict": Target("backends.text.nested_dict:emit"),
+    "rules": Target("backends.text.rules:emit", (".txt", ".md", ".csv")),
     "dot": Target("backends.diagram.dot:emit", (".dot", ".gv")),
     "mermaid": Target("backends.diagram.mermaid:emit", (".mmd",)),
     "svg": Target("backends.diagram.svg:emit", (".svg",)),

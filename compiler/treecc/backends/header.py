@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from importlib.metadata import version
 
-from treecc.explain.text import amount, counted, percent, series
+from treecc._support.text import amount, counted, percent, series
 from treecc.ir import ModelIR
-from treecc.ir.serialization import content_id
+from treecc.ir.model_json import content_id
 
 _MAX_LABELS_NAMED = 5
 _MAX_NAME = 40

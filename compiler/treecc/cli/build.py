@@ -13,7 +13,7 @@ from treecc.cli.options import all_columns_option, trace_option, training_option
 from treecc.cli.outputs import check_replaceable
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import note, printable
-from treecc.options import TrainingConfig
+from treecc.options.training import TrainingConfig
 
 
 @click.command("build")
@@ -56,9 +56,9 @@ def command(
     from treecc.cli import summary
     from treecc.cli.bundle import Bundle
     from treecc.evaluation.cross_validation import estimate
-    from treecc.fitting import TrainingTable, cost_of_edits, fit, held_out_record, tested
-    from treecc.tables.sources import read_batches, reopenable
+    from treecc.tables.readers.sources import read_batches, reopenable
     from treecc.verification.verifier import verify_artifacts
+    from treecc.workflows.train import TrainingTable, cost_of_edits, fit, held_out_record, tested
 
     if test is not None and no_estimate:
         raise click.UsageError("give --test or --no-estimate, not both")

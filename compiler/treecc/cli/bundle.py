@@ -14,7 +14,7 @@ from treecc.backends.sql.dialects import DIALECTS
 from treecc.cli.outputs import write_together
 from treecc.errors import TreeccError, unknown_name
 from treecc.ir import ModelIR
-from treecc.ir.serialization import load
+from treecc.ir.model_json import load
 from treecc.verification.artifacts import Artifact, check_sql_size
 
 _log = logging.getLogger("treecc")

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from treecc._support.text import amount, counted, percent, visible
 from treecc.cli.frames import frame_format, frame_records, print_frame
 from treecc.cli.options import source_options
-from treecc.explain.text import amount, counted, percent, visible
-from treecc.options import SourceOptions
+from treecc.options.reading import SourceOptions
 
 _MAX_GROUPS_LISTED, _MAX_ROWS_LISTED = 20, 5
 
@@ -31,8 +31,8 @@ def command(
       treecc compare old.json new.json march.csv
       treecc compare old.json new.json march.csv --csv > changes.csv
     """
-    from treecc.ir.serialization import load
-    from treecc.monitoring.comparison import compare
+    from treecc.evaluation.comparison import compare
+    from treecc.ir.model_json import load
 
     table = compare(load(old_path), load(new_path), data, source)
     n_rows = table.attrs["rows"]

@@ -11,7 +11,7 @@ from treecc.backends import TARGET_BY_SUFFIX, TARGETS, check_options, compile_mo
 from treecc.cli.options import decision_options, load_model
 from treecc.cli.outputs import check_output, deliver
 from treecc.errors import TreeccError, unknown_name
-from treecc.options import DecisionOptions
+from treecc.options.training import DecisionOptions
 
 _IMAGES = ("png", "pdf")
 _RULE_FORMATS = {".txt": "text", ".md": "markdown", ".csv": "csv"}
@@ -124,7 +124,7 @@ def command(
     options["returns"] = returns[0] if len(returns) == 1 else returns or None
     given = {name: value for name, value in options.items() if value is not None}
     if target == "sql" and given.keys() & {"url", "like"}:
-        from treecc.reflection import fitted_options
+        from treecc.indb.sql_schema import fitted_options
 
         given = fitted_options(given)
     if target in _IMAGES:

@@ -10,9 +10,10 @@ import click
 
 from treecc.cli.options import decision_options, load_model, source_options
 from treecc.cli.progress import progress_bar
-from treecc.cli.scorecard import FIGURES, scorecard
+from treecc.cli.score_tables import FIGURES, scorecard
 from treecc.cli.terminal import note
-from treecc.options import DecisionOptions, SourceOptions
+from treecc.options.reading import SourceOptions
+from treecc.options.training import DecisionOptions
 
 if TYPE_CHECKING:
     from treecc.ir import ModelIR
@@ -59,7 +60,7 @@ def command(
       treecc evaluate model.json churn.csv --sizes
     """
     from treecc.explain.importance import feature_importances
-    from treecc.ir.serialization import stored_value
+    from treecc.ir.model_json import stored_value
 
     if group is not None and folds is None and not sizes:
         raise click.UsageError("--group says how to make folds, so it needs --folds")
@@ -99,7 +100,7 @@ def _cross_validated(
     sizes: bool,
 ) -> Results:
     from treecc.evaluation.cross_validation import FOLDS, cross_validate, scores_by_size
-    from treecc.fitting import read_table_again
+    from treecc.workflows.train import read_table_again
 
     table, options = read_table_again(model, data, source, weight, group)
     arguments = table.trainer, table.dataset, options, FOLDS if folds is None else folds

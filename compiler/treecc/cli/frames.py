@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from treecc._support.text import csv_cell, inert
 from treecc.cli.options import Command
-from treecc.explain.text import csv_cell, inert
 
 if TYPE_CHECKING:
     import pandas as pd

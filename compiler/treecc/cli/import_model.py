@@ -6,9 +6,10 @@ import csv
 
 import click
 
+from treecc._support.text import counted
 from treecc.cli.outputs import check_output, deliver
 from treecc.cli.terminal import note
-from treecc.explain.text import counted, leaves_text
+from treecc.explain.sizes import leaves_text
 
 
 @click.command("import")
@@ -45,7 +46,7 @@ def command(
       treecc import xgboost.ubj --columns 'age,monthly fee,plan' -o model.json
     """
     from treecc.importers import import_model
-    from treecc.ir.serialization import dumps
+    from treecc.ir.model_json import dumps
 
     check_output(output, inputs=[file])
     names = None if columns is None else next(csv.reader(columns.splitlines()), [])

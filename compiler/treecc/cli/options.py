@@ -12,15 +12,9 @@ import click
 
 from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR
-from treecc.options import (
-    ColumnOptions,
-    DecisionOptions,
-    Declaration,
-    SourceOptions,
-    TrainingConfig,
-    TrainOptions,
-    declarations,
-)
+from treecc.options.declarations import Declaration, declarations
+from treecc.options.reading import ColumnOptions, SourceOptions
+from treecc.options.training import DecisionOptions, TrainingConfig, TrainOptions
 
 Command = Callable[..., Any]
 
@@ -62,7 +56,7 @@ def training_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_config(source: SourceOptions, **given: Any) -> Any:
-        from treecc.fitting import configure
+        from treecc.workflows.train import configure
 
         keywords = asdict(source) | {name: given.pop(name) for name in declared}
         keywords |= _decision(keywords)
@@ -93,8 +87,8 @@ def decision_options(command: Command) -> Command:
 
 
 def load_model(path: str, decision: DecisionOptions) -> ModelIR:
-    from treecc.decisions import decided
-    from treecc.ir.serialization import load
+    from treecc.ir.model_json import load
+    from treecc.options.decisions import decided
 
     return decided(load(path), decision)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from treecc._support.files import replacing
 from treecc.errors import TreeccError
-from treecc.files import replacing
 
 
 def deliver(content: bytes, path: str | None) -> None:

@@ -7,10 +7,11 @@ from contextlib import nullcontext
 
 import click
 
+from treecc._support.files import replacing
 from treecc.cli.options import decision_options, load_model, source_options
 from treecc.cli.outputs import check_output
-from treecc.files import replacing
-from treecc.options import DecisionOptions, SourceOptions
+from treecc.options.reading import SourceOptions
+from treecc.options.training import DecisionOptions
 
 
 @click.command("predict")
@@ -43,7 +44,7 @@ def command(
       treecc predict model.json new.xlsx --proba --explain
       treecc predict model.json sqlite:///shop.db --table customers
     """
-    from treecc.predicting import PredictionColumns, write_predictions
+    from treecc.workflows.predict import PredictionColumns, write_predictions
 
     check_output(output, inputs=[model_path, data])
     added = PredictionColumns(load_model(model_path, decision), column, proba, explain)

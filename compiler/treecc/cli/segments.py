@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from treecc._support.text import aligned, amount, counted, percent, visible
 from treecc.cli.frames import frame_format, frame_records, print_frame
 from treecc.cli.options import decision_options, load_model, source_options
 from treecc.cli.terminal import note
 from treecc.errors import TreeccError
-from treecc.explain.text import aligned, amount, counted, percent, visible
-from treecc.options import DecisionOptions, SourceOptions
+from treecc.options.reading import SourceOptions
+from treecc.options.training import DecisionOptions
 
 if TYPE_CHECKING:
-    from treecc.monitoring.segments import Segmentation
+    from treecc.evaluation.segments import Segmentation
 
 _MAX_SHIFTS_LISTED = 5
 # The limits that credit scoring goes by.
@@ -57,7 +58,7 @@ def command(
       treecc segments model.json march.csv --csv > segments.csv
       treecc segments model.json postgresql://me@localhost/shop --table march --max-drift 0.25
     """
-    from treecc.monitoring.segments import segment
+    from treecc.evaluation.segments import segment
 
     found = segment(load_model(model_path, decision), data, source, tree, lowest_first)
     if max_drift is not None and found.psi is None:

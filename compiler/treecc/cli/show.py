@@ -8,7 +8,7 @@ from itertools import chain
 import click
 
 from treecc.cli.options import decision_options, load_model
-from treecc.options import DecisionOptions
+from treecc.options.training import DecisionOptions
 
 
 @click.command("show")

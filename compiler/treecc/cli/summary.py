@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from treecc.explain.text import aligned, amount, counted, leaves_text, series, visible
+from treecc._support.text import aligned, amount, counted, series, visible
+from treecc.explain.sizes import leaves_text
 from treecc.explain.training import monotone_lines, pruning_lines, teacher_lines
 from treecc.ir import ModelIR
-from treecc.options import stored_options
+from treecc.options.training import stored_options
 from treecc.tables.loading import TableReport
+from treecc.tables.readers.sources import describe
 from treecc.tables.roles import ColumnReport, Role
-from treecc.tables.sources import describe
 
 if TYPE_CHECKING:
     from treecc.evaluation.cross_validation import Estimate

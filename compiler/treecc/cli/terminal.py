@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import sys
 
-from treecc.explain.text import visible
-from treecc.tables.databases import redact
+from treecc._support.text import visible
+from treecc.tables.readers.databases import redact
 
 _URL = re.compile(r"\w://\S*[^\s'\")]")
 

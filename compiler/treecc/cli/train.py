@@ -8,7 +8,7 @@ from treecc.cli.options import all_columns_option, trace_option, training_option
 from treecc.cli.outputs import check_output
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import note
-from treecc.options import TrainingConfig
+from treecc.options.training import TrainingConfig
 
 
 @click.command("train")
@@ -30,8 +30,8 @@ def command(
       treecc train sqlite:///shop.db --table orders --target late --max-leaves 12 -o model.json
     """
     from treecc.cli.summary import summary_text, training_sections
-    from treecc.fitting import TrainingTable, cost_of_edits, fit
-    from treecc.ir.serialization import dumps, save
+    from treecc.ir.model_json import dumps, save
+    from treecc.workflows.train import TrainingTable, cost_of_edits, fit
 
     check_output(output, inputs=[data, config.validation, config.teacher])
     with progress_bar() as stages:

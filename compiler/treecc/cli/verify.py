@@ -10,7 +10,8 @@ from treecc.backends import RUNNABLE
 from treecc.cli.options import decision_options, load_model, source_options
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import printable
-from treecc.options import DecisionOptions, SourceOptions
+from treecc.options.reading import SourceOptions
+from treecc.options.training import DecisionOptions
 
 
 @click.command("verify")

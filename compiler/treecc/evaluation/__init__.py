@@ -1,0 +1,1 @@
+"""Scores a model, lists its segments, measures drift and compares two models."""

@@ -11,7 +11,7 @@ import numpy as np
 from treecc.errors import TreeccError, option_name
 from treecc.evaluation.metrics import Predictions, Scores, predict_dataset, score
 from treecc.ir import ModelIR
-from treecc.options import Progress, TrainOptions
+from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.folds import Groups, assign_folds, row_groups
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.text import percent
 from treecc.explain.conditions import branch_condition, condition_symbols
-from treecc.explain.text import percent
 from treecc.ir import ModelIR, Node, Tree
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import Dataset

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError, unknown_name
-from treecc.options import ColumnOptions, SourceOptions
+from treecc.options.reading import ColumnOptions, SourceOptions
 from treecc.tables.dataset import MISSING_CODE, Dataset
 from treecc.tables.loading import load_dataset
+from treecc.tables.readers.sources import open_table
 from treecc.tables.roles import assign_roles
-from treecc.tables.sources import open_table
 from treecc.training.criteria import x_log_x_array
 
 

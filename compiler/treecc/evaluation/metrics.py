@@ -15,7 +15,7 @@ from treecc.errors import TreeccError
 from treecc.evaluation.drift import largest_shifts
 from treecc.ir import ModelIR, Value
 from treecc.ir.model import Output, rarest
-from treecc.options import SourceOptions
+from treecc.options.reading import SourceOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import Dataset
 from treecc.tables.loading import load_like

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
-from treecc.explain.text import series, value_text, visible
+from treecc._support.text import series, value_text, visible
 from treecc.ir import Feature, Interval, Kind, ModelIR, Node, Tree, Value, ValueSet
 from treecc.ir.parsing import datetime_at
 from treecc.ir.valueset import EVERY_NUMBER
@@ -37,7 +37,7 @@ def _rounded(kind: Kind, threshold: float, below: float, above: float) -> float:
 
 def strict_bound(feature: Feature, threshold: float) -> float | None:
     """The next float, where `< that` is shorter than `<= threshold`, which says the same."""
-    return _shorter_successor(threshold) if feature.unit is None else None
+    return _shorter_successor(threshold) if feature.time_unit is None else None
 
 
 def tidied(threshold: float) -> float:
@@ -48,7 +48,7 @@ def tidied(threshold: float) -> float:
 
 def threshold_text(feature: Feature, threshold: float) -> str:
     """Spells `threshold` without rounding it."""
-    if feature.unit is None:
+    if feature.time_unit is None:
         return repr(threshold + 0.0).removesuffix(".0")
     instant = datetime_at(feature, threshold)
     if not isinstance(instant, datetime):
@@ -235,7 +235,7 @@ def _membership(name: str, equals: str, among: str, values: Sequence[Value]) -> 
 
 
 def _interval_words(feature: Feature, interval: Interval) -> str:
-    words = _DATETIME_WORDS if feature.unit else _NUMBER_WORDS
+    words = _DATETIME_WORDS if feature.time_unit else _NUMBER_WORDS
     tests = [f"{words[operator]} {bound}" for operator, bound in _ends(feature, interval)]
     return " but ".join(tests) or "not missing"
 

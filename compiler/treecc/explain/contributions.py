@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.text import series, signed, visible
 from treecc.explain.conditions import cell_words
-from treecc.explain.text import series, signed, visible
 from treecc.ir import Feature, Link, ModelIR, Tree
 
 Array = NDArray[Any]

@@ -7,8 +7,8 @@ import numbers
 from collections.abc import Sequence
 from functools import cached_property
 
+from treecc._support.text import DIGITS, amount, counted, percent, signed, visible
 from treecc.errors import TreeccError
-from treecc.explain.text import DIGITS, amount, counted, percent, signed, visible
 from treecc.ir import Combine, Link, ModelIR, Node, Value
 
 # The criteria under which a node's impurity is the variance of its rows.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.text import value_text, visible
 from treecc.explain.conditions import (
     MISSING,
     UNSEEN,
@@ -20,7 +21,6 @@ from treecc.explain.conditions import (
 )
 from treecc.explain.contributions import Contributions
 from treecc.explain.steering import OVERRIDDEN, steering_clause
-from treecc.explain.text import value_text, visible
 from treecc.ir import Feature, ModelIR
 from treecc.ir.valueset import EVERY_NUMBER
 

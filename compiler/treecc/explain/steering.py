@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from treecc.explain.text import series, visible
+from treecc._support.text import series, visible
 from treecc.ir import ModelIR
 
 OVERRIDDEN = "set by hand"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from treecc._support.text import aligned, amount, counted, series
 from treecc.explain.conditions import (
     Path,
     branch_condition,
@@ -12,7 +13,6 @@ from treecc.explain.conditions import (
     extended,
     rule_term,
 )
-from treecc.explain.text import aligned, amount, counted, series
 from treecc.ir import ModelIR
 from treecc.ir.model import PruningDecision, PruningTrace
 

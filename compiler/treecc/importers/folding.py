@@ -26,7 +26,8 @@ from treecc.importers.foreign import (
     cannot_import,
 )
 from treecc.ir import Branches, Feature, Interval, Kind, ModelIR, Node, ParseOptions, Tree, ValueSet
-from treecc.ir.arrays import NO_NODE, FlatTree, TreeArrays
+from treecc.ir.arrays import NO_NODE, TreeArrays
+from treecc.ir.tree import FlatTree
 from treecc.ir.valueset import joined, thresholds
 
 _NO_CODES = np.empty(0, np.int32)

@@ -34,7 +34,7 @@ from treecc.importers.foreign import (
 from treecc.ir import Feature, Interval, Kind, Link, ModelIR, Output
 from treecc.ir.arrays import NO_NODE, TreeArrays
 from treecc.runtime.predictor import Predictor
-from treecc.tables.encoding import columns_of, encode
+from treecc.tables.conversion import columns_of, encode
 
 _MAX_AIMED_ROWS, _MIN_AIMED_ROWS = 1500, 50
 _MAX_CELLS = 1_000_000  # a wide table gets fewer rows

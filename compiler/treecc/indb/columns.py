@@ -13,7 +13,7 @@ import pandas as pd
 from treecc.indb.engine import Engine, aliased, batches
 from treecc.ir import Feature, Kind, ParseOptions, Value
 from treecc.ir.parsing import missing_values
-from treecc.tables.encoding import DictionaryColumn
+from treecc.tables.conversion import DictionaryColumn
 from treecc.tables.inference import Typed, Unusable, categories_of
 
 _INTEGER = re.compile(r"u?(tiny|small|big|huge)?int(eger)?")

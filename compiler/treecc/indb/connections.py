@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from treecc._support.threads import usable_cores
 from treecc.backends.sql import literals
 from treecc.backends.sql.dialects import DUCKDB, POSTGRES, SPARK
 from treecc.errors import TreeccError, option, option_name
 from treecc.indb import is_spark_frame
 from treecc.indb.engine import Engine
-from treecc.options import SourceOptions
-from treecc.tables.databases import is_url, read_only_connection, select_text, url_text
-from treecc.tables.sources import describe
-from treecc.threads import usable_cores
+from treecc.options.reading import SourceOptions
+from treecc.tables.readers.databases import is_url, read_only_connection, select_text, url_text
+from treecc.tables.readers.sources import describe
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

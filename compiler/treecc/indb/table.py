@@ -21,12 +21,12 @@ from treecc.indb.columns import (
 )
 from treecc.indb.engine import Engine
 from treecc.ir import Feature, Kind, Output, Task
-from treecc.options import ColumnOptions
+from treecc.options.reading import ColumnOptions
 from treecc.tables import roles
 from treecc.tables.dataset import check_categories, check_classes, check_years
 from treecc.tables.inference import Typed, Unusable, note_numbers_as_text
 from treecc.tables.loading import TableReport, table_report
-from treecc.tables.raw import RawTable
+from treecc.tables.readers.raw import RawTable
 from treecc.tables.roles import NO_VALUES, ColumnReport, Role
 
 _Read = Callable[[str, Kind | None], RemoteColumn]
@@ -228,11 +228,11 @@ def _with_small_integers_as_categories(profile: ColumnSummary, read: _Read) -> C
 
 def _check_years(profile: ColumnSummary) -> None:
     feature = profile.column.feature
-    if feature.unit:
+    if feature.time_unit:
         ends = np.clip([profile.least, profile.greatest], -1e18, 1e18)
         if feature.kind is Kind.TIMESTAMP:  # a double rounds the end of 9999 up
             ends = np.nextafter(ends, 0)
-        check_years(feature.name, ends.astype(np.int64).view(f"datetime64[{feature.unit}]"))
+        check_years(feature.name, ends.astype(np.int64).view(f"datetime64[{feature.time_unit}]"))
 
 
 def _features(

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecc.decisions import decided, decided_output
+from treecc._support.jit import expect_work
 from treecc.errors import TreeccError, option_name
 from treecc.indb.histograms import TABLE_CHANGED, HistogramBuilder, LeafTotals, SparseHistogram
 from treecc.indb.table import RemoteTable
 from treecc.ir import ModelIR
-from treecc.jit import expect_work
-from treecc.options import Progress, TrainOptions
+from treecc.options.decisions import decided, decided_output
+from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.binning import BinnedDataset
 from treecc.training.common import Floats, Mask

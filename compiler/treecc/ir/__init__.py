@@ -2,7 +2,8 @@
 
 from treecc.ir.features import Feature, Kind, ParseOptions, Value, ValueType
 from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
-from treecc.ir.tree import Candidate, Node, Tree
+from treecc.ir.nodes import Candidate, Node
+from treecc.ir.tree import Tree
 from treecc.ir.valueset import Branches, Interval, ValueSet
 
 __all__ = [

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, chain, pairwise, repeat
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecc.ir.features import Feature, Value
-from treecc.ir.tree import Adjacency, Candidate, Node, Tree, graph_of
+from treecc.ir.nodes import Adjacency, Candidate, Node
 from treecc.ir.valueset import Branches, Interval, ValueSet, partition
 
 if TYPE_CHECKING:
-    import networkx as nx
+    pass
 
 NO_NODE = -1
 CANDIDATE = np.dtype([("node", "i4"), ("feature", "i4"), ("gain", "f8"), ("threshold", "f8")])
@@ -142,37 +141,6 @@ def concatenate(trees: Sequence[TreeArrays]) -> TreeArrays:
     )
 
 
-class FlatTree(Tree):
-    """A tree that starts as arrays. Its graph costs more than training it, so is built on use."""
-
-    def __init__(
-        self,
-        arrays: TreeArrays,
-        features: Sequence[Feature],
-        weight: float = 1.0,
-        score_index: int | None = None,
-    ) -> None:
-        self.arrays = arrays
-        self.features, self.weight, self.score_index = features, weight, score_index
-
-    @cached_property
-    def graph(self) -> nx.DiGraph[int]:  # type: ignore[override]
-        return graph_of(self.adjacency())
-
-    def adjacency(self) -> Iterator[tuple[Node, Branches]]:
-        has_graph = "graph" in vars(self)
-        return super().adjacency() if has_graph else _unflatten(self.arrays, self.features)
-
-    @cached_property
-    def n_leaves(self) -> int:
-        return int((self.arrays.feature == NO_NODE).sum())
-
-    @cached_property
-    def tested_features(self) -> frozenset[str]:
-        columns = set(self.arrays.feature.tolist()) - {NO_NODE}
-        return frozenset(self.features[column].name for column in columns)
-
-
 def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
     column_of = {feature.name: column for column, feature in enumerate(features)}
     listed = list(adjacency)
@@ -260,7 +228,7 @@ def _array(by_node: list[Any], like: float) -> NDArray[Any]:
     return np.fromiter(chain.from_iterable(by_node), type(like)).reshape(len(by_node), -1)
 
 
-def _unflatten(arrays: TreeArrays, features: Sequence[Feature]) -> Iterator[tuple[Node, Branches]]:
+def unflatten(arrays: TreeArrays, features: Sequence[Feature]) -> Iterator[tuple[Node, Branches]]:
     ids: Sequence[int] = range(len(arrays.feature)) if arrays.ids is None else arrays.ids.tolist()
     position = None if arrays.position is None else arrays.position.tolist()
     thresholds, lows, highs = arrays.threshold.tolist(), arrays.low.tolist(), arrays.high.tolist()

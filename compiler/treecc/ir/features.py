@@ -98,7 +98,7 @@ class Feature:
         return ValueType.FLOAT if self.is_ordered else ValueType.of(self.categories)
 
     @cached_property
-    def unit(self) -> str | None:
+    def time_unit(self) -> str | None:
         """What the thresholds of a date or timestamp count, as numpy spells it."""
         return {Kind.DATE: "D", Kind.TIMESTAMP: "us"}.get(self.kind)
 

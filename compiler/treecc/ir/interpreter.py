@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from treecc.errors import TreeccError
 from treecc.ir.features import Value
 from treecc.ir.model import ModelIR
+from treecc.ir.nodes import Node
 from treecc.ir.parsing import parse_cell
-from treecc.ir.tree import Node, Tree
+from treecc.ir.tree import Tree
 
 Row = Mapping[str, object]
 

@@ -20,8 +20,9 @@ from msgspec import Struct
 
 from treecc.errors import unknown_name
 from treecc.ir.features import Feature, Value, ValueType
+from treecc.ir.nodes import Count, Node
 from treecc.ir.profile import Profile
-from treecc.ir.tree import Count, Node, Tree
+from treecc.ir.tree import Tree
 
 
 class Task(StrEnum):

@@ -91,7 +91,7 @@ def _missing_values(
     feature, values = Feature("", kind, example, parsing, time_zone), []
     for spelling in parsing.missing if kind is not Kind.BOOLEAN else ():
         with suppress(ValueError):
-            if feature.unit or not math.isnan(_number(spelling, parsing)):
+            if feature.time_unit or not math.isnan(_number(spelling, parsing)):
                 values.append(_value(feature, spelling))
     return tuple(value for value in dict.fromkeys(values) if value is not None)
 
@@ -109,7 +109,9 @@ def _value(feature: Feature, cell: object) -> Value | None:
     if isinstance(cell, str) and cell.lower() in NA_TOKENS:
         return None
     try:
-        value = _number(cell, feature.parsing) if feature.unit is None else _time(feature, cell)
+        value = (
+            _number(cell, feature.parsing) if feature.time_unit is None else _time(feature, cell)
+        )
     except (ValueError, TypeError, OverflowError):
         raise TreeccError(f"column {feature.name!r}: {cell!r} is not a {feature.kind}") from None
     return None if math.isnan(value) else value

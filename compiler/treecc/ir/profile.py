@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from treecc.ir.tree import Count
+from treecc.ir.nodes import Count
 
 
 class ColumnProfile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

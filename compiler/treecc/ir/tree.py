@@ -4,55 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING
 
-from msgspec import Meta, Struct
-
-from treecc.ir.features import EXACT_INTEGERS, Feature
+from treecc.ir.arrays import NO_NODE, TreeArrays, flatten, unflatten
+from treecc.ir.features import Feature
+from treecc.ir.nodes import Adjacency, Node
 from treecc.ir.valueset import Branches, partition
 
 if TYPE_CHECKING:
     import networkx as nx
-
-    from treecc.ir.arrays import TreeArrays
-
-# Readers of `model.json` that hold every number in a double would round a larger one.
-Count = Annotated[int, Meta(ge=0, le=EXACT_INTEGERS)]
-
-
-class Candidate(NamedTuple):
-    """A column that the trainer weighed at a node, with its best gain there."""
-
-    feature: str
-    gain: float
-    threshold: float | None = None
-
-
-class Node(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True):
-    """A split on `feature`, or a leaf. From `rows` to `candidates` are optional statistics."""
-
-    id: Count
-    # Class probabilities or the mean target; in a summed ensemble, what the tree adds.
-    # A split's value is what it would predict as a leaf.
-    value: tuple[float, ...]
-    feature: str | None = None
-    rows: Count | None = None  # real training rows that reach the node
-    counts: tuple[float, ...] | None = None  # those rows by label
-    gain: float | None = None  # the split's criterion, per row of the node
-    impurity: float | None = None
-    # The training values nearest to a single threshold: below <= threshold < above.
-    gap: tuple[float, float] | None = None
-    candidates: tuple[Candidate, ...] = ()
-    # A person's answer at a single tree's leaf: a label's position, or the number.
-    override: int | float | None = None
-
-    @property
-    def is_leaf(self) -> bool:
-        return self.feature is None
-
-
-Adjacency = Iterable[tuple[Node, Branches]]
-"""Each node with its branches: the root first, and every parent before its children."""
 
 _NONE: Branches = {}
 
@@ -127,8 +87,6 @@ class Tree:
 
     @cached_property
     def arrays(self) -> TreeArrays:
-        from treecc.ir.arrays import flatten
-
         return flatten(self.adjacency(), self.features)
 
     @cached_property
@@ -162,6 +120,37 @@ class Tree:
             node_id: {child: edge["branch"] for child, edge in edges.items()} if edges else _NONE
             for node_id, edges in self.graph.adjacency()
         }
+
+
+class FlatTree(Tree):
+    """A tree that starts as arrays. Its graph costs more than training it, so is built on use."""
+
+    def __init__(
+        self,
+        arrays: TreeArrays,
+        features: Sequence[Feature],
+        weight: float = 1.0,
+        score_index: int | None = None,
+    ) -> None:
+        self.arrays = arrays
+        self.features, self.weight, self.score_index = features, weight, score_index
+
+    @cached_property
+    def graph(self) -> nx.DiGraph[int]:  # type: ignore[override]
+        return graph_of(self.adjacency())
+
+    def adjacency(self) -> Iterator[tuple[Node, Branches]]:
+        has_graph = "graph" in vars(self)
+        return super().adjacency() if has_graph else unflatten(self.arrays, self.features)
+
+    @cached_property
+    def n_leaves(self) -> int:
+        return int((self.arrays.feature == NO_NODE).sum())
+
+    @cached_property
+    def tested_features(self) -> frozenset[str]:
+        columns = set(self.arrays.feature.tolist()) - {NO_NODE}
+        return frozenset(self.features[column].name for column in columns)
 
 
 def graph_of(adjacency: Adjacency) -> nx.DiGraph[int]:

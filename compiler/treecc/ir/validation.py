@@ -14,9 +14,10 @@ from typing import Any
 from treecc.errors import TreeccError
 from treecc.ir.features import Feature, Kind
 from treecc.ir.model import Combine, Link, ModelIR, Output
+from treecc.ir.nodes import Adjacency, Node
 from treecc.ir.parsing import datetime_at
 from treecc.ir.profile import Profile
-from treecc.ir.tree import Adjacency, Node, Tree
+from treecc.ir.tree import Tree
 from treecc.ir.valueset import Branches, ValueSet, thresholds
 
 
@@ -155,7 +156,7 @@ def _profile_fault(profile: Profile, model: ModelIR) -> str | None:
         if name not in model.feature_named:
             return f"there is no feature {name!r}"
         try:
-            for end in column.range or () if model.feature_named[name].unit else ():
+            for end in column.range or () if model.feature_named[name].time_unit else ():
                 datetime_at(model.feature_named[name], end)
         except OverflowError:
             return f"the range of {name!r} is outside the calendar"
@@ -231,7 +232,7 @@ def _fault(node: Node, branches: Branches, model: ModelIR) -> str | None:
     if (gap := node.gap) and not any(gap[0] <= cut < gap[1] for cut in thresholds(branches)):
         return "the gap must lie around a threshold"
     try:
-        for threshold in thresholds(branches) if feature.unit else ():
+        for threshold in thresholds(branches) if feature.time_unit else ():
             datetime_at(feature, threshold)
     except OverflowError:
         return "a threshold is outside the calendar"

@@ -1,6 +1,6 @@
 """The tables with which a program takes a block of rows through small trees at once.
 
-`ir.predication` defines the moves. Here they are laid end to end, over the program's inputs.
+`lowering.predication` defines the moves. Here they are laid end to end, over the program's inputs.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecc.ir.arrays import concatenate
-from treecc.ir.predication import MOVE, PredicatedTrees, predicated
+from treecc.lowering.predication import MOVE, PredicatedTrees, predicated
 from treecc.lowering.program import Program
 from treecc.lowering.table import entry_values
 

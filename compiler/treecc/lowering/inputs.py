@@ -64,7 +64,7 @@ def parser(feature: Feature) -> Parser:
     else:
         pattern = re.compile(number_pattern(parsing))
         parse = _call("as_styled_number", pattern=pattern, thousands=parsing.thousands)
-    if parsing.booleans and feature.unit is None:
+    if parsing.booleans and feature.time_unit is None:
         parse = _call("as_flag", parse=parse)
     texts = frozenset(text for text in parsing.missing if text.lower() not in NA_TOKENS)
     values = frozenset(missing_values(feature))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from treecc.ir import Branches, Feature, Link, ModelIR, Node, Tie, Tree, Value
 from treecc.lowering.ladder import Step, ladder
-from treecc.passes import optimise
+from treecc.lowering.passes import optimise
 
 # CPython needs about 8 kB a leaf to compile `if`s. A table needs a tenth of that.
 MAX_LEAVES_AS_CODE = 16_000

@@ -1,4 +1,4 @@
-"""Running small trees as the conditional moves of `ir.predication`, on a block of rows at once."""
+"""Runs small trees on a block of rows at once, as the moves of `lowering.predication`."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 from numpy import uint8, uint64
 from numpy.typing import NDArray
 
-from treecc.ir.predication import MAX_STATES, PredicatedTrees
-from treecc.jit import Kernel
+from treecc._support.jit import Kernel
+from treecc.lowering.predication import MAX_STATES, PredicatedTrees
 
 # The codes of this many rows stay in the first-level cache.
 BLOCK = 1024

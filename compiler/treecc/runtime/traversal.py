@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.jit import expect_work
+from treecc._support.threads import thread_map, usable_cores
 from treecc.ir import Feature
 from treecc.ir.arrays import NO_NODE, TreeArrays
-from treecc.ir.predication import predicated
-from treecc.jit import expect_work
+from treecc.lowering.predication import predicated
 from treecc.runtime.moves import PackedMoves, make_moves, pack_moves
 from treecc.runtime.walk import LANES, STEPS_PER_SWEEP, PackedTrees, pack, walk, walk_in_numpy
 from treecc.tables.dataset import Column
-from treecc.threads import thread_map, usable_cores
 
 _MIN_CHUNK_CELLS, _MAX_CHUNK_CELLS = 1 << 18, 1 << 21
 _MIN_CHUNK_ROWS = 4 * LANES  # below this, copying a wide table is all overhead

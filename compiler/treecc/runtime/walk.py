@@ -15,9 +15,9 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
+from treecc._support.jit import Kernel, inlined, jitable
 from treecc.ir import Feature
 from treecc.ir.arrays import NO_NODE, TreeArrays
-from treecc.jit import Kernel, inlined, jitable
 
 NO_SEARCH = -1
 RECORD = np.dtype([("threshold", np.float64), ("column", np.uint32), ("first", np.uint32)])

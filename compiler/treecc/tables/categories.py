@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treecc._support.text import series
 from treecc.errors import TreeccError, option_name, unknown_name
-from treecc.explain.text import series
 from treecc.ir import Feature, Kind, Value, ValueType
 from treecc.ir.parsing import parse_cell
-from treecc.options import TrainingConfig
+from treecc.options.training import TrainingConfig
+from treecc.tables.conversion import Cells
 from treecc.tables.dataset import MISSING_CODE, Column, Dataset, check_categories
-from treecc.tables.encoding import Cells
 
 _MAX_VALUES_NAMED = 5
 

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from treecc.tables.encoding import Cells, arrow_of, as_text, distinct, text_bytes
+from treecc.tables.conversion import Cells, arrow_of, as_text, distinct, text_bytes
 
 _TEXT = pa.large_string()
 _NEEDS_QUOTES = '",\r\n'

@@ -17,7 +17,7 @@ from treecc.errors import TreeccError, option
 from treecc.ir import Feature, Kind, ParseOptions
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.parsing import AMBIGUOUS_YEARS, ISO_8601, number_pattern, parse_cell
-from treecc.tables.encoding import (
+from treecc.tables.conversion import (
     FIRST_CELLS,
     cast_text,
     holds_text,
@@ -235,7 +235,7 @@ def way_out(feature: Feature, cell: str) -> str:
                 f"its year is ambiguous: {year - 100} or {year}. Write the years with four digits, "
                 f"or train with {option('ignore', feature.name)}"
             )
-    if feature.unit and any(map(str.isdigit, text)):
+    if feature.time_unit and any(map(str.isdigit, text)):
         return f"if the dates are in another format, give {option('date_format')}"
     if ANY_NUMBER.fullmatch(text):
         return (

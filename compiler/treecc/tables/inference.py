@@ -27,11 +27,9 @@ from treecc.errors import TreeccError, option
 from treecc.ir import Feature, Kind, ParseOptions, Value, ValueType
 from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.parsing import NA_TOKENS, missing_values, parse_cell
-from treecc.options import SourceOptions
+from treecc.options.reading import SourceOptions
 from treecc.tables import grammar
-from treecc.tables.csv_output import pick
-from treecc.tables.dataset import MAX_CATEGORIES, MISSING_CODE, Column
-from treecc.tables.encoding import (
+from treecc.tables.conversion import (
     HEAD_ROWS,
     Cells,
     DictionaryColumn,
@@ -48,8 +46,10 @@ from treecc.tables.encoding import (
     recode,
     text_of,
 )
+from treecc.tables.csv_output import pick
+from treecc.tables.dataset import MAX_CATEGORIES, MISSING_CODE, Column
 from treecc.tables.grammar import ANY_NUMBER, FEW_VALUES, NumberStyle
-from treecc.tables.raw import RawTable
+from treecc.tables.readers.raw import RawTable
 
 _AS_TYPED = ParseOptions()
 _TRIMMED = ParseOptions(trim=True)

@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treecc._support.threads import thread_imap
 from treecc.errors import TreeccError, option, unknown_name
 from treecc.ir import Feature, Kind, ModelIR, Output, ParseOptions, ValueType
 from treecc.ir.parsing import missing_values, parse_cell
-from treecc.options import SourceOptions
-from treecc.tables.dataset import MISSING_CODE, Column, check_classes
-from treecc.tables.encoding import (
+from treecc.options.reading import SourceOptions
+from treecc.tables.conversion import (
     Cells,
     UnreadableCell,
     columns_of,
@@ -31,6 +31,7 @@ from treecc.tables.encoding import (
     require_columns,
     text_of,
 )
+from treecc.tables.dataset import MISSING_CODE, Column, check_classes
 from treecc.tables.grammar import (
     fitting_styles,
     other_date_format,
@@ -39,10 +40,9 @@ from treecc.tables.grammar import (
     way_out,
 )
 from treecc.tables.inference import Asked, TextTyper
-from treecc.tables.layout import frames_to_predict
-from treecc.tables.raw import RawTable, joined, made_up_names
-from treecc.tables.sources import open_table
-from treecc.threads import thread_imap
+from treecc.tables.readers.layout import frames_to_predict
+from treecc.tables.readers.raw import RawTable, joined, made_up_names
+from treecc.tables.readers.sources import open_table
 
 _log = logging.getLogger("treecc")
 
@@ -155,7 +155,7 @@ class InputReader:
         try:
             column = encode(cells, feature)
         except UnreadableCell as error:
-            if not feature.unit or not isinstance(error.cell, str):
+            if not feature.time_unit or not isinstance(error.cell, str):
                 raise
             return self._dates_in_another_format(feature, cells, error)
         if not feature.is_ordered:

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treecc._support.jit import preload
 from treecc.errors import TreeccError, option
 from treecc.ir import Feature, Kind, Output, Task
-from treecc.jit import preload
-from treecc.options import ColumnOptions, SourceOptions
+from treecc.options.reading import ColumnOptions, SourceOptions
 from treecc.tables.categories import declared_orders
+from treecc.tables.conversion import Cells, columns_of, map_columns
 from treecc.tables.dataset import Column, Dataset
-from treecc.tables.encoding import Cells, columns_of, map_columns
 from treecc.tables.inference import (
     Asked,
     FrameTyper,
@@ -29,8 +29,9 @@ from treecc.tables.inference import (
     unparsed_columns,
 )
 from treecc.tables.inputs import InputReader, read_labels, read_numbers
-from treecc.tables.layout import without_filler, without_totals
-from treecc.tables.raw import RawTable, joined
+from treecc.tables.readers.layout import without_filler, without_totals
+from treecc.tables.readers.raw import RawTable, joined
+from treecc.tables.readers.sources import describe, open_table
 from treecc.tables.roles import (
     ColumnReport,
     Role,
@@ -40,7 +41,6 @@ from treecc.tables.roles import (
     make_target,
     select_features,
 )
-from treecc.tables.sources import describe, open_table
 
 _MIN_ROWS_TO_TELL = 20  # below this a perfect column is as likely to be luck
 _SAMPLE_ROWS = 10_000

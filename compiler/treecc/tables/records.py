@@ -19,11 +19,11 @@ from pandas.api.types import is_list_like
 from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR
 from treecc.ir.parsing import parse_cell
-from treecc.options import SourceOptions
+from treecc.options.reading import SourceOptions
+from treecc.tables.conversion import columns_of
 from treecc.tables.dataset import MISSING_CODE, Column
-from treecc.tables.encoding import columns_of
 from treecc.tables.inputs import is_plain_number, lost_category, match_names
-from treecc.tables.sources import open_table
+from treecc.tables.readers.sources import open_table
 
 FEW_ROWS = 128  # so few are parsed cell by cell sooner than a table is opened
 

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.ir import Feature, Kind, Output, Task, Value, ValueType
 from treecc.ir.parsing import parse_cell
-from treecc.options import ColumnOptions
+from treecc.options.reading import ColumnOptions
+from treecc.tables.conversion import HEAD_ROWS, Cells, DictionaryColumn, distinct
 from treecc.tables.dataset import (
     MAX_CATEGORIES,
     MISSING_CODE,
@@ -24,9 +25,8 @@ from treecc.tables.dataset import (
     check_categories,
     check_classes,
 )
-from treecc.tables.encoding import HEAD_ROWS, Cells, DictionaryColumn, distinct
 from treecc.tables.inference import Typed, Unusable, categories_of
-from treecc.tables.raw import RawTable, nameless
+from treecc.tables.readers.raw import RawTable, nameless
 
 T = TypeVar("T")
 
@@ -161,7 +161,7 @@ class TargetColumn(NamedTuple):
 def make_target(column: Typed, cells: Cells, task: Task | None, is_text: bool) -> TargetColumn:
     """The target for a typed column with no missing value, given its raw `cells`."""
     name, kind = column.feature.name, column.feature.kind
-    if column.feature.unit:
+    if column.feature.time_unit:
         raise TreeccError(
             f"the target {name!r} holds dates; check {option('target')}, "
             f"or give {option('categorical', name)}"

@@ -12,7 +12,7 @@ import numpy as np
 
 from treecc.errors import option
 from treecc.ir import ModelIR
-from treecc.options import Progress, TrainOptions
+from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import MISSING_CODE, Dataset
 from treecc.training.auto_pruning import (
     MAX_FITTED_ROWS,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treecc.ir import Output
-from treecc.options import TrainOptions
+from treecc.options.training import TrainOptions
 from treecc.training.common import TIE, Floats, Ints
 from treecc.training.settings import ENTROPY, UNLIMITED, Settings, settings_for
 from treecc.training.subtrees import BestSubtrees, Loss

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.intrinsics import address_of, array_at, signed, unsigned
+from treecc._support.intrinsics import address_of, array_at, signed, unsigned
+from treecc._support.jit import Kernel, expect_work, jitable
+from treecc._support.threads import thread_map, usable_cores
 from treecc.ir import Feature
-from treecc.jit import Kernel, expect_work, jitable
 from treecc.tables.dataset import Column, Dataset
-from treecc.threads import thread_map, usable_cores
 from treecc.training.common import MISSING_BIN, BinnedTable, Floats, Ints
 
 MAX_EXACT_ROWS = 65_000  # a bin per row still fits 16 bits

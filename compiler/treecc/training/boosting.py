@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.jit import Kernel
+from treecc._support.threads import usable_cores
 from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR, Value
-from treecc.ir.arrays import FlatTree, TreeArrays
-from treecc.jit import Kernel
-from treecc.options import Progress, TrainOptions
+from treecc.ir.arrays import TreeArrays
+from treecc.ir.tree import FlatTree
+from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
-from treecc.threads import usable_cores
 from treecc.training.binning import MAX_BINS, coarse_bins
 from treecc.training.common import TIE, Floats, Mask, Rows
 from treecc.training.folds import assign_folds, row_groups

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from treecc.intrinsics import by_reference, signed
-from treecc.jit import Kernel, inlined, jitable
+from treecc._support.intrinsics import by_reference, signed
+from treecc._support.jit import Kernel, inlined, jitable
 from treecc.training.common import (
     DEFERRED,
     GAIN,

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.intrinsics import Callback, address_of, array_at, call_back, signed, unsigned
+from treecc._support.jit import inlined, jitable
 from treecc.errors import TreeccError
-from treecc.intrinsics import Callback, address_of, array_at, call_back, signed, unsigned
-from treecc.jit import inlined, jitable
-from treecc.options import Impurity
+from treecc.options.training import Impurity
 from treecc.training.common import Floats, Workspace
 from treecc.training.settings import CUSTOM, ENTROPY, SQUARES, Settings
 

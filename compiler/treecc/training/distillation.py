@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from treecc.ir import ModelIR
-from treecc.ir.arrays import FlatTree
-from treecc.options import TrainOptions
+from treecc.ir.tree import FlatTree
+from treecc.options.training import TrainOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import Column, Dataset
 from treecc.training.auto_pruning import SizeRule, auto_values

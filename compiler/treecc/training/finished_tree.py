@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecc.ir import Tree
-from treecc.ir.arrays import NO_NODE, FlatTree
+from treecc.ir.arrays import NO_NODE
+from treecc.ir.tree import FlatTree
 from treecc.runtime.traversal import Router
 from treecc.tables.dataset import Dataset
 from treecc.training.common import Floats, Ints, Mask

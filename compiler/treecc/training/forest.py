@@ -15,12 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.jit import Kernel
+from treecc._support.threads import thread_map
 from treecc.ir import ModelIR
-from treecc.ir.arrays import FlatTree, TreeArrays
-from treecc.jit import Kernel
-from treecc.options import Progress, TrainOptions
+from treecc.ir.arrays import TreeArrays
+from treecc.ir.tree import FlatTree
+from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
-from treecc.threads import thread_map
 from treecc.training.binning import coarse_bins
 from treecc.training.common import Floats, Ints, Mask
 from treecc.training.grower import Grower

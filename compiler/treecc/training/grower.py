@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.options import Progress
-from treecc.threads import thread_map, usable_cores
+from treecc._support.threads import thread_map, usable_cores
+from treecc.options.training import Progress
 from treecc.training.binning import BinnedDataset
 from treecc.training.builder import OUT_OF_ROOM, build_subtree
 from treecc.training.common import (

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from treecc.intrinsics import address_of, array_at, lowest_bit, prefetch, signed, unsigned
-from treecc.jit import Kernel, inlined, jitable
+from treecc._support.intrinsics import address_of, array_at, lowest_bit, prefetch, signed, unsigned
+from treecc._support.jit import Kernel, inlined, jitable
 from treecc.training.common import BinnedTable, Floats, GrowthContext, Labels, Rows, Targets
 from treecc.training.sorting import sort_by_key
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecc.ir import Combine, Link, ModelIR, Output, Tree
-from treecc.options import TrainOptions
+from treecc.options.training import TrainOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.categories import recoded
 from treecc.tables.dataset import Column, Dataset

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.jit import Kernel, jitable
+from treecc._support.threads import thread_map, usable_cores
 from treecc.ir import Combine, Link, Output
-from treecc.jit import Kernel, jitable
 from treecc.tables.dataset import Dataset
-from treecc.threads import thread_map, usable_cores
 from treecc.training.common import Floats, Mask, Rows
 from treecc.training.statistics import TargetStatistics, quantum, vector_statistics
 from treecc.training.tree import GrownTree

@@ -13,17 +13,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.decisions import decided_output
+from treecc._support.intrinsics import unsigned
+from treecc._support.jit import Kernel, expect_work, inlined
+from treecc._support.threads import thread_map
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.explain.conditions import leaf_paths, rule_term
-from treecc.intrinsics import unsigned
 from treecc.ir import Feature, Kind, ModelIR, Tree
 from treecc.ir.arrays import TreeArrays
 from treecc.ir.model import rarest
-from treecc.jit import Kernel, expect_work, inlined
-from treecc.options import TrainOptions
+from treecc.options.decisions import decided_output
+from treecc.options.training import TrainOptions
 from treecc.tables.dataset import Dataset
-from treecc.threads import thread_map
 from treecc.training.common import Floats, Ints
 from treecc.training.finished_tree import FinishedTree
 from treecc.training.neighbours import neighbouring_leaves

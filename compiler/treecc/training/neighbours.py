@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.intrinsics import by_reference
+from treecc._support.intrinsics import by_reference
+from treecc._support.jit import Kernel, inlined
 from treecc.ir import Feature
 from treecc.ir.arrays import NO_NODE, TreeArrays
-from treecc.jit import Kernel, inlined
 from treecc.training.common import Floats, Ints
 
 _FIRST_WALKS, _STACK_FULL = 128, -1

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from treecc.intrinsics import signed, unsigned
-from treecc.jit import inlined, jitable
+from treecc._support.intrinsics import signed, unsigned
+from treecc._support.jit import inlined, jitable
 from treecc.training.common import (
     MISSING_BIN,
     Floats,

@@ -7,7 +7,7 @@ import heapq
 import numpy as np
 
 from treecc.ir import Output
-from treecc.options import TrainOptions
+from treecc.options.training import TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.common import Floats
 from treecc.training.subtrees import BestSubtrees, Loss

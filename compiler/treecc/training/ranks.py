@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from treecc.ir import Feature, Kind, ModelIR, Tree
-from treecc.ir.arrays import NO_NODE, FlatTree
+from treecc.ir.arrays import NO_NODE
+from treecc.ir.tree import FlatTree
 from treecc.tables.dataset import Dataset
 from treecc.training.common import Floats
 

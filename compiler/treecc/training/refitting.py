@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.threads import thread_map
 from treecc.tables.dataset import MISSING_CODE, Dataset
-from treecc.threads import thread_map
 from treecc.training.auto_pruning import auto_values
 from treecc.training.binning import BinnedDataset, value_ranges
 from treecc.training.common import LEAF, Floats
@@ -46,7 +46,7 @@ def with_round_thresholds(tree: GrownTree, dataset: Dataset, min_leaf: float) ->
     values, parents = auto_values(tree, dataset.n_rows), tree.parents
     dataset = dataset.take(np.arange(0, dataset.n_rows, dataset.n_rows // _MAX_SAMPLE_ROWS + 1))
     thresholds = routing_arrays(tree, dataset.features, values, short=True).threshold
-    is_number = np.array([*(feature.unit is None for feature in dataset.features), False])
+    is_number = np.array([*(feature.time_unit is None for feature in dataset.features), False])
     is_open = is_number[tree.nodes["feature"]] & np.isfinite(thresholds)
 
     def tried(thresholds: Floats) -> tuple[GrownTree, NDArray[Any], Floats]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from treecc.errors import TreeccError, option, option_name
 from treecc.ir import Output, Value
-from treecc.options import Impurity, TrainOptions
+from treecc.options.training import Impurity, TrainOptions
 
 UNLIMITED = 1 << 62
 SQUARES, ENTROPY, CUSTOM = range(3)  # SQUARES is Gini for classes and variance for numbers

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Protocol
 
 from treecc.ir import Feature, ModelIR, Output
-from treecc.ir.arrays import FlatTree
-from treecc.options import Progress, TrainOptions
+from treecc.ir.tree import FlatTree
+from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.auto_pruning import (
     MAX_FITTED_ROWS,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from treecc.jit import jitable
+from treecc._support.jit import jitable
 from treecc.training.common import Floats, Rows
 
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from treecc.intrinsics import by_reference, signed
-from treecc.jit import inlined, jitable
+from treecc._support.intrinsics import by_reference, signed
+from treecc._support.jit import inlined, jitable
 from treecc.training.common import (
     GAIN,
     MISSING_BIN,

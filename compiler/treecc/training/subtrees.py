@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.jit import Kernel
 from treecc.ir import Output
-from treecc.jit import Kernel
 from treecc.training.common import Floats, Ints
 from treecc.training.tree import GrownTree
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.jit import Kernel
+from treecc._support.jit import Kernel
 from treecc.training.common import TIE, Floats, Ints, Mask
 
 _SUM, _LEAST_SUM, _MAXIMUM = range(3)

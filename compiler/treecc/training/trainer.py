@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from treecc.decisions import decided_output, numbers_by_position
 from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR, Output
-from treecc.ir.source import Skeleton
-from treecc.options import Progress, TrainOptions
+from treecc.ir.tree_source import Skeleton
+from treecc.options.decisions import decided_output, numbers_by_position
+from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.auto import train_auto
 from treecc.training.boosting import train_boosting

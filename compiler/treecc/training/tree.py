@@ -141,7 +141,7 @@ def routing_arrays(
     feature, first = nodes["feature"].copy(), nodes["first_child"].copy()
     # Index -1, a leaf's, reads the entry after the last feature's.
     ordered = np.array([*(f.is_ordered for f in features), False])[feature]
-    whole = np.array([*(f.unit is not None for f in features), False])[feature]
+    whole = np.array([*(f.time_unit is not None for f in features), False])[feature]
     threshold = np.full(len(nodes), np.nan)
     threshold[ordered] = _thresholds(nodes["below"][ordered], nodes["above"][ordered])
     np.floor(threshold, out=threshold, where=whole)

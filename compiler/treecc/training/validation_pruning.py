@@ -12,7 +12,7 @@ import numpy as np
 
 from treecc.ir import ModelIR, Output, Tree
 from treecc.ir.model import PruningDecision, PruningTrace
-from treecc.options import TrainOptions
+from treecc.options.training import TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.common import TIE, Floats, Ints
 from treecc.training.finished_tree import FinishedTree

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from treecc.errors import TreeccError, option_name
 from treecc.ir import Branches, ModelIR, Node, Tree, ValueSet
-from treecc.ir.source import Skeleton
+from treecc.ir.tree_source import Skeleton
 from treecc.ir.valueset import thresholds
-from treecc.options import TrainOptions
+from treecc.options.training import TrainOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import Dataset
 from treecc.training.auto_pruning import smoothed_shares

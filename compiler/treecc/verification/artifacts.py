@@ -10,7 +10,7 @@ from typing import NamedTuple
 from treecc.backends import RUNNABLE, TARGET_BY_SUFFIX, compile_model
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.errors import TreeccError, option
-from treecc.explain.text import size_in_leaves
+from treecc.explain.sizes import size_in_leaves
 from treecc.ir import ModelIR
 
 # Past these, an ensemble's SQL runs to many megabytes, and SQLite takes seconds to start a query.

@@ -34,10 +34,10 @@ from treecc.backends.sql.dialects import (
     Dialect,
 )
 from treecc.errors import TreeccError, option
+from treecc.indb.sql_schema import dialect_of
 from treecc.ir import Feature, Kind, ModelIR, Output, ParseOptions, ValueType
 from treecc.ir.parsing import datetime_at, parse_cell
-from treecc.reflection import dialect_of
-from treecc.tables.databases import database_errors, open_engine, redact_message, url_text
+from treecc.tables.readers.databases import database_errors, open_engine, redact_message, url_text
 from treecc.verification.artifacts import ArtifactError
 from treecc.verification.reference import Answers, Refusal
 from treecc.verification.samples import UNREADABLE, Sample, parsed, spread
@@ -402,7 +402,7 @@ def _typed(feature: Feature, cells: Sequence[object], dialect: Dialect) -> Store
     is_plain = replace(feature.parsing, trim=True) == plain.parsing
     if not is_plain and values != [parse_cell(feature, cell) for cell in cells]:
         return _as_text(feature, cells)
-    if feature.unit:
+    if feature.time_unit:
         datetimes = [
             None if value is None else datetime_at(feature, float(value)) for value in values
         ]

@@ -17,11 +17,11 @@ import pandas as pd
 from treecc.backends.sql import literals
 from treecc.backends.sql.dialects import dialect_named
 from treecc.errors import TreeccError, option, option_name, unknown_name
+from treecc.indb.sql_schema import reflect
 from treecc.ir import ModelIR
-from treecc.options import SourceOptions
-from treecc.reflection import reflect
-from treecc.tables.raw import RawTable
-from treecc.tables.sources import open_table
+from treecc.options.reading import SourceOptions
+from treecc.tables.readers.raw import RawTable
+from treecc.tables.readers.sources import open_table
 from treecc.verification.artifacts import Artifact, ArtifactError, compiled, select_in
 from treecc.verification.databases import as_answers
 from treecc.verification.reference import Reference, Trial, compare, count_unknown, reference_for

@@ -15,11 +15,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+from treecc._support.templating import render
 from treecc.backends import TARGETS
 from treecc.ir import ModelIR, Value, ValueType
 from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.interpreter import Answer
-from treecc.templating import render
 from treecc.verification.artifacts import ArtifactError
 from treecc.verification.reference import Answers, Refusal
 from treecc.verification.samples import Rows

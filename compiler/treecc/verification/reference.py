@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from treecc.ir import Feature, ModelIR, Output, Value
 from treecc.ir.arrays import NO_NODE, TreeArrays, concatenate
 from treecc.ir.interpreter import Answer, combined_scores
-from treecc.passes import optimise
+from treecc.lowering.passes import optimise
 from treecc.tables.grammar import other_date_format
 from treecc.verification.report import MAX_SHOWN, Check, Mismatch, Refused, Unknown
 from treecc.verification.samples import UNREADABLE, Sample, parsed
@@ -150,7 +150,7 @@ def _read(feature: Feature, sample: Sample) -> _ParsedColumn:
     texts = [str(c).strip(" ") for c, v in zip(cells, values, strict=False) if v is UNREADABLE]
     is_given = sample.numbers is not None
     # As `predict` does, which reads dates in a format of the table's own if it is unambiguous.
-    if is_given and texts and feature.unit and (form := other_date_format(feature, texts)):
+    if is_given and texts and feature.time_unit and (form := other_date_format(feature, texts)):
         refitted = replace(feature, parsing=replace(feature.parsing, date_format=form))
         values = [
             parsed(refitted, cells[n]) if v is UNREADABLE else v for n, v in enumerate(values)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from treecc.explain.text import counted
+from treecc._support.text import counted
 
 MAX_SHOWN = 10  # differing rows per artifact
 _NEARLY_ALL = 0.9

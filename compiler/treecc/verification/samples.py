@@ -27,11 +27,11 @@ from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ModelIR, Node, Tree, Value, ValueSet, ValueType
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.parsing import datetime_at, parse_cell
-from treecc.options import SourceOptions
-from treecc.tables.encoding import DictionaryColumn, columns_of, distinct, require_columns
+from treecc.options.reading import SourceOptions
+from treecc.tables.conversion import DictionaryColumn, columns_of, distinct, require_columns
 from treecc.tables.inputs import InputReader
-from treecc.tables.raw import RawTable
-from treecc.tables.sources import open_table
+from treecc.tables.readers.raw import RawTable
+from treecc.tables.readers.sources import open_table
 
 _PLAIN_TYPES = (str, bool, int, float, type(None))
 _ROWS_PER_SPLIT = 8  # three at the threshold, an end of each side, two missing, one unreadable
@@ -338,7 +338,7 @@ class _Probes:
         if feature.is_ordered:
             self.values = _around(feature, thresholds)
             cells = self.values
-            if feature.unit:
+            if feature.time_unit:
                 cells = [datetime_at(feature, value) for value in self.values]
         else:
             known = [category for category in feature.categories if category != ""]
@@ -408,7 +408,7 @@ def _positions(bits: int) -> Iterator[int]:
 
 def _around(feature: Feature, thresholds: Iterable[float]) -> list[float]:
     """Each threshold and its two neighbours."""
-    if feature.unit:
+    if feature.time_unit:
         steps = {math.floor(threshold) + step for threshold in thresholds for step in (-1, 0, 1)}
         return sorted(map(float, steps or {0}))
     found = {-math.inf, 0.0, math.inf}
@@ -439,7 +439,7 @@ def _unseen(feature: Feature) -> list[object]:
 def _variants_of(feature: Feature, cell: object) -> list[object]:
     """A category's other spellings, or for a missing number or date, text that is neither."""
     if feature.is_ordered:
-        malformed = _MALFORMED_DATES if feature.unit else _MALFORMED_NUMBERS
+        malformed = _MALFORMED_DATES if feature.time_unit else _MALFORMED_NUMBERS
         return [text for text in malformed if cell is None and parsed(feature, text) is UNREADABLE]
     if cell not in feature.codes:
         return []

@@ -159,7 +159,7 @@ def _typed(feature: Feature, cells: Sequence[object]) -> Sequence[object]:
     for text in {cell for cell in cells if isinstance(cell, str)}:
         value = parsed(feature, text)
         if value is not None and value is not UNREADABLE:
-            typed[text] = datetime_at(feature, float(value)) if feature.unit else value
+            typed[text] = datetime_at(feature, float(value)) if feature.time_unit else value
     return [typed.get(cell, cell) for cell in cells]
 
 

@@ -15,15 +15,15 @@ import shlex
 from functools import lru_cache, partial
 from pathlib import Path
 
-from treecc.backends import c, go, java
-from treecc.backends.printer import pascal_case
-from treecc.backends.typed import Holds, TypedLanguage, field_names
+from treecc._support.templating import render
+from treecc.backends.languages import c, go, java
+from treecc.backends.languages.printer import pascal_case
+from treecc.backends.languages.typed import Holds, TypedLanguage, field_names
 from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR, Output, Value, ValueType
 from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.interpreter import Answer
 from treecc.ir.parsing import parse_cell
-from treecc.templating import render
 from treecc.verification.artifacts import ArtifactError
 from treecc.verification.programs import Runner, folder_of, not_installed, output_lines
 from treecc.verification.reference import Answers, Refusal

@@ -15,7 +15,7 @@ from treecc.backends import RUNNABLE
 from treecc.backends.sql.dialects import DIALECTS, dialect_named
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.ir import ModelIR
-from treecc.options import SourceOptions
+from treecc.options.reading import SourceOptions
 from treecc.verification import databases, spreadsheets
 from treecc.verification.artifacts import (
     Artifact,

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 from selenium import webdriver
 
-from browser import Page
 from support import require
+from support.browser import Page
 
 CHROMIUM_FLAGS = [
     "--headless",

@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from random_models import SHAPES, random_model
-from sample_models import ODD_NAMES, ages, deep, grouped, named, only_root, wide
 from support import require
+from support.random_models import SHAPES, random_model
+from support.sample_models import ODD_NAMES, ages, deep, grouped, named, only_root, wide
 from treecc.backends import compile_model
 from treecc.backends.diagram.dot import render_image
 from treecc.errors import TreeccError

@@ -15,9 +15,10 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.select import Select
 
 import treecc
-from browser import DESKTOP, PHONE, eventually
-from random_models import SHAPES, random_model, random_rows
-from sample_models import (
+from support import EXAMPLES, require
+from support.browser import DESKTOP, PHONE, eventually
+from support.random_models import SHAPES, random_model, random_rows
+from support.sample_models import (
     ODD_NAMES,
     ages,
     balanced,
@@ -32,11 +33,10 @@ from sample_models import (
     wide,
     with_cutoff,
 )
-from support import EXAMPLES, require
+from treecc._support.text import visible
 from treecc.backends import compile_model
 from treecc.backends.diagram.palette import WARM, channels
 from treecc.explain.routes import leaf_rules
-from treecc.explain.text import visible
 from treecc.ir import HeldOut, ParseOptions
 from treecc.ir.interpreter import interpret
 

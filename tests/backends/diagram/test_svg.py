@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from random_models import SHAPES, random_model
-from sample_models import ODD_NAMES, ages, balanced, deep, grouped, named, only_root, wide
+from support.random_models import SHAPES, random_model
+from support.sample_models import ODD_NAMES, ages, balanced, deep, grouped, named, only_root, wide
 from treecc import Model
 from treecc.backends import compile_model
 from treecc.errors import TreeccError

@@ -2,11 +2,11 @@ import pytest
 from click import unstyle
 from rich.cells import cell_len
 
-from random_models import SHAPES, random_model
-from sample_models import ODD_NAMES, ages, deep, grouped, named, only_root, wide
 from support import run_cli
+from support.random_models import SHAPES, random_model
+from support.sample_models import ODD_NAMES, ages, deep, grouped, named, only_root, wide
 from treecc.backends.diagram.terminal import tree_lines
-from treecc.ir.serialization import save
+from treecc.ir.model_json import save
 
 
 @pytest.fixture

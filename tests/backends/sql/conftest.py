@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from sql_tables import SparkTable, UserDatabase
+from support.sql_tables import SparkTable, UserDatabase
 
 SERVERS = ("postgres", "mariadb", "mysql")
 

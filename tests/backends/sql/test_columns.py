@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sql_models import (
+from support.sql_models import (
     INF,
     assert_agree,
     assert_agree_on_cell,

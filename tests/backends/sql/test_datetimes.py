@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from sql_models import (
+from support.sql_models import (
     assert_agree,
     assert_agree_on_cell,
     cut,

@@ -10,10 +10,10 @@ import pytest
 import sqlglot
 
 import treecc
-from grammar_cases import COLUMNS, revealing_model
-from handmade import branch, entry
-from random_models import HEADERS, SHAPES, random_model, random_rows
-from sql_models import answers_on, assert_agree, balanced_nodes, cut, leaf, model_of, split
+from support.grammar_cases import COLUMNS, revealing_model
+from support.handmade import branch, entry
+from support.random_models import HEADERS, SHAPES, random_model, random_rows
+from support.sql_models import answers_on, assert_agree, balanced_nodes, cut, leaf, model_of, split
 from treecc.backends.sql import emit
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.backends.sql.schema import Storage, TableColumn

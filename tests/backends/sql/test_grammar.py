@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from grammar_cases import CASES, COLUMNS, MISSING, UNSEEN, allowed, revealing_model
-from sql_tables import TYPES
+from support.grammar_cases import CASES, COLUMNS, MISSING, UNSEEN, allowed, revealing_model
+from support.sql_tables import TYPES
 from treecc.backends.sql import emit
 from treecc.errors import TreeccError
 from treecc.ir import ValueType
@@ -37,7 +37,7 @@ def may_be_refused(case, kind, way, dialect):
     feature = COLUMNS[case.column]
     if feature.value_type in (ValueType.TEXT, ValueType.BOOLEAN):
         return kind == "decimal" and way != "fitted"
-    if way != "unfitted" or feature.unit or not isinstance(case.cell, str):
+    if way != "unfitted" or feature.time_unit or not isinstance(case.cell, str):
         return False
     return case.meaning is UNSEEN or (case.meaning is MISSING and dialect == "postgres")
 

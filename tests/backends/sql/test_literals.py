@@ -6,15 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from random_models import AWKWARD_TEXT
-from sql_models import (
-    assert_agree,
-    cut,
-    leaf,
-    model_of,
-    one_branch_per_value,
-    rows_of,
-)
+from support.random_models import AWKWARD_TEXT
+from support.sql_models import assert_agree, cut, leaf, model_of, one_branch_per_value, rows_of
 from treecc.backends.sql import emit, literals
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.errors import TreeccError

@@ -15,7 +15,7 @@ import treecc
 from support import require
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.ir import Kind, ValueType
-from treecc.tables.sources import read_frame
+from treecc.tables.readers.sources import read_frame
 from treecc.verification.verifier import verify_model
 
 TABLES = (

@@ -9,9 +9,9 @@ import pytest
 import sqlglot
 
 import treecc
-from handmade import changed
-from sql_models import STUMP, close_to, cut, leaf, model_of
 from support import run_cli
+from support.handmade import changed
+from support.sql_models import STUMP, close_to, cut, leaf, model_of
 from treecc.backends.sql import emit, results
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.errors import TreeccError

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import treecc
-from grammar_cases import revealing_model
-from sql_models import cut, leaf, model_of, one_branch_per_value
-from sql_tables import UserDatabase
 from support import EXAMPLES, run_cli
+from support.grammar_cases import revealing_model
+from support.sql_models import cut, leaf, model_of, one_branch_per_value
+from support.sql_tables import UserDatabase
 from treecc.backends.sql import emit
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.backends.sql.schema import Storage, TableColumn, typed_column

@@ -7,15 +7,15 @@ import duckdb
 import jinja2
 import pytest
 
-from handmade import branch, entry
-from random_models import random_model, random_rows
-from sql_models import answers_on, close_to, cut, leaf, model_of, split
 from support import run_cli
+from support.handmade import branch, entry
+from support.random_models import random_model, random_rows
+from support.sql_models import answers_on, close_to, cut, leaf, model_of, split
 from treecc.backends.sql import emit
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind
 from treecc.ir.interpreter import interpret
-from treecc.ir.serialization import save
+from treecc.ir.model_json import save
 from treecc.verification.databases import ColumnType, StoredColumn, loaded
 from treecc.verification.reference import Refusal
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from treecc._support.text import visible
 from treecc.backends.diagram.outline import Box
 from treecc.backends.diagram.wrapping import clipped, list_lines, mix_lines, wrapped
-from treecc.explain.text import visible
 
 PADDING = 7
 _MIN_WIDTH = 84

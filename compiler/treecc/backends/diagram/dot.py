@@ -8,13 +8,13 @@ import subprocess
 from functools import partial
 from itertools import accumulate, pairwise
 
+from treecc._support.templating import render
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.picture import emitter
 from treecc.backends.diagram.wrapping import clipped, paragraph
 from treecc.errors import TreeccError, option, unknown_name
 from treecc.ir import ModelIR
-from treecc.templating import render
 
 # Graphviz takes about a second for 2,000 nodes, and a minute for 10,000.
 MAX_NODES_DRAWN = 2_000

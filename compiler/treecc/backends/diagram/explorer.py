@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
+from treecc._support.text import amount, visible
 from treecc.backends.diagram.cards import PADDING, STYLES, Card, cards_of, text_width
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.explain.conditions import short_threshold, threshold_text
 from treecc.explain.steering import steering_notes
-from treecc.explain.text import amount, visible
 from treecc.ir import Feature, Kind, ModelIR, Node, ValueType
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.parsing import ISO_8601, NA_TOKENS, number_pattern
@@ -112,7 +112,7 @@ def _split(outline: Outline, node: Node) -> Json:
 
 def _edge_text(feature: Feature, threshold: float, width: float, step: int) -> str:
     edge = threshold + step * width
-    if feature.unit or not step:
+    if feature.time_unit or not step:
         return threshold_text(feature, edge)
     return amount(round(edge, 2 - math.floor(math.log10(width))) + 0.0, 10)
 
@@ -129,14 +129,14 @@ def _field(model: ModelIR, feature: Feature) -> Json:
         "missing": parsing.missing,
         "missingWords": NA_TOKENS if is_numeric else (),
     }
-    if is_numeric and not feature.unit:
+    if is_numeric and not feature.time_unit:
         field["number"] = {
             "pattern": number_pattern(parsing),
             "thousands": parsing.thousands,
             "isLocal": bool(parsing.decimal_comma or parsing.thousands),
             "words": BOOLEAN_WORDS if parsing.booleans and feature.kind is Kind.NUMBER else {},
         }
-    if feature.unit:
+    if feature.time_unit:
         field |= {"format": parsing.date_format, "inUtc": bool(feature.time_zone)}
     if column and column.range:
         low, high = (threshold_text(feature, end) for end in column.range)

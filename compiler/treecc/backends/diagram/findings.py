@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from treecc._support.text import amount, counted, percent, series, visible
 from treecc.backends.diagram.outline import Outline
 from treecc.explain.conditions import Path
 from treecc.explain.importance import feature_importances
 from treecc.explain.steering import OVERRIDDEN, has_class_weights, steering_notes
-from treecc.explain.text import amount, counted, percent, series, visible
 from treecc.ir import HeldOut, Node, Value
 
 _LABELS_NAMED = 5

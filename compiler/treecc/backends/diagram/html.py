@@ -6,15 +6,16 @@ import json
 import re
 from importlib.resources import files
 
-from treecc.backends import javascript
+from treecc._support.templating import render
+from treecc._support.text import visible
 from treecc.backends.diagram.explorer import explorer_data, offered_trees
 from treecc.backends.diagram.findings import Findings
 from treecc.backends.diagram.outline import Outline
+from treecc.backends.languages import javascript
 from treecc.errors import TreeccError
-from treecc.explain.text import size_in_leaves, visible
+from treecc.explain.sizes import size_in_leaves
 from treecc.ir import ModelIR
-from treecc.ir.serialization import content_id
-from treecc.templating import render
+from treecc.ir.model_json import content_id
 
 # A model with more leaves would add megabytes of code, and keep the page from opening at once.
 _MAX_LEAVES_IN_FORM, _MAX_VALUES_IN_FORM = 40_000, 120_000

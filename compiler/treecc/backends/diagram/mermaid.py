@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
+from treecc._support.templating import render
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.picture import emitter
 from treecc.backends.diagram.wrapping import clipped, paragraph
 from treecc.errors import TreeccError, option_name
-from treecc.templating import render
 
 # Mermaid's defaults for maxEdges and maxTextSize, which a diagram cannot raise for itself.
 _MAX_EDGES = 500

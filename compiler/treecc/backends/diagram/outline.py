@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import accumulate, count
 from typing import NamedTuple
 
+from treecc._support.text import counted, percent, value_text, visible
 from treecc.backends.diagram import palette
 from treecc.backends.diagram.wrapping import clipped
 from treecc.errors import TreeccError, option_name
@@ -16,7 +17,6 @@ from treecc.explain.conditions import Path, interval_symbols
 from treecc.explain.outcomes import Outcomes, is_whole
 from treecc.explain.routes import Routes, ShownBranch
 from treecc.explain.steering import OVERRIDDEN, steering_notes
-from treecc.explain.text import counted, percent, value_text, visible
 from treecc.ir import Feature, Interval, ModelIR, Node
 
 _LABELS_IN_MIX = 3

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import accumulate
 
+from treecc._support.templating import render
 from treecc.backends.diagram.cards import PADDING, STYLES, Line
 from treecc.backends.diagram.outline import Outline
 from treecc.backends.diagram.picture import MARGIN, Picture, Place, emitter
-from treecc.templating import render
 
 
 def _drawing(outline: Outline) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from click import style, unstyle
 from rich.cells import cell_len
 
+from treecc._support.text import aligned, counted, percent, visible
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.palette import channels
 from treecc.backends.diagram.wrapping import list_lines
@@ -18,7 +19,6 @@ from treecc.explain.conditions import threshold_text, tidied
 from treecc.explain.criteria import split_measures
 from treecc.explain.importance import feature_importances
 from treecc.explain.steering import steering_notes
-from treecc.explain.text import aligned, counted, percent, visible
 from treecc.ir import Candidate, ModelIR, Node
 
 # A deeper subtree starts again at the margin, so that lines stay short however deep the tree is.

@@ -70,7 +70,7 @@ class CellTests:
         if long := [str(code) for code in feature.categories if is_long(code)]:
             texts = any_of(others + _among(self.text, long))
             return [f"IF(ISNUMBER({cell}),ABS({cell})<1E+{DIGITS},{texts})"]
-        if feature.unit:  # 20241225 is no serial number
+        if feature.time_unit:  # 20241225 is no serial number
             return [f"IF(ISNUMBER({cell}),{cell}<DATE(9999,12,31)+1,{any_of(others)})"]
         return [any_of([f"ISNUMBER({cell})", *others])]
 
@@ -111,7 +111,7 @@ class CellTests:
         if feature.parsing.booleans:
             truths = [word for word, truth in BOOLEAN_WORDS.items() if truth]
             cell = f"N({cell})+ISTEXT({cell})*{any_of(_among(f'LOWER({self.text})', truths))}"
-        if not feature.unit:
+        if not feature.time_unit:
             return f"{cell}{operator}{threshold(cut)}"
         last = datetime_at(feature, cut)
         if not isinstance(last, datetime):
@@ -155,7 +155,7 @@ class CellTests:
         return [*chain(*self.feature.spellings), *self.feature.parsing.missing]
 
     def _serial(self, value: Value) -> str:
-        if not self.feature.unit:
+        if not self.feature.time_unit:
             return literal(value)
         moment = datetime_at(self.feature, float(value))
         return day(moment) + (f"+{clock(moment, 0)}" if isinstance(moment, datetime) else "")

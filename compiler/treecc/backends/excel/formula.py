@@ -19,8 +19,8 @@ from treecc.backends.excel.syntax import (
     numbers,
 )
 from treecc.ir import Link, ModelIR, Node, Tie, Tree, ValueSet
+from treecc.lowering.passes import Preserve, optimise
 from treecc.lowering.program import Program
-from treecc.passes import Preserve, optimise
 
 
 class CellReference(NamedTuple):

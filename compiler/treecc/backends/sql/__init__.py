@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from treecc._support.templating import render
 from treecc.backends.header import header_lines
 from treecc.backends.sql import literals
 from treecc.backends.sql.columns import SqlInputs
@@ -13,7 +14,6 @@ from treecc.backends.sql.results import COLUMN_NAMES, Level, Results
 from treecc.backends.sql.schema import TableColumn, assumed_columns, matching_columns
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.ir import ModelIR, Value
-from treecc.templating import render
 
 _MACRO_QUALIFIER = "\0"  # stands where a macro's alias goes; users' text cannot hold it
 _NAME_CASES: dict[str, Callable[[str], str]] = {"upper": str.upper, "lower": str.lower}

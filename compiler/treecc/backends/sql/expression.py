@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
+from treecc._support.templating import render
 from treecc.backends.sql import literals
 from treecc.backends.sql.columns import SqlInputs, read_columns
 from treecc.backends.sql.conditions import SqlColumn
 from treecc.backends.sql.dialects import Dialect
 from treecc.ir import ModelIR, Node, Tree, ValueType
 from treecc.lowering.ladder import Action, ladder_within
+from treecc.lowering.passes import Preserve, optimise
 from treecc.lowering.program import Program
-from treecc.passes import Preserve, optimise
-from treecc.templating import render
 
 _PRESERVED: dict[str, Preserve] = {
     "label": "labels",

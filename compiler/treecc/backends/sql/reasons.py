@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 
+from treecc._support.text import visible
 from treecc.backends.sql import literals
 from treecc.backends.sql.columns import SqlInputs, read_columns
 from treecc.backends.sql.conditions import SqlColumn
 from treecc.backends.sql.dialects import Dialect
 from treecc.explain.conditions import MISSING, UNSEEN, Condition, condition_words, leaf_paths
 from treecc.explain.steering import OVERRIDDEN, steering_clause
-from treecc.explain.text import visible
 from treecc.ir import ModelIR
 from treecc.lowering.ladder import Operator, Predicate
 

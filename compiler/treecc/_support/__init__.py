@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of trees: kernels, threads, files, templates and text."""

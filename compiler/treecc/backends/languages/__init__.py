@@ -1,0 +1,1 @@
+"""The targets that are programs in a general-purpose language."""

@@ -1,0 +1,26 @@
+"""Describes a model's size in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from treecc._support.text import counted
+from treecc.ir import ModelIR, Tree
+
+
+def leaves_text(trees: Sequence[Tree]) -> str:
+    """A textbook draws no leaf for values that no row has, so a lone tree's are told apart."""
+    total = sum(tree.n_leaves for tree in trees)
+    arrays, unreached = trees[0].arrays, 0
+    if len(trees) == 1 and arrays.rows is not None:
+        unreached = int((arrays.rows[arrays.feature < 0] == 0).sum())
+    reached = counted(total - unreached, "leaf", "leaves")
+    return f"{reached} and {unreached:,} for unseen values" if unreached else reached
+
+
+def size_in_leaves(model: ModelIR) -> str:
+    leaves, width = (
+        counted(model.n_leaves, "leaf", "leaves"),
+        model.n_summed_values // model.n_leaves,
+    )
+    return f"{leaves} of {width:,} values each" if width > 2 else leaves

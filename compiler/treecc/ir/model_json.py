@@ -1,0 +1,384 @@
+"""`model.json`: flat, strict JSON with one record a line. Loading executes nothing.
+
+A model that is too large for anyone to read has its trees as columns instead.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal, get_type_hints
+
+import msgspec
+import numpy as np
+from msgspec import field
+from msgspec.structs import asdict as record_fields
+
+from treecc._support.files import replacing
+from treecc.errors import TreeccError, option
+from treecc.ir.arrays import flatten
+from treecc.ir.columnar_json import ColumnsRecord, arrays_of, columns_of, fits_columns
+from treecc.ir.features import EXACT_INTEGERS, Feature, Kind, ParseOptions, Value, ValueType
+from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
+from treecc.ir.nodes import Count, Node
+from treecc.ir.profile import Profile
+from treecc.ir.tree import FlatTree, Tree
+from treecc.ir.validation import check_header, check_nodes, check_scores, in_tree
+from treecc.ir.valueset import Branches, ValueSet
+
+FORMAT = 2
+# Some ten million nodes, which take several times this much memory while they are loaded.
+MAX_FILE_BYTES = 2**30
+# Nobody reads more than this, and columns take a third of the space and a tenth of the time.
+MAX_NODES_AS_RECORDS = 10_000
+
+_TOO_LARGE = "larger than the limit of 1 GiB for a model file"
+# JSON allows a lone surrogate as an escape. msgspec does not, so those go through `json`.
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    pass
+
+
+# As a record, it leaves out defaults and refuses unknown fields, which a dataclass would not.
+ParseRecord: Any = msgspec.defstruct(
+    "ParseRecord",
+    [
+        (name, kind, getattr(ParseOptions, name))
+        for name, kind in get_type_hints(ParseOptions).items()
+    ],
+    bases=(Record,),
+    namespace={"__doc__": "How a column's text cells are read."},
+)
+
+
+class FeatureRecord(Record):
+    """A column. `value_type` tells a large integer or an infinity, stored as text, from text."""
+
+    name: str
+    kind: Kind
+    value_type: ValueType = ValueType.TEXT
+    categories: tuple[Value, ...] = ()
+    reading: ParseRecord | None = None
+    time_zone: str | None = None
+    order: tuple[Value, ...] = ()
+
+
+class OutputRecord(Record):
+    """How leaf values become a label, probabilities or a number."""
+
+    name: str
+    task: Task
+    combine: Combine
+    link: Link
+    tie: Tie
+    label_type: ValueType
+    labels: tuple[Value, ...] = ()
+    spellings: tuple[str, ...] = ()
+    base_scores: tuple[float, ...] = ()
+    cutoffs: tuple[float | None, ...] = ()
+    costs: tuple[float, ...] = ()
+    positive: Count | None = None
+
+
+class EdgeRecord(Record):
+    """A branch and the values that take it. An interval is (low, high]; null is an open end."""
+
+    parent: Count = field(name="from")
+    child: Count = field(name="to")
+    categories: tuple[Value, ...] = ()
+    intervals: tuple[tuple[float | None, float | None], ...] = ()
+    missing: bool = False
+    unseen: bool = False
+
+
+class TreeRecord(Record):
+    """The root comes first, and every parent before its children. Either records or columns."""
+
+    weight: float
+    slot: Count | None
+    nodes: list[Node] = field(default_factory=list)
+    edges: list[EdgeRecord] = field(default_factory=list)
+    columns: ColumnsRecord | None = None
+
+
+class ModelRecord(Record):
+    """A treecc model. Format 2 only adds fields to format 1."""
+
+    format: Literal[1, 2]
+    origin: dict[str, Value]
+    output: OutputRecord
+    features: list[FeatureRecord]
+    trees: list[TreeRecord]
+    id: str | None = None
+    held_out: HeldOut | None = None
+    profile: Profile | None = None
+
+
+def json_schema() -> dict[str, Any]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | msgspec.json.schema(ModelRecord)
+
+
+def content_id(model: ModelIR) -> str:
+    """A short digest of the columns, the output and the trees, without their statistics."""
+    header = [_output_record(model.output), *map(_feature_record, model.features)]
+    digest = hashlib.sha256(_lines(header).encode())
+    for tree in model.trees:
+        arrays = tree.arrays
+        splits = np.flatnonzero(arrays.feature >= 0)
+        routing = arrays.threshold, arrays.low, arrays.high, arrays.missing
+        for numbers in (
+            (tree.weight, -1 if tree.score_index is None else tree.score_index),
+            arrays.node_ids(),
+            *(column[splits] for column in routing),
+            *(arrays.feature, arrays.route_start, arrays.route_code, arrays.route_child),
+            *(arrays.value, () if arrays.override is None else arrays.override),
+        ):
+            doubles = np.asarray(numbers, "<f8")
+            digest.update(np.where(doubles == doubles, doubles, -np.inf).tobytes())
+    return digest.hexdigest()[:8]
+
+
+def dumps(model: ModelIR) -> str:
+    return "".join(_pieces(model))
+
+
+def save(model: ModelIR, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as stream:
+        stream.writelines(piece.encode() for piece in _pieces(model))
+
+
+def loads(text: str | bytes, name: str = "the text") -> ModelIR:
+    """`name` is what an error calls the source."""
+    try:
+        if isinstance(text, bytes):
+            text = text.decode(json.detect_encoding(text))
+        record = _decode(text)
+        model = _model(record)
+    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+        raise TreeccError(f"{name} {_diagnosis(text, error)}") from None
+    if record.id in (None, content_id(model)):
+        return model
+    logging.getLogger("treecc").warning(
+        "%s was edited after treecc wrote it. Its counts of rows describe the tree as it was, and "
+        "its accuracy is not known. To edit a tree, compile it to 'source' and train with %s.",
+        *(name, option("start_from")),
+    )
+    return replace(model, origin={**model.origin, "edited": True}, held_out=None, profile=None)
+
+
+def load(path: str | os.PathLike[str]) -> ModelIR:
+    name = repr(os.fspath(path))
+    try:
+        with Path(path).open("rb") as stream:
+            # A pipe has no size to ask for, so the read is bounded as well.
+            size = os.fstat(stream.fileno()).st_size
+            data = b"" if size > MAX_FILE_BYTES else stream.read(size or MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise TreeccError(f"cannot read {name}: {error.strerror}") from None
+    if max(size, len(data)) > MAX_FILE_BYTES:
+        raise TreeccError(f"{name} is {_TOO_LARGE}")
+    return loads(data, name)
+
+
+def _pieces(model: ModelIR) -> Iterator[str]:
+    size = 0
+    for piece in chain([_heading(model)], _trees(model), ["\n]\n}\n"]):
+        size += len(piece) if piece.isascii() else len(piece.encode())
+        if size > MAX_FILE_BYTES:
+            raise TreeccError(f"the model is {_TOO_LARGE}; train fewer or smaller trees")
+        yield piece
+
+
+def _heading(model: ModelIR) -> str:
+    fields = {
+        "format": FORMAT,
+        "id": content_id(model),
+        "origin": {key: stored_value(value) for key, value in sorted(model.origin.items())},
+        "held_out": model.held_out,
+        "profile": model.profile,
+        "output": _output_record(model.output),
+    }
+    features = _lines([_feature_record(feature) for feature in model.features])
+    return f'{{\n{_members(fields)},\n"features":[\n{features}\n],\n"trees":[\n'
+
+
+def _trees(model: ModelIR) -> Iterator[str]:
+    is_large = sum(len(tree.arrays.feature) for tree in model.trees) > MAX_NODES_AS_RECORDS
+    for number, tree in enumerate(model.trees):
+        if is_large and fits_columns(tree.arrays):
+            body = f'"columns":{{\n{_members(columns_of(tree.arrays))}\n}}'
+        else:
+            nodes, edges = map(_lines, _records(tree))
+            body = f'"nodes":[\n{nodes}\n],"edges":[\n{edges}\n]'
+        weight, slot = _lines([float(tree.weight)]), _lines([tree.score_index])
+        yield ",\n" * bool(number) + f'{{"weight":{weight},"slot":{slot},{body}}}'
+
+
+def _members(fields: Mapping[str, object]) -> str:
+    """The inside of a JSON object, a member a line."""
+    return ",\n".join(
+        f'"{k}":{_lines([value])}' for k, value in fields.items() if value is not None
+    )
+
+
+def _lines(items: Sequence[object]) -> str:
+    """The inside of a JSON array, an item a line."""
+    try:
+        lines = msgspec.json.Encoder().encode_lines(items).decode()
+    except UnicodeEncodeError:
+        lines = "".join(_escaped(item) + "\n" for item in items)
+    return lines[:-1].replace("\n", ",\n")
+
+
+def _escaped(item: object) -> str:
+    text = json.dumps(msgspec.to_builtins(item))
+    return json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
+
+
+def _decode(text: str) -> ModelRecord:
+    if _SURROGATE_ESCAPE.search(text):
+        return msgspec.convert(json.loads(text), ModelRecord)
+    return msgspec.json.decode(text, type=ModelRecord)
+
+
+class _Heading(msgspec.Struct):
+    format: int | None = None
+
+
+def _diagnosis(text: str | bytes, error: Exception) -> str:
+    if isinstance(text, bytes) or not text[:4096].lstrip().startswith("{"):
+        return "is not a treecc model; `treecc train` and `treecc import` write one"
+    with suppress(ValueError, msgspec.MsgspecError, RecursionError):
+        version = msgspec.json.decode(text, type=_Heading).format
+        if version is None:
+            return "is not a treecc model; `treecc import` converts other libraries' models"
+        if version > FORMAT:
+            return f"has format {version}, and this treecc reads up to {FORMAT}; upgrade treecc"
+    return f"is a damaged model: {error!s:.300}"
+
+
+def stored_value(value: Value) -> Value:
+    """`value` itself, or its text if a JSON number cannot hold it for every reader."""
+    if isinstance(value, str):
+        return value
+    exact = math.isfinite(value) if isinstance(value, float) else abs(value) <= EXACT_INTEGERS
+    return value if exact else str(value)
+
+
+def _feature_record(feature: Feature) -> FeatureRecord:
+    return FeatureRecord(
+        feature.name,
+        feature.kind,
+        ValueType.of(feature.categories),
+        tuple(map(stored_value, feature.categories)),
+        None if feature.parsing == ParseOptions() else ParseRecord(**asdict(feature.parsing)),
+        feature.time_zone,
+        tuple(map(stored_value, feature.order)),
+    )
+
+
+def _output_record(output: Output) -> OutputRecord:
+    fields = asdict(output)
+    fields["labels"] = tuple(map(stored_value, output.labels))
+    return OutputRecord(**fields, label_type=output.label_type)
+
+
+def _records(tree: Tree) -> tuple[Sequence[object], Sequence[object]]:
+    nodes, edges = [], []
+    for node, branches in tree.adjacency():
+        nodes.append(node)
+        for child, taken in branches.items():
+            stored = taken.categories and tuple(map(stored_value, taken.categories))
+            # The encoder writes an infinite end as null.
+            fields = stored, taken.intervals, taken.missing, taken.unseen
+            edges.append(EdgeRecord(node.id, child, *fields))
+    return nodes, edges
+
+
+def _model(record: ModelRecord) -> ModelIR:
+    """Validate and flatten. Empties `record.trees`, so that a large forest is not held twice."""
+    features = tuple(map(_feature, record.features))
+    output = _output(record.output)
+    header = ModelIR(features, output, (), record.origin, record.held_out, record.profile)
+    check_header(header)
+    types = {feature.name: feature.value_type for feature in record.features}
+    trees: list[Tree] = []
+    record.trees.reverse()
+    while record.trees:
+        tree = record.trees.pop()
+        with in_tree(len(trees)):
+            if tree.columns is None:
+                adjacency = _adjacency(tree, types)
+                check_nodes(adjacency, header)
+                arrays = flatten(adjacency, features)
+            elif tree.nodes or tree.edges:
+                raise TreeccError("a tree has nodes and edges, or columns, but not both")
+            else:
+                arrays = arrays_of(tree.columns, header)
+        trees.append(FlatTree(arrays, features, tree.weight, tree.slot))
+    model = replace(header, trees=tuple(trees))
+    check_scores(model)
+    return model
+
+
+def _feature(record: FeatureRecord) -> Feature:
+    categories = _typed(record.categories, record.value_type)
+    reading = ParseOptions(**record_fields(record.reading)) if record.reading else ParseOptions()
+    order = _typed(record.order, record.value_type)
+    return Feature(record.name, record.kind, categories, reading, record.time_zone, order)
+
+
+def _output(record: OutputRecord) -> Output:
+    fields = record_fields(record)
+    fields["labels"] = _typed(record.labels, fields.pop("label_type"))
+    return Output(**fields)
+
+
+def _adjacency(tree: TreeRecord, types: Mapping[str, ValueType]) -> list[tuple[Node, Branches]]:
+    splits = {node.id: node.feature for node in tree.nodes if node.feature is not None}
+    branches: dict[int, dict[int, ValueSet]] = {split: {} for split in splits}
+    for edge in tree.edges:
+        if edge.parent not in splits:
+            raise TreeccError(f"an edge starts at node {edge.parent}, which is no split")
+        if edge.child in branches[edge.parent]:
+            raise TreeccError(f"two edges lead to node {edge.child}")
+        intervals = [
+            (-math.inf if low is None else low, math.inf if high is None else high)
+            for low, high in edge.intervals
+        ]
+        categories = edge.categories and _typed(
+            edge.categories, types.get(splits[edge.parent], ValueType.TEXT)
+        )
+        values = ValueSet(categories, tuple(intervals), edge.missing, edge.unseen)
+        branches[edge.parent][edge.child] = values
+    return [(node, branches.get(node.id, {})) for node in tree.nodes]
+
+
+def _typed(stored: tuple[Value, ...], value_type: ValueType) -> tuple[Value, ...]:
+    if value_type is ValueType.TEXT and set(map(type, stored)) <= {str}:
+        return stored
+    return tuple(_typed_value(value, value_type) for value in stored)
+
+
+def _typed_value(stored: Value, value_type: ValueType) -> Value:
+    if ValueType.of((stored,)) is value_type:
+        return stored
+    with suppress(ValueError, OverflowError):
+        if value_type is ValueType.INTEGER and isinstance(stored, str):
+            return int(stored)
+        # A tool that rewrites the file may have turned 2.0 into 2.
+        if value_type is ValueType.FLOAT and not isinstance(stored, bool):
+            return float(stored)
+    raise TreeccError(f"{stored!r:.60} is not of type {value_type}")

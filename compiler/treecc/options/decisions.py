@@ -1,0 +1,63 @@
+"""A user's decision rule: cut-offs or costs, which pick the label and change no probability."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from treecc.errors import TreeccError, option, option_name
+from treecc.ir import Combine, Link, ModelIR, Output
+from treecc.options.training import DecisionOptions, with_monotone_reversed
+
+
+def decided_output(output: Output, options: DecisionOptions) -> Output:
+    """`output` under these options. A cut-off or a cost replaces any earlier one."""
+    for name in ("cutoff", "cost", "positive"):
+        if getattr(options, name) is not None and not output.is_classifier:
+            raise TreeccError(f"{option_name(name)} needs classes, but {output.name!r} is a number")
+    if options.cutoff is not None and options.cost is not None:
+        raise TreeccError(f"give {option('cutoff')} or {option('cost')}, not both")
+    positions = range(len(output.labels))
+    if options.cutoff is not None:
+        cutoffs = numbers_by_position(output, "cutoff", options.cutoff)
+        if max(cutoffs.values(), default=0) > 1 or len(cutoffs) == len(positions):
+            raise TreeccError(
+                f"{option_name('cutoff')} takes probabilities up to 1, and one label must have "
+                "none, for the rows that reach no cut-off"
+            )
+        output = replace(
+            output, cutoffs=tuple(map(cutoffs.get, positions)) * bool(cutoffs), costs=()
+        )
+    if options.cost is not None:
+        costs = numbers_by_position(output, "cost", options.cost)
+        listed = tuple(costs.get(position, 1.0) for position in positions)
+        output = replace(output, cutoffs=(), costs=listed * bool(costs))
+    if options.positive is not None:
+        output = replace(output, positive=output.label_position(options.positive))
+    return output
+
+
+def decided(model: ModelIR, options: DecisionOptions) -> ModelIR:
+    """The same trees under another rule. An estimate that was made under the old one is dropped."""
+    output = decided_output(model.output, options)
+    if (output.cutoffs, output.costs) != (model.output.cutoffs, model.output.costs):
+        if output.combine is Combine.SUM and output.link is Link.IDENTITY:
+            raise TreeccError("this model gives raw scores, so it has no probability to cut off")
+        model = replace(model, held_out=None)
+    if output.positive != model.output.positive:
+        model = with_monotone_reversed(model)
+    return model if output == model.output else replace(model, output=output)
+
+
+def numbers_by_position(output: Output, name: str, asked: Any) -> dict[int, float]:
+    """An option that gives some labels a number above 0."""
+    if not isinstance(asked, Mapping):
+        raise TreeccError(f"{option_name(name)} takes a number for each label, not {asked!r}")
+    for label, number in asked.items():
+        if not (isinstance(number, numbers.Real) and 0 < float(number) < math.inf):
+            raise TreeccError(f"{option_name(name)} of {label!r} must be above 0, not {number!r}")
+    what = f"label in {option_name(name)}"
+    return {output.label_position(label, what): float(number) for label, number in asked.items()}

@@ -1,0 +1,298 @@
+"""The options of training, and how a model records them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from typing import Any, Literal
+
+from treecc._support.text import series
+from treecc.errors import TreeccError, option, option_name
+from treecc.ir import Kind, ModelIR, Output, Value, ValueType
+from treecc.ir.tree_source import TreeSource
+from treecc.options.declarations import (
+    check_declared,
+    check_names,
+    checked_by_column,
+    declarations,
+    declare,
+    fields_of,
+)
+from treecc.options.reading import ColumnOptions, SourceKeywords, SourceOptions
+
+SINGLE_TREES = ("auto", "id3", "c45", "cart")
+ALGORITHMS = (*SINGLE_TREES, "forest", "boosting")
+CRITERIA = ("entropy", "gain-ratio", "gini")
+
+Impurity = Callable[[Any], float]
+"""A user's criterion: the impurity of a numpy vector of class counts."""
+
+Progress = Callable[[float], None]
+"""Told the share of the work that is done, from 0 to 1, possibly from a worker thread."""
+
+
+@dataclass(eq=False, repr=False)
+class Hyperparameters:
+    """The options that scikit-learn's estimators take under the same names, and check in `fit`."""
+
+    algorithm: str = declare(
+        str, "Default: auto, one small, accurate tree.", choices=ALGORITHMS, default="auto"
+    )
+    _: KW_ONLY
+    criterion: str | Impurity | None = declare(
+        object, "Default: the algorithm's own.", choices=CRITERIA
+    )
+    max_depth: int | None = declare(int, "The most tests on a path.", "N")
+    max_leaves: int | None = declare(int, "The most leaves in a tree.", "N", minimum=1)
+    min_leaf: int | None = declare(int, "The fewest rows in a leaf.", "N", minimum=1)
+    min_gain: float = declare(
+        float, "Make a leaf where the best gain is below this.", "X", default=0.0
+    )
+    ccp_alpha: float | None = declare(
+        float, "Prune by cost and complexity, at this price for a leaf.", "X"
+    )
+    monotone: Mapping[str, str] | None = declare(
+        dict, "The positive label's probability, or the number, only moves this way.", "COL=up|down"
+    )
+    prune: str | None = declare(
+        str,
+        "Prune on the validation table from the root, or (default) from the leaves.",
+        choices=("pre", "post"),
+    )
+    trees: int | None = declare(int, "For forest and boosting.", "N", minimum=1)
+    learning_rate: float | None = declare(float, "For boosting.", "X")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DecisionOptions:
+    """How probabilities become a label. Any classifier can take these, trained here or not."""
+
+    cutoff: Mapping[Any, float] | None = declare(
+        dict, "Answer this label when its probability is at least P.", "LABEL=P"
+    )
+    cost: Mapping[Any, float] | None = declare(
+        dict, "The cost of missing this label; by default 1.", "LABEL=X"
+    )
+    positive: Value | None = declare(
+        object, "The label that rates refer to. Default: the rarest.", "LABEL"
+    )
+
+
+@dataclass(kw_only=True)
+class TrainOptions(DecisionOptions, Hyperparameters):
+    class_weight: Literal["balanced"] | Mapping[Value, float] | None = declare(
+        dict, "A label's weight, or 'balanced'.", "LABEL=X"
+    )
+    seed: int = declare(int, "Default: 0.", "N", default=0)
+    threads: int | None = declare(
+        int, "Default: all cores. The model is the same with any number.", "N", minimum=1
+    )
+
+    def __post_init__(self) -> None:
+        check_declared(self)
+        if self.trees not in (None, 1):
+            self._only_for("trees", "forest", "boosting")
+        if self.learning_rate is not None:
+            self._only_for("learning_rate", "boosting")
+        if self.prune is not None:
+            self._only_for("prune", *SINGLE_TREES)
+        ways = ("up", "down")
+        self.monotone = (
+            checked_by_column("monotone", self.monotone, "'up' or 'down'", ways.__contains__)
+            or None
+        )
+        if self.monotone:
+            self._only_for("monotone", "auto", "cart", "forest", "boosting")
+
+    def _only_for(self, name: str, *algorithms: str) -> None:
+        if self.algorithm not in algorithms:
+            listed = "s" * (len(algorithms) > 1) + " " + series(list(map(repr, algorithms)), "and")
+            raise TreeccError(f"{option_name(name)} applies to the algorithm{listed} only")
+
+
+# Before the name of an option in a model's origin.
+_ASKED = "options."
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    """Everything that a user can say about training, sorted by the stage that it is for."""
+
+    source: SourceOptions
+    columns: ColumnOptions
+    training: TrainOptions
+    validation: object = declare(object, "A labelled table to prune on.", "FILE")
+    start_from: Any = declare(
+        object, "A tree's source or a model: keep its splits, and count the rows again.", "FILE"
+    )
+    in_database: bool = declare(
+        bool,
+        "Train from counts and fetch no rows: DuckDB, PostgreSQL or Parquet files.",
+        default=False,
+    )
+    teacher: Any = declare(
+        object, "A model for one tree to imitate. The table needs no target.", "MODEL"
+    )
+
+    def __post_init__(self) -> None:
+        options = self.training
+        for name in ("start_from", "teacher"):
+            if getattr(self, name) is not None and options.algorithm not in SINGLE_TREES:
+                raise TreeccError(f"{option_name(name)} applies to single trees only")
+        if options.prune is not None and self.validation is None:
+            raise TreeccError(f"{option_name('prune')} needs a table in {option('validation')}")
+        if self.teacher is not None and options.class_weight is not None:
+            raise TreeccError(
+                f"{option_name('class_weight')} would lead a tree away from its teacher; "
+                f"give {option('cutoff')} or {option('cost')} instead"
+            )
+
+    @classmethod
+    def from_keywords(cls, target: str | int | None, keywords: Mapping[str, Any]) -> TrainingConfig:
+        check_names(keywords, SourceOptions, ColumnOptions, TrainOptions, cls)
+        training = TrainOptions(**fields_of(TrainOptions, keywords))
+        columns = ColumnOptions(
+            target,
+            small_integers_are_categories=training.algorithm == "id3",
+            **fields_of(ColumnOptions, keywords),
+        )
+        source = SourceOptions(**fields_of(SourceOptions, keywords))
+        in_database = bool(keywords.get("in_database"))
+        return cls(
+            source,
+            columns,
+            training,
+            keywords.get("validation"),
+            keywords.get("start_from"),
+            in_database,
+            keywords.get("teacher"),
+        )
+
+    @classmethod
+    def of_model(cls, model: ModelIR, source: SourceOptions) -> TrainingConfig:
+        """How to train a model like this one again."""
+        asked = stored_options(model)
+        if asked.get("algorithm") not in ALGORITHMS:
+            raise TreeccError("treecc did not train this model, so it cannot train it again")
+        if model.origin.get("edited"):
+            raise TreeccError("this model was edited by hand, so training again gives another tree")
+        if asked.pop("repeatable", True) is not True:
+            raise TreeccError(
+                "this model was trained with a validation table, a teacher or a criterion of your "
+                "own, which its file does not hold; use treecc.cross_validate"
+            )
+        if "start_from" in asked:
+            asked["start_from"] = TreeSource(str(asked["start_from"]), "the model's source", True)
+        kinds = {feature.name: feature.kind for feature in model.features}
+        columns = {
+            "task": model.output.task,
+            "categorical": [name for name, kind in kinds.items() if kind is Kind.CATEGORY],
+            "numeric": [name for name, kind in kinds.items() if kind is Kind.NUMBER],
+            "exact": _exact_columns(model),
+            "ordered": orders_of(model),
+        }
+        return cls.from_keywords(
+            model.output.name, asked | decision_of(model.output) | columns | asdict(source)
+        )
+
+    def origin(self) -> dict[str, Value]:
+        """What `of_model` needs. The threads are left out, since no model depends on them."""
+        default, options = vars(TrainOptions()), self.training
+        asked = {name: value for name, value in vars(options).items() if value != default[name]}
+        asked |= {"algorithm": options.algorithm, "threads": None}
+        asked |= {"weight": self.columns.weight, "group": self.columns.group}
+        asked |= dict.fromkeys(declarations(DecisionOptions))  # the output has those
+        asked["start_from"] = self.start_from and self.start_from.text
+        if callable(options.criterion) or self.validation is not None or self.teacher is not None:
+            asked |= {"criterion": None, "repeatable": False}
+        return {_ASKED + name: _stored(value) for name, value in asked.items() if value is not None}
+
+
+def orders_of(model: ModelIR) -> dict[str, list[Value]] | None:
+    """The option `ordered` that gives a model's features."""
+    listed = (f for f in model.features if f.kind is Kind.CATEGORY or f.order != f.categories)
+    return {feature.name: list(feature.order) for feature in listed if feature.order} or None
+
+
+def with_monotone_reversed(model: ModelIR) -> ModelIR:
+    """The stored directions refer to the positive label, so they turn when that changes."""
+    if not (monotone := stored_options(model).get("monotone")):
+        return model
+    turned = {column: "down" if way == "up" else "up" for column, way in monotone.items()}
+    return replace(model, origin={**model.origin, _ASKED + "monotone": _stored(turned)})
+
+
+def _exact_columns(model: ModelIR) -> list[str]:
+    texts = [feature for feature in model.features if feature.value_type is ValueType.TEXT]
+    names = [feature.name for feature in texts if not feature.parsing.ignore_case]
+    labels = model.output.label_texts
+    return names + [model.output.name] * (len(set(map(str.lower, labels))) < len(labels))
+
+
+def stored_options(model: ModelIR) -> dict[str, Any]:
+    """The training options that a model records."""
+    try:
+        return {
+            name.removeprefix(_ASKED): _option_value(name.removeprefix(_ASKED), value)
+            for name, value in model.origin.items()
+            if name.startswith(_ASKED)
+        }
+    except (TypeError, ValueError):
+        raise TreeccError("the training options in this model's origin are damaged") from None
+
+
+def decision_of(output: Output) -> dict[str, Any]:
+    """The `DecisionOptions` that are in force."""
+    cutoffs = zip(output.labels, output.cutoffs, strict=False)
+    return {
+        "cutoff": {label: cutoff for label, cutoff in cutoffs if cutoff is not None} or None,
+        "cost": dict(zip(output.labels, output.costs, strict=False)) or None,
+        "positive": None if output.positive is None else output.labels[output.positive],
+    }
+
+
+def _stored(value: Any) -> Value:
+    if isinstance(value, Mapping):
+        pairs = {str(k): v if isinstance(v, str) else float(v) for k, v in value.items()}
+        return json.dumps(pairs, ensure_ascii=False, sort_keys=True)
+    plain: Value = value.item() if hasattr(value, "item") else value
+    return plain
+
+
+def _option_value(name: str, stored: Any) -> Any:
+    if name in ("class_weight", "monotone") and stored != "balanced":
+        return dict(json.loads(stored))
+    return int(stored) if name == "seed" else stored  # a very large seed is saved as text
+
+
+class TrainKeywords(SourceKeywords, total=False):
+    task: str | None
+    categorical: Sequence[str]
+    numeric: Sequence[str]
+    exact: Sequence[str]
+    ordered: Mapping[str, Sequence[Any]] | None
+    ignore: Sequence[str]
+    weight: str | None
+    group: str | None
+    algorithm: str
+    criterion: str | Impurity | None
+    max_depth: int | None
+    max_leaves: int | None
+    min_leaf: int | None
+    min_gain: float
+    ccp_alpha: float | None
+    monotone: Mapping[str, str] | None
+    prune: str | None
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None
+    cutoff: Mapping[Any, float] | None
+    cost: Mapping[Any, float] | None
+    positive: Value | None
+    trees: int | None
+    learning_rate: float | None
+    seed: int
+    threads: int | None
+    validation: object
+    start_from: object
+    teacher: object
+    in_database: bool

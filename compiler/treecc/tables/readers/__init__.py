@@ -1,0 +1,1 @@
+"""Opens files, databases and frames as tables whose columns have no type yet."""

@@ -1,0 +1,99 @@
+"""A table in, the same rows with their predictions out, a batch at a time."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, BinaryIO
+
+from treecc._support.threads import thread_imap
+from treecc.errors import TreeccError, option, option_name
+from treecc.explain.reasons import Explainer
+from treecc.ir import ModelIR
+from treecc.options.reading import SourceOptions
+from treecc.runtime.predictor import Predictor
+from treecc.tables.conversion import columns_of
+from treecc.tables.csv_output import cell_texts, csv_header, csv_lines, pick
+from treecc.tables.inputs import InputReader, Inputs
+from treecc.tables.readers.sources import open_table
+
+_log = logging.getLogger("treecc")
+
+_MAX_BATCHES_AHEAD = 4  # reading takes about half of the time, so more would only hold memory
+
+
+@dataclass
+class PredictionColumns:
+    """The columns that prediction adds to each row."""
+
+    model: ModelIR
+    column: str
+    proba: bool
+    explain: bool
+
+    def __post_init__(self) -> None:
+        if self.proba and not self.model.output.is_classifier:
+            raise TreeccError(
+                f"{option_name('proba')} needs a classifier, and this model predicts a number"
+            )
+
+    @property
+    def names(self) -> list[str]:
+        # A label or a column name at the start of a cell could open as a formula.
+        extra = [f"probability_{text}" for text in self.model.output.label_texts if self.proba]
+        extra += ["leaf", "reasons"] if self.explain else []
+        prefix = "" if self.column == "prediction" else f"{self.column}_"
+        return [self.column, *(prefix + name for name in extra)]
+
+    def lines(self, inputs: Inputs) -> bytes | memoryview:
+        """A batch as CSV, with these columns after its own."""
+        if not inputs.n_rows:
+            return b""
+        given = map(cell_texts, columns_of(inputs.frame).values())
+        return csv_lines([*given, *self._texts(inputs)])
+
+    def _texts(self, inputs: Inputs) -> Iterator[Any]:
+        output, predictor, rows = self.model.output, self._predictor, inputs[1:]
+        if self.proba:
+            label_indices, probabilities = predictor.label_indices_and_probabilities(*rows)
+            yield pick(output.label_texts, label_indices)
+            yield from map(cell_texts, probabilities.T)
+        elif output.is_classifier:
+            yield pick(output.label_texts, predictor.label_indices(*rows))
+        else:
+            yield cell_texts(predictor.predictions(*rows))
+        if self.explain:
+            explained = self._explainer.explain(inputs.columns, predictor.leaves(*rows))
+            yield from map(cell_texts, (explained["leaf"], explained["reasons"]))
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.model)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.model)
+
+
+def write_predictions(
+    data: object, source: SourceOptions, added: PredictionColumns, stream: BinaryIO
+) -> None:
+    model = added.model
+    with open_table(data, source, model.feature_named, model.features) as table:
+        reader = InputReader(
+            table, source, model.features, model.tested_features, model.output.name
+        )
+        if taken := [name for name in added.names if name in table.names]:
+            raise TreeccError(
+                f"the table already has a column {taken[0]!r}; "
+                f"name the new one with {option('column')}"
+            )
+        written = thread_imap(added.lines, reader.read_ahead(), _MAX_BATCHES_AHEAD)
+        for number, lines in enumerate(written):
+            if number == 0:  # only now, so that a table that cannot be read prints nothing
+                stream.write(csv_header([*table.header, *added.names]))
+            stream.write(lines)
+    for note in reader.notes():
+        _log.info("%s", note)

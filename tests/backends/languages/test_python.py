@@ -1,0 +1,94 @@
+"""predict.py as a reviewer reads it."""
+
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+import treecc
+from support import EXAMPLES
+from support.program_checks import REFUSED, chain, expected, load, one_split
+from support.random_models import HEADERS, SHAPES, random_model, random_rows
+from treecc.backends import compile_model
+from treecc.ir import Feature, Kind
+from treecc.ir.model import HeldOut
+from treecc.ir.model_json import content_id
+
+
+@pytest.fixture(scope="module")
+def churn():
+    path = EXAMPLES / "churn.csv"
+    return treecc.train(path, target="churned", algorithm="cart", max_leaves=25).ir
+
+
+def test_ruff_has_nothing_to_say(tmp_path, churn, form):
+    models = [churn, chain(60), *(random_model(1, shape) for shape in (*SHAPES, *HEADERS))]
+    for number, model in enumerate(models):
+        options = [{}, {"minimal": True}, {"strict": True}]
+        for variant, chosen in enumerate(options):
+            text = compile_model(model, "python", **chosen)
+            (tmp_path / f"model_{number}_{variant}.py").write_bytes(text.encode())
+    for command in (["check", "--output-format", "concise"], ["format", "--diff"]):
+        ruff = [sys.executable, "-m", "ruff", *command, "--isolated", "--target-version", "py38"]
+        done = subprocess.run(ruff, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout[:2000]
+
+
+def test_the_tree_is_written_once_with_a_line_for_each_test_and_leaf(churn):
+    text = compile_model(churn, "python")
+    lines = text[text.index("def tree") : text.index("def predict")].strip().splitlines()[2:]
+    assert [line.split()[0] for line in lines].count("if") == 24
+    assert len(lines) == 24 + 25
+    assert not any(re.search(r"\bnot\b|!=", line) for line in lines)
+    assert "monthly_fee <=" not in text
+
+
+def test_a_minimal_file_is_short_and_gives_the_same_answers(churn):
+    assert compile_model(churn, "python", minimal=True).count("\n") < 100
+    module = load(churn, minimal=True)
+    assert not {"explain", "predict_proba", "main"} & module.keys()
+    for row in random_rows(churn, 0):
+        row["contract"] = row["contract"] and f" {row['contract'].upper()}"
+        assert module["predict"](row) == expected(churn, row).prediction
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_minimal_files_agree_with_the_interpreter(shape, strict, form):
+    model = random_model(2, shape, splits=8)
+    predict = load(model, minimal=True, strict=strict)["predict"]
+    for row in random_rows(model, 2, 60):
+        if (answer := expected(model, row, strict)) is REFUSED:
+            with pytest.raises(ValueError, match="column"):
+                predict(row)
+        else:
+            assert predict(row) == answer.prediction
+
+
+def test_explain_words_each_test(form):
+    explain = load(one_split(Feature("x", Kind.NUMBER), [1.0, 2.5]))["explain"]
+    tests = [explain({"x": cell})["tests"] for cell in (1, 2, "3", None)]
+    assert tests == [["x <= 1"], ["x > 1 and x <= 2.5"], ["x > 2.5"], ["x is missing"]]
+    explain = load(one_split(Feature("x", Kind.CATEGORY, ("a", "b"))))["explain"]
+    assert [explain({"x": cell})["tests"] for cell in "bc"] == [["x = b"], ["x is unseen"]]
+
+
+def test_the_header_says_what_which_and_how_well():
+    model = random_model(0, "tree, cutoffs")
+    model = replace(model, held_out=HeldOut("a test", 100, accuracy=0.83, baseline=0.73))
+    header = " ".join(load(model)["__doc__"].split())
+    assert header.startswith("Predicts target (")
+    for fact in (f"from model {content_id(model)}.", "Right on 83%", "right on 73%", "at least"):
+        assert fact in header
+
+
+def test_probabilities_come_from_counts_only_where_that_is_exact(churn):
+    path = EXAMPLES / "churn.csv"
+    weighted = treecc.train(path, target="churned", algorithm="cart", class_weight="balanced").ir
+    assert "COUNTS" in load(churn)
+    for model in (churn, weighted):
+        predict_proba = load(model)["predict_proba"]
+        for row in random_rows(model, 0):
+            assert tuple(predict_proba(row).values()) == expected(model, row).probabilities

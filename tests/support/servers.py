@@ -1,0 +1,114 @@
+"""Throw-away database servers that listen only on a socket in their own folder."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_AS_ROOT = os.name == "posix" and os.geteuid() == 0  # the servers refuse root by default
+_MYSQL_PROGRAMS = Path(__file__).parents[2] / ".tools" / "mysql" / "bin"
+
+
+@contextmanager
+def postgres_server():
+    """Gives the folder of its socket. The user is test, and the database postgres."""
+    programs = postgres_programs()
+    with _server_folder() as folder:
+        data = folder / "data"
+        owner = {"user": "nobody"} if _AS_ROOT else {}
+        settings = f"-k {folder} -c listen_addresses= -c fsync=off -c jit=off"
+        control = [programs / "pg_ctl", "-D", data, "-l", folder / "log", "-w"]
+        create = ["-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        _run([programs / "initdb", "-D", data, *create], folder, **owner)
+        _run([*control, "-o", settings, "start"], folder, **owner)
+        try:
+            yield folder
+        finally:
+            _run([*control, "-m", "immediate", "stop"], folder, **owner)
+
+
+@contextmanager
+def mariadb_server():
+    """Gives its socket. The user is root, and the database t."""
+    with _server_folder() as folder:
+        common = ["--no-defaults", f"--datadir={folder / 'data'}"]
+        common += ["--user=nobody"] if _AS_ROOT else []
+        install = ["--auth-root-authentication-method=normal", "--skip-test-db"]
+        _run(["mariadb-install-db", *common, *install], folder)
+        with _serving([mariadb_program(), *common], folder) as socket:
+            yield socket
+
+
+@contextmanager
+def mysql_server():
+    """Gives its socket. The user is root, and the database t."""
+    with _server_folder() as folder:
+        command = [mysql_program(), "--no-defaults", f"--datadir={folder / 'data'}"]
+        command += ["--user=root"] if _AS_ROOT else []  # nobody may not reach the checkout
+        command += ["--skip-log-bin", "--performance-schema=OFF", "--innodb-doublewrite=OFF"]
+        command += ["--innodb-flush-method=nosync", "--innodb-redo-log-capacity=16M"]
+        _run([*command, "--initialize-insecure"], folder)
+        with _serving([*command, "--mysqlx=OFF"], folder) as socket:
+            yield socket
+
+
+@contextmanager
+def _serving(command, folder):
+    socket = folder / "socket"
+    serve = [f"--socket={socket}", "--skip-networking", "--character-set-server=utf8mb4"]
+    with (folder / "log").open("wb") as log:
+        server = subprocess.Popen([*command, *serve], stdout=log, stderr=log)
+    try:
+        _create_database(server, socket, folder)
+        yield socket
+    finally:
+        server.kill()
+        server.wait()
+
+
+@contextmanager
+def _server_folder():
+    # Not under pytest's own folder, which `nobody` cannot enter and is too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="treecc-") as folder:
+        if _AS_ROOT:
+            shutil.chown(folder, "nobody")
+        yield Path(folder)
+
+
+def mariadb_program():
+    return shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
+
+
+def mysql_program():
+    """MySQL's own server: where .ci/run installs it, or on PATH. MariaDB uses the name too."""
+    program = shutil.which("mysqld", path=_MYSQL_PROGRAMS) or shutil.which("mysqld")
+    return program if program and Path(program).resolve().name != "mariadbd" else None
+
+
+def postgres_programs():
+    on_path = shutil.which("initdb")
+    found = [Path(on_path)] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    return found[-1].resolve().parent if found else None
+
+
+def _create_database(server, socket, folder):
+    import pymysql
+
+    deadline = time.monotonic() + 60
+    while server.poll() is None and time.monotonic() < deadline:
+        if socket.exists():
+            with suppress(pymysql.OperationalError):
+                with pymysql.connect(unix_socket=str(socket), user="root") as connection:
+                    connection.cursor().execute("CREATE DATABASE t")
+                return
+        time.sleep(0.1)
+    raise RuntimeError(f"{server.args[0]} did not start:\n{(folder / 'log').read_text()}")
+
+
+def _run(command, folder, **options):
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+    if done.returncode:
+        raise RuntimeError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
