@@ -84,7 +84,7 @@ class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
             logging.getLogger("treecc").warning("%s", remark)
         table = TrainingRows.of(dataset, config, teacher)
         model = table.train(config.training, self._names(), None)
-        self.model_ = Model(replace(model, origin={**model.origin, **config.origin()}))
+        self.model_ = Model(model.with_origin(options=config.recorded_options()))
         return self
 
     @property

@@ -13,7 +13,7 @@ import treecc
 from support import EXAMPLES, run_cli
 from treecc.backends.languages import script
 from treecc.cli import bundle, outputs
-from treecc.ir import arrays
+from treecc.ir import flat_tree
 from treecc.ir import model_json as serialization
 from treecc.lowering import program
 from treecc.verification import artifacts, verifier
@@ -137,8 +137,8 @@ def test_a_large_ensemble_gets_sql_only_on_request(slow, all_are_large):
 
 
 def test_a_large_forest_is_built_without_a_graph_for_each_tree(slow, all_are_large, monkeypatch):
-    built, graph_of = [], arrays.graph_of
-    monkeypatch.setattr(arrays, "graph_of", lambda nodes: built.append(1) or graph_of(nodes))
+    built, graph_of = [], flat_tree.graph_of
+    monkeypatch.setattr(flat_tree, "graph_of", lambda nodes: built.append(1) or graph_of(nodes))
     monkeypatch.setattr(verifier, "_QUICK_GENERATED_ROWS", 0)
     succeed(*FOREST, "--trees", "60")
     assert 0 < len(built) < 30

@@ -26,7 +26,7 @@ def with_costs(model):
 
 
 def with_class_weights(model):
-    return replace(model, origin={"options.class_weight": '{"yes": 5.0}'})
+    return model.with_origin(options={"class_weight": {"yes": 5.0}})
 
 
 @pytest.mark.parametrize(

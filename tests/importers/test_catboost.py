@@ -123,7 +123,7 @@ def test_a_file_is_read_strictly(fit, tmp_path):
     document = json.loads((tmp_path / "model.json").read_text())
     document["model_info"]["catboost_version_info"] = "Branch: tags/v99.0.0"
     model = assert_same_answers(fitted, frame, source=document)
-    assert model.origin["checked"].startswith("agrees")
+    assert model.origin.checked.startswith("agrees")
     document["oblivious_trees"][0]["leaf_scale"] = 2
     with pytest.raises(TreeccError, match="leaf_scale"):
         import_model(document)

@@ -96,7 +96,7 @@ def break_importer(monkeypatch, fault):
 
 
 def test_the_origin_says_how_the_import_was_checked(fitted):
-    checked = import_model(fitted).origin["checked"]
+    checked = import_model(fitted).origin.checked
     assert checked.startswith(f"agrees with the {type(fitted).__name__} on ")
     assert int(checked.split()[-3].replace(",", "")) > 100
 
@@ -156,4 +156,4 @@ def test_float32_sums_far_from_zero_pass():
 def test_a_wide_table():
     cells = np.random.default_rng(0).normal(size=(40, 3000))
     fitted = tree.DecisionTreeRegressor().fit(pd.DataFrame(cells), cells[:, 7])
-    assert import_model(fitted).origin["checked"].startswith("agrees")
+    assert import_model(fitted).origin.checked.startswith("agrees")

@@ -97,7 +97,7 @@ def test_what_is_not_understood_is_refused_by_name(saved, library, old, new, nam
 )
 def test_a_newer_version_needs_the_library_to_agree(saved, library, old, new, monkeypatch):
     fitted, frame, path = saved(library, old, new)
-    assert assert_same_answers(fitted, frame, source=path).origin["checked"].startswith("agrees")
+    assert assert_same_answers(fitted, frame, source=path).origin.checked.startswith("agrees")
 
     def without_a_tree(model, columns):
         model.trees.pop()

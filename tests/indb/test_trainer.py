@@ -265,7 +265,7 @@ def test_build_fetches_no_rows_and_says_so(tmp_path, monkeypatch):
     assert done.exit_code == 0, done.stderr
     for said in ("400 rows, 3 left out", "no row was fetched", "not estimated", "generated rows"):
         assert said in done.stdout
-    assert treecc.load(tmp_path / "out" / "model.json").ir.origin["rows"] == 397
+    assert treecc.load(tmp_path / "out" / "model.json").ir.origin.rows == 397
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from support.handmade import branch, entry
 from support.random_models import SHAPES, random_model, random_rows
 from support.random_tables import random_table
 from treecc import TreeccError
-from treecc.ir import Feature, HeldOut, Kind, ModelIR, Output, ParseOptions, Task, Tree
+from treecc.ir import Feature, HeldOut, Kind, ModelIR, Origin, Output, ParseOptions, Task, Tree
 from treecc.ir import model_json as format_
 from treecc.ir.interpreter import interpret
 from treecc.ir.model_json import content_id, dumps, json_schema, load, loads, save
@@ -28,7 +28,7 @@ def contents(model):
         (tree.weight, tree.score_index, [(n, list(b.items())) for n, b in tree.adjacency()])
         for tree in model.trees
     ]
-    return model.features, model.output, dict(model.origin), trees
+    return model.features, model.output, model.origin, trees
 
 
 def strict_json(text):
@@ -159,7 +159,7 @@ def test_a_stored_format_1_file_opens_and_predicts():
 @pytest.mark.parametrize("algorithm", ["auto", "c45", "forest", "boosting"])
 def test_the_id_follows_the_content_alone(algorithm, caplog):
     model = treecc.train(random_table(0, missing=0.1), algorithm=algorithm).ir
-    described = replace(model, origin={}, held_out=HeldOut("a hold-out", 10, accuracy=0.5))
+    described = replace(model, origin=Origin(), held_out=HeldOut("a hold-out", 10, accuracy=0.5))
     assert content_id(loads(dumps(described))) == content_id(model)
     assert loads(dumps(described)).held_out == described.held_out
     assert content_id(replace(model, output=replace(model.output, name="z"))) != content_id(model)
@@ -225,8 +225,8 @@ def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
 
 def test_origin_order_does_not_change_the_bytes():
     model = random_model(0)
-    assert dumps(replace(model, origin={"a": 1, "b": 2})) == dumps(
-        replace(model, origin={"b": 2, "a": 1})
+    assert dumps(replace(model, origin=Origin(other={"a": 1, "b": 2}))) == dumps(
+        replace(model, origin=Origin(other={"b": 2, "a": 1}))
     )
 
 

@@ -8,9 +8,9 @@ from support.random_models import SHAPES, random_model
 from support.sample_models import ages
 from treecc.backends import TARGETS, compile_model
 from treecc.ir import ValueSet
+from treecc.ir.flat_tree import FlatTree
 from treecc.ir.interpreter import interpret
 from treecc.ir.model_json import dumps, loads
-from treecc.ir.tree import FlatTree
 
 
 def listed(tree):

@@ -103,7 +103,7 @@ def assert_same_answers(fitted, frame, *, source=None, like=None, **kinds_of_row
     validate(model)
     rows = hard_rows(model, frame, **kinds_of_row)
     predictions, probabilities = answers(model, rows)
-    float32 = model.origin["algorithm"] == "XGBoost"
+    float32 = model.origin.algorithm == "XGBoost"
     if hasattr(fitted, "predict_proba"):
         assert predictions.tolist() == np.ravel(fitted.predict(rows)).tolist()
         np.testing.assert_allclose(
@@ -121,7 +121,7 @@ def assert_same_in_python_and_sql(fitted, frame, *, like=None, **kinds_of_row):
     expected = np.ravel(fitted.predict(rows)).tolist()
     if not model.output.is_classifier:
         expected = pytest.approx(
-            expected, 1e-5 if model.origin["algorithm"] == "XGBoost" else 1e-9, 1e-6
+            expected, 1e-5 if model.origin.algorithm == "XGBoost" else 1e-9, 1e-6
         )
     program = {"__name__": "generated"}
     exec(compile_model(model, "python"), program)

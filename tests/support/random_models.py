@@ -12,6 +12,7 @@ from treecc.ir import (
     Kind,
     Link,
     ModelIR,
+    Origin,
     Output,
     Task,
     Tree,
@@ -78,7 +79,7 @@ def random_model(seed, shape="tree", splits=12, features=FEATURES):
         )
         for number in range(n_trees)
     )
-    return ModelIR(tuple(features), output, trees, {"algorithm": "random"})
+    return ModelIR(tuple(features), output, trees, Origin("random"))
 
 
 def random_rows(model, seed, count=200):

@@ -32,7 +32,7 @@ def accuracy(model, table):
 
 
 def is_distilled(model):
-    return model.ir.origin["distilled"]
+    return model.ir.origin.distilled
 
 
 def impurity(rows):

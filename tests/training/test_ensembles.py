@@ -45,9 +45,7 @@ def test_the_seed_alone_decides_the_bytes(monkeypatch, algorithm, classes):
     def trained(**options):
         options |= {"algorithm": algorithm, "weight": "w", "max_depth": 4}
         model = treecc.train(table, "y", **options).ir
-        return [list(tree.adjacency()) for tree in model.trees], model.origin.get(
-            "out_of_bag_score"
-        )
+        return [list(tree.adjacency()) for tree in model.trees], model.origin.out_of_bag_score
 
     assert trained(threads=1) == trained(threads=3) != trained(threads=3, seed=1)
 

@@ -27,7 +27,7 @@ def test_the_out_of_bag_score_foretells_the_held_out_one(classes):
     table = random_table(6, 6_000, classes)
     model = treecc.train(table[:1_500], algorithm="forest")
     held_out = score(model, table[1_500:])
-    assert model.ir.origin["out_of_bag_score"] == pytest.approx(held_out, abs=0.035)
+    assert model.ir.origin.out_of_bag_score == pytest.approx(held_out, abs=0.035)
     assert score(model, table[:1_500]) > held_out + 0.07
 
 

@@ -118,7 +118,7 @@ def test_a_source_is_made_to_hold_by_pooling_its_rows(tmp_path):
     table = pd.DataFrame({"x": [1, 2, 2, 2, 3], "y": [1.5, 6.5, 6.5, 6.5, 2.5]})
     model = treecc.train(table, start_from=source, monotone={"x": "up"})
     assert list(model.predict(table)) == [1.5, 5.5, 5.5, 5.5, 5.5]
-    assert (model.n_leaves, model.ir.origin["pooled_leaves"]) == (3, 2)
+    assert (model.n_leaves, model.ir.origin.pooled_leaves) == (3, 2)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "cart"])

@@ -66,7 +66,7 @@ def test_the_profile_stays_small_and_out_of_the_id():
     stored = json.loads(dumps(model))
     assert loads(json.dumps(stored)).profile == model.profile
     assert len(json.dumps(stored.pop("profile"))) < 15_000
-    assert "edited" not in loads(json.dumps(stored)).origin
+    assert not loads(json.dumps(stored)).origin.edited
 
 
 def test_an_ensemble_keeps_only_its_columns():

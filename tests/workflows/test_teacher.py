@@ -39,7 +39,7 @@ def test_the_table_needs_no_target_and_its_own_is_not_read(teacher):
     assert student.ir.trees[0].root.rows == len(table)
     assert student.ir.held_out is None
     assert agreement(student, teacher) > 0.9
-    assert student.ir.origin["teacher_agreement"] == pytest.approx(
+    assert student.ir.origin.teacher_agreement == pytest.approx(
         agreement(student, teacher), abs=0.04
     )
     # Its probabilities are the teacher's, not the shares of the teacher's labels.
@@ -62,7 +62,7 @@ def test_the_summary_gives_the_agreement_and_no_accuracy(teacher, folder):
     teacher.save("teacher.json")
     applicants(1).drop(columns="outcome").to_csv("new.csv", index=False)
     shown = run_cli("build", "new.csv", "--teacher", "teacher.json", "--max-leaves", "6").stdout
-    share = treecc.load("out/model.json").ir.origin["teacher_agreement"]
+    share = treecc.load("out/model.json").ir.origin.teacher_agreement
     assert f"agrees with the teacher on {share:.1%} of 300 held-out rows" in shown
     assert "Accuracy" not in shown
     assert treecc.cross_validate("new.csv", teacher=teacher, max_leaves=6).agreement == share
@@ -88,7 +88,7 @@ def test_a_number_is_imitated_under_every_other_option(tmp_path):
     validate(student.ir)
     assert student.features == ["debt", "home"]
     assert min(node.rows for node in student.ir.trees[0].nodes.values()) >= 20
-    assert 0.7 < student.ir.origin["teacher_r2"] < 0.95  # it cannot see the age
+    assert 0.7 < student.ir.origin.teacher_r2 < 0.95  # it cannot see the age
 
 
 def test_a_value_that_is_new_to_the_teacher_ends_its_order():

@@ -28,7 +28,7 @@ def header_lines(model: ModelIR) -> list[str]:
         kind = f"one of {len(labels):,} labels"
     size = counted(sum(tree.n_leaves for tree in model.trees), "leaf", "leaves")
     trees = "One tree" if len(model.trees) == 1 else f"{len(model.trees):,} trees"
-    rows = model.origin.get("rows")
+    rows = model.origin.rows
     trained = f", trained on {counted(rows, 'row')}" if isinstance(rows, int) else ""
     return [
         f"Predicts {comment_text(output.name)} ({kind}).",
@@ -67,5 +67,5 @@ def _decisions(model: ModelIR, labels: list[str]) -> Iterator[str]:
     if output.costs:
         costs = (f"{cost:g} for {label}" for label, cost in zip(labels, output.costs, strict=True))
         yield f"Answers the label of least expected cost. A miss costs {', '.join(costs)}."
-    if "options.class_weight" in model.origin:
+    if "class_weight" in model.origin.options:
         yield "Trained with class weights, which its probabilities include."

@@ -82,7 +82,7 @@ def _scored(model: ModelIR, data: str, source: SourceOptions, weight: str | None
     from treecc.evaluation.metrics import score_table
 
     scores = score_table(model, data, source, weight)
-    if scores.rows == model.origin.get("rows"):
+    if scores.rows == model.origin.rows:
         note(
             f"The model was trained on {scores.rows:,} rows too. If these are the same rows, the "
             "scores flatter it; --folds 5 scores on held-out rows."

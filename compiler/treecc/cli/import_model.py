@@ -54,7 +54,7 @@ def command(
     deliver(dumps(model).encode(), output)
     leaves = leaves_text(model.trees)
     note(
-        f"Imported a {model.output.task} model ({model.origin['algorithm']}): "
+        f"Imported a {model.output.task} model ({model.origin.algorithm}): "
         f"{counted(len(model.trees), 'tree')}, {leaves}, {counted(len(model.features), 'column')}."
     )
-    note(f"Checked: {model.origin['checked']}.")
+    note(f"Checked: {model.origin.checked}.")

@@ -11,7 +11,6 @@ from treecc._support.text import aligned, amount, counted, series, visible
 from treecc.explain.sizes import leaves_text
 from treecc.explain.training import monotone_lines, pruning_lines, teacher_lines
 from treecc.ir import ModelIR
-from treecc.options.training import stored_options
 from treecc.tables.loading import TableReport
 from treecc.tables.readers.sources import describe
 from treecc.tables.roles import ColumnReport, Role
@@ -47,11 +46,11 @@ def training_sections(
         "Columns": _columns(report.columns, all_columns),
         "Model": [_size(model, report.rows_used), *_never_predicted(_unsaid(model))],
     }
-    if "teacher" in model.origin:
+    if model.origin.teacher is not None:
         sections["Teacher"] = teacher_lines(model.origin)
     if model.pruning:
         sections["Pruning"] = pruning_lines(model, model.pruning, in_full=trace)
-    if monotone := stored_options(model).get("monotone"):
+    if monotone := model.origin.options.get("monotone"):
         sections["Monotone"] = monotone_lines(model, monotone)
     return sections
 
@@ -160,8 +159,8 @@ def _size(model: ModelIR, rows: int) -> str:
     leaves = leaves_text(model.trees)
     depth = max(tree.depth for tree in model.trees)
     size = f"{counted(len(model.trees), 'tree')}, {leaves}, depth {depth}"
-    line = f"{model.origin['algorithm']}: {size}, trained on {counted(rows, 'row')}"
-    if engine := model.origin.get("engine"):
+    line = f"{model.origin.algorithm}: {size}, trained on {counted(rows, 'row')}"
+    if engine := model.origin.engine:
         line += f" from counts made in {engine}; no row was fetched"
-    out_of_bag = model.origin.get("out_of_bag_score")
+    out_of_bag = model.origin.out_of_bag_score
     return line if out_of_bag is None else f"{line}; out-of-bag score {out_of_bag:.3f}"

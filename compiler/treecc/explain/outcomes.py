@@ -113,7 +113,7 @@ class Outcomes:
 
     def spread(self, node: Node) -> str:
         """The standard deviation of a regression's training rows, if it is known."""
-        is_variance = self.model.origin.get("criterion") in _VARIANCES and not self.is_additive
+        is_variance = self.model.origin.criterion in _VARIANCES and not self.is_additive
         if not is_variance or node.impurity is None or (node.rows or 0) < 2:
             return ""
         return f"± {amount(math.sqrt(max(node.impurity, 0.0)), 3)}"

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from treecc._support.text import series, visible
@@ -19,7 +17,7 @@ class _Steering(NamedTuple):
 
 
 def has_class_weights(model: ModelIR) -> bool:
-    return "options.class_weight" in model.origin
+    return "class_weight" in model.origin.options
 
 
 def steering_notes(model: ModelIR) -> list[str]:
@@ -39,7 +37,7 @@ def _in_force(model: ModelIR) -> Iterator[_Steering]:
     labels = [visible(text) for text in output.label_texts]
     if has_class_weights(model):
         yield _Steering(
-            f"class weights ({_weights(str(model.origin['options.class_weight']))})",
+            f"class weights ({_weights(model.origin.options['class_weight'])})",
             "Answers and probabilities follow the weights; counts are of real rows.",
         )
     cutoffs = [
@@ -65,16 +63,16 @@ def _in_force(model: ModelIR) -> Iterator[_Steering]:
 
 
 def _behind_the_leaves(model: ModelIR) -> Iterator[_Steering]:
-    if "teacher" in model.origin:
+    if model.origin.teacher is not None:
         yield _Steering("a teacher", "The figures are that model's answers, not true outcomes.")
-    if model.origin.get("pooled_leaves"):
+    if model.origin.pooled_leaves:
         yield _Steering(
             "monotone columns", "Neighbouring leaves that were out of order share one answer."
         )
 
 
-def _weights(stored: str) -> str:
-    """`stored` is "balanced", or a JSON object of label to weight."""
-    with suppress(ValueError, TypeError, AttributeError):
-        stored = ", ".join(f"{label} ×{weight:g}" for label, weight in json.loads(stored).items())
-    return visible(stored)
+def _weights(weights: str | Mapping[str, float]) -> str:
+    """Return the class weights in words. The only text that they can be is "balanced"."""
+    if isinstance(weights, str):
+        return visible(weights)
+    return visible(", ".join(f"{label} ×{weight:g}" for label, weight in weights.items()))

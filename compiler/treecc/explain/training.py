@@ -13,7 +13,7 @@ from treecc.explain.conditions import (
     extended,
     rule_term,
 )
-from treecc.ir import ModelIR
+from treecc.ir import ModelIR, Origin
 from treecc.ir.model import PruningDecision, PruningTrace
 
 _MAX_DECISIONS_LISTED = 20
@@ -87,18 +87,18 @@ def monotone_lines(model: ModelIR, monotone: Mapping[str, str]) -> list[str]:
         for way, verb in (("up", "falls"), ("down", "rises"))
         if (columns := [column for column, asked in monotone.items() if asked == way])
     ]
-    if n_pooled := int(model.origin.get("pooled_leaves", 0)):
+    if n_pooled := model.origin.pooled_leaves:
         answer = "rate" if output.is_classifier else "mean"
         lines.append(f"for that, {n_pooled:,} of the leaves share one {answer} with a neighbour")
     return lines
 
 
-def teacher_lines(origin: Mapping[str, object]) -> list[str]:
-    rows = f"{origin.get('teacher_rows_held_out', 0):,} held-out rows"
-    if "teacher_agreement" in origin:
-        agreement = f"agrees with the teacher on {origin['teacher_agreement']:.1%} of {rows}"
-    elif "teacher_r2" in origin:
-        agreement = f"R² {origin['teacher_r2']:.3f} against the teacher's numbers on {rows}"
+def teacher_lines(origin: Origin) -> list[str]:
+    rows = f"{origin.teacher_rows_held_out or 0:,} held-out rows"
+    if origin.teacher_agreement is not None:
+        agreement = f"agrees with the teacher on {origin.teacher_agreement:.1%} of {rows}"
+    elif origin.teacher_r2 is not None:
+        agreement = f"R² {origin.teacher_r2:.3f} against the teacher's numbers on {rows}"
     else:
         agreement = "agreement not measured: too few distinct rows or answers"
-    return [f"{origin['teacher']}", f"{agreement}; this says nothing about the true outcomes"]
+    return [f"{origin.teacher}", f"{agreement}; this says nothing about the true outcomes"]

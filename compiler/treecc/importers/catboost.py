@@ -26,7 +26,7 @@ from treecc.importers.foreign import (
     header,
     unknown_fields,
 )
-from treecc.ir import Combine, Link, Tie
+from treecc.ir import Combine, Link, Origin, Tie
 from treecc.ir.arrays import NO_NODE
 
 _IDENTITY_LOSSES = (
@@ -139,7 +139,7 @@ class CatBoostModel:
                 scale, base, tie = -scale, -base, Tie.LAST
         trees = [replace(tree, value=tree.value[:, order], weight=float(scale)) for tree in trees]
         output = header(labels, Combine.SUM, link, base[order].tolist(), tie)
-        origin = {"algorithm": self.library, "objective": self._loss}
+        origin = Origin(self.library, objective=self._loss)
         return ForeignModel(self._with_categories(inputs, columns), trees, output, origin)
 
     def _symmetric_tree(self, tree: Any) -> ForeignTree:

@@ -27,7 +27,7 @@ from treecc.importers.foreign import (
 )
 from treecc.ir import Branches, Feature, Interval, Kind, ModelIR, Node, ParseOptions, Tree, ValueSet
 from treecc.ir.arrays import NO_NODE, TreeArrays
-from treecc.ir.tree import FlatTree
+from treecc.ir.flat_tree import FlatTree
 from treecc.ir.valueset import joined, thresholds
 
 _NO_CODES = np.empty(0, np.int32)

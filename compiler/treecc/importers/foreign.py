@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from treecc.errors import TreeccError, option
 from treecc.importers.floats import Curve, Floats, last_within
-from treecc.ir import Combine, Interval, Link, Output, Task, Tie, Value
+from treecc.ir import Combine, Interval, Link, Origin, Output, Task, Tie
 from treecc.ir.arrays import NO_NODE
 
 NAN = math.nan  # the one NaN used as a key, since a dict finds NaN by identity alone
@@ -362,7 +362,7 @@ class ForeignModel:
     inputs: Sequence[DerivedColumn]
     trees: Sequence[ForeignTree]
     output: Output
-    origin: Mapping[str, Value]
+    origin: Origin
     random_thresholds: bool = False  # they lie anywhere between two training values
     float32: bool = False  # whether the library adds up its scores in float32
     # The inputs that the library wants with the pandas dtype `category`, and their categories

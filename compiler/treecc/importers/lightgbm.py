@@ -27,7 +27,7 @@ from treecc.importers.foreign import (
     header,
     unknown_fields,
 )
-from treecc.ir import Combine, Link, Output
+from treecc.ir import Combine, Link, Origin, Output
 from treecc.ir.arrays import NO_NODE
 
 # LightGBM reads any number up to this size as 0, except from a sparse matrix.
@@ -119,7 +119,7 @@ class LightGBMModel:
         inputs, categoricals = self._with_categories(inputs, trees, columns.category_lists(inputs))
         # DerivedColumn n_inputs + k is input k at a split that takes zero for missing.
         inputs += [replace(source, as_missing=((_BELOW_ZERO, _ZERO),)) for source in inputs]
-        origin = {"algorithm": self.library, "objective": self._objective}
+        origin = Origin(self.library, objective=self._objective)
         return ForeignModel(
             inputs, trees, self._output(n_scores), origin, categoricals=categoricals
         )

@@ -207,7 +207,7 @@ def _adaboost(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
 def _calibrated(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
     folds = estimator.calibrated_classifiers_
     members = [read(fold.estimator, inputs) for fold in folds]
-    origin = {**members[0].origin, "calibration": str(estimator.method)}
+    origin = replace(members[0].origin, calibration=str(estimator.method))
     if all(map(_is_one_tree, members)):
         mapped = [
             _with_values(member, _calibration(fold, predict_proba=np.copy))
@@ -223,7 +223,7 @@ def _calibrated(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignMode
     model = _with_calibrated_scores(members[0], folds[0])
     if model is None:
         raise cannot_import(
-            f"the {estimator.method} calibration of this {members[0].origin['algorithm']} model",
+            f"the {estimator.method} calibration of this {members[0].origin.algorithm} model",
             "only a calibration that scales and shifts the log-odds can be folded into an "
             "ensemble; import the estimator inside it, and calibrate the probabilities afterwards",
         )

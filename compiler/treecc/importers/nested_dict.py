@@ -26,6 +26,7 @@ from treecc.ir import (
     Kind,
     ModelIR,
     Node,
+    Origin,
     Output,
     ParseOptions,
     Tree,
@@ -63,7 +64,7 @@ def import_nested_dict(tree: Any, *, keys_are_text: bool = False) -> ModelIR:
         raise cannot_import(_WHAT, f"{len(output.labels):,} labels are too many for its size")
     features = tuple(column.feature for column in columns.values())
     nodes = sorted(_nodes(entries, columns, output), key=lambda entry: entry[0].id)
-    return ModelIR(features, output, (Tree(nodes, features),), {"algorithm": "nested dict"})
+    return ModelIR(features, output, (Tree(nodes, features),), Origin("nested dict"))
 
 
 def _flatten(tree: Any) -> list[_Entry]:

@@ -21,7 +21,7 @@ from treecc.importers.foreign import (
     header,
 )
 from treecc.importers.pipelines import ordinal
-from treecc.ir import Combine, Link, Tie, Value
+from treecc.ir import Combine, Link, Origin, Tie
 from treecc.ir.arrays import NO_NODE
 
 # Each link of scikit-learn's losses as the IR's, with the factor that the scores need for it.
@@ -46,7 +46,7 @@ def _averaged(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
         coded = iter(ordinal(encoder, [source for source, flag in flagged if flag]))
         inputs = [next(coded) if flag else source for source, flag in flagged]
     trees = [_tree(member.tree_, counted=classes is not None) for member in members]
-    origin = origin_of(estimator) | {"criterion": str(estimator.criterion)}
+    origin = replace(origin_of(estimator), criterion=str(estimator.criterion))
     is_random = members[0].splitter == "random"
     return ForeignModel(inputs, trees, header(classes, Combine.MEAN), origin, is_random)
 
@@ -167,10 +167,10 @@ def _link(estimator: Any) -> tuple[Link, float]:
     return _LINKS[name]
 
 
-def origin_of(estimator: Any) -> dict[str, Value]:
+def origin_of(estimator: Any) -> Origin:
     is_own = type(estimator).__module__.startswith("sklearn.")
     library = "scikit-learn" if is_own else "imbalanced-learn"
-    return {"algorithm": f"{library} {type(estimator).__name__}"}
+    return Origin(f"{library} {type(estimator).__name__}")
 
 
 READERS: dict[str | None, Callable[[Any, Sequence[DerivedColumn]], ForeignModel]] = {

@@ -62,7 +62,7 @@ def _estimator_oracle(estimator: Any, model: ModelIR) -> Oracle:
     if not hasattr(estimator, "predict_proba"):
         raise cannot_import(f"a {name} whose objective classifies", "import its Booster")
     order = np.argsort(estimator.classes_)
-    gives_labels = model.origin.get("objective") != "custom"  # LightGBM then predicts raw scores
+    gives_labels = model.origin.objective != "custom"  # LightGBM then predicts raw scores
     labels = estimator.predict if gives_labels else None
     return Oracle(name, lambda table: np.asarray(estimator.predict_proba(table))[:, order], labels)
 
@@ -204,4 +204,4 @@ def _compared(
 
 
 def _noted(model: ModelIR, how: str) -> ModelIR:
-    return replace(model, origin={**model.origin, "checked": how})
+    return model.with_origin(checked=how)

@@ -29,7 +29,7 @@ from treecc.importers.foreign import (
     header,
     unknown_fields,
 )
-from treecc.ir import Combine, Interval, Link, Output
+from treecc.ir import Combine, Interval, Link, Origin, Output
 from treecc.ir.arrays import NO_NODE
 
 _IDENTITY_OBJECTIVES = (
@@ -167,7 +167,7 @@ class XGBoostModel:
             self._as_read(inputs, trees, lists),
             trees,
             self._output(n_scores),
-            {"algorithm": self.library, "objective": objective},
+            Origin(self.library, objective=objective),
             float32=True,
             categoricals=lists,
             # XGBoost raises an error for most, and takes the others for a neighbouring category.

@@ -30,7 +30,7 @@ from treecc.indb.columns import (
 from treecc.indb.engine import Engine, aliased, batches
 from treecc.indb.table import RemoteFeature, RemoteTable
 from treecc.ir import ModelIR, Output, Task
-from treecc.ir.tree import FlatTree
+from treecc.ir.flat_tree import FlatTree
 from treecc.options.training import TrainOptions
 from treecc.training.binning import DEFAULT_EXACT_ROWS, empty_table
 from treecc.training.common import Floats, Ints

@@ -61,7 +61,7 @@ def train_in_database(
     )
     if validation is not None:
         model = prune_on_validation(decided(model, options), validation, options)
-    return replace(model, origin={**model.origin, "engine": table.engine.dialect.name})
+    return model.with_origin(engine=table.engine.dialect.name)
 
 
 class DatabaseSource:

@@ -3,6 +3,7 @@
 from treecc.ir.features import Feature, Kind, ParseOptions, Value, ValueType
 from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
 from treecc.ir.nodes import Candidate, Node
+from treecc.ir.origin import Origin
 from treecc.ir.tree import Tree
 from treecc.ir.valueset import Branches, Interval, ValueSet
 
@@ -17,6 +18,7 @@ __all__ = [
     "Link",
     "ModelIR",
     "Node",
+    "Origin",
     "Output",
     "ParseOptions",
     "Task",

@@ -11,16 +11,17 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from treecc.errors import unknown_name
 from treecc.ir.features import Feature, Value, ValueType
 from treecc.ir.nodes import Count, Node
+from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
 from treecc.ir.tree import Tree
 
@@ -177,12 +178,15 @@ class ModelIR:
     features: tuple[Feature, ...]
     output: Output
     trees: tuple[Tree, ...]
-    # Where the model came from (algorithm, criterion, rows, ...). No prediction depends on it.
-    origin: Mapping[str, Value] = field(default_factory=dict)
+    origin: Origin = field(default_factory=Origin)
     held_out: HeldOut | None = None
     profile: Profile | None = None
     # Not saved, since it holds the whole unpruned tree.
     pruning: PruningTrace | None = field(default=None, repr=False, compare=False)
+
+    def with_origin(self, **facts: Any) -> ModelIR:
+        """Return the same model with these fields of its origin replaced."""
+        return replace(self, origin=replace(self.origin, **facts))
 
     def prediction_at(self, node: Node) -> Value:
         """A single tree's answer at a node."""

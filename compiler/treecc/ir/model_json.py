@@ -28,10 +28,12 @@ from treecc.errors import TreeccError, option
 from treecc.ir.arrays import flatten
 from treecc.ir.columnar_json import ColumnsRecord, arrays_of, columns_of, fits_columns
 from treecc.ir.features import EXACT_INTEGERS, Feature, Kind, ParseOptions, Value, ValueType
+from treecc.ir.flat_tree import FlatTree
 from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
 from treecc.ir.nodes import Count, Node
+from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
-from treecc.ir.tree import FlatTree, Tree
+from treecc.ir.tree import Tree
 from treecc.ir.validation import check_header, check_nodes, check_scores, in_tree
 from treecc.ir.valueset import Branches, ValueSet
 
@@ -175,7 +177,7 @@ def loads(text: str | bytes, name: str = "the text") -> ModelIR:
         "its accuracy is not known. To edit a tree, compile it to 'source' and train with %s.",
         *(name, option("start_from")),
     )
-    return replace(model, origin={**model.origin, "edited": True}, held_out=None, profile=None)
+    return replace(model.with_origin(edited=True), held_out=None, profile=None)
 
 
 def load(path: str | os.PathLike[str]) -> ModelIR:
@@ -205,7 +207,7 @@ def _heading(model: ModelIR) -> str:
     fields = {
         "format": FORMAT,
         "id": content_id(model),
-        "origin": {key: stored_value(value) for key, value in sorted(model.origin.items())},
+        "origin": {key: stored_value(value) for key, value in model.origin.to_record().items()},
         "held_out": model.held_out,
         "profile": model.profile,
         "output": _output_record(model.output),
@@ -311,7 +313,8 @@ def _model(record: ModelRecord) -> ModelIR:
     """Validate and flatten. Empties `record.trees`, so that a large forest is not held twice."""
     features = tuple(map(_feature, record.features))
     output = _output(record.output)
-    header = ModelIR(features, output, (), record.origin, record.held_out, record.profile)
+    origin = Origin.from_record(record.origin)
+    header = ModelIR(features, output, (), origin, record.held_out, record.profile)
     check_header(header)
     types = {feature.name: feature.value_type for feature in record.features}
     trees: list[Tree] = []

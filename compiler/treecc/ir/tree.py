@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from treecc.ir.arrays import NO_NODE, TreeArrays, flatten, unflatten
 from treecc.ir.features import Feature
 from treecc.ir.nodes import Adjacency, Node
 from treecc.ir.valueset import Branches, partition
 
 if TYPE_CHECKING:
     import networkx as nx
+
+    from treecc.ir.arrays import TreeArrays
 
 _NONE: Branches = {}
 
@@ -87,6 +88,8 @@ class Tree:
 
     @cached_property
     def arrays(self) -> TreeArrays:
+        from treecc.ir.arrays import flatten  # here, so that importing treecc loads no numpy
+
         return flatten(self.adjacency(), self.features)
 
     @cached_property
@@ -120,37 +123,6 @@ class Tree:
             node_id: {child: edge["branch"] for child, edge in edges.items()} if edges else _NONE
             for node_id, edges in self.graph.adjacency()
         }
-
-
-class FlatTree(Tree):
-    """A tree that starts as arrays. Its graph costs more than training it, so is built on use."""
-
-    def __init__(
-        self,
-        arrays: TreeArrays,
-        features: Sequence[Feature],
-        weight: float = 1.0,
-        score_index: int | None = None,
-    ) -> None:
-        self.arrays = arrays
-        self.features, self.weight, self.score_index = features, weight, score_index
-
-    @cached_property
-    def graph(self) -> nx.DiGraph[int]:  # type: ignore[override]
-        return graph_of(self.adjacency())
-
-    def adjacency(self) -> Iterator[tuple[Node, Branches]]:
-        has_graph = "graph" in vars(self)
-        return super().adjacency() if has_graph else unflatten(self.arrays, self.features)
-
-    @cached_property
-    def n_leaves(self) -> int:
-        return int((self.arrays.feature == NO_NODE).sum())
-
-    @cached_property
-    def tested_features(self) -> frozenset[str]:
-        columns = set(self.arrays.feature.tolist()) - {NO_NODE}
-        return frozenset(self.features[column].name for column in columns)
 
 
 def graph_of(adjacency: Adjacency) -> nx.DiGraph[int]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Literal
 
 from treecc._support.text import series
@@ -111,10 +110,6 @@ class TrainOptions(DecisionOptions, Hyperparameters):
             raise TreeccError(f"{option_name(name)} applies to the algorithm{listed} only")
 
 
-# Before the name of an option in a model's origin.
-_ASKED = "options."
-
-
 @dataclass(frozen=True)
 class TrainingConfig:
     """Everything that a user can say about training, sorted by the stage that it is for."""
@@ -172,10 +167,10 @@ class TrainingConfig:
     @classmethod
     def of_model(cls, model: ModelIR, source: SourceOptions) -> TrainingConfig:
         """How to train a model like this one again."""
-        asked = stored_options(model)
+        asked = dict(model.origin.options)
         if asked.get("algorithm") not in ALGORITHMS:
             raise TreeccError("treecc did not train this model, so it cannot train it again")
-        if model.origin.get("edited"):
+        if model.origin.edited:
             raise TreeccError("this model was edited by hand, so training again gives another tree")
         if asked.pop("repeatable", True) is not True:
             raise TreeccError(
@@ -196,7 +191,7 @@ class TrainingConfig:
             model.output.name, asked | decision_of(model.output) | columns | asdict(source)
         )
 
-    def origin(self) -> dict[str, Value]:
+    def recorded_options(self) -> dict[str, Any]:
         """What `of_model` needs. The threads are left out, since no model depends on them."""
         default, options = vars(TrainOptions()), self.training
         asked = {name: value for name, value in vars(options).items() if value != default[name]}
@@ -206,7 +201,7 @@ class TrainingConfig:
         asked["start_from"] = self.start_from and self.start_from.text
         if callable(options.criterion) or self.validation is not None or self.teacher is not None:
             asked |= {"criterion": None, "repeatable": False}
-        return {_ASKED + name: _stored(value) for name, value in asked.items() if value is not None}
+        return {name: _stored(value) for name, value in asked.items() if value is not None}
 
 
 def orders_of(model: ModelIR) -> dict[str, list[Value]] | None:
@@ -217,10 +212,10 @@ def orders_of(model: ModelIR) -> dict[str, list[Value]] | None:
 
 def with_monotone_reversed(model: ModelIR) -> ModelIR:
     """The stored directions refer to the positive label, so they turn when that changes."""
-    if not (monotone := stored_options(model).get("monotone")):
+    if not (monotone := model.origin.options.get("monotone")):
         return model
     turned = {column: "down" if way == "up" else "up" for column, way in monotone.items()}
-    return replace(model, origin={**model.origin, _ASKED + "monotone": _stored(turned)})
+    return model.with_origin(options={**model.origin.options, "monotone": turned})
 
 
 def _exact_columns(model: ModelIR) -> list[str]:
@@ -228,18 +223,6 @@ def _exact_columns(model: ModelIR) -> list[str]:
     names = [feature.name for feature in texts if not feature.parsing.ignore_case]
     labels = model.output.label_texts
     return names + [model.output.name] * (len(set(map(str.lower, labels))) < len(labels))
-
-
-def stored_options(model: ModelIR) -> dict[str, Any]:
-    """The training options that a model records."""
-    try:
-        return {
-            name.removeprefix(_ASKED): _option_value(name.removeprefix(_ASKED), value)
-            for name, value in model.origin.items()
-            if name.startswith(_ASKED)
-        }
-    except (TypeError, ValueError):
-        raise TreeccError("the training options in this model's origin are damaged") from None
 
 
 def decision_of(output: Output) -> dict[str, Any]:
@@ -252,18 +235,11 @@ def decision_of(output: Output) -> dict[str, Any]:
     }
 
 
-def _stored(value: Any) -> Value:
+def _stored(value: Any) -> Value | dict[str, Value]:
     if isinstance(value, Mapping):
-        pairs = {str(k): v if isinstance(v, str) else float(v) for k, v in value.items()}
-        return json.dumps(pairs, ensure_ascii=False, sort_keys=True)
+        return {str(k): v if isinstance(v, str) else float(v) for k, v in value.items()}
     plain: Value = value.item() if hasattr(value, "item") else value
     return plain
-
-
-def _option_value(name: str, stored: Any) -> Any:
-    if name in ("class_weight", "monotone") and stored != "balanced":
-        return dict(json.loads(stored))
-    return int(stored) if name == "seed" else stored  # a very large seed is saved as text
 
 
 class TrainKeywords(SourceKeywords, total=False):

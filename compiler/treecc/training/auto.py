@@ -46,7 +46,7 @@ def train_auto(
     is_greedy = options.criterion or options.min_gain or options.ccp_alpha is not None
     if is_greedy or n_rows <= MAX_FITTED_ROWS or not dataset.features or not np.ptp(dataset.target):
         model = train_tree(source, options, progress)
-        return replace(model, origin={**model.origin, "distilled": False})
+        return model.with_origin(distilled=False)
 
     may_teach = not is_taught and is_worth_teaching(dataset)
     groups = row_groups(dataset if may_teach else replace(dataset, groups=None))
@@ -74,7 +74,7 @@ def train_auto(
     tree = with_round_thresholds(tree, dataset, settings.min_leaf)
     tree = refitted(tree, dataset, grower, settings.min_leaf, options.threads)
     model = finished_model(tree, source, options)
-    return replace(model, origin={**model.origin, "distilled": student is not None})
+    return model.with_origin(distilled=student is not None)
 
 
 def without_strays(

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from treecc._support.jit import Kernel
 from treecc._support.threads import usable_cores
 from treecc.errors import TreeccError, option_name
-from treecc.ir import ModelIR, Value
+from treecc.ir import ModelIR, Origin
 from treecc.ir.arrays import TreeArrays
-from treecc.ir.tree import FlatTree
+from treecc.ir.flat_tree import FlatTree
 from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.binning import MAX_BINS, coarse_bins
@@ -63,7 +63,7 @@ def train_boosting(
     dataset: Dataset, options: TrainOptions, validation: Dataset | None, progress: Progress | None
 ) -> ModelIR:
     _check(dataset, options)
-    origin: dict[str, Value] = {"algorithm": "boosting", "rows": dataset.n_rows}
+    origin = Origin("boosting", rows=dataset.n_rows)
     if len(dataset.output.labels) == 1:
         return replace(train_single_tree(dataset, TrainOptions("cart"), None), origin=origin)
     report = progress or (lambda share: None)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from treecc.ir import ModelIR
-from treecc.ir.tree import FlatTree
+from treecc.ir.flat_tree import FlatTree
 from treecc.options.training import TrainOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import Column, Dataset
@@ -81,7 +81,7 @@ def train_teacher(dataset: Dataset, groups: Ints | None, seed: int) -> tuple[Mod
     objective = members[0].objective
     # With two classes the members measure one probability, and the other is as far off.
     error = min(errors) * (2.0 if len(dataset.output.labels) == 2 else objective.unit**2)
-    return ModelIR(dataset.features, objective.output, trees, {}), error
+    return ModelIR(dataset.features, objective.output, trees), error
 
 
 def distil(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from treecc.ir import Tree
 from treecc.ir.arrays import NO_NODE
-from treecc.ir.tree import FlatTree
+from treecc.ir.flat_tree import FlatTree
 from treecc.runtime.traversal import Router
 from treecc.tables.dataset import Dataset
 from treecc.training.common import Floats, Ints, Mask

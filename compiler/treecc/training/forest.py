@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from treecc._support.jit import Kernel
 from treecc._support.threads import thread_map
 from treecc.ir import ModelIR
 from treecc.ir.arrays import TreeArrays
-from treecc.ir.tree import FlatTree
+from treecc.ir.flat_tree import FlatTree
 from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.binning import coarse_bins
@@ -83,8 +84,7 @@ def train_forest(
     level = held_out.best_level()
 
     origin = describe_origin(options, settings, dataset.output, dataset.n_rows)
-    if (score := out_of_bag.score(level)) is not None:
-        origin["out_of_bag_score"] = score
+    origin = replace(origin, out_of_bag_score=out_of_bag.score(level))
     trees: list[FlatTree] = []
     for batch in _batches(bagged):
         # A grown tree takes twice the memory of a finished one, so each is let go when it is done.

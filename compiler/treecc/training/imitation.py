@@ -98,5 +98,5 @@ def imitate(
     is_cut = np.zeros(len(values), np.bool_)
     is_cut[tree.parents[(real["rows"] < (options.min_leaf or 0)) & (tree.arrays.rows != 0)]] = True
     student = tree.cut(is_cut & tree.may_cut, value=values, **real)
-    origin = {**model.origin, "rows": n_real}
+    origin = replace(model.origin, rows=n_real)
     return replace(model, output=dataset.output, trees=(student,), origin=origin)

@@ -82,10 +82,9 @@ def made_monotone(
 
     trees, n_pooled = zip(*thread_map(pooled, model.trees, threads), strict=True)
     # A forest measured that score before its leaves were pooled.
-    origin = {name: held for name, held in model.origin.items() if name != "out_of_bag_score"}
+    model = replace(model, trees=trees).with_origin(out_of_bag_score=None)
     if model.is_single_tree:
-        origin["pooled_leaves"] = n_pooled[0]
-    model = replace(model, trees=trees, origin=origin)
+        model = model.with_origin(pooled_leaves=n_pooled[0])
     _check_overrides(model, dataset.directions)
     return model
 

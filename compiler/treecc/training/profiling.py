@@ -48,7 +48,7 @@ def profile_of(model: ModelIR, dataset: Dataset, header: Sequence[str]) -> Profi
     if splits is None or len(model.output.labels) > _MAX_LABELS:
         return Profile(columns)
     affordable = max(_MIN_SPLITS, dataset.n_rows * len(cells) // _CELLS_PER_SPLIT)
-    is_auto = model.origin.get("algorithm") == "auto"
+    is_auto = model.origin.algorithm == "auto"
     n_splits = _MAX_SPLITS if is_auto else min(affordable, _MAX_SPLITS)
     return Profile(columns, dict(splits.histograms(n_splits)), splits.measures())
 

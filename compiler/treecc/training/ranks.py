@@ -9,7 +9,7 @@ import numpy as np
 
 from treecc.ir import Feature, Kind, ModelIR, Tree
 from treecc.ir.arrays import NO_NODE
-from treecc.ir.tree import FlatTree
+from treecc.ir.flat_tree import FlatTree
 from treecc.tables.dataset import Dataset
 from treecc.training.common import Floats
 

@@ -7,7 +7,7 @@ import operator
 from typing import Any, NamedTuple
 
 from treecc.errors import TreeccError, option, option_name
-from treecc.ir import Output, Value
+from treecc.ir import Origin, Output
 from treecc.options.training import Impurity, TrainOptions
 
 UNLIMITED = 1 << 62
@@ -104,10 +104,10 @@ def settings_for(options: TrainOptions, output: Output, preset: Settings | None 
 
 def describe_origin(
     options: TrainOptions, settings: Settings, output: Output, n_rows: int
-) -> dict[str, Value]:
+) -> Origin:
     criterion = {
         SQUARES: "gini" if output.is_classifier else "variance",
         ENTROPY: "gain-ratio" if settings.gain_ratio else "entropy",
         CUSTOM: "custom",
     }[settings.criterion]
-    return {"algorithm": options.algorithm, "criterion": criterion, "rows": n_rows}
+    return Origin(options.algorithm, criterion, n_rows)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 from treecc.ir import Feature, ModelIR, Output
-from treecc.ir.tree import FlatTree
+from treecc.ir.flat_tree import FlatTree
 from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.auto_pruning import (

@@ -43,7 +43,7 @@ def train_from(
     settings = tree_settings(options, dataset.output, dataset.n_rows)
     origin = describe_origin(options, settings, dataset.output, dataset.n_rows)
     subtrees = dict(_grown(skeleton, dataset, options, train))
-    tree = _recounted(_grafted(tree, subtrees), dataset, options, str(origin["criterion"]))
+    tree = _recounted(_grafted(tree, subtrees), dataset, options, str(origin.criterion))
     return ModelIR(dataset.features, dataset.output, (tree,), origin)
 
 

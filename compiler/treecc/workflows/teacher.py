@@ -14,7 +14,7 @@ from treecc._support.text import counted
 from treecc.errors import TreeccError, option_name, unknown_name
 from treecc.evaluation.cross_validation import Estimate
 from treecc.explain.sizes import leaves_text
-from treecc.ir import Feature, Kind, ModelIR, Output, Value
+from treecc.ir import Feature, Kind, ModelIR, Output
 from treecc.ir.model_json import load
 from treecc.options.decisions import decided
 from treecc.options.reading import ColumnOptions, SourceOptions
@@ -148,12 +148,13 @@ def load_taught_like(
     return teacher.labelled(Dataset(tuple(features), columns, output, np.empty(inputs.n_rows)))
 
 
-def teacher_origin(teacher: Teacher, estimate: Estimate | None) -> dict[str, Value]:
-    """What a student records of its teacher, and of their agreement on held-out rows."""
-    model = teacher.model
-    size = f"{counted(len(model.trees), 'tree')}, {leaves_text(model.trees)}"
-    origin: dict[str, Value] = {"teacher": size}
-    if estimate is not None and (agreement := estimate.scores.headline) is not None:
-        key = "teacher_agreement" if model.output.is_classifier else "teacher_r2"
-        origin |= {key: agreement, "teacher_rows_held_out": estimate.scores.rows}
-    return origin
+def with_teacher_recorded(student: ModelIR, teacher: Teacher, estimate: Estimate | None) -> ModelIR:
+    """Record the teacher's size in the student's origin, and their agreement on held-out rows."""
+    trees = teacher.model.trees
+    student = student.with_origin(teacher=f"{counted(len(trees), 'tree')}, {leaves_text(trees)}")
+    if estimate is None or estimate.scores.headline is None:
+        return student
+    student = student.with_origin(teacher_rows_held_out=estimate.scores.rows)
+    if student.output.is_classifier:
+        return student.with_origin(teacher_agreement=estimate.scores.headline)
+    return student.with_origin(teacher_r2=estimate.scores.headline)

@@ -31,7 +31,12 @@ from treecc.training.monotone import with_directions
 from treecc.training.profiling import profile_of
 from treecc.training.trainer import train_model
 from treecc.workflows.start_tree import read_start, starting_point, typed_as_tested
-from treecc.workflows.teacher import load_taught, load_taught_like, open_teacher, teacher_origin
+from treecc.workflows.teacher import (
+    load_taught,
+    load_taught_like,
+    open_teacher,
+    with_teacher_recorded,
+)
 
 if TYPE_CHECKING:
     from treecc.indb.table import RemoteTable
@@ -76,8 +81,8 @@ class TrainingRows:
         model = replace(model, profile=profile)
         if self.teacher is None:
             return model
-        taught = teacher_origin(self.teacher, estimate(self.trainer, self.dataset, options))
-        return replace(model, origin={**model.origin, **taught})
+        agreement = estimate(self.trainer, self.dataset, options)
+        return with_teacher_recorded(model, self.teacher, agreement)
 
 
 @dataclass(frozen=True)
@@ -141,7 +146,7 @@ def fit(
         table = read_table(data, config)
         header = [column.name for column in table.report.columns]
         model = table.train(config.training, header, progress)
-    return replace(model, origin={**model.origin, **config.origin()}), table
+    return model.with_origin(options=config.recorded_options()), table
 
 
 def cost_of_edits(model: ModelIR, table: TrainingTable, options: TrainOptions) -> list[str]:

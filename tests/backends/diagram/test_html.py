@@ -37,7 +37,7 @@ from treecc._support.text import visible
 from treecc.backends import compile_model
 from treecc.backends.diagram.palette import WARM, channels
 from treecc.explain.routes import leaf_rules
-from treecc.ir import HeldOut, ParseOptions
+from treecc.ir import HeldOut, Origin, ParseOptions
 from treecc.ir.interpreter import interpret
 
 TYPE_RECORD = """
@@ -141,7 +141,7 @@ def test_figures_from_training_rows_say_so(show):
 
 
 def test_a_tree_that_imitates_a_model_claims_no_accuracy():
-    origin = {"teacher": "372e6b36", "teacher_agreement": 0.93}
+    origin = Origin(teacher="372e6b36", teacher_agreement=0.93)
     text = compile_model(replace(ages(), origin=origin), "html")
     assert "the same answer as its teacher on 93% of held-out rows" in text
     assert "right on its own training rows" not in text

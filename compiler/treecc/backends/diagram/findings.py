@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from treecc.backends.diagram.outline import Outline
 from treecc.explain.conditions import Path
 from treecc.explain.importance import feature_importances
 from treecc.explain.steering import OVERRIDDEN, has_class_weights, steering_notes
-from treecc.ir import HeldOut, Node, Value
+from treecc.ir import HeldOut, Node, Origin
 
 _LABELS_NAMED = 5
 _LABELS_IN_MATRIX = 24
@@ -82,7 +82,7 @@ class Findings:
         else:
             answers = f"one of {len(labels):,} labels"
         columns = counted(len(model.tested_features), "column")
-        rows = model.origin.get("rows", self._outline.tree.root.rows)
+        rows = model.origin.rows or self._outline.tree.root.rows
         trained = f" It was trained on {counted(rows, 'row')}." if isinstance(rows, int) else ""
         return f"{maker} answers {answers}, from {columns}.{trained}"
 
@@ -94,7 +94,7 @@ class Findings:
     @cached_property
     def quality(self) -> Quality:
         held_out = self._model.held_out
-        if held_out is None and "teacher" in self._model.origin:
+        if held_out is None and self._model.origin.teacher is not None:
             return Quality([], _imitation(self._model.origin), is_held_out=False)
         if held_out is None:
             return self._training_quality()
@@ -158,7 +158,7 @@ class Findings:
 
     @property
     def is_smoothed(self) -> bool:
-        is_weighted = has_class_weights(self._model) or "options.weight" in self._model.origin
+        is_weighted = has_class_weights(self._model) or "weight" in self._model.origin.options
         return self._outline.is_adjusted and not is_weighted
 
     @cached_property
@@ -255,7 +255,7 @@ class Findings:
         return Segment(leaf, terms, outline.text(leaf), mark, figure, tally, length, colour, share)
 
 
-def _imitation(origin: Mapping[str, Value]) -> list[str]:
+def _imitation(origin: Origin) -> list[str]:
     """Such a tree counts its teacher's answers, which say nothing of what really happened."""
     wordings = {
         "teacher_agreement": "It gives the same answer as its teacher on {} of held-out rows.",
@@ -264,7 +264,7 @@ def _imitation(origin: Mapping[str, Value]) -> list[str]:
     return [
         wording.format(percent(share))
         for key, wording in wordings.items()
-        if isinstance(share := origin.get(key), float)
+        if isinstance(share := getattr(origin, key), float)
     ]
 
 

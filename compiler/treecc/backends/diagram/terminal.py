@@ -58,12 +58,11 @@ def tree_lines(
 def summary_lines(model: ModelIR) -> Iterator[str]:
     output = model.output
     kind = counted(len(output.labels), "class", "classes") if output.is_classifier else "regression"
-    origin = [
-        f"{key} {model.origin[key]}" for key in ("algorithm", "criterion") if key in model.origin
-    ]
+    facts = {"algorithm": model.origin.algorithm, "criterion": model.origin.criterion}
+    origin = [f"{name} {value}" for name, value in facts.items() if value is not None]
     yield visible("Model: " + ", ".join([kind, counted(len(model.trees), "tree"), *origin]))
-    if "checked" in model.origin:
-        yield visible(f"Import: {model.origin['checked']}")
+    if model.origin.checked is not None:
+        yield visible(f"Import: {model.origin.checked}")
     importances = feature_importances(model)
     used = {feature.name for feature in model.tested_features}
     ranked = [name for name in importances.shares if name in used]
@@ -154,14 +153,14 @@ def gain_lines(
     outline = Outline(model, tree, max_depth, all_routes=all_routes, in_ascii=True)
     if all(node.impurity is None and node.gain is None for node in outline.tree.nodes.values()):
         raise TreeccError("this model records no gains; those of a tree trained by treecc do")
-    criterion = str(model.origin.get("criterion"))
+    criterion = str(model.origin.criterion)
     impurity_name = _IMPURITY_NAMES.get(criterion, "impurity")
     yield f"{style(outline.heading, bold=True)}: {outline.caption}"
     if criterion == "gain-ratio":
         yield "Of the columns with at least the average gain, the highest gain ratio is chosen."
         if any(feature.is_ordered for feature in model.features):
             yield "A threshold's gain is first lowered, for being the best of many."
-    elif model.origin.get("algorithm") == "auto":
+    elif model.origin.algorithm == "auto":
         yield "Algorithm auto weighs more than the gain, so the highest is not always chosen."
     yield from steering_notes(model)
     for box in outline.boxes:
@@ -207,7 +206,7 @@ def _candidate_lines(outline: Outline, node: Node) -> Iterator[str]:
         )
         for candidate in candidates
     ]
-    deciding = "gain ratio" if model.origin.get("criterion") == "gain-ratio" else "gain"
+    deciding = "gain ratio" if model.origin.criterion == "gain-ratio" else "gain"
     best = figures.get(str(node.feature), {}).get(deciding, math.nan)
     for candidate, text in zip(candidates, aligned(rows, "<<<<"), strict=True):
         if candidate.feature == node.feature:
@@ -230,7 +229,7 @@ def _figures(outline: Outline, node: Node, candidate: Candidate) -> dict[str, fl
         measures = split_measures(counts, candidate.gain)
     if measures:
         return figures | {"gain ratio": measures.gain_ratio, "Gini index": measures.gini_index}
-    is_cart = (model.origin.get("algorithm"), model.origin.get("criterion")) == ("cart", "gini")
+    is_cart = (model.origin.algorithm, model.origin.criterion) == ("cart", "gini")
     if is_cart and node.impurity is not None:
         figures["Gini index"] = node.impurity - candidate.gain
     return figures

@@ -17,7 +17,7 @@ from treecc.ir import Branches, Feature, Interval, ModelIR, Node, Value, ValueSe
 from treecc.ir.parsing import datetime_at
 from treecc.ir.tree_source import COLUMN, GROW, LEAF, MISSING, PRAGMA, PRAGMA_OPTIONS
 from treecc.lowering.passes import optimise
-from treecc.options.training import decision_of, orders_of, stored_options
+from treecc.options.training import decision_of, orders_of
 
 _INDENT = "    "
 _LIST_WIDTH = 72
@@ -46,7 +46,7 @@ def emit(model: ModelIR) -> str:
 
 
 def _pragmas(model: ModelIR) -> dict[str, object]:
-    asked = stored_options(model)
+    asked = dict(model.origin.options)
     algorithm = asked.get("algorithm", "cart")  # an imported tree's values are not smoothed
     pragmas = {name: asked.get(name) for name in PRAGMA_OPTIONS} | decision_of(model.output)
     pragmas["ordered"] = orders_of(model)
