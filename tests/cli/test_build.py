@@ -203,6 +203,10 @@ def test_no_command_writes_over_its_input():
     succeed("train", TENNIS, "-o", "out/model.json")
     with closing(sqlite3.connect("out/shop.db")) as database:
         pd.read_csv(TENNIS).to_sql("days", database)
+    succeed("compile", "out/model.json", "-o", "out/t.tree")
+    shutil.copy(TENNIS, "out/days.csv")
+    in_shop = ["--url", "sqlite:///out/shop.db", "--like", "days"]
+    predict_query = ["predict", "out/model.json", "duckdb://", "--query"]
     before = contents()
     for command in (
         ["build", "out/tree.dot"],
@@ -210,6 +214,10 @@ def test_no_command_writes_over_its_input():
         ["train", TENNIS, "--validation", "link", "-o", "out/../out/tree.dot"],
         ["train", "sqlite:///out/shop.db", "--table", "days", "-o", "out/shop.db"],
         ["compile", "out/model.json", "--to", "python", "-o", "out/model.json"],
+        ["train", TENNIS, "--start-from", "out/t.tree", "-o", "out/t.tree"],
+        ["compile", "out/model.json", "--to", "sql", *in_shop, "-o", "out/shop.db"],
+        [*predict_query, "FROM 'out/days.csv' LIMIT 3", "-o", "out/days.csv"],
+        [*predict_query, "SELECT * FROM read_csv('out/*.csv')", "-o", "out/days.csv"],
     ):
         outcome = run_cli(*command)
         assert outcome.exit_code == 2
@@ -231,7 +239,11 @@ def test_a_file_that_a_person_wrote_is_not_replaced(name, has_build):
     Path("out").mkdir()
     if has_build:
         succeed("build", TENNIS)
-    own = "CASE WHEN `wind` = 'weak' THEN 'yes' END\n" if "sql" in name else "# uses treecc\n"
+    own = (
+        "-- Mine\nCASE WHEN `wind` = 'weak' THEN 'yes' END\n"
+        if "sql" in name
+        else "# uses treecc\n"
+    )
     Path("out", name).write_text(own)
     before, refused = contents(), run_cli("build", EXAMPLES / "fish.csv")
     assert refused.exit_code == 2
@@ -247,3 +259,43 @@ def test_the_files_of_the_first_release_are_replaced():
     assert files.pop("predict.duckdb.sql") == b"SELECT `outlook` FROM mine\n"
     assert sorted(files) == sorted([*FILES, "predict.postgres.sql"])
     assert all(b"flippers" in content for content in files.values())
+
+
+def test_sql_that_another_version_wrote_differently_is_replaced():
+    succeed("build", TENNIS, "--dialect", "postgres")
+    for dialect in ("sqlite", "postgres"):
+        Path(f"out/predict.{dialect}.sql").write_text("CASE WHEN wind = 'x' THEN 'no' END\n")
+    succeed("build", EXAMPLES / "fish.csv")
+    assert b"flippers" in contents()["predict.sqlite.sql"]
+    assert b"flippers" in contents()["predict.postgres.sql"]
+
+
+def test_a_view_under_the_usual_name_is_not_replaced_by_an_expression():
+    succeed("build", TENNIS)
+    view = ["--dialect", "sqlite", "--from", "days", "--view", "scored"]
+    succeed("compile", "out/model.json", *view, "-o", "out/predict.sqlite.sql")
+    assert "would be lost" in run_cli("build", TENNIS).stderr
+
+
+def test_the_drafts_of_a_killed_build_are_cleared_but_not_one_in_use():
+    Path("out").mkdir()
+    Path("out/.treecc-0123456789ab.tmp").write_text("half a file")
+    with outputs.replacing("out/scored.csv") as stream:
+        succeed("build", TENNIS)
+        stream.write(b"whole")
+    assert sorted(contents()) == sorted([*FILES, "scored.csv"])
+
+
+def test_a_test_table_may_hold_a_label_that_training_never_saw():
+    rows = [f"{x},{'low' if x < 30 else 'high'}" for x in range(60)]
+    Path("train.csv").write_text("\n".join(["x,y", *rows]))
+    Path("test.csv").write_text("x,y\n1,low\n50,high\n40,odd\n2,low\n")
+    outcome = succeed("build", "train.csv", "--test", "test.csv")
+    assert sorted(contents()) == sorted(FILES)
+    assert "'odd'" in outcome.stderr
+    assert "0.750" in outcome.stdout
+
+
+def test_a_model_can_be_refreshed_in_place():
+    succeed("build", TENNIS)
+    succeed("build", TENNIS, "--start-from", "out/model.json")

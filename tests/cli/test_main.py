@@ -1,6 +1,8 @@
 """Behaviour that all commands share, and `compile`."""
 
+import inspect
 import os
+import pkgutil
 import shutil
 import signal
 import subprocess
@@ -10,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import EXAMPLES, require, run_cli
+from treecc.backends import TARGETS
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.cli.main import COMMANDS
 
@@ -157,3 +160,56 @@ def test_a_signal_ends_without_a_traceback(name, message):
         child.send_signal(signal.Signals[name])
         assert child.stderr.read() == message
         assert child.wait() == 128 + signal.Signals[name]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("module", ["click", "treecc.cli.build", "pandas"])
+def test_ctrl_c_during_an_import_ends_without_a_traceback(module):
+    # As compiled modules do, this one reports the interruption as a failure to import.
+    script = f"""
+import signal, sys
+class Interrupting:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except BaseException as error:
+                raise ImportError(name) from error
+sys.meta_path.insert(0, Interrupting())
+from treecc.__main__ import main
+main()
+"""
+    command = [sys.executable, "-c", script, "build", TENNIS]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "Error: interrupted\n")
+
+
+def test_check_tells_whether_a_file_is_the_models_and_writes_nothing():
+    def check(*flags):
+        outcome = run_cli("compile", "model.json", "--check", "-o", "predict.py", *flags)
+        return outcome.exit_code, outcome.stderr.rpartition(": ")[2].strip()
+
+    assert check() == (1, "there is no such file")
+    run_cli("compile", "model.json", "-o", "predict.py")
+    written = Path("predict.py").read_bytes()
+    assert check()[0] == 0
+    assert check("--cutoff", "yes=0.1")[0] == 1
+    assert Path("predict.py").read_bytes() == written
+    Path("predict.py").write_bytes(written.replace(b"\n", b"\r\n"))
+    assert check() == (1, "only its line endings differ")
+    Path("predict.py").write_bytes(written.replace(b"\n", b"\n# edited\n", 1))
+    assert check() == (1, "the first difference is on line 2")
+    assert run_cli("compile", "model.json", "--to", "python", "--check").exit_code == 2
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_target_declares_the_options_that_it_takes(name):
+    emit = pkgutil.resolve_name(f"treecc.{TARGETS[name].emitter}")
+    taken = set(inspect.getfullargspec(emit).kwonlyargs) - {"schema"}
+    assert set(TARGETS[name].options) - {"url", "like"} == taken
+
+
+def test_the_common_options_of_build_come_first():
+    common, _, rest = run_cli("build", "--help").stdout.partition("The columns:")
+    assert "--algorithm" in common.partition("Options:")[2]
+    assert "--encoding" in rest.partition("Reading the table:")[2]

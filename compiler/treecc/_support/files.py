@@ -1,12 +1,13 @@
-"""Atomic replacement of output files."""
+"""Replaces an output file atomically, by way of a draft beside it."""
 
 from __future__ import annotations
 
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,6 +28,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft = target.with_name(f".treecc-{secrets.token_hex(6)}.tmp")
         try:
             with draft.open("xb") as stream:
+                with suppress(OSError):  # some network drives have no locks
+                    _lock(stream)
                 if target.exists():
                     shutil.copymode(target, draft)
                 yield stream
@@ -37,3 +40,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise TreeccError(f"cannot write {str(path)!r}: {error.strerror or error}") from error
+
+
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Delete the drafts that killed processes left in `folder`, but none that is being written."""
+    for draft in folder.glob(".treecc-*.tmp"):
+        with suppress(OSError):
+            with draft.open("r+b") as stream:
+                _lock(stream)
+            draft.unlink()
+
+
+def _lock(stream: BinaryIO) -> None:
+    """Mark an open file as in use until it is closed. Raises an OSError if it already is."""
+    # Windows needs no lock, because it refuses to delete a file that is open.
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)

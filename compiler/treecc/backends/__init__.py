@@ -2,65 +2,108 @@
 
 from __future__ import annotations
 
-import inspect
 import pkgutil
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
+from treecc.backends import options
 from treecc.errors import TreeccError, option_name, unknown_name
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from treecc.ir import ModelIR
+    from treecc.options.declarations import Declaration
 
 
-class Target(NamedTuple):
-    """Code is named as "module:name" and imported on use, so one target does not load the rest."""
+@dataclass(frozen=True)
+class Target:
+    """One kind of output. Its code is named as "module:name", and imported only when it is used."""
 
     emitter: str  # a function from a model, and keyword options, to text
     suffixes: tuple[str, ...] = ()  # of its files
+    options: Mapping[str, Declaration] = field(default_factory=dict)
     runner: str | None = None  # the `Runner` with which `verify` executes it; SQL has engines
+    # Returns the defaults that follow from the name of the file that is being written.
+    options_for_file: Callable[[Path], Mapping[str, object]] | None = None
+
+
+def _class_named_like_file(path: Path) -> dict[str, object]:
+    return {"class_name": path.stem}
+
+
+def _rules_format_of_file(path: Path) -> dict[str, object]:
+    formats = {".txt": "text", ".md": "markdown", ".csv": "csv"}
+    return {"format": formats[path.suffix.lower()]}
 
 
 TARGETS = {
-    "python": Target("backends.languages.python:emit", (".py",), "verification.programs:PYTHON"),
-    "sql": Target("backends.sql:emit", (".sql",)),
-    "javascript": Target(
-        "backends.languages.javascript:emit", (".js", ".mjs"), "verification.programs:JAVASCRIPT"
+    "python": Target(
+        "backends.languages.python:emit",
+        (".py",),
+        options.STRICT | options.MINIMAL,
+        "verification.programs:PYTHON",
     ),
-    "c": Target("backends.languages.c:emit", (".c",), "verification.typed_programs:C"),
-    "java": Target("backends.languages.java:emit", (".java",), "verification.typed_programs:JAVA"),
-    "go": Target("backends.languages.go:emit", (".go",), "verification.typed_programs:GO"),
-    "excel": Target("backends.excel:emit", (".formula",), "verification.spreadsheets:EXCEL"),
+    "sql": Target("backends.sql:emit", (".sql",), options.SQL),
+    "javascript": Target(
+        "backends.languages.javascript:emit",
+        (".js", ".mjs"),
+        options.STRICT,
+        "verification.programs:JAVASCRIPT",
+    ),
+    "c": Target("backends.languages.c:emit", (".c",), options.C, "verification.typed_programs:C"),
+    "java": Target(
+        "backends.languages.java:emit",
+        (".java",),
+        options.STRICT | options.PACKAGE | options.CLASS_NAME,
+        "verification.typed_programs:JAVA",
+        _class_named_like_file,
+    ),
+    "go": Target(
+        "backends.languages.go:emit",
+        (".go",),
+        options.STRICT | options.PACKAGE,
+        "verification.typed_programs:GO",
+    ),
+    "excel": Target(
+        "backends.excel:emit", (".formula",), options.EXCEL, "verification.spreadsheets:EXCEL"
+    ),
     "json": Target("ir.model_json:dumps", (".json",)),
     "source": Target("backends.text.source:emit", (".tree",)),
-    "dict": Target("backends.text.nested_dict:emit"),
-    "rules": Target("backends.text.rules:emit", (".txt", ".md", ".csv")),
-    "dot": Target("backends.diagram.dot:emit", (".dot", ".gv")),
-    "mermaid": Target("backends.diagram.mermaid:emit", (".mmd",)),
-    "svg": Target("backends.diagram.svg:emit", (".svg",)),
-    "html": Target("backends.diagram.html:emit", (".html",)),
+    "dict": Target("backends.text.nested_dict:emit", options=options.TREE),
+    "rules": Target(
+        "backends.text.rules:emit",
+        (".txt", ".md", ".csv"),
+        options.RULES,
+        options_for_file=_rules_format_of_file,
+    ),
+    "dot": Target("backends.diagram.dot:emit", (".dot", ".gv"), options.PICTURE),
+    "mermaid": Target("backends.diagram.mermaid:emit", (".mmd",), options.PICTURE),
+    "svg": Target("backends.diagram.svg:emit", (".svg",), options.PICTURE),
+    "html": Target("backends.diagram.html:emit", (".html",), options.REPORT),
 }
 TARGET_BY_SUFFIX = {suffix: name for name, target in TARGETS.items() for suffix in target.suffixes}
 RUNNABLE = tuple(name for name, target in TARGETS.items() if target.runner)
-_MADE_FROM = {"schema": ["url", "like"]}  # by `reflection`, since no backend opens a database
 
 
-def compile_model(model: ModelIR, target: str, **options: object) -> str:
+def compile_model(model: ModelIR, target: str, **keywords: object) -> str:
+    """Return the text of `model` in the named target, written with that target's options."""
     if target not in TARGETS:
         raise unknown_name("target", target, TARGETS)
+    # The schema is what the options `url` and `like` have been turned into.
+    check_options(target, (name for name in keywords if (target, name) != ("sql", "schema")))
     emit = pkgutil.resolve_name(f"treecc.{TARGETS[target].emitter}")
-    check_options(emit, target, options)
-    text: str = emit(model, **options)
+    text: str = emit(model, **keywords)
     return text
 
 
-def check_options(emit: Callable[..., object], target: str, options: Iterable[str]) -> None:
-    """A target's options are the keyword-only parameters of the function that emits it."""
-    accepted = inspect.getfullargspec(emit).kwonlyargs
-    for option in options:
-        if option not in accepted:
-            public = (name for each in accepted for name in _MADE_FROM.get(each, [each]))
-            takes = ", ".join(map(option_name, public)) or "no options"
+def check_options(target: str, keywords: Iterable[str]) -> None:
+    """Refuse any option that the target does not take."""
+    accepted = TARGETS[target].options
+    for keyword in keywords:
+        if keyword not in accepted:
+            takes = ", ".join(map(option_name, accepted)) or "no options"
             raise TreeccError(
-                f"{option_name(option)} does not apply to target {target!r}, which takes {takes}"
+                f"{option_name(keyword)} does not apply to target {target!r}, which takes {takes}"
             )

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import click
 
-from treecc.cli.options import all_columns_option, trace_option, training_options
+from treecc.cli.options import GroupedCommand, all_columns_option, trace_option, training_options
 from treecc.cli.outputs import check_replaceable
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import note, printable
 from treecc.options.training import TrainingConfig
 
 
-@click.command("build")
+@click.command("build", cls=GroupedCommand)
 @click.option("-o", "--output", metavar="DIR", default="out", help="The folder. Default: out.")
 @click.option(
     "--dialect",
@@ -63,7 +63,7 @@ def command(
     if test is not None and no_estimate:
         raise click.UsageError("give --test or --no-estimate, not both")
     bundle = Bundle(Path(output), dialects)
-    check_replaceable(bundle.paths, inputs=[data, test, config.validation, config.teacher])
+    check_replaceable(bundle.paths)
     bundle.check_ownership()
     with progress_bar() as stages:
         opened = reopenable(data)

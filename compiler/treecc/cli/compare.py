@@ -9,13 +9,13 @@ import click
 
 from treecc._support.text import amount, counted, percent, visible
 from treecc.cli.frames import frame_format, frame_records, print_frame
-from treecc.cli.options import source_options
+from treecc.cli.options import GroupedCommand, source_options
 from treecc.options.reading import SourceOptions
 
 _MAX_GROUPS_LISTED, _MAX_ROWS_LISTED = 20, 5
 
 
-@click.command("compare")
+@click.command("compare", cls=GroupedCommand)
 @click.argument("old_path", metavar="OLD")
 @click.argument("new_path", metavar="NEW")
 @click.argument("data")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from treecc.cli.options import decision_options, load_model, source_options
+from treecc.cli.options import GroupedCommand, decision_options, load_model, source_options
 from treecc.cli.progress import progress_bar
 from treecc.cli.score_tables import FIGURES, scorecard
 from treecc.cli.terminal import note
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Results = dict[str, Any]
 
 
-@click.command("evaluate")
+@click.command("evaluate", cls=GroupedCommand)
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data")
 @click.option(

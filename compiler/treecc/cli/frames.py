@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from treecc._support.text import csv_cell, inert
-from treecc.cli.options import Command
+from treecc.cli.options import Callback
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def frame_format(command: Command) -> Command:
+def frame_format(command: Callback) -> Callback:
     """Add --csv and --json to a command, which receives `written_as`."""
     for name, text in (("json", "Print everything as JSON."), ("csv", "Print the table as CSV.")):
         command = click.option(f"--{name}", "written_as", flag_value=name, help=text)(command)

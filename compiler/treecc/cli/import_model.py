@@ -48,7 +48,7 @@ def command(
     from treecc.importers import import_model
     from treecc.ir.model_json import dumps
 
-    check_output(output, inputs=[file])
+    check_output(output)
     names = None if columns is None else next(csv.reader(columns.splitlines()), [])
     model = import_model(file, like=names, target=target, sparse=sparse)
     deliver(dumps(model).encode(), output)

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import importlib
 import logging
-import os
-import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, NoReturn, TextIO
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 import click
 
@@ -32,13 +28,14 @@ COMMANDS = {
     "import": "import_model",
 }
 
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 _BAD_INPUT = 2
 # What a shell reports for a process that the signal ended.
-_INTERRUPTED, _BROKEN_PIPE, _TERMINATED = 130, 141, 143
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 
 class _Commands(click.Group):
+    """Imports a subcommand only when it is run, and reports its failures as messages."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -52,7 +49,7 @@ class _Commands(click.Group):
         name, command, rest = super().resolve_command(ctx, args)
         params = command.params if command else []
         flags = {str(param.name): max(param.opts, key=len) for param in params}
-        # `build` and `verify` compile too, and the way out of a bad name is a flag of `compile`.
+        # `build` and `verify` also compile, so their messages may suggest --rename of `compile`.
         ctx.with_resource(options_as_flags({"columns": "--rename"} | flags))
         return name, command, rest
 
@@ -81,30 +78,9 @@ def cli() -> None:
     """
 
 
-def main() -> None:
-    # Opened anew, because under `python -u` a short write to a full disk would go unnoticed.
-    sys.stdout, sys.stderr = _utf_8(1, buffering=-1), _utf_8(2, buffering=1)
-    # Unwinding, rather than dying on the spot, removes half-written files.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
-    # Nothing here multiplies matrices, and numpy would start a spinning thread on every core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage. Scanning them again and again, and once more at
-    # exit, takes a tenth of a small build.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-    try:
-        cli(prog_name="treecc")
-    finally:
-        with suppress(OSError):  # already reported; Python would report it again as it exits
-            sys.stdout.close()
-
-
-def _utf_8(descriptor: int, buffering: int) -> TextIO:
-    return open(descriptor, "w", buffering, "utf-8", "backslashreplace", "\n", closefd=False)
-
-
 @contextmanager
 def _failures_as_messages() -> Iterator[None]:
+    """Turn each expected failure into one line on standard error, and an exit status."""
     try:
         yield
     except TreeccError as error:
@@ -135,6 +111,7 @@ class _NoteHandler(logging.Handler):
 
 @contextmanager
 def _notes_shown() -> Iterator[None]:
+    """Show the package's log messages on standard error."""
     logger, handler = logging.getLogger("treecc"), _NoteHandler()
     level = logger.level
     logger.addHandler(handler)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import csv
 import functools
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import click
@@ -16,131 +16,204 @@ from treecc.options.declarations import Declaration, declarations
 from treecc.options.reading import ColumnOptions, SourceOptions
 from treecc.options.training import DecisionOptions, TrainingConfig, TrainOptions
 
-Command = Callable[..., Any]
+Callback = Callable[..., Any]
+
+_COMMON = "Options"
+_READING, _COLUMNS, _MODEL = "Reading the table", "The columns", "The model"
+_DECISION, _INPUTS = "Choosing the label", "Other ways to train"
+SUMMARY = "The summary"
+# The order in `--help`. Other headings follow the first of these.
+_LATER_HEADINGS = (_COLUMNS, _MODEL, _DECISION, _INPUTS, _READING, SUMMARY)
+_COMMON_IN_TRAINING = ("target", "ignore", "algorithm", "max_leaves", "max_depth")
+
+
+class GroupedOption(click.Option):
+    """An option that `--help` lists under a heading."""
+
+    def __init__(self, *args: Any, heading: str, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.heading = heading
+
+
+class GroupedCommand(click.Command):
+    """A command whose `--help` lists its options under headings, the common ones first."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {_COMMON: []}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                heading = param.heading if isinstance(param, GroupedOption) else _COMMON
+                sections.setdefault(heading, []).append(record)
+        first = [heading for heading in sections if heading not in _LATER_HEADINGS]
+        later = [heading for heading in _LATER_HEADINGS if heading in sections]
+        for heading in first + later:
+            with formatter.section(heading):
+                formatter.write_dl(sections[heading])
+
 
 all_columns_option = click.option(
-    "--all-columns", is_flag=True, help="List every column of a wide table in the summary."
+    "--all-columns",
+    is_flag=True,
+    help="List every column of a wide table.",
+    cls=GroupedOption,
+    heading=SUMMARY,
+)
+trace_option = click.option(
+    "--trace",
+    is_flag=True,
+    help="List every decision of the pruning.",
+    cls=GroupedOption,
+    heading=SUMMARY,
 )
 
 
-trace_option = click.option("--trace", is_flag=True, help="List every decision of the pruning.")
-
-
-def source_options(command: Command) -> Command:
+def source_options(callback: Callback) -> Callback:
     """Add the reading options to a command, which receives them as `source`."""
-    declared = declarations(SourceOptions)
+    declared = dict(declarations(SourceOptions))
+    # On the command line, the names are one list with commas, and `header` is two flags.
+    declared["names"] = replace(declared["names"], type=str)
+    declared["header_row"] = replace(declared.pop("header"), minimum=1)
+    declared["no_header"] = Declaration(bool, "There is no row of names. Use column1, column2, ...")
 
-    @functools.wraps(command)
-    def with_source(*args: Any, header_row: int | None, no_header: bool, **given: Any) -> Any:
-        if no_header and header_row:
-            raise click.UsageError("give --header-row or --no-header, not both")
-        given["header"] = 0 if no_header else header_row
-        given["names"] = given["names"].split(",") if given["names"] else ()
-        given["rename"] = _by_column("rename", given["rename"], "FEATURE=COLUMN")
-        source = SourceOptions(**{name: given.pop(name) for name in declared})
-        return command(*args, source=source, **given)
+    @functools.wraps(callback)
+    def with_source(*args: Any, **flags: Any) -> Any:
+        keywords = parse_flags(declared, flags)
+        header = declared["header_row"].checked("header_row", keywords.pop("header_row", None))
+        if keywords.pop("no_header", False):
+            if header is not None:
+                raise click.UsageError("give --header-row or --no-header, not both")
+            header = 0
+        source = SourceOptions(header=header, **keywords)
+        return callback(*args, source=source, **flags)
 
-    flags = {name: [_flag(name, declaration)] for name, declaration in declared.items()}
-    flags["names"] = [_flag("names", declared["names"]._replace(type=str))]
-    flags["header"] = [
-        _flag("header_row", declared["header"], type=click.IntRange(1)),
-        _flag("no_header", Declaration(bool, "Call the columns column1, column2, ...")),
-    ]
-    return _decorated(with_source, [flag for group in flags.values() for flag in group])
+    return add_flags(with_source, declared, lambda _: _READING)
 
 
-def training_options(command: Command) -> Command:
+def training_options(callback: Callback) -> Callback:
     """Add DATA and the training options to a command, which receives `data` and `config`."""
-    groups = ColumnOptions, TrainOptions, TrainingConfig
-    declared = {name: held for group in groups for name, held in declarations(group).items()}
+    # A later group's heading wins, since `TrainOptions` includes the decision's options.
+    groups = {
+        ColumnOptions: _COLUMNS,
+        TrainOptions: _MODEL,
+        DecisionOptions: _DECISION,
+        TrainingConfig: _INPUTS,
+    }
+    declared: dict[str, Declaration] = {}
+    headings: dict[str, str] = {}
+    for group, heading in groups.items():
+        declared |= declarations(group)
+        headings |= dict.fromkeys(declarations(group), heading)
+    headings |= dict.fromkeys(_COMMON_IN_TRAINING, _COMMON)
 
-    @functools.wraps(command)
-    def with_config(source: SourceOptions, **given: Any) -> Any:
+    @functools.wraps(callback)
+    def with_config(source: SourceOptions, **flags: Any) -> Any:
         from treecc.workflows.train import configure
 
-        keywords = asdict(source) | {name: given.pop(name) for name in declared}
-        keywords |= _decision(keywords)
-        weights = keywords["class_weight"]
-        keywords["class_weight"] = (
-            "balanced" if weights == ("balanced",) else _numbers_by_label("class_weight", weights)
-        )
-        keywords["monotone"] = _by_column("monotone", keywords["monotone"], "COL=up or COL=down")
-        listed = _by_column("ordered", keywords["ordered"], "COL=A,B,...") or {}
-        keywords["ordered"] = {column: _values(text) for column, text in listed.items()} or None
-        config = configure(keywords.pop("target"), keywords)
-        return command(config=config, **given)
+        keywords = asdict(source) | parse_flags(declared, flags)
+        config = configure(keywords.pop("target", None), keywords)
+        return callback(config=config, **flags)
 
-    flags = [_flag(name, declaration) for name, declaration in declared.items()]
-    return _decorated(source_options(with_config), [click.argument("data"), *flags])
+    with_flags = add_flags(source_options(with_config), declared, headings.__getitem__)
+    return click.argument("data")(with_flags)
 
 
-def decision_options(command: Command) -> Command:
-    """Add --cutoff and the like to a command, which receives them as `decision`."""
+def decision_options(callback: Callback) -> Callback:
+    """Add --cutoff, --cost and --positive to a command, which receives them as `decision`."""
     declared = declarations(DecisionOptions)
 
-    @functools.wraps(command)
-    def with_decision(**given: Any) -> Any:
-        asked = _decision({name: given.pop(name) for name in declared})
-        return command(decision=DecisionOptions(**asked), **given)
+    @functools.wraps(callback)
+    def with_decision(**flags: Any) -> Any:
+        decision = DecisionOptions(**parse_flags(declared, flags))
+        return callback(decision=decision, **flags)
 
-    return _decorated(with_decision, [_flag(*named) for named in declared.items()])
+    return add_flags(with_decision, declared, lambda _: _DECISION)
 
 
 def load_model(path: str, decision: DecisionOptions) -> ModelIR:
+    """Load a model, and apply the cut-offs or costs that the command was given."""
     from treecc.ir.model_json import load
     from treecc.options.decisions import decided
 
     return decided(load(path), decision)
 
 
-def _decision(given: Mapping[str, Any]) -> dict[str, Any]:
-    pairs = {name: _numbers_by_label(name, given[name]) for name in ("cutoff", "cost")}
-    return pairs | {"positive": given["positive"]}
+def add_flags(
+    callback: Callback, declared: Mapping[str, Declaration], heading_of: Callable[[str], str]
+) -> Callback:
+    """Add a flag to a command for each declared option."""
+    for keyword, declaration in reversed(list(declared.items())):
+        settings: dict[str, Any] = {"metavar": declaration.metavar, "help": declaration.help}
+        if declaration.choices:
+            settings["type"] = click.Choice(declaration.choices)
+        elif declaration.type in (int, float):
+            settings["type"] = declaration.type
+        elif declaration.type in (list, dict):
+            settings |= {"multiple": True, "help": f"{declaration.help} Repeatable."}
+        elif declaration.type is bool:
+            settings |= {"is_flag": True, "default": None}
+        flag = declaration.flag or "--" + keyword.replace("_", "-")
+        add = click.option(
+            flag, keyword, cls=GroupedOption, heading=heading_of(keyword), **settings
+        )
+        callback = add(callback)
+    return callback
 
 
-def _flag(name: str, declaration: Declaration, **more: Any) -> Callable[[Command], Command]:
-    kind, text, metavar, choices, _ = declaration
-    settings: dict[str, Any] = {"metavar": metavar, "help": text}
-    if choices:
-        settings["type"] = click.Choice(choices)
-    elif kind in (int, float):
-        settings["type"] = kind
-    elif kind in (list, dict):
-        settings |= {"multiple": True, "help": f"{text} Repeatable."}
-    elif kind is bool:
-        settings["is_flag"] = True
-    return click.option("--" + name.replace("_", "-"), **settings | more)
+def parse_flags(declared: Mapping[str, Declaration], flags: dict[str, Any]) -> dict[str, Any]:
+    """Take the declared options out of `flags`, and return the values of those that were given."""
+    keywords = {}
+    for keyword, declaration in declared.items():
+        given = flags.pop(keyword)
+        if given is None or given == ():
+            continue
+        parse = declaration.parse or _PARSERS.get(keyword)
+        keywords[keyword] = parse(given) if parse else given
+    return keywords
 
 
-def _decorated(command: Command, flags: list[Callable[[Command], Command]]) -> Command:
-    for flag in reversed(flags):
-        command = flag(command)
-    return command
-
-
-def _by_column(name: str, pairs: tuple[str, ...], form: str) -> Mapping[str, str] | None:
+def _texts_by_column(keyword: str, form: str, pairs: Sequence[str]) -> dict[str, str]:
+    """Return the text that each COLUMN=TEXT pair gives its column."""
     texts: dict[str, str] = {}
     for pair in pairs:
-        # A category may hold an equals sign, and a direction holds none.
-        column, sign, text = pair.rpartition("=") if name == "monotone" else pair.partition("=")
+        # A category may hold an equals sign, but a direction cannot.
+        column, sign, text = pair.rpartition("=") if keyword == "monotone" else pair.partition("=")
         if not sign:
-            raise TreeccError(f"{option_name(name)} takes {form}, not {pair!r}")
+            raise TreeccError(f"{option_name(keyword)} takes {form}, not {pair!r}")
         if texts.setdefault(column, text) != text:
-            raise TreeccError(f"{option_name(name)} is given twice for {column!r}")
-    return texts or None
+            raise TreeccError(f"{option_name(keyword)} is given twice for {column!r}")
+    return texts
 
 
-def _values(text: str) -> list[str]:
-    """A list as a CSV line has it, so that a value with a comma goes in double quotes."""
-    return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+def _orders(pairs: Sequence[str]) -> dict[str, list[str]]:
+    """Return each column's categories. As in CSV, one with a comma goes in double quotes."""
+    orders = {}
+    for column, text in _texts_by_column("ordered", "COL=A,B,...", pairs).items():
+        line = " ".join(text.splitlines())
+        orders[column] = next(csv.reader([line], skipinitialspace=True))
+    return orders
 
 
-def _numbers_by_label(name: str, pairs: tuple[str, ...]) -> Mapping[str, float] | None:
+def _numbers_by_label(keyword: str, pairs: Sequence[str]) -> dict[str, float]:
     numbers = {}
     for pair in pairs:
         label, _, number = pair.rpartition("=")
         try:
             numbers[label] = float(number)
         except ValueError:
-            raise TreeccError(f"{option_name(name)} takes LABEL=NUMBER, not {pair!r}") from None
-    return numbers or None
+            raise TreeccError(f"{option_name(keyword)} takes LABEL=NUMBER, not {pair!r}") from None
+    return numbers
+
+
+def _class_weights(pairs: tuple[str, ...]) -> str | dict[str, float]:
+    return "balanced" if pairs == ("balanced",) else _numbers_by_label("class_weight", pairs)
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "names": lambda text: text.split(",") if text else (),
+    "rename": functools.partial(_texts_by_column, "rename", "FEATURE=COLUMN"),
+    "monotone": functools.partial(_texts_by_column, "monotone", "COL=up or COL=down"),
+    "ordered": _orders,
+    "class_weight": _class_weights,
+    "cutoff": functools.partial(_numbers_by_label, "cutoff"),
+    "cost": functools.partial(_numbers_by_label, "cost"),
+}

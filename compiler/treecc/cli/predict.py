@@ -8,13 +8,13 @@ from contextlib import nullcontext
 import click
 
 from treecc._support.files import replacing
-from treecc.cli.options import decision_options, load_model, source_options
+from treecc.cli.options import GroupedCommand, decision_options, load_model, source_options
 from treecc.cli.outputs import check_output
 from treecc.options.reading import SourceOptions
 from treecc.options.training import DecisionOptions
 
 
-@click.command("predict")
+@click.command("predict", cls=GroupedCommand)
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data")
 @click.option("-o", "--output", metavar="FILE", help="Where to write. Default: standard output.")
@@ -46,7 +46,7 @@ def command(
     """
     from treecc.workflows.predict import PredictionColumns, write_predictions
 
-    check_output(output, inputs=[model_path, data])
+    check_output(output)
     added = PredictionColumns(load_model(model_path, decision), column, proba, explain)
     is_printed = output is None or output == "-"
     with nullcontext(sys.stdout.buffer) if is_printed else replacing(str(output)) as stream:

@@ -10,7 +10,7 @@ import click
 
 from treecc._support.text import aligned, amount, counted, percent, visible
 from treecc.cli.frames import frame_format, frame_records, print_frame
-from treecc.cli.options import decision_options, load_model, source_options
+from treecc.cli.options import GroupedCommand, decision_options, load_model, source_options
 from treecc.cli.terminal import note
 from treecc.errors import TreeccError
 from treecc.options.reading import SourceOptions
@@ -24,7 +24,7 @@ _MAX_SHIFTS_LISTED = 5
 _PSI_WORDS = {0.25: "a large shift", 0.1: "some shift", 0.0: "stable"}
 
 
-@click.command("segments")
+@click.command("segments", cls=GroupedCommand)
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data")
 @click.option("--lowest-first", is_flag=True, help="Begin with the lowest rate, not the highest.")

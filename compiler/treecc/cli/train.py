@@ -1,17 +1,17 @@
-"""`treecc train`."""
+"""`treecc train`: train a model on a table, and save it."""
 
 from __future__ import annotations
 
 import click
 
-from treecc.cli.options import all_columns_option, trace_option, training_options
+from treecc.cli.options import GroupedCommand, all_columns_option, trace_option, training_options
 from treecc.cli.outputs import check_output
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import note
 from treecc.options.training import TrainingConfig
 
 
-@click.command("train")
+@click.command("train", cls=GroupedCommand)
 @click.option("-o", "--output", metavar="FILE", help="The model file. Default: standard output.")
 @training_options
 @all_columns_option
@@ -33,7 +33,7 @@ def command(
     from treecc.ir.model_json import dumps, save
     from treecc.workflows.train import TrainingTable, cost_of_edits, fit
 
-    check_output(output, inputs=[data, config.validation, config.teacher])
+    check_output(output)
     with progress_bar() as stages:
         model, table = fit(data, config, stages.start("Training"))
     for remark in table.report.notes:

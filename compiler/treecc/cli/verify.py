@@ -1,4 +1,4 @@
-"""treecc verify"""
+"""`treecc verify`: run the generated code, and compare it with the model."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ import sys
 import click
 
 from treecc.backends import RUNNABLE
-from treecc.cli.options import decision_options, load_model, source_options
+from treecc.cli.options import GroupedCommand, decision_options, load_model, source_options
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import printable
 from treecc.options.reading import SourceOptions
 from treecc.options.training import DecisionOptions
 
 
-@click.command("verify")
+@click.command("verify", cls=GroupedCommand)
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data", required=False)
 @click.option(

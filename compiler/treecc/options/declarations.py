@@ -5,30 +5,40 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import field, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from treecc.errors import TreeccError, option_name, unknown_name
 
 
-class Declaration(NamedTuple):
+@dataclass(frozen=True)
+class Declaration:
+    """What one option takes, and how the command line presents it."""
+
     # `list` is a repeatable text, `dict` repeatable KEY=VALUE pairs, and `object` anything.
     type: type
     help: str
     metavar: str | None = None
     choices: Sequence[str] = ()
     minimum: int = 0
+    flag: str | None = None  # by default the keyword with hyphens, such as --max-depth
+    # Turns the flag's text, or all its texts if it is repeatable, into the option's value.
+    parse: Callable[[Any], Any] | None = None
 
     def checked(self, name: str, value: Any) -> Any:
+        """Return `value`, as a tuple of texts if the type is `list`. Refuse one that is invalid."""
         if self.type is list:
-            is_one = isinstance(value, str) or not isinstance(value, Iterable)
-            return () if value is None else tuple(map(str, [value] if is_one else value))
+            if value is None:
+                return ()
+            is_single = isinstance(value, str) or not isinstance(value, Iterable)
+            return tuple(map(str, [value] if is_single else value))
         if value is None:
             return None
         wanted = None
         if self.choices:
-            if value not in self.choices and not (self.type is object and callable(value)):
+            is_custom_function = self.type is object and callable(value)
+            if value not in self.choices and not is_custom_function:
                 raise unknown_name(name, value, self.choices)
         elif self.type is int:
             if not (isinstance(value, numbers.Integral) and int(value) >= self.minimum):
@@ -44,35 +54,41 @@ class Declaration(NamedTuple):
 
 
 def declare(kind: type, help: str, metavar: str | None = None, **more: Any) -> Any:
-    """Without a `default`, None leaves the setting to the data or to the algorithm."""
+    """Return the dataclass field of an option. `more` is its `default`, and `Declaration`'s fields.
+
+    Without a default, None leaves the setting to the data or to the algorithm.
+    """
     default = more.pop("default", () if kind is list else None)
     return field(default=default, metadata={Declaration: Declaration(kind, help, metavar, **more)})
 
 
 @cache
 def declarations(options: type) -> Mapping[str, Declaration]:
+    """Return the declaration of each option of a dataclass, by keyword."""
     return {f.name: f.metadata[Declaration] for f in fields(options) if f.metadata}
 
 
 def check_declared(options: Any) -> None:
+    """Check each declared field of a dataclass, and replace it with its checked value."""
     group: type = type(options)
     for name, declaration in declarations(group).items():
         object.__setattr__(options, name, declaration.checked(name, getattr(options, name)))
 
 
 def checked_by_column(
-    name: str, asked: Any, wanted: str, fits: Callable[[Any], bool]
+    name: str, given: Any, wanted: str, is_valid: Callable[[Any], bool]
 ) -> dict[str, Any]:
-    """An option that says one thing about each of some columns."""
-    if not isinstance(asked, Mapping | None):
-        raise TreeccError(f"{option_name(name)} must map each column to {wanted}, not {asked!r}")
-    for column, value in (asked or {}).items():
-        if not fits(value):
+    """Return an option that maps columns to values. `wanted` describes a valid value in words."""
+    if not isinstance(given, Mapping | None):
+        raise TreeccError(f"{option_name(name)} must map each column to {wanted}, not {given!r}")
+    for column, value in (given or {}).items():
+        if not is_valid(value):
             raise TreeccError(f"{option_name(name)} of {column!r} must be {wanted}, not {value!r}")
-    return {str(column): value for column, value in (asked or {}).items()}
+    return {str(column): value for column, value in (given or {}).items()}
 
 
 def check_names(keywords: Mapping[str, Any], *options: type) -> None:
+    """Refuse a keyword that none of these dataclasses declares."""
     known = [name for group in options for name in declarations(group)]
     for name in keywords:
         if name not in known:
@@ -80,6 +96,6 @@ def check_names(keywords: Mapping[str, Any], *options: type) -> None:
 
 
 def fields_of(options: type, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """None stands for the default."""
+    """Return the keywords that are fields of a dataclass, less those that are None."""
     names = (f.name for f in fields(options))
     return {name: keywords[name] for name in names if keywords.get(name) is not None}
