@@ -81,7 +81,9 @@ def command(
             tick = stages.start("Estimating the accuracy")
             held_out = estimate(table.trainer, table.dataset, config.training, tick)
             sections |= summary.estimate_section(held_out, model, table.dataset.n_rows)
-        model = replace(model, held_out=held_out_record(held_out) if held_out else None)
+        model = replace(
+            model, held_out=held_out_record(held_out, model.output) if held_out else None
+        )
         if isinstance(table, TrainingTable) and table.start:
             sections["Edits"] = cost_of_edits(model, table, config.training)
         _release_free_memory()

@@ -177,9 +177,13 @@ def cost_of_edits(model: ModelIR, table: TrainingTable, options: TrainOptions) -
     return lines
 
 
-def held_out_record(estimate: Estimate) -> HeldOut:
-    """What a model keeps of its estimate."""
+def held_out_record(estimate: Estimate, output: Output) -> HeldOut:
+    """Return the part of an estimate that the model's file keeps."""
     scores = {k: v for k, v in vars(estimate.scores).items() if k in HeldOut.__struct_fields__}
+    if output.is_classifier:
+        # A test table may add labels that the model does not know. They come last.
+        n_labels = len(output.labels)
+        scores["confusion"] = [row[:n_labels] for row in scores["confusion"][:n_labels]]
     return msgspec.convert(scores | {"method": estimate.method}, HeldOut)
 
 
