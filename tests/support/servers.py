@@ -31,6 +31,31 @@ def postgres_server():
 
 
 @contextmanager
+def pgbouncer(postgres_folder):
+    """Gives the folder of its socket. Its clients take turns on one session of the server."""
+    with _server_folder() as folder:
+        settings = folder / "pgbouncer.ini"
+        settings.write_text(
+            f"[databases]\npostgres = host={postgres_folder} user=test\n"
+            f"[pgbouncer]\nunix_socket_dir = {folder}\nlisten_port = 5432\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        owner = ["--user=nobody"] if _AS_ROOT else []
+        server = subprocess.Popen([pgbouncer_program(), "--quiet", *owner, settings])
+        try:
+            while server.poll() is None and not (folder / ".s.PGSQL.5432").exists():
+                time.sleep(0.05)
+            yield folder
+        finally:
+            server.kill()
+            server.wait()
+
+
+def pgbouncer_program():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+@contextmanager
 def mariadb_server():
     """Gives its socket. The user is root, and the database t."""
     with _server_folder() as folder:

@@ -1,13 +1,15 @@
 """Reading from real SQLite, DuckDB, PostgreSQL and MariaDB."""
 
+import socket
 import traceback
+from pathlib import Path
 
 import duckdb
 import pytest
 import sqlalchemy
 
 import treecc
-from support import run_cli
+from support import require, run_cli, servers
 from treecc.errors import TreeccError
 from treecc.options.reading import SourceOptions
 from treecc.tables.readers.databases import read_only_connection, redact
@@ -120,6 +122,54 @@ def test_a_dropped_connection(postgres_url):
     with pytest.raises(TreeccError, match="lost the connection"):
         for _ in read_batches(postgres_url, source):
             execute(postgres_url, drop)
+
+
+def test_nothing_outlives_the_transaction_behind_a_postgres_pooler(postgres_url):
+    require(servers.pgbouncer_program(), "PgBouncer")
+    server_folder = postgres_url.rpartition("=")[2]
+    query = "SELECT n AS x, n > 20 AS y FROM generate_series(1, 40) AS n"
+
+    def session_state(url):
+        with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as other:
+            other.exec_driver_sql("INSERT INTO pooled VALUES (1, 1)")
+            return [
+                other.exec_driver_sql(f"SELECT {state}").all()
+                for state in (
+                    "pg_backend_pid()",
+                    "name, setting FROM pg_settings",
+                    "name FROM pg_prepared_statements",
+                    "relname FROM pg_class WHERE relpersistence = 't'",
+                )
+            ]
+
+    with servers.pgbouncer(server_folder) as folder:
+        url = postgres_url.replace(server_folder, str(folder))
+        execute(url, f"CREATE TABLE pooled AS SELECT x, y::int FROM ({query}) AS made")
+        try:
+            before = session_state(url)
+            model = treecc.train(url, query=query)
+            treecc.train(url, table="pooled", in_database=True, algorithm="cart")
+            model.segments(url, table="pooled")
+            assert treecc.verify(model, url=url, table="pooled").ok
+            assert treecc.verify(model, url=url, targets=["postgres"]).ok
+            assert session_state(url) == before
+        finally:
+            execute(postgres_url, "DROP TABLE pooled")
+
+
+@pytest.mark.parametrize("into", ["into outfile", "INTO/**/DUMPFILE", "/*!50000into*/ outfile"])
+def test_a_query_cannot_write_a_file_on_mariadb(mariadb_url, into):
+    path = Path(sqlalchemy.make_url(mariadb_url).query["unix_socket"]).with_name("written")
+    with pytest.raises(TreeccError, match="only reads"):
+        read_frame(mariadb_url, SourceOptions(query=f"select 1 AS x {into} '{path}'"))
+    assert not path.exists()
+
+
+def test_a_mysql_server_that_never_answers_times_out():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"mysql://me@127.0.0.1:{silent.getsockname()[1]}/shop?connect_timeout=1"
+        with pytest.raises(TreeccError, match="did not answer within 1 s"):
+            read_frame(url, SourceOptions(table="t"))
 
 
 def test_a_duckdb_file_that_the_caller_has_open(load, tmp_path):

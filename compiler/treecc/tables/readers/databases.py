@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,33 +28,39 @@ _HIDDEN = "***"
 _DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg"}
 _DRIVERS |= {"mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
 _EXTRAS = {"duckdb": "duckdb", "postgres": "postgres", "mysql": "mysql", "mariadb": "mysql"}
+_MYSQL = ("mysql", "mariadb")
+# Run at the start of each transaction. A setting for the whole session would outlive treecc,
+# because a pooler such as PgBouncer hands the same session to other applications.
 _READ_ONLY = {
     "sqlite": "PRAGMA query_only = ON",
-    "postgresql": "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY",
-    "mysql": "SET SESSION TRANSACTION READ ONLY",
-    "mariadb": "SET SESSION TRANSACTION READ ONLY",
+    "postgresql": "SET TRANSACTION READ ONLY",
+    "mysql": "START TRANSACTION READ ONLY",
+    "mariadb": "START TRANSACTION READ ONLY",
 }
 _CONNECT_SECONDS = 20
 _DRIVER_MODULES = ("sqlalchemy", "sqlite3", "duckdb", "_duckdb", "psycopg", "pymysql")
 _SELECT = re.compile(
     r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(?:select|with|from|values|table)\b", re.I | re.S
 )
+# MySQL lets a SELECT write a file, even in a read-only transaction. Comments may lie in between.
+_WRITES_FILE = re.compile(r"into\b.*(outfile|dumpfile)\b", re.I | re.S)
 
 
 def is_url(data: object) -> bool:
+    """Return whether `data` is a database URL, as text or as SQLAlchemy's object."""
     if isinstance(data, str):
         return bool(_SCHEME.match(data))
     return type(data).__module__ == "sqlalchemy.engine.url"
 
 
 def url_text(url: object) -> str:
-    """The URL with its password, which a SQLAlchemy URL's `str` leaves out."""
+    """Return the URL with its password, which a SQLAlchemy URL's `str` leaves out."""
     render = getattr(url, "render_as_string", None)
     return str(render(hide_password=False) if render else url)
 
 
 def redact(url: object) -> str:
-    """The URL with every secret in it hidden."""
+    """Return the URL with every secret in it hidden."""
     text = url_text(url)
     for pattern in (_SECRET_PARAMETER, _USER_PASSWORD):
         for match in reversed(list(pattern.finditer(text))):
@@ -61,7 +69,7 @@ def redact(url: object) -> str:
 
 
 def redact_message(message: str, url: object) -> str:
-    """`message` without any form of the secrets in `url`."""
+    """Return `message` without any form of the secrets in `url`."""
     text = url_text(url)
     found = _USER_PASSWORD.findall(text) + _SECRET_PARAMETER.findall(text)
     # A driver that takes the tail of such a password for the host quotes just that part.
@@ -73,7 +81,7 @@ def redact_message(message: str, url: object) -> str:
 
 
 def open_engine(url: object, *, read_only: bool = True) -> Engine:
-    """An engine that keeps no connection open. Use it inside `database_errors`."""
+    """Return an engine that keeps no connection open. Use it inside `database_errors`."""
     try:
         import sqlalchemy
 
@@ -89,11 +97,12 @@ def open_engine(url: object, *, read_only: bool = True) -> Engine:
         raise _setup_error(url, error) from None
     if read_only and backend in _READ_ONLY:
 
-        def forbid_writing(connection: Any, _: object) -> None:
-            connection.cursor().execute(_READ_ONLY[backend])
-            connection.commit()
+        def forbid_writing(connection: Connection) -> None:
+            connection.exec_driver_sql(_READ_ONLY[backend])
 
-        sqlalchemy.event.listen(engine, "connect", forbid_writing)
+        sqlalchemy.event.listen(engine, "begin", forbid_writing)
+    if backend in _MYSQL:
+        sqlalchemy.event.listen(engine, "do_connect", _connect_to_mysql)
     if read_only and backend == "duckdb":
         sqlalchemy.event.listen(engine, "do_connect", _connect_to_duckdb)
     return engine
@@ -115,7 +124,7 @@ def database_errors(url: object) -> Iterator[None]:
 
 @contextmanager
 def read_only_connection(url: object) -> Iterator[Connection]:
-    """A connection whose transaction is never committed."""
+    """Open a connection whose read-only transaction is never committed."""
     with database_errors(url):
         connection = open_engine(url).connect()
         try:
@@ -130,10 +139,11 @@ def read_only_connection(url: object) -> Iterator[Connection]:
 
 
 def select_text(connection: Connection, source: SourceOptions) -> str:
-    """The SELECT that `table` or `query` stands for, fit to be a subquery."""
+    """Return the SELECT that the option `table` or `query` stands for, for use as a subquery."""
     if source.query is not None:
         query = source.query.strip().rstrip("; \t\r\n")
-        if not _SELECT.match(query) or not _is_one_statement(connection, query):
+        writes_file = connection.dialect.name in _MYSQL and _WRITES_FILE.search(query)
+        if writes_file or not _SELECT.match(query) or not _is_one_statement(connection, query):
             raise TreeccError(
                 f"{option_name('query')} must be one SELECT; treecc only reads from a database"
             )
@@ -156,13 +166,14 @@ def select_text(connection: Connection, source: SourceOptions) -> str:
 
 
 def quoted(connection: Connection, name: str) -> str:
+    """Return a name as a quoted identifier of the connection's database."""
     preparer = connection.dialect.identifier_preparer
     escaped = name.replace(preparer.escape_quote, preparer.escape_to_quote)
     return f"{preparer.initial_quote}{escaped}{preparer.final_quote}"
 
 
 def _is_one_statement(connection: Connection, query: str) -> bool:
-    """A second statement could end the read-only transaction, or write a file."""
+    """Return whether `query` is one statement. A second could end the read-only transaction."""
     driver: Any = connection.connection.driver_connection
     if connection.dialect.name == "duckdb":
         return [found.type.name for found in driver.extract_statements(query)] == ["SELECT"]
@@ -175,7 +186,28 @@ def _is_one_statement(connection: Connection, query: str) -> bool:
     return True  # SQLite's and MySQL's drivers refuse a second statement themselves
 
 
+def _connect_to_mysql(dialect: Any, _: object, args: Any, arguments: dict[str, Any]) -> Any:
+    """Connect, and give up after the timeout. The driver's own does not cover the handshake."""
+    connecting: Future[Any] = Future()
+
+    def connect() -> None:
+        try:
+            connecting.set_result(dialect.connect(*args, **arguments))
+        except Exception as error:
+            connecting.set_exception(error)
+
+    # As a daemon, a thread that is still waiting does not keep the process alive.
+    threading.Thread(target=connect, daemon=True).start()
+    seconds = float(arguments["connect_timeout"])
+    try:
+        return connecting.result(seconds)
+    except TimeoutError:
+        message = f"the server did not answer within {seconds:g} s"
+        raise dialect.loaded_dbapi.OperationalError(message) from None
+
+
 def _connect_to_duckdb(dialect: Any, _: object, args: Any, arguments: dict[str, Any]) -> Any:
+    """Connect read-only, unless this process has the file open already."""
     import duckdb
     from duckdb_engine import ConnectionWrapper
 
@@ -188,6 +220,7 @@ def _connect_to_duckdb(dialect: Any, _: object, args: Any, arguments: dict[str, 
 
 
 def _parsed(url: object) -> URL:
+    """Parse a URL, and choose treecc's usual driver if it names none."""
     import sqlalchemy
 
     parsed = sqlalchemy.make_url(url_text(url))
@@ -195,10 +228,15 @@ def _parsed(url: object) -> URL:
 
 
 def _connect_arguments(url: URL, read_only: bool) -> tuple[URL, dict[str, Any]]:
+    """Return the URL to connect to, and the driver's keyword arguments."""
     backend, path = url.get_backend_name(), url.database
-    if backend in ("postgresql", "mysql", "mariadb"):
-        is_set = "connect_timeout" in url.query
-        return url, {} if is_set else {"connect_timeout": _CONNECT_SECONDS}
+    if backend in ("postgresql", *_MYSQL):
+        arguments: dict[str, Any] = {}
+        if "connect_timeout" not in url.query:
+            arguments["connect_timeout"] = _CONNECT_SECONDS
+        if url.get_driver_name() == "psycopg":
+            arguments["prepare_threshold"] = None  # a prepared statement outlives its transaction
+        return url, arguments
     if backend not in ("sqlite", "duckdb") or not path or path.startswith((":memory:", "file:")):
         return url, {}
     if not Path(path).is_file():  # both engines would create it
@@ -212,6 +250,7 @@ def _connect_arguments(url: URL, read_only: bool) -> tuple[URL, dict[str, Any]]:
 
 
 def _setup_error(url: object, error: Exception) -> TreeccError:
+    """Return the error for a URL that is invalid, or whose driver is not installed."""
     scheme = url_text(url).partition(":")[0]
     extra = next((extra for name, extra in _EXTRAS.items() if scheme.startswith(name)), None)
     is_unknown = type(error).__name__ == "NoSuchModuleError"
