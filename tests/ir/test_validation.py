@@ -32,7 +32,7 @@ FAULTS = [
     ('"slot":null', '"slot":2', "slot"),
     ('"id":6', '"id":5', "same id"),
     ('"to":6', '"to":5', "two edges lead to node 5"),
-    ('"to":6', '"to":0', "node 6 does not come after a parent"),
+    ('"to":6', '"to":0', "node 2: its children must follow it"),
     ('"unseen":true}', '"unseen":true},{"from":0,"to":9}', "leads to node 9"),
     ('"from":2,"to":6', '"from":5,"to":6', "node 5, which is no split"),
     ('"feature":"fee"', '"feature":"fees"', "no feature 'fees'"),

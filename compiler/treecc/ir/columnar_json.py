@@ -5,6 +5,7 @@ The lists are the tree's flat arrays, so they are written, read and checked with
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from treecc.errors import TreeccError
 from treecc.ir.arrays import CANDIDATE, NO_NODE, TreeArrays
 from treecc.ir.model import ModelIR
 from treecc.ir.nodes import Count
-from treecc.ir.parsing import datetime_at
+from treecc.ir.validation import check_node_count
 
 Index = Annotated[int, Meta(ge=NO_NODE, lt=2**31)]
 
@@ -48,27 +49,30 @@ class ColumnsRecord(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=F
 
 
 def fits_columns(arrays: TreeArrays) -> bool:
-    """Only records hold overrides, and splits with several thresholds."""
+    """Return whether this layout can hold a tree: it has no overrides or many-threshold splits."""
     return arrays.override is None and bool(arrays.starts_node().all())
 
 
 def columns_of(arrays: TreeArrays) -> dict[str, list[Any]]:
-    """The fields of a `ColumnsRecord`. The encoder writes what is not finite as null."""
+    """Return the fields of a `ColumnsRecord`. The encoder writes what is not finite as null."""
     numbers, splits = np.arange(len(arrays.feature)), arrays.feature != NO_NODE
-    counts, rows, gap = arrays.counts, arrays.rows, arrays.gap
+    counts: NDArray[Any] | None = arrays.counts
+    rows, gap = arrays.rows, arrays.gap
     is_derived = counts is not None and np.array_equal(_shares(counts), arrays.value)
     by_split = {name: getattr(arrays, name) for name in ("threshold", *_CHILDREN, "gain")}
     if gap is not None:
         by_split["gap"] = np.where(np.isfinite(gap).all(axis=1, keepdims=True), gap, np.nan)
+    if rows is not None and rows.min() < 0:
+        rows = np.where(rows < 0, np.array(None), rows)
+    if counts is not None and not (counts % 1).any():
+        counts = counts.astype(np.int64)  # which is written as 3 rather than 3.0
     columns = {
         "feature": arrays.feature,
         "id": None if arrays.ids is None or (arrays.ids == numbers).all() else arrays.ids,
         "position": arrays.position,
         "value": None if is_derived else arrays.value,
-        "rows": rows
-        if rows is None or rows.min() >= 0
-        else np.where(rows < 0, np.array(None), rows),
-        "counts": counts if counts is None or (counts % 1).any() else counts.astype(np.int64),
+        "rows": rows,
+        "counts": counts,
         "impurity": arrays.impurity,
         **{name: column[splits] for name, column in by_split.items() if column is not None},
         "route_node": arrays.route_entries(),
@@ -80,24 +84,24 @@ def columns_of(arrays: TreeArrays) -> dict[str, list[Any]]:
 
 
 def arrays_of(record: ColumnsRecord, model: ModelIR) -> TreeArrays:
-    """Raises a TreeccError unless the lists make a sound tree, given the model's header."""
+    """Return the tree that the lists hold. Their lengths are checked, but not its structure."""
     feature = np.array(record.feature, np.int32)
     n_nodes, splits = len(feature), np.flatnonzero(feature != NO_NODE)
-    if not n_nodes:
-        raise TreeccError("there is no node")
-    if feature.max() >= len(model.features):
-        raise TreeccError(f"there is no feature number {feature.max()}")
+    check_node_count(n_nodes, n_distinct_ids=len(set(record.id)) or n_nodes)
 
     def column(name: str, dtype: type, count: int, *width: int) -> NDArray[Any]:
-        listed, size = getattr(record, name), count * (width[0] if width else 1)
+        """Return a list as an array of `count` entries, each of `width` numbers if given."""
+        listed, size = getattr(record, name), count * math.prod(width)
         if len(listed) != size:
             raise TreeccError(f"{name!r} must hold {size:,} numbers")
         return np.array(listed, dtype).reshape(count, *width)
 
     def by_node(name: str, dtype: type, *width: int) -> NDArray[Any] | None:
+        """Return an optional list that has an entry for each node."""
         return column(name, dtype, n_nodes, *width) if getattr(record, name) else None
 
     def by_split(name: str, dtype: type, absent: float, *width: int) -> NDArray[Any]:
+        """Return a list that has an entry for each split, with `absent` filled in at leaves."""
         spread: NDArray[Any] = np.full((n_nodes, *width), absent, dtype)
         spread[splits] = column(name, dtype, len(splits), *width)
         return spread
@@ -113,10 +117,10 @@ def arrays_of(record: ColumnsRecord, model: ModelIR) -> TreeArrays:
     )
     if (np.diff(route_node, prepend=0, append=n_nodes - 1) < 0).any():
         raise TreeccError("'route_node' must list nodes in order")
-    is_ordered = np.array([each.is_ordered for each in model.features] + [False])[feature]
+    is_ordered = np.isin(feature, [i for i, each in enumerate(model.features) if each.is_ordered])
     threshold = by_split("threshold", float, np.nan)
     low, high, missing = (by_split(name, np.int32, NO_NODE) for name in _CHILDREN)
-    arrays = TreeArrays(
+    return TreeArrays(
         feature=feature,
         threshold=np.where(is_ordered & np.isnan(threshold), np.inf, threshold),
         low=low,
@@ -135,78 +139,10 @@ def arrays_of(record: ColumnsRecord, model: ModelIR) -> TreeArrays:
         gap=by_split("gap", float, np.nan, 2) if record.gap else None,
         candidates=np.array(record.candidates, CANDIDATE) if record.candidates else None,
     )
-    _check_routes(arrays, model, is_ordered, route_node)
-    _check_shape(arrays, is_ordered, route_node)
-    _check_statistics(arrays, model)
-    return arrays
 
 
 def _shares(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return each node's counts divided by their sum."""
     with np.errstate(all="ignore"):
         shares: NDArray[np.float64] = counts / counts.sum(axis=1, keepdims=True)
     return shares
-
-
-def _refuse(nodes: NDArray[Any], fault: str) -> None:
-    if len(nodes):
-        raise TreeccError(f"node {nodes[0]}: {fault}")
-
-
-def _check_routes(
-    arrays: TreeArrays, model: ModelIR, is_ordered: NDArray[np.bool_], route_node: NDArray[np.int32]
-) -> None:
-    threshold, code = arrays.threshold, arrays.route_code
-    is_cut = ~np.isnan(threshold) | (arrays.low != NO_NODE)
-    _refuse(np.flatnonzero(is_cut & ~is_ordered), "a categorical split has no threshold")
-    is_unreached = (threshold == np.inf) & (arrays.high != arrays.missing)
-    _refuse(np.flatnonzero(is_unreached), "no value takes one of the branches")
-    sizes = np.array([len(feature.categories) for feature in model.features] + [0])
-    is_unknown = (code < 0) | (code >= sizes[arrays.feature[route_node]])
-    _refuse(route_node[is_unknown], "a route's code is no category of the feature")
-    is_unsorted = (np.diff(route_node) == 0) & (np.diff(code) <= 0)
-    _refuse(route_node[1:][is_unsorted], "the routes' codes must be sorted and distinct")
-    for position, feature in enumerate(model.features):
-        if feature.time_unit and len(
-            cuts := threshold[(arrays.feature == position) & (threshold < np.inf)]
-        ):
-            try:
-                datetime_at(feature, cuts.min().item()), datetime_at(feature, cuts.max().item())
-            except OverflowError:
-                raise TreeccError("a threshold is outside the calendar") from None
-
-
-def _check_shape(
-    arrays: TreeArrays, is_ordered: NDArray[np.bool_], route_node: NDArray[np.int32]
-) -> None:
-    n_nodes = len(arrays.feature)
-    splits, cuts = np.flatnonzero(arrays.feature != NO_NODE), np.flatnonzero(is_ordered)
-    parents = np.concatenate([cuts, splits, splits, route_node])
-    children = np.concatenate(
-        [arrays.low[cuts], arrays.high[splits], arrays.missing[splits], arrays.route_child]
-    )
-    _refuse(parents[(children <= parents) | (children >= n_nodes)], "its children must follow it")
-    parent_of = arrays.parents()
-    _refuse(children[parent_of[children] != parents], "two splits lead to it")
-    _refuse(np.flatnonzero(parent_of == np.arange(n_nodes))[1:], "no split leads to it")
-    _refuse(cuts[arrays.low[cuts] == arrays.high[cuts]], "a threshold needs two branches")
-    n_branches = np.bincount(parent_of[1:], minlength=n_nodes)
-    _refuse(splits[n_branches[splits] < 2], "a split needs two branches")
-    if arrays.ids is not None and len(np.unique(arrays.ids)) < n_nodes:
-        raise TreeccError("two nodes have the same id")
-
-
-def _check_statistics(arrays: TreeArrays, model: ModelIR) -> None:
-    if arrays.counts is not None:
-        is_absent = np.isnan(arrays.counts)
-        is_wrong = (arrays.counts < 0) | (is_absent != is_absent[:, :1])
-        _refuse(np.flatnonzero(is_wrong.any(axis=1)), "counts cannot be negative or incomplete")
-    if arrays.gap is not None:
-        below, above = arrays.gap.T
-        is_around = (below <= arrays.threshold) & (arrays.threshold < above)
-        _refuse(
-            np.flatnonzero(~is_around & ~np.isnan(below)), "the gap must lie around a threshold"
-        )
-    if arrays.candidates is not None:
-        columns = arrays.candidates["feature"]
-        if columns.min() < 0 or columns.max() >= len(model.features):
-            raise TreeccError("a candidate names no feature")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class FlatTree(Tree):
-    """A tree that starts as arrays. Its graph costs more than training it, so is built on use."""
+    """A tree made from arrays. Building a graph costs more than training, so it is put off."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The reference interpreter: slow, plain, and the judge of every artifact."""
+"""The reference interpreter. It is slow and simple, and every target must agree with it."""
 
 from __future__ import annotations
 
@@ -16,25 +16,29 @@ Row = Mapping[str, object]
 
 
 class Decision(NamedTuple):
+    """One step of a row's path, from a split to one of its children."""
+
     node: Node
     value: Value | None  # the row's cell, as parsed
     child: Node
 
 
 class Answer(NamedTuple):
+    """What a model says of one row."""
+
     prediction: Value
     probabilities: tuple[float, ...]  # by label; empty for regression
     leaves: tuple[int, ...]  # by tree
 
 
 def child_for(tree: Tree, node: Node, value: Value | None) -> Node:
-    """Where `value`, as `parse_cell` returns it, goes from `node`."""
+    """Return the child of `node` that a parsed cell goes to."""
     branches = tree.branches(node)
     return tree.nodes[next(child for child, values in branches.items() if value in values)]
 
 
 def trace(model: ModelIR, tree: Tree, row: Row) -> tuple[Node, list[Decision]]:
-    """The leaf that `row` reaches, and the decisions on the way."""
+    """Return the leaf that `row` reaches, and the decisions on the way."""
     node, decisions = tree.root, []
     while node.feature is not None:
         if node.feature not in row:
@@ -46,7 +50,10 @@ def trace(model: ModelIR, tree: Tree, row: Row) -> tuple[Node, list[Decision]]:
 
 
 def combined_scores(model: ModelIR, leaf_values: Iterable[Iterable[Any]]) -> list[Any]:
-    """From each tree's leaf. Where a value is an array over many rows, so is its score."""
+    """Return the model's scores, given the values of one leaf of each tree.
+
+    A value may be an array with an item for each of many rows. Then so is each score.
+    """
     scores = list(model.output.base_scores or [0.0] * model.output.n_scores)
     for tree, values in zip(model.trees, leaf_values, strict=True):
         for index, value in enumerate(values, tree.score_index or 0):
@@ -55,6 +62,7 @@ def combined_scores(model: ModelIR, leaf_values: Iterable[Iterable[Any]]) -> lis
 
 
 def interpret(model: ModelIR, row: Row) -> Answer:
+    """Return the model's answer for a row, which maps column names to cells."""
     output = model.output
     leaves = [trace(model, tree, row)[0] for tree in model.trees]
     scores = combined_scores(model, [leaf.value for leaf in leaves])

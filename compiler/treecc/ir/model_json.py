@@ -34,7 +34,7 @@ from treecc.ir.nodes import Count, Node
 from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
 from treecc.ir.tree import Tree
-from treecc.ir.validation import check_header, check_nodes, check_scores, in_tree
+from treecc.ir.validation import check_flattenable, check_header, check_scores, check_tree, in_tree
 from treecc.ir.valueset import Branches, ValueSet
 
 FORMAT = 2
@@ -44,12 +44,13 @@ MAX_FILE_BYTES = 2**30
 MAX_NODES_AS_RECORDS = 10_000
 
 _TOO_LARGE = "larger than the limit of 1 GiB for a model file"
-# JSON allows a lone surrogate as an escape. msgspec does not, so those go through `json`.
+# An imported model's text may hold a lone surrogate, which JSON allows as an escape. msgspec does
+# not, so such a model goes through the `json` module.
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    pass
+    """A JSON object that leaves out its defaults and refuses unknown fields."""
 
 
 # As a record, it leaves out defaults and refuses unknown fields, which a dataclass would not.
@@ -133,7 +134,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def content_id(model: ModelIR) -> str:
-    """A short digest of the columns, the output and the trees, without their statistics."""
+    """Return a short digest of the columns, the output and the trees, without their statistics."""
     header = [_output_record(model.output), *map(_feature_record, model.features)]
     digest = hashlib.sha256(_lines(header).encode())
     for tree in model.trees:
@@ -153,23 +154,25 @@ def content_id(model: ModelIR) -> str:
 
 
 def dumps(model: ModelIR) -> str:
-    return "".join(_pieces(model))
+    """Return the text of the model's file."""
+    return "".join(_text_pieces(model))
 
 
 def save(model: ModelIR, path: str | os.PathLike[str]) -> None:
+    """Write the model's file, replacing any earlier one atomically."""
     with replacing(path) as stream:
-        stream.writelines(piece.encode() for piece in _pieces(model))
+        stream.writelines(piece.encode() for piece in _text_pieces(model))
 
 
 def loads(text: str | bytes, name: str = "the text") -> ModelIR:
-    """`name` is what an error calls the source."""
+    """Read and validate the text of a model's file. `name` is what an error calls that text."""
     try:
         if isinstance(text, bytes):
             text = text.decode(json.detect_encoding(text))
         record = _decode(text)
-        model = _model(record)
+        model = _model_from(record)
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
-        raise TreeccError(f"{name} {_diagnosis(text, error)}") from None
+        raise TreeccError(f"{name} {_why_unreadable(text, error)}") from None
     if record.id in (None, content_id(model)):
         return model
     logging.getLogger("treecc").warning(
@@ -181,6 +184,7 @@ def loads(text: str | bytes, name: str = "the text") -> ModelIR:
 
 
 def load(path: str | os.PathLike[str]) -> ModelIR:
+    """Read and validate a model's file."""
     name = repr(os.fspath(path))
     try:
         with Path(path).open("rb") as stream:
@@ -194,16 +198,18 @@ def load(path: str | os.PathLike[str]) -> ModelIR:
     return loads(data, name)
 
 
-def _pieces(model: ModelIR) -> Iterator[str]:
+def _text_pieces(model: ModelIR) -> Iterator[str]:
+    """Yield the file's text a tree at a time. Refuse a model too large to be loaded again."""
     size = 0
-    for piece in chain([_heading(model)], _trees(model), ["\n]\n}\n"]):
+    for piece in chain([_header_text(model)], _tree_texts(model), ["\n]\n}\n"]):
         size += len(piece) if piece.isascii() else len(piece.encode())
         if size > MAX_FILE_BYTES:
             raise TreeccError(f"the model is {_TOO_LARGE}; train fewer or smaller trees")
         yield piece
 
 
-def _heading(model: ModelIR) -> str:
+def _header_text(model: ModelIR) -> str:
+    """Return the file's text up to the first tree."""
     fields = {
         "format": FORMAT,
         "id": content_id(model),
@@ -216,27 +222,28 @@ def _heading(model: ModelIR) -> str:
     return f'{{\n{_members(fields)},\n"features":[\n{features}\n],\n"trees":[\n'
 
 
-def _trees(model: ModelIR) -> Iterator[str]:
+def _tree_texts(model: ModelIR) -> Iterator[str]:
     is_large = sum(len(tree.arrays.feature) for tree in model.trees) > MAX_NODES_AS_RECORDS
     for number, tree in enumerate(model.trees):
         if is_large and fits_columns(tree.arrays):
             body = f'"columns":{{\n{_members(columns_of(tree.arrays))}\n}}'
         else:
-            nodes, edges = map(_lines, _records(tree))
+            nodes, edges = map(_lines, _node_and_edge_records(tree))
             body = f'"nodes":[\n{nodes}\n],"edges":[\n{edges}\n]'
         weight, slot = _lines([float(tree.weight)]), _lines([tree.score_index])
-        yield ",\n" * bool(number) + f'{{"weight":{weight},"slot":{slot},{body}}}'
+        separator = ",\n" if number else ""
+        yield f'{separator}{{"weight":{weight},"slot":{slot},{body}}}'
 
 
 def _members(fields: Mapping[str, object]) -> str:
-    """The inside of a JSON object, a member a line."""
+    """Return the inside of a JSON object, with one member on each line."""
     return ",\n".join(
         f'"{k}":{_lines([value])}' for k, value in fields.items() if value is not None
     )
 
 
 def _lines(items: Sequence[object]) -> str:
-    """The inside of a JSON array, an item a line."""
+    """Return the inside of a JSON array, with one item on each line."""
     try:
         lines = msgspec.json.Encoder().encode_lines(items).decode()
     except UnicodeEncodeError:
@@ -245,6 +252,7 @@ def _lines(items: Sequence[object]) -> str:
 
 
 def _escaped(item: object) -> str:
+    """Return an item as ASCII-only JSON, with null for any number that is not finite."""
     text = json.dumps(msgspec.to_builtins(item))
     return json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
 
@@ -255,15 +263,16 @@ def _decode(text: str) -> ModelRecord:
     return msgspec.json.decode(text, type=ModelRecord)
 
 
-class _Heading(msgspec.Struct):
+class _FormatOnly(msgspec.Struct):
     format: int | None = None
 
 
-def _diagnosis(text: str | bytes, error: Exception) -> str:
+def _why_unreadable(text: str | bytes, error: Exception) -> str:
+    """Return the end of a sentence that says why this text could not be loaded."""
     if isinstance(text, bytes) or not text[:4096].lstrip().startswith("{"):
         return "is not a treecc model; `treecc train` and `treecc import` write one"
     with suppress(ValueError, msgspec.MsgspecError, RecursionError):
-        version = msgspec.json.decode(text, type=_Heading).format
+        version = msgspec.json.decode(text, type=_FormatOnly).format
         if version is None:
             return "is not a treecc model; `treecc import` converts other libraries' models"
         if version > FORMAT:
@@ -272,7 +281,7 @@ def _diagnosis(text: str | bytes, error: Exception) -> str:
 
 
 def stored_value(value: Value) -> Value:
-    """`value` itself, or its text if a JSON number cannot hold it for every reader."""
+    """Return `value` itself, or its text if a JSON number cannot hold it for every reader."""
     if isinstance(value, str):
         return value
     exact = math.isfinite(value) if isinstance(value, float) else abs(value) <= EXACT_INTEGERS
@@ -297,7 +306,7 @@ def _output_record(output: Output) -> OutputRecord:
     return OutputRecord(**fields, label_type=output.label_type)
 
 
-def _records(tree: Tree) -> tuple[Sequence[object], Sequence[object]]:
+def _node_and_edge_records(tree: Tree) -> tuple[Sequence[object], Sequence[object]]:
     nodes, edges = [], []
     for node, branches in tree.adjacency():
         nodes.append(node)
@@ -309,10 +318,10 @@ def _records(tree: Tree) -> tuple[Sequence[object], Sequence[object]]:
     return nodes, edges
 
 
-def _model(record: ModelRecord) -> ModelIR:
-    """Validate and flatten. Empties `record.trees`, so that a large forest is not held twice."""
-    features = tuple(map(_feature, record.features))
-    output = _output(record.output)
+def _model_from(record: ModelRecord) -> ModelIR:
+    """Return the validated model. Empties `record.trees`, so that a forest is not held twice."""
+    features = tuple(map(_feature_from, record.features))
+    output = _output_from(record.output)
     origin = Origin.from_record(record.origin)
     header = ModelIR(features, output, (), origin, record.held_out, record.profile)
     check_header(header)
@@ -324,32 +333,34 @@ def _model(record: ModelRecord) -> ModelIR:
         with in_tree(len(trees)):
             if tree.columns is None:
                 adjacency = _adjacency(tree, types)
-                check_nodes(adjacency, header)
+                check_flattenable(adjacency, header)
                 arrays = flatten(adjacency, features)
             elif tree.nodes or tree.edges:
                 raise TreeccError("a tree has nodes and edges, or columns, but not both")
             else:
                 arrays = arrays_of(tree.columns, header)
+            check_tree(arrays, header)
         trees.append(FlatTree(arrays, features, tree.weight, tree.slot))
     model = replace(header, trees=tuple(trees))
     check_scores(model)
     return model
 
 
-def _feature(record: FeatureRecord) -> Feature:
+def _feature_from(record: FeatureRecord) -> Feature:
     categories = _typed(record.categories, record.value_type)
     reading = ParseOptions(**record_fields(record.reading)) if record.reading else ParseOptions()
     order = _typed(record.order, record.value_type)
     return Feature(record.name, record.kind, categories, reading, record.time_zone, order)
 
 
-def _output(record: OutputRecord) -> Output:
+def _output_from(record: OutputRecord) -> Output:
     fields = record_fields(record)
     fields["labels"] = _typed(record.labels, fields.pop("label_type"))
     return Output(**fields)
 
 
 def _adjacency(tree: TreeRecord, types: Mapping[str, ValueType]) -> list[tuple[Node, Branches]]:
+    """Return each node with its branches. `types` has the type of each feature's categories."""
     splits = {node.id: node.feature for node in tree.nodes if node.feature is not None}
     branches: dict[int, dict[int, ValueSet]] = {split: {} for split in splits}
     for edge in tree.edges:
@@ -370,6 +381,7 @@ def _adjacency(tree: TreeRecord, types: Mapping[str, ValueType]) -> list[tuple[N
 
 
 def _typed(stored: tuple[Value, ...], value_type: ValueType) -> tuple[Value, ...]:
+    """Return stored categories or labels as values of their declared type."""
     if value_type is ValueType.TEXT and set(map(type, stored)) <= {str}:
         return stored
     return tuple(_typed_value(value, value_type) for value in stored)

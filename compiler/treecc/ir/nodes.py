@@ -15,7 +15,7 @@ Count = Annotated[int, Meta(ge=0, le=EXACT_INTEGERS)]
 
 
 class Candidate(NamedTuple):
-    """A column that the trainer weighed at a node, with its best gain there."""
+    """A column that the trainer considered for a split, with its best gain at that node."""
 
     feature: str
     gain: float
@@ -37,7 +37,7 @@ class Node(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fie
     # The training values nearest to a single threshold: below <= threshold < above.
     gap: tuple[float, float] | None = None
     candidates: tuple[Candidate, ...] = ()
-    # A person's answer at a single tree's leaf: a label's position, or the number.
+    # The answer that a user set at a single tree's leaf: a label's position, or the number.
     override: int | float | None = None
 
     @property

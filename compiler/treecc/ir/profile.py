@@ -12,7 +12,7 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     range: tuple[float, float] | None = None  # its lowest and highest finite value, if ordered
     missing: Count = 0  # rows
-    # The splits of a single tree that those rows reach. Absent where that was not worked out.
+    # The ids of a single tree's splits that rows with a missing value reach. None if unknown.
     missing_at: tuple[Count, ...] | None = None
     position: Count | None = None  # among the table's columns, from 0
 
@@ -27,14 +27,17 @@ class SplitHistogram(Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
 
 class SplitMeasures(Struct, frozen=True, array_like=True):
+    """The textbook's other measures of a candidate split."""
+
     gain_ratio: float
     gini_index: float
 
 
 class Profile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Histograms are by node id, for a single tree's largest splits, from a sample of the rows."""
+    """A summary of the training table."""
 
     columns: dict[str, ColumnProfile]
+    # By node id, for a single tree's largest splits, from a sample of the rows.
     histograms: dict[int, SplitHistogram] = {}
     # By node id and then by column, for the candidates of a table small enough to check by hand.
     measures: dict[int, dict[str, SplitMeasures]] = {}

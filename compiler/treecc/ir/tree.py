@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 
     from treecc.ir.arrays import TreeArrays
 
-_NONE: Branches = {}
+_NO_BRANCHES: Branches = {}
 
 
 class Tree:
-    """A graph node holds its `Node` under "node", and an edge its `ValueSet` under "branch".
+    """One decision tree of a model.
 
+    In its graph, a node holds its `Node` under "node", and an edge its `ValueSet` under "branch".
     The tree adds `weight` times a leaf's value to every score, or only to that at `score_index`.
     """
 
@@ -36,7 +37,7 @@ class Tree:
 
     @cached_property
     def nodes(self) -> Mapping[int, Node]:
-        """By id, parents first."""
+        """The nodes by id, parents first."""
         return {node_id: held["node"] for node_id, held in self.graph.nodes(data=True)}
 
     @property
@@ -44,17 +45,18 @@ class Tree:
         return self.nodes[self.graph.graph["root"]]
 
     def branches(self, node: Node) -> Branches:
-        """The node's out-edges."""
+        """Return the values that go to each child of the node, by the child's id."""
         return self._out_edges[node.id]
 
     def children(self, node: Node) -> list[Node]:
         return [self.nodes[child] for child in self._out_edges[node.id]]
 
     def adjacency(self) -> Iterator[tuple[Node, Branches]]:
+        """Yield each node with its branches, parents first."""
         return zip(self.nodes.values(), self._out_edges.values(), strict=True)
 
     def preorder(self) -> Iterator[tuple[Node, int]]:
-        """Each node with its depth."""
+        """Yield each node with its depth, in depth-first order."""
         stack = [(self.root, 0)]
         while stack:
             node, depth = stack.pop()
@@ -62,7 +64,7 @@ class Tree:
             stack += [(child, depth + 1) for child in reversed(self.children(node))]
 
     def ancestors(self, nodes: Iterable[Node]) -> set[int]:
-        """The ids of the splits above any of `nodes`."""
+        """Return the ids of the splits above any of `nodes`."""
         found: set[int] = set()
         stack = [node.id for node in nodes]
         while stack:
@@ -72,11 +74,11 @@ class Tree:
         return found
 
     def bottom_up(self) -> list[Node]:
-        """Every child before its parent."""
+        """Return the nodes, every child before its parent."""
         return list(self.nodes.values())[::-1]
 
     def rewired(self, root: int, branches: Mapping[int, Branches]) -> Tree:
-        """The tree below `root`, in which some nodes have other `branches`."""
+        """Return the subtree at `root`, with the branches of some nodes replaced by `branches`."""
         if root == self.root.id and not branches:
             return self
         reached, stack = [], [root]
@@ -88,13 +90,14 @@ class Tree:
 
     @cached_property
     def arrays(self) -> TreeArrays:
+        """The same tree as flat arrays."""
         from treecc.ir.arrays import flatten  # here, so that importing treecc loads no numpy
 
         return flatten(self.adjacency(), self.features)
 
     @cached_property
     def leaves_below(self) -> Mapping[int, int]:
-        """By node id; 1 for a leaf."""
+        """The number of leaves in each node's subtree, by the node's id."""
         counts: dict[int, int] = {}
         for node_id, children in reversed(self._out_edges.items()):
             counts[node_id] = sum(map(counts.__getitem__, children)) or 1
@@ -120,12 +123,15 @@ class Tree:
     def _out_edges(self) -> dict[int, Branches]:
         # Read once, since the graph makes its views anew at each look-up.
         return {
-            node_id: {child: edge["branch"] for child, edge in edges.items()} if edges else _NONE
+            node_id: {child: edge["branch"] for child, edge in edges.items()}
+            if edges
+            else _NO_BRANCHES
             for node_id, edges in self.graph.adjacency()
         }
 
 
 def graph_of(adjacency: Adjacency) -> nx.DiGraph[int]:
+    """Return the frozen networkx graph of these nodes and branches."""
     import networkx as nx
 
     listed = list(adjacency)

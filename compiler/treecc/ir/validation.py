@@ -1,24 +1,32 @@
-"""Checks that a model keeps every promise that the IR makes to its readers."""
+"""Checks that a model is well formed.
+
+A function named `check_...` raises a TreeccError. One named `..._fault` returns what is wrong in
+words, or None.
+"""
 
 from __future__ import annotations
 
 import math
 import re
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from treecc.errors import TreeccError
+from treecc.ir.arrays import NO_NODE, TreeArrays
 from treecc.ir.features import Feature, Kind
 from treecc.ir.model import Combine, Link, ModelIR, Output
-from treecc.ir.nodes import Adjacency, Node
+from treecc.ir.nodes import Node
 from treecc.ir.parsing import datetime_at
 from treecc.ir.profile import Profile
 from treecc.ir.tree import Tree
-from treecc.ir.valueset import Branches, ValueSet, thresholds
+from treecc.ir.valueset import Branches, ValueSet
 
 
 def validate(model: ModelIR) -> None:
@@ -26,12 +34,14 @@ def validate(model: ModelIR) -> None:
     check_header(model)
     for number, tree in enumerate(model.trees):
         with in_tree(number):
-            check_nodes(tree.adjacency(), model)
+            check_flattenable(list(tree.adjacency()), model)
+            check_tree(tree.arrays, model)
     check_scores(model)
 
 
 @contextmanager
 def in_tree(number: int) -> Iterator[None]:
+    """Put the tree's number before the message of any fault that the block finds."""
     try:
         yield
     except TreeccError as error:
@@ -39,7 +49,7 @@ def in_tree(number: int) -> Iterator[None]:
 
 
 def check_header(model: ModelIR) -> None:
-    """The features and the output."""
+    """Check everything but the trees: the features, the output, the estimate and the profile."""
     for feature in model.features:
         if fault := _feature_fault(feature):
             raise TreeccError(f"feature {feature.name!r}: {fault}")
@@ -54,38 +64,19 @@ def check_header(model: ModelIR) -> None:
         raise TreeccError(f"profile: {fault}")
 
 
-def check_nodes(adjacency: Adjacency, model: ModelIR) -> None:
-    """One tree's shape, the routes of its splits and its statistics, given the model's header."""
-    listed = list(adjacency)
-    _check_shape(listed)
-    for node, branches in listed:
-        if (branches or node.feature is not None) and (fault := _fault(node, branches, model)):
-            raise TreeccError(f"node {node.id}: {fault}")
-    nodes = [node for node, _ in listed]
-    _check_statistics(nodes, model)
-    labels = range(len(model.output.labels))
-    for node in nodes:
-        if node.override is not None and not (
-            node.is_leaf and (node.override in labels if labels else abs(node.override) < 1e308)
-        ):
-            raise TreeccError(f"node {node.id}: an override is a leaf's label or number")
-    if len(widths := {len(node.value) for node in nodes}) > 1:
-        raise TreeccError(f"every node's value must hold {max(widths)} number(s)")
-
-
 def check_scores(model: ModelIR) -> None:
-    """That the trees' values fit the output, and that no sum of them can overflow."""
+    """Check that the trees' values fit the output, and that no sum of them can overflow."""
     if not model.trees:
         raise TreeccError("there is no tree")
-    reach = max(map(abs, model.output.base_scores), default=0.0)
+    largest_sum = max(map(abs, model.output.base_scores), default=0.0)
     for number, tree in enumerate(model.trees):
         with in_tree(number):
-            reach += _largest_value(tree, model.output) * abs(tree.weight)
+            largest_sum += _largest_value(tree, model.output) * abs(tree.weight)
     if not model.is_single_tree and any(tree.arrays.override is not None for tree in model.trees):
         raise TreeccError("only a single tree can have overrides")
     largest = sys.float_info.max
     limit = math.log(largest) if model.output.link in (Link.EXP, Link.EXPM1) else largest
-    if not (math.isfinite(model.divisor) and reach / model.divisor <= limit):
+    if not (math.isfinite(model.divisor) and largest_sum / model.divisor <= limit):
         raise TreeccError("the scores can overflow")
 
 
@@ -146,19 +137,17 @@ def _decision_fault(output: Output) -> str | None:
         return "every cost must be above 0"
     if not all(0 <= cutoff <= 1 for cutoff in output.cutoffs if cutoff is not None):
         return "a cut-off must be from 0 to 1"
-    return (
-        "one label must have no cut-off" if output.cutoffs and None not in output.cutoffs else None
-    )
+    if output.cutoffs and None not in output.cutoffs:
+        return "one label must have no cut-off"
+    return None
 
 
 def _profile_fault(profile: Profile, model: ModelIR) -> str | None:
     for name, column in profile.columns.items():
         if name not in model.feature_named:
             return f"there is no feature {name!r}"
-        try:
-            for end in column.range or () if model.feature_named[name].time_unit else ():
-                datetime_at(model.feature_named[name], end)
-        except OverflowError:
+        feature = model.feature_named[name]
+        if feature.time_unit and not _are_in_calendar(feature, column.range or ()):
             return f"the range of {name!r} is outside the calendar"
     for histogram in profile.histograms.values():
         n_bins = len(histogram.counts)
@@ -171,7 +160,18 @@ def _profile_fault(profile: Profile, model: ModelIR) -> str | None:
     return None
 
 
+def _are_in_calendar(feature: Feature, times: Iterable[float]) -> bool:
+    """Return whether these values of a date or timestamp lie in the years 1 to 9999."""
+    try:
+        for time in times:
+            datetime_at(feature, time)
+    except OverflowError:
+        return False
+    return True
+
+
 def _values_fault(values: Sequence[Any], what: str) -> str | None:
+    """Return what is wrong unless categories or labels are of one type, sorted and distinct."""
     types = set(map(type, values))
     if len(types) > 1 or not types <= {str, int, float, bool}:
         return f"the {what} must all be text, integers, floats or booleans"
@@ -183,11 +183,13 @@ def _values_fault(values: Sequence[Any], what: str) -> str | None:
 
 
 def _largest_value(tree: Tree, output: Output) -> float:
+    """Check that a tree's weight and values fit the output, and return its largest magnitude."""
     if not math.isfinite(tree.weight) or (output.combine is Combine.MEAN and tree.weight <= 0):
         raise TreeccError("the weight must be finite, and above zero in a mean")
     if tree.score_index is not None and not 0 <= tree.score_index < output.n_scores:
         raise TreeccError(f"the slot must be below {output.n_scores}")
-    width, values = output.n_scores if tree.score_index is None else 1, tree.arrays.value
+    width = output.n_scores if tree.score_index is None else 1
+    values = tree.arrays.value
     if values.shape[1] != width:
         raise TreeccError(f"every node's value must hold {width} number(s)")
     if not math.isfinite(largest := float(abs(values).max())):
@@ -195,48 +197,52 @@ def _largest_value(tree: Tree, output: Output) -> float:
     return largest
 
 
-def _check_shape(listed: Sequence[tuple[Node, Branches]]) -> None:
-    if not listed:
-        raise TreeccError("there is no node")
-    if len({node.id for node, _ in listed}) < len(listed):
-        raise TreeccError("two nodes have the same id")
-    awaited = {listed[0][0].id}
-    for node, branches in listed:
-        if node.id not in awaited:
-            raise TreeccError(f"node {node.id} does not come after a parent")
-        awaited.remove(node.id)
+def check_flattenable(adjacency: Sequence[tuple[Node, Branches]], model: ModelIR) -> None:
+    """Check that nodes and branches say nothing that the flat arrays could not hold.
+
+    This is the syntax of a tree. Its structure is checked on the arrays, by `check_tree`.
+    """
+    nodes = [node for node, _ in adjacency]
+    ids = {node.id for node in nodes}
+    check_node_count(len(nodes), n_distinct_ids=len(ids))
+    widths = {len(node.value) for node in nodes}
+    if len(widths) > 1:
+        raise TreeccError(f"every node's value must hold {max(widths)} number(s)")
+    for node, branches in adjacency:
+        if node.counts is not None and len(node.counts) != len(model.output.labels):
+            raise TreeccError("a node's counts must hold one number for each label")
+        for candidate in node.candidates:
+            if candidate.feature not in model.feature_named:
+                raise TreeccError("a candidate names no feature")
         for child in branches:
-            if child in awaited:
-                raise TreeccError(f"two edges lead to node {child}")
-            awaited.add(child)
-    if awaited:
-        raise TreeccError(f"an edge leads to node {min(awaited)}, which does not follow it")
+            if child not in ids:
+                raise TreeccError(f"an edge leads to node {child}, which does not exist")
+        if (branches or not node.is_leaf) and (fault := _split_fault(node, branches, model)):
+            raise TreeccError(f"node {node.id}: {fault}")
 
 
-def _fault(node: Node, branches: Branches, model: ModelIR) -> str | None:
+def check_node_count(n_nodes: int, n_distinct_ids: int) -> None:
+    """Check that a tree has a node, and that each node has an id of its own."""
+    if not n_nodes:
+        raise TreeccError("there is no node")
+    if n_distinct_ids < n_nodes:
+        raise TreeccError("two nodes have the same id")
+
+
+def _split_fault(node: Node, branches: Branches, model: ModelIR) -> str | None:
+    """Return what is wrong unless every value of the split's column takes exactly one branch."""
     if node.feature is None:
         return "a leaf has no branches"
     if node.feature not in model.feature_named:
         return f"there is no feature {node.feature!r}"
     feature, sets = model.feature_named[node.feature], branches.values()
-    if len(sets) < 2:
-        return "a split needs two branches"
     if [values.missing for values in sets].count(True) != 1:
         return "exactly one branch must take missing values"
     if not feature.is_ordered and [values.unseen for values in sets].count(True) != 1:
         return "exactly one branch must take unseen values"
     if not all(sets):
         return "no value takes one of the branches"
-    if fault := _interval_fault(sets) if feature.is_ordered else _category_fault(sets, feature):
-        return fault
-    if (gap := node.gap) and not any(gap[0] <= cut < gap[1] for cut in thresholds(branches)):
-        return "the gap must lie around a threshold"
-    try:
-        for threshold in thresholds(branches) if feature.time_unit else ():
-            datetime_at(feature, threshold)
-    except OverflowError:
-        return "a threshold is outside the calendar"
-    return None
+    return _interval_fault(sets) if feature.is_ordered else _category_fault(sets, feature)
 
 
 def _interval_fault(sets: Collection[ValueSet]) -> str | None:
@@ -268,22 +274,91 @@ def _category_fault(sets: Collection[ValueSet], feature: Feature) -> str | None:
     return None
 
 
-def _check_statistics(nodes: Sequence[Node], model: ModelIR) -> None:
-    counts = [node.counts for node in nodes if node.counts is not None]
-    if not set(map(len, counts)) <= {len(model.output.labels)}:
-        raise TreeccError("a node's counts must hold one number for each label")
-    amounts = [*chain.from_iterable(counts), *(node.rows for node in nodes if node.rows)]
-    if min(amounts, default=0) < 0:
-        raise TreeccError("rows and counts cannot be negative")
-    candidates = [candidate for node in nodes for candidate in node.candidates]
-    if not {candidate.feature for candidate in candidates} <= model.feature_named.keys():
-        raise TreeccError("a candidate names no feature")
-    measures = chain(
-        amounts,
-        (node.gain for node in nodes),
-        (node.impurity for node in nodes),
-        chain.from_iterable(node.gap for node in nodes if node.gap),
-        chain.from_iterable(candidate[1:] for candidate in candidates),
+def check_tree(arrays: TreeArrays, model: ModelIR) -> None:
+    """Check one tree's routes, shape and statistics, given the model's features and output."""
+    if arrays.feature.max() >= len(model.features):
+        raise TreeccError(f"there is no feature number {arrays.feature.max()}")
+    _check_routes(arrays, model)
+    _check_shape(arrays)
+    _check_statistics(arrays, model)
+
+
+def _refuse(arrays: TreeArrays, entries: NDArray[Any], fault: str) -> None:
+    """Raise an error that names the first of `entries`, which is a mask or a list of indexes."""
+    faulty = arrays.node_ids()[entries]
+    if len(faulty):
+        raise TreeccError(f"node {faulty[0]}: {fault}")
+
+
+def _check_routes(arrays: TreeArrays, model: ModelIR) -> None:
+    """Check that each split's threshold or categories fit its feature."""
+    threshold, codes, owners = arrays.threshold, arrays.route_code, arrays.route_entries()
+    # A leaf's feature is -1, which picks the extra last item of these two lists.
+    is_ordered = np.array([*(feature.is_ordered for feature in model.features), False])
+    n_categories = np.array([*(len(feature.categories) for feature in model.features), 0])
+    has_threshold = ~np.isnan(threshold) | (arrays.low != NO_NODE)
+    is_misplaced = has_threshold & ~is_ordered[arrays.feature]
+    _refuse(arrays, is_misplaced, "a categorical split has no threshold")
+    is_unreached = (threshold == np.inf) & (arrays.high != arrays.missing)
+    _refuse(arrays, is_unreached, "no value takes one of the branches")
+    is_unknown = (codes < 0) | (codes >= n_categories[arrays.feature[owners]])
+    _refuse(arrays, owners[is_unknown], "a route's code is no category of the feature")
+    is_unsorted = (owners[1:] == owners[:-1]) & (codes[1:] <= codes[:-1])
+    _refuse(arrays, owners[1:][is_unsorted], "the routes' codes must be sorted and distinct")
+    for position, feature in enumerate(model.features):
+        if feature.time_unit:
+            dates = threshold[(arrays.feature == position) & (threshold < np.inf)]
+            if len(dates) and not _are_in_calendar(feature, (dates.min(), dates.max())):
+                raise TreeccError("a threshold is outside the calendar")
+
+
+def _check_shape(arrays: TreeArrays) -> None:
+    """Check that the nodes make one tree, parents first, in which each split has two branches."""
+    n_entries, ids = len(arrays.feature), arrays.node_ids()
+    splits = np.flatnonzero(arrays.feature != NO_NODE)
+    cuts = np.flatnonzero(~np.isnan(arrays.threshold))
+    parents = np.concatenate([cuts, splits, splits, arrays.route_entries()])
+    children = np.concatenate(
+        [arrays.low[cuts], arrays.high[splits], arrays.missing[splits], arrays.route_child]
     )
-    if not all(map(math.isfinite, filter(None, measures))):
-        raise TreeccError("every statistic must be finite")
+    is_out_of_order = (children <= parents) | (children >= n_entries)
+    _refuse(arrays, parents[is_out_of_order], "its children must follow it")
+    parent_of = arrays.parents()
+    _refuse(arrays, children[ids[parent_of[children]] != ids[parents]], "two splits lead to it")
+    orphans = np.flatnonzero(parent_of == np.arange(n_entries))[1:]
+    _refuse(arrays, orphans, "no split leads to it")
+    # A split with several thresholds has several entries, and its branches are counted together.
+    starts_node = arrays.starts_node()
+    node_numbers = starts_node.cumsum() - 1
+    n_branches = np.bincount(node_numbers[parent_of[starts_node][1:]], minlength=n_entries)
+    _refuse(arrays, splits[n_branches[node_numbers[splits]] < 2], "a split needs two branches")
+    _refuse(arrays, cuts[arrays.low[cuts] == arrays.high[cuts]], "a threshold needs two branches")
+
+
+def _check_statistics(arrays: TreeArrays, model: ModelIR) -> None:
+    """Check the nodes' optional fields, in which NaN means that a node has none."""
+    for statistic in (arrays.counts, arrays.gain, arrays.impurity):
+        if statistic is not None and np.isinf(statistic).any():
+            raise TreeccError("every statistic must be finite")
+    if arrays.counts is not None:
+        is_absent = np.isnan(arrays.counts)
+        is_wrong = (arrays.counts < 0) | (is_absent != is_absent[:, :1])
+        _refuse(arrays, is_wrong.any(axis=1), "counts cannot be negative or incomplete")
+    if arrays.gap is not None:
+        below, above = arrays.gap.T
+        ids = arrays.node_ids()
+        # At a split with several thresholds, the gap lies around just one of them.
+        is_around = (below <= arrays.threshold) & (arrays.threshold < above)
+        is_wrong = np.isfinite(below) & np.isfinite(above) & ~is_around
+        if is_wrong.any():
+            is_wrong &= ~np.isin(ids, ids[is_around])
+        _refuse(arrays, is_wrong, "the gap must lie around a threshold")
+    if arrays.candidates is not None:
+        columns = arrays.candidates["feature"]
+        if ((columns < 0) | (columns >= len(model.features))).any():
+            raise TreeccError("a candidate names no feature")
+    if arrays.override is not None:
+        answers, labels = arrays.override, model.output.labels
+        is_answer = np.isin(answers, range(len(labels))) if labels else abs(answers) < 1e308
+        is_valid = np.isnan(answers) | (is_answer & (arrays.feature == NO_NODE))
+        _refuse(arrays, ~is_valid, "an override is a leaf's label or number")

@@ -33,18 +33,19 @@ class ValueSet(Struct, frozen=True, gc=False):
 
     @staticmethod
     def everything(feature: Feature) -> ValueSet:
+        """Return every value that a column can hold, missing and unseen ones included."""
         return ValueSet().complement(feature)
 
     @staticmethod
     def known(feature: Feature) -> ValueSet:
-        """Every value that is neither missing nor unseen."""
+        """Return every value that is neither missing nor unseen."""
         return ValueSet((), EVERY_NUMBER) if feature.is_ordered else ValueSet(feature.categories)
 
     def __bool__(self) -> bool:
         return bool(self.intervals or self.categories or self.missing or self.unseen)
 
     def __contains__(self, value: Value | None) -> bool:
-        """`value` is a parsed cell, with None for missing."""
+        """Return whether a parsed cell is in the set. None is a missing value."""
         if value is None:
             return self.missing
         if self.intervals:
@@ -53,6 +54,7 @@ class ValueSet(Struct, frozen=True, gc=False):
         return value not in self.excluded if self.unseen else value in self.categories
 
     def __and__(self, other: ValueSet) -> ValueSet:
+        """Return the values that are in both sets."""
         missing = self.missing and other.missing
         if self.intervals:
             overlaps = [
@@ -71,6 +73,7 @@ class ValueSet(Struct, frozen=True, gc=False):
         return ValueSet(longer.among(shorter.categories), (), missing)
 
     def union(self, *others: ValueSet) -> ValueSet:
+        """Return the values that are in this set or in any of the others."""
         if not others:
             return self
         sets = (self, *others)
@@ -85,6 +88,7 @@ class ValueSet(Struct, frozen=True, gc=False):
         )
 
     def complement(self, feature: Feature) -> ValueSet:
+        """Return the values of `feature` that are not in the set."""
         if feature.is_ordered:
             bounded = [(math.nan, -math.inf), *self.intervals, (math.inf, math.nan)]
             gaps = ((low, high) for (_, low), (high, _) in pairwise(bounded) if low < high)
@@ -94,11 +98,16 @@ class ValueSet(Struct, frozen=True, gc=False):
         return ValueSet((), (), not self.missing, True, frozenset(self.categories))
 
     def among(self, categories: Iterable[Value]) -> tuple[Value, ...]:
-        """Those of a feature's `categories` that are in the set."""
+        """Return those of a feature's `categories` that are in the set."""
         if self.unseen:
             return tuple([category for category in categories if category not in self.excluded])
         own = self.categories
-        return tuple([c for c in categories if own[(at := bisect_left(own, c)) : at + 1] == (c,)])
+        found = []
+        for category in categories:
+            position = bisect_left(own, category)
+            if position < len(own) and own[position] == category:
+                found.append(category)
+        return tuple(found)
 
 
 Branches = Mapping[int, ValueSet]
@@ -110,7 +119,7 @@ one has `unseen`. A branch may have those flags alone.
 
 
 def partition(branches: Branches) -> Branches:
-    """Make the branch for unseen values exclude exactly what its siblings list."""
+    """Return the branches, with the one for unseen values excluding what its siblings list."""
     for child, values in branches.items():
         if values.unseen:
             siblings = (other.categories for other in branches.values() if other is not values)
@@ -119,16 +128,16 @@ def partition(branches: Branches) -> Branches:
 
 
 def thresholds(branches: Branches) -> list[float]:
-    """Where a split cuts the number line, ascending."""
+    """Return the thresholds of a split, ascending."""
     return sorted(high for values in branches.values() for _, high in values.intervals)[:-1]
 
 
 def joined(intervals: Iterable[Interval]) -> tuple[Interval, ...]:
-    """The same numbers in the fewest intervals."""
-    fewest: list[Interval] = []
+    """Return the intervals sorted, with those that touch or overlap merged."""
+    merged: list[Interval] = []
     for low, high in sorted(intervals):
-        if fewest and low <= fewest[-1][1]:
-            low, top = fewest.pop()
+        if merged and low <= merged[-1][1]:
+            low, top = merged.pop()
             high = max(high, top)
-        fewest.append((low, high))
-    return tuple(fewest)
+        merged.append((low, high))
+    return tuple(merged)
