@@ -15,18 +15,20 @@ SOURCES = {
     "__init__.py": "",
     "constants.py": "STEP = 1\n",
     "pair.py": "from typing import NamedTuple\nclass Pair(NamedTuple):\n    a: int\n    b: int\n",
-    "helper.py": "from treecc.jit import jitable\n@jitable\ndef scaled(x):\n    return 10 * x\n",
+    "helper.py": (
+        "from treecc._support.jit import jitable\n@jitable\ndef scaled(x):\n    return 10 * x\n"
+    ),
     "kernel.py": (
         "from __future__ import annotations\n"
         "from toy.constants import STEP\nfrom toy.helper import scaled\nfrom toy.pair import Pair\n"
-        "from treecc.jit import Kernel\n"
+        "from treecc._support.jit import Kernel\n"
         "@Kernel\ndef answer(pair: Pair):\n    return scaled(pair.a) + STEP\n"
     ),
 }
 SCRIPT = """
 import gc, numba
 from toy.kernel import Pair, answer
-from treecc.jit import expect_work
+from treecc._support.jit import expect_work
 before = numba.config.CACHE_DIR, gc.isenabled()
 expect_work(10**9)
 print(answer(Pair(2, 3)))
@@ -98,7 +100,7 @@ def test_uncompiled_kernels_give_the_same_bytes(monkeypatch, algorithm, classes)
 @pytest.mark.parametrize(("steps", "is_loaded"), [(10, False), (10**9, True)])
 def test_numba_is_preloaded_for_a_large_job_only(steps, is_loaded):
     script = (
-        f"import sys, threading; from treecc import jit; jit.preload({steps})\n"
+        f"import sys, threading; from treecc._support import jit; jit.preload({steps})\n"
         "for thread in threading.enumerate()[1:]: thread.join()\n"
         "print('numba.cpython.unicode' in sys.modules)\n"  # which only a first kernel imports
     )

@@ -242,7 +242,7 @@ def test_null_where_the_model_answers_is_reported_by_column(shop):
     outcome = shop.verify(sql="CASE WHEN x LIKE '%-%' THEN 'no' END")
     assert outcome.exit_code == 1
     assert "gives no answer on 2 of 5 rows, where the model does" in outcome.stdout
-    assert "column 'x': no answer on 2 rows, such as '20240101'" in outcome.stdout
+    assert "'x': '20240101'" in outcome.stdout
 
 
 def test_an_unreadable_cell_must_be_refused_only_where_the_answer_hinges_on_it(shop):

@@ -1,4 +1,4 @@
-"""The right answers for a sample, and comparing an artifact's answers with them.
+"""Works out the right answers for a sample of rows, and compares an artifact's answers with them.
 
 The interpreter reads every cell and adds up the scores. Rows descend each tree's arrays together,
 by code that shares nothing with the artifacts or with `model.predict`.
@@ -6,7 +6,6 @@ by code that shares nothing with the artifacts or with `model.predict`.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -20,15 +19,22 @@ from treecc.ir.arrays import NO_NODE, TreeArrays, concatenate
 from treecc.ir.interpreter import Answer, combined_scores
 from treecc.lowering.passes import optimise
 from treecc.tables.grammar import other_date_format
-from treecc.verification.report import MAX_SHOWN, Check, Mismatch, Refused, Unknown
+from treecc.verification.report import MAX_SHOWN, Check, Mismatch, Unknown
 from treecc.verification.samples import UNREADABLE, Sample, parsed
 
 _PATHS_AT_ONCE = 100_000  # rows times trees
-_RELATIVE = 1e-9
-_ABSOLUTE = 1e-300  # an engine may give 0 for a probability too small for its EXP
+_RELATIVE_TOLERANCE = 1e-9
+# An engine may give 0 for a probability that is too small for its EXP.
+_ABSOLUTE_TOLERANCE = 1e-300
 
-_Fault = tuple[str, NDArray[np.bool_], NDArray[Any], Sequence[object]]
-"""A part of the answers: its name, the rows where it is wrong, what is right, what was found."""
+
+class _ComparedPart(NamedTuple):
+    """The predictions, probabilities or leaves of some rows, beside the right ones."""
+
+    name: str
+    expected: NDArray[Any]
+    found: Sequence[object]
+    is_wrong: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -53,18 +59,22 @@ class Answers(NamedTuple):
 
     @staticmethod
     def of(output: Output, rows: Iterable[Answer | Refusal]) -> Answers:
+        """Return the answers of single rows, gathered by part."""
         listed = [(row, (), ()) if isinstance(row, Refusal) else row for row in rows]
         predictions, probabilities, leaves = ([row[part] for row in listed] for part in range(3))
         return Answers(predictions, probabilities if output.is_classifier else None, leaves)
 
     def take(self, rows: slice | NDArray[np.intp]) -> Answers:
+        """Return the answers of some of the rows."""
         return Answers._make(None if part is None else part[rows] for part in self)
 
 
 class Reference(NamedTuple):
+    """A sample of rows with the model's own answers."""
+
     sample: Sample
     answers: Answers  # as arrays
-    refused: NDArray[np.bool_]  # by a strict artifact
+    refused: NDArray[np.bool_]  # the rows that a strict artifact must refuse
     unreadable: NDArray[np.bool_]  # the rows with a cell that the model cannot read
     columns: Mapping[str, _ParsedColumn]
 
@@ -74,12 +84,14 @@ class Trial(NamedTuple):
 
     positions: NDArray[np.intp]
     answers: Answers
-    storage: str = ""
+    storage: str = ""  # how the engine held the rows, where there is more than one way
 
 
 class _ParsedColumn(NamedTuple):
+    """A sample's column as the interpreter reads it."""
+
     feature: Feature
-    codes: NDArray[Any]
+    codes: NDArray[Any]  # by row: a position in `values`
     values: list[Value | None]  # by code, as the interpreter reads them
     numbers: NDArray[np.float64]  # by row: the number or the category's code, and NaN if missing
     unknown: NDArray[np.bool_]  # by row: missing, unreadable, or unseen in training
@@ -87,7 +99,8 @@ class _ParsedColumn(NamedTuple):
 
 
 def reference_for(model: ModelIR, sample: Sample) -> Reference:
-    columns = {feature.name: _read(feature, sample) for feature in model.tested_features}
+    """Return the model's answers for a sample."""
+    columns = {feature.name: _parse_column(feature, sample) for feature in model.tested_features}
     unknown = {name: column.unknown for name, column in columns.items()}
     entries, refused = _descend(model, columns, np.arange(sample.count), unknown)
     unreadable = np.zeros(sample.count, np.bool_)
@@ -96,26 +109,28 @@ def reference_for(model: ModelIR, sample: Sample) -> Reference:
     return Reference(sample, _answers_at(model, entries), refused, unreadable, columns)
 
 
-def _hinging(model: ModelIR, reference: Reference, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Marks those of `rows` whose answer depends on a cell that the model cannot read."""
+def _needs_unreadable_cell(
+    model: ModelIR, reference: Reference, rows: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """Return a mask of the sample: those of `rows` whose answer depends on an unreadable cell."""
     unreadable = {name: column.unreadable for name, column in reference.columns.items()}
 
-    def meeting(tested: ModelIR) -> NDArray[np.intp]:
+    def rows_testing_one(tested: ModelIR) -> NDArray[np.intp]:
         return rows[_descend(tested, reference.columns, rows, unreadable)[1]]
 
-    hinges = np.zeros(reference.sample.count, np.bool_)
-    if len(rows) and len(meeting(model)):
+    depends = np.zeros(reference.sample.count, np.bool_)
+    if len(rows) and len(rows_testing_one(model)):
         # An artifact need not read a cell for a test that changes no answer.
-        hinges[meeting(optimise(model, preserve="labels"))] = True
-    return hinges
+        depends[rows_testing_one(optimise(model, preserve="labels"))] = True
+    return depends
 
 
 def _answers_at(model: ModelIR, entries: NDArray[np.intp]) -> Answers:
-    """`entries` is (trees, rows)."""
+    """Return the answers of rows, given the leaves that they reach as an array (trees, rows)."""
     trees, output = model.trees, model.output
     leaves = np.array([t.arrays.node_ids()[at] for t, at in zip(trees, entries, strict=True)])
     groups = np.arange(entries.shape[1])
-    if len(trees) == 1:  # its rows share few leaves
+    if len(trees) == 1:  # many rows share each leaf, so each answer is worked out once
         distinct, groups = np.unique(entries[0], return_inverse=True)
         entries = distinct[None]
     values = (tree.arrays.value[at].T for tree, at in zip(trees, entries, strict=True))
@@ -144,12 +159,13 @@ def count_unknown(totals: dict[str, Unknown], reference: Reference) -> None:
         total.unknown += int(sample.repeats[unknown].sum())
 
 
-def _read(feature: Feature, sample: Sample) -> _ParsedColumn:
+def _parse_column(feature: Feature, sample: Sample) -> _ParsedColumn:
+    """Return a feature's column of the sample, with each distinct cell parsed once."""
     codes, cells, _ = sample.columns[feature.name]
     values = [*(parsed(feature, cell) for cell in cells), None]
     texts = [str(c).strip(" ") for c, v in zip(cells, values, strict=False) if v is UNREADABLE]
     is_given = sample.numbers is not None
-    # As `predict` does, which reads dates in a format of the table's own if it is unambiguous.
+    # Like `predict`, accept the user's dates in another format if that format is unambiguous.
     if is_given and texts and feature.time_unit and (form := other_date_format(feature, texts)):
         refitted = replace(feature, parsing=replace(feature.parsing, date_format=form))
         values = [
@@ -172,7 +188,11 @@ def _descend(
     rows: NDArray[np.intp],
     flagged: Mapping[str, NDArray[np.bool_]],
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """By tree and row, the leaf's entry. By row, whether some split meets a `flagged` cell."""
+    """Send rows down every tree.
+
+    Returns the leaves reached as an array (trees, rows), and for each row whether a split on its
+    way tested a cell that is `flagged`.
+    """
     entries, met = np.zeros((len(model.trees), len(rows)), np.intp), np.zeros(len(rows), np.bool_)
     if not (columns and len(rows)):
         return entries, met
@@ -183,10 +203,13 @@ def _descend(
     n_trees = max(1, _PATHS_AT_ONCE // len(rows))
     for first in range(0, len(model.trees), n_trees):
         arrays = concatenate([tree.arrays for tree in model.trees[first : first + n_trees]])
-        roots, step = np.array(arrays.roots, np.intp), _stepper(arrays)
+        roots, step = np.array(arrays.roots, np.intp), _child_finder(arrays)
         reached = roots.repeat(len(rows))
         going = np.arange(len(reached))
-        while len(going := going[arrays.feature[reached[going]] != NO_NODE]):
+        while True:
+            going = going[arrays.feature[reached[going]] != NO_NODE]
+            if not len(going):
+                break
             at, row = reached[going], going % len(rows)
             cells = inputs[arrays.feature[at]], row
             met[row[flags[cells]]] = True
@@ -195,8 +218,11 @@ def _descend(
     return entries, met
 
 
-def _stepper(arrays: TreeArrays) -> Callable[[NDArray[np.intp], NDArray[np.float64]], NDArray[Any]]:
-    """From splits, and a number or a code for each, to children."""
+def _child_finder(
+    arrays: TreeArrays,
+) -> Callable[[NDArray[np.intp], NDArray[np.float64]], NDArray[Any]]:
+    """Return a function that takes splits, and a number or code for each, to their children."""
+    # A route is looked up by one key, which holds both its split and its category's code.
     routes = pd.Index(arrays.route_entries() << 32 | arrays.route_code)
 
     def step(at: NDArray[np.intp], x: NDArray[np.float64]) -> NDArray[Any]:
@@ -217,101 +243,77 @@ def compare(
 ) -> None:
     """Add to `check` how many rows the trials ran on, and those that they got wrong.
 
-    A row with an unreadable cell may be refused, and must be if its answer hinges on that cell.
+    A row with an unreadable cell may be refused, and must be if its answer depends on that cell.
     """
-    sample, output = reference.sample, model.output
+    sample = reference.sample
     ran, differing, both_refuse = np.zeros((3, sample.count), np.bool_)
     for positions, answers, storage in trials:
-        ran[positions] = True
-        first = next(part for part in answers if part is not None)
-        refused = np.array([type(answer) is Refusal for answer in first], np.bool_)
+        first_part = next(part for part in answers if part is not None)
+        refused = np.array([type(answer) is Refusal for answer in first_part], np.bool_)
         unreadable = reference.unreadable[positions]
-        hinges = _hinging(model, reference, positions[unreadable & ~refused])[positions]
-        to_refuse = reference.refused[positions] & strict | hinges | unreadable & refused
+        answered_anyway = positions[unreadable & ~refused]
+        needs_unreadable = _needs_unreadable_cell(model, reference, answered_anyway)[positions]
+        should_refuse = needs_unreadable | (unreadable & refused)
+        if strict:
+            should_refuse |= reference.refused[positions]
+        ran[positions] = True
         both_refuse[positions[unreadable & refused]] = True
-        unanswered = refused & ~to_refuse
-        _blame(check, reference, positions[unanswered & ~differing[positions]], positions[~refused])
-        wanted = reference.answers.take(positions)
-        for what, wrong, right, found in _faults(output, wanted, to_refuse, answers, refused):
-            new = np.flatnonzero(wrong & ~differing[positions])
-            differing[positions[new]] = True
-            for at in new[: MAX_SHOWN - len(check.mismatches)].tolist():
+        check.unanswered += int((refused & ~should_refuse & ~differing[positions]).sum())
+        right = reference.answers.take(positions)
+        for part in _compare_parts(model.output, right, should_refuse, answers, refused):
+            newly_wrong = np.flatnonzero(part.is_wrong & ~differing[positions])
+            differing[positions[newly_wrong]] = True
+            for at in newly_wrong[: MAX_SHOWN - len(check.mismatches)].tolist():
+                expected = part.expected[at : at + 1].tolist()[0]
+                if should_refuse[at]:
+                    expected = Refusal("a cell is unreadable" if needs_unreadable[at] else "strict")
                 number = None if sample.numbers is None else int(sample.numbers[positions[at]])
-                refusal = Refusal("a cell is unreadable" if hinges[at] else "strict")
-                due = refusal if to_refuse[at] else right[at : at + 1].tolist()[0]
                 row = sample.row(positions[at])
-                check.mismatches.append(Mismatch(number, row, what, due, found[at], storage))
+                check.mismatches.append(
+                    Mismatch(number, row, part.name, expected, part.found[at], storage)
+                )
     check.rows += int(ran.sum())
     check.differing += int(differing.sum())
     check.both_refuse += int(both_refuse.sum())
 
 
-def _blame(
-    check: Check, reference: Reference, refused: NDArray[np.intp], answered: NDArray[np.intp]
-) -> None:
-    """A NULL names no cause, so each goes to the row's cell whose like is most surely refused."""
-    if not len(refused) or not reference.columns:
-        return
-    suspicion = []
-    for name, column in reference.columns.items():
-        cells = [*reference.sample.columns[name].cells, None]
-        shapes = pd.factorize(np.array([_shape(column.feature, cell) for cell in cells]))[0]
-        failed, passed = (
-            np.bincount(shapes[column.codes[rows]], minlength=len(cells))
-            for rows in (refused, answered)
-        )
-        # Text where a number or a date belongs is the usual cause, so it wins a tie.
-        is_odd = np.array([column.feature.is_ordered and type(cell) is str for cell in cells])
-        rates = failed[shapes] / (failed[shapes] + passed[shapes] + np.where(is_odd, 0.5, 1))
-        suspicion.append(rates[column.codes[refused]])
-    blamed = np.argmax(suspicion, axis=0)
-    for position, name in enumerate(reference.columns):
-        if len(rows := refused[blamed == position]):
-            example = reference.sample.row(rows[0])[name]
-            check.refused.setdefault(name, Refused(0, example)).rows += len(rows)
-
-
-def _shape(feature: Feature, cell: object) -> str:
-    """What cells that an artifact is likely to treat alike have in common."""
-    if not feature.is_ordered:
-        return repr(cell)
-    return re.sub("[0-9]+", "0", repr(cell)) if isinstance(cell, str) else type(cell).__name__
-
-
-def _faults(
+def _compare_parts(
     output: Output,
-    wanted: Answers,
-    to_refuse: NDArray[np.bool_],
+    right: Answers,
+    should_refuse: NDArray[np.bool_],
     answers: Answers,
     refused: NDArray[np.bool_],
-) -> list[_Fault]:
+) -> list[_ComparedPart]:
+    """Compare which rows were refused, and then each part of the answers that the artifact gave."""
     parts = [
-        ("prediction", wanted.predictions, answers.predictions),
-        ("probabilities", wanted.probabilities, answers.probabilities if output.labels else None),
-        ("leaves", wanted.leaves, answers.leaves),
+        ("prediction", right.predictions, answers.predictions),
+        ("probabilities", right.probabilities, answers.probabilities if output.labels else None),
+        ("leaves", right.leaves, answers.leaves),
     ]
-    given = [(what, right, found) for what, right, found in parts if found is not None]
+    given = [(name, expected, found) for name, expected, found in parts if found is not None]
+    compared = [_ComparedPart(*given[0], is_wrong=refused != should_refuse)]
     answered = np.flatnonzero(~refused)
-    faults: list[_Fault] = [(given[0][0], refused != to_refuse, *given[0][1:])]
-    for what, right, found in given:
+    for name, expected, found in given:
         kept = [found[at] for at in answered.tolist()] if refused.any() else found
-        wrong = np.zeros(len(refused), np.bool_)
-        if what == "prediction" and output.is_classifier:
-            wrong[answered] = list(map(_labels_differ, right[answered].tolist(), kept))
+        is_wrong = np.zeros(len(refused), np.bool_)
+        if name == "prediction" and output.is_classifier:
+            is_wrong[answered] = list(map(_labels_differ, expected[answered].tolist(), kept))
         else:
-            wrong[answered] = _numbers_differ(right[answered].astype(np.float64), kept)
-        faults.append((what, wrong, right, found))
-    return faults
+            is_wrong[answered] = _numbers_differ(expected[answered].astype(np.float64), kept)
+        compared.append(_ComparedPart(name, expected, found, is_wrong))
+    return compared
 
 
 def _labels_differ(right: object, found: object) -> bool:
+    """Return whether two labels differ. True and 1 do, although Python calls them equal."""
     return right != found or isinstance(right, bool) != isinstance(found, bool)
 
 
 def _numbers_differ(right: NDArray[np.float64], found: Sequence[object]) -> NDArray[np.bool_]:
+    """Return for each row whether any of its numbers is outside the tolerance."""
     try:
         numbers = np.array(found, np.float64).reshape(right.shape)
     except (TypeError, ValueError):
         return np.ones(len(right), np.bool_)
-    close = np.isclose(numbers, right, rtol=_RELATIVE, atol=_ABSOLUTE)
+    close = np.isclose(numbers, right, rtol=_RELATIVE_TOLERANCE, atol=_ABSOLUTE_TOLERANCE)
     return np.asarray(~(close.all(axis=1) if close.ndim > 1 else close))

@@ -1,18 +1,18 @@
-"""What was checked, and what differed."""
+"""The result of a verification: what was checked, and what differed from the model."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from treecc._support.text import counted
-
 MAX_SHOWN = 10  # differing rows per artifact
 _NEARLY_ALL = 0.9
-_FEW_VALUES = 10  # so few in an otherwise empty column say nothing about it
+_FEW_VALUES = 10  # in a nearly empty column, fewer unknown values than this are no misfit
 
 
 class Mismatch(NamedTuple):
+    """A row on which an artifact differs from the model."""
+
     number: int | None  # among the given rows, from 1; None for a generated row
     row: dict[str, object]
     what: str  # prediction, probabilities or leaves
@@ -27,23 +27,15 @@ class Mismatch(NamedTuple):
 
 
 @dataclass
-class Refused:
-    """The rows that an artifact refused, seemingly for one column, though the model answers."""
-
-    rows: int
-    example: object  # a cell of that column
-
-
-@dataclass
 class Check:
-    """One artifact on its engine."""
+    """The result of running one artifact on its engine."""
 
     name: str
     rows: int = 0  # that it ran on
     differing: int = 0
     mismatches: list[Mismatch] = field(default_factory=list)  # the first few
     error: str | None = None  # why the engine rejected it
-    refused: dict[str, Refused] = field(default_factory=dict)  # by column; these differ too
+    unanswered: int = 0  # of the differing rows, those that it refused and the model answers
     both_refuse: int = 0  # rows with a cell that the model cannot read either; these agree
     unit: str = "distinct rows"
 
@@ -53,29 +45,24 @@ class Check:
 
     @property
     def verdict(self) -> str:
+        """The result in words, to follow the artifact's name."""
         if self.error is not None:
             return f"does not run: {self.error}"
         rows = f"{self.rows:,} {self.unit}"
         if not self.differing:
             both = f"; like the model, it refuses {self.both_refuse:,}" if self.both_refuse else ""
             return f"agrees on {rows}{both}"
-        refused = sum(column.rows for column in self.refused.values())
-        if refused == self.differing:
-            return f"gives no answer on {refused:,} of {rows}, where the model does"
-        unanswered = f", and gives no answer on {refused:,} of those" if refused else ""
-        return f"differs on {self.differing:,} of {rows}{unanswered}"
-
-    def details(self) -> list[str]:
-        by_column = [
-            f"column {name!r}: no answer on {counted(found.rows, 'row')}, such as {found.example!r}"
-            for name, found in self.refused.items()
-        ]
-        return [*by_column, *map(str, self.mismatches)]
+        if self.unanswered == self.differing:
+            return f"gives no answer on {self.unanswered:,} of {rows}, where the model does"
+        verdict = f"differs on {self.differing:,} of {rows}"
+        if self.unanswered:
+            verdict += f", and gives no answer on {self.unanswered:,} of those"
+        return verdict
 
 
 @dataclass
 class Unknown:
-    """A column's values in the user's rows, and how many are unseen or unreadable."""
+    """How many of a column's values in the user's rows are unseen or unreadable."""
 
     values: int = 0  # that are not missing
     unknown: int = 0
@@ -84,18 +71,23 @@ class Unknown:
 
 @dataclass
 class Report:
+    """The results of all the artifacts. It is true if they all agree with the model."""
+
     checks: list[Check] = field(default_factory=list)
     not_run: dict[str, str] = field(default_factory=dict)  # with the reason
     given_rows: int = 0
     all_given_rows: bool = True
     generated_rows: int = 0
     share_of_splits: float = 1.0  # that the generated rows probe
-    sql_one_in: int = 1  # where SQL is too slow to run on all those rows
+    sql_one_in: int = 1  # the SQL ran on every so many of those rows, as it is slow
     columns: dict[str, Unknown] = field(default_factory=dict)
 
     @property
     def misfits(self) -> dict[str, str]:
-        """The columns that mean nothing to the model, so that agreeing with it proves nothing."""
+        """A message for each column whose values are nearly all unseen or unreadable.
+
+        On such rows, agreeing with the model proves nothing.
+        """
         enough = min(_FEW_VALUES, self.given_rows / 2)
         return {
             name: f"column {name!r}: {column.unknown:,} of its {column.values:,} values are unseen "
@@ -112,30 +104,37 @@ class Report:
         return self.ok
 
     def summary(self) -> str:
+        """Return the result as one line."""
         failed = [f"{check.name} {check.verdict}" for check in self.checks if not check.ok]
         failed += self.misfits.values()
         names = ", ".join(check.name for check in self.checks)
         agree = "agrees" if len(self.checks) == 1 else "agree"
-        passed = f"{names} {agree} with the model on {self._rows()}" if names else "nothing ran"
+        passed = (
+            f"{names} {agree} with the model on {self._rows_checked()}" if names else "nothing ran"
+        )
         not_run = [f"{name} was not run: {reason}" for name, reason in self.not_run.items()]
         return "; ".join([*(failed or [passed]), *not_run])
 
     def __str__(self) -> str:
         width = max(map(len, [*(check.name for check in self.checks), *self.not_run]), default=0)
-        lines = [f"Checked against the model on {self._rows()}."]
+        lines = [f"Checked against the model on {self._rows_checked()}."]
         for check in self.checks:
             lines.append(f"{'ok' if check.ok else 'FAILED':8}{check.name:{width}}  {check.verdict}")
-            lines += [f"  {detail}" for detail in check.details()]
+            lines += [f"  {mismatch}" for mismatch in check.mismatches]
         lines += [f"FAILED  {misfit}" for misfit in self.misfits.values()]
         lines += [f"not run {name:{width}}  {reason}" for name, reason in self.not_run.items()]
         return "\n".join(lines)
 
-    def _rows(self) -> str:
+    def _rows_checked(self) -> str:
         generated = f"{self.generated_rows:,} generated rows"
         if self.share_of_splits < 1:
             generated += f" (for {100 * self.share_of_splits:.2g}% of the splits)"
-        which = "all" if self.all_given_rows else "the first"
-        given = f"{which} {self.given_rows:,} rows"
-        rows = [given] * bool(self.given_rows) + [generated] * bool(self.generated_rows)
-        thinned = f"; the SQL ran on one in {self.sql_one_in:,} of those" * (self.sql_one_in > 1)
-        return (" and ".join(rows) or generated) + thinned
+        rows = []
+        if self.given_rows:
+            rows.append(f"{'all' if self.all_given_rows else 'the first'} {self.given_rows:,} rows")
+        if self.generated_rows or not rows:
+            rows.append(generated)
+        text = " and ".join(rows)
+        if self.sql_one_in > 1:
+            text += f"; the SQL ran on one in {self.sql_one_in:,} of those"
+        return text

@@ -1,4 +1,4 @@
-"""Recalculating the Excel formula in LibreOffice, beside rows typed as Excel types them."""
+"""Runs the Excel formula in LibreOffice, on a sheet whose cells have the types Excel would give."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _DISTINCT_DIGITS = syntax.DIGITS - 2
 def recalculated(
     header: Sequence[str], rows: Sequence[Sequence[object]], formulas: Sequence[str]
 ) -> list[list[str | float | Refusal]]:
-    """The values of each formula, which is written for row 2 and filled down beside the rows."""
+    """Return each formula's values. It is written for row 2, and filled down beside the rows."""
     if len(rows) > _MAX_ROWS or len(header) + 2 * len(formulas) > syntax.MAX_COLUMNS:
         raise TreeccError("a sheet cannot hold so many rows or columns")
     stored: list[str] = []
@@ -48,26 +48,29 @@ def recalculated(
         result = f"{syntax.column_letters(len(header) + len(stored))}2"
         stored += [formula, f'IF(ISERROR({result}),"error",ISTEXT({result})+0)']
     with TemporaryDirectory() as folder:
-        _save(Path(folder, "rows.xlsx"), header, rows, stored)
-        lines = [line[len(header) :] for line in _converted(Path(folder))[1:]]
+        _save_workbook(Path(folder, "rows.xlsx"), header, rows, stored)
+        lines = [line[len(header) :] for line in _convert_to_csv(Path(folder))[1:]]
     if len(lines) != len(rows) or len(lines[0]) != len(stored):
         raise ArtifactError("LibreOffice did not calculate every row")
     return [[_result(*line[at : at + 2]) for line in lines] for at in range(0, len(stored), 2)]
 
 
-def _save(
+def _save_workbook(
     path: Path, header: Sequence[str], rows: Sequence[Sequence[object]], formulas: Sequence[str]
 ) -> None:
+    """Write the rows as an Excel table, with a further column for each formula."""
     from openpyxl import Workbook
     from openpyxl.worksheet.table import Table, TableColumn
 
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet()
     titles = [*header, *(f"treecc result {n}" for n in range(len(formulas)))]
-    sheet.append([_cell(sheet, title) for title in titles])
+    sheet.append([_sheet_cell(sheet, title) for title in titles])
     filled = list(map(_filled_down, formulas))
     for below, row in enumerate(rows):
-        sheet.append([*(_cell(sheet, cell) for cell in row), *(fill(below) for fill in filled)])
+        sheet.append(
+            [*(_sheet_cell(sheet, cell) for cell in row), *(fill(below) for fill in filled)]
+        )
     table = Table(
         displayName="Rows", ref=f"A1:{syntax.column_letters(len(titles) - 1)}{len(rows) + 1}"
     )
@@ -76,10 +79,11 @@ def _save(
     workbook.save(path)
 
 
-def _converted(folder: Path) -> list[list[str]]:
+def _convert_to_csv(folder: Path) -> list[list[str]]:
+    """Have LibreOffice calculate the workbook in `folder`, and return the cells as text."""
     # With a profile of its own, it leaves the user's settings and open windows alone.
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-    command = [_program() or "", profile, "--headless", "--convert-to", _CSV, "rows.xlsx"]
+    command = [_find_libreoffice() or "", profile, "--headless", "--convert-to", _CSV, "rows.xlsx"]
     in_english = os.environ | {"LC_ALL": "en_US.UTF-8"}
     done = subprocess.run(command, cwd=folder, env=in_english, capture_output=True, check=False)
     if not (folder / "rows.csv").exists():
@@ -88,26 +92,29 @@ def _converted(folder: Path) -> list[list[str]]:
         return list(csv.reader(file))
 
 
-def _program() -> str | None:
+def _find_libreoffice() -> str | None:
     return shutil.which("soffice") or shutil.which("soffice", path=os.pathsep.join(_USUAL_FOLDERS))
 
 
 def _filled_down(formula: str) -> Callable[[int], str]:
-    """The formula so many rows further down, as a file spells it whatever the locale."""
+    """Return a function that gives the formula N rows further down, as an .xlsx file spells it."""
     pieces = list(syntax.tokens(formula.strip().removeprefix("=")))
-    spelt = {";": ",", ",": "."} if ("other", ";") in pieces else {}
-    spelt["UNICHAR("] = "_xlfn.UNICHAR("
-    parts = ["="]  # between the numbers of its row
+    in_file = {";": ",", ",": "."} if ("other", ";") in pieces else {}
+    in_file["UNICHAR("] = "_xlfn.UNICHAR("
+    parts = ["="]  # the texts between the row numbers
     for kind, text in pieces:
         if kind == "cell" and re.fullmatch(r"\$?[A-Z]+2", text):
             parts[-1] += text[:-1]
             parts.append("")
         else:
-            parts[-1] += f"Rows[[#This Row],{text[2:]}" if kind == "name" else spelt.get(text, text)
+            parts[-1] += (
+                f"Rows[[#This Row],{text[2:]}" if kind == "name" else in_file.get(text, text)
+            )
     return lambda below: str(2 + below).join(parts)
 
 
-def _cell(sheet: Any, cell: object) -> object:
+def _sheet_cell(sheet: Any, cell: object) -> object:
+    """Return what openpyxl must be given for a sheet to hold this value."""
     if isinstance(cell, datetime):
         moment = cell.astimezone(UTC).replace(tzinfo=None) if cell.tzinfo else cell
         return (moment - syntax.DAY_ZERO) / timedelta(days=1)
@@ -129,12 +136,13 @@ def _cell(sheet: Any, cell: object) -> object:
 
 
 def _escaped(text: str) -> str:
-    """The format's own escape, for what XML cannot hold."""
+    """Return text with the characters that XML cannot hold in the .xlsx escape, `_x001F_`."""
     unfit = r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
     return re.sub(unfit, lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def _result(value: str, is_text: str) -> str | float | Refusal:
+    """Return a formula's value from its CSV text, and that of the cell which tells its type."""
     if is_text in ("1", "TRUE"):
         return value
     if is_text not in ("0", "FALSE"):
@@ -143,16 +151,17 @@ def _result(value: str, is_text: str) -> str | float | Refusal:
 
 
 def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
+    """Return the formula's answers on a sheet that is laid out like the training table."""
     names = {position: name for name, position in default_positions(model).items()}
     header = [names.get(n, f"treecc unused {n}") for n in range(max(names, default=0) + 1)]
-    typed = {f.name: _typed(f, rows.columns[f.name]) for f in model.tested_features}
+    typed = {f.name: _as_excel_reads(f, rows.columns[f.name]) for f in model.tested_features}
     columns = [typed.get(name, [None] * rows.count) for name in header]
     (results,) = recalculated(header, list(zip(*columns, strict=True)), [text])
     return Answers([as_prediction(model.output, result) for result in results])
 
 
-def _typed(feature: Feature, cells: Sequence[object]) -> Sequence[object]:
-    """Opening a file, Excel makes numbers and dates of the text that it can read as such."""
+def _as_excel_reads(feature: Feature, cells: Sequence[object]) -> Sequence[object]:
+    """Return the cells with readable text made numbers or dates, as when Excel opens a file."""
     if feature.value_type in (ValueType.TEXT, ValueType.BOOLEAN):
         return cells
     typed: dict[object, object] = {}
@@ -164,7 +173,7 @@ def _typed(feature: Feature, cells: Sequence[object]) -> Sequence[object]:
 
 
 def as_prediction(output: Output, result: str | float | Refusal) -> object:
-    """A cell has one type for every number, and holds a long code as text."""
+    """Return the label or number that a cell's value stands for. A long code is text there."""
     if isinstance(result, Refusal) or output.label_type is ValueType.TEXT:
         return result
     if isinstance(result, str):
@@ -173,18 +182,19 @@ def as_prediction(output: Output, result: str | float | Refusal) -> object:
     return next(written, result)
 
 
-def coarsened(model: ModelIR, generated: Sample) -> Sample:
-    """Moves each probe to the nearest value, on its side of the threshold, that a cell can hold."""
+def rounded_for_cells(model: ModelIR, generated: Sample) -> Sample:
+    """Return the sample with each value rounded to what a cell holds, away from its threshold."""
     columns = dict(generated.columns)
     for feature in model.tested_features:
         column, thresholds = columns[feature.name], model.thresholds[feature.name]
         if feature.kind in (Kind.NUMBER, Kind.TIMESTAMP):
-            cells = [_coarse(feature, cell, thresholds) for cell in column.cells]
+            cells = [_rounded(feature, cell, thresholds) for cell in column.cells]
             columns[feature.name] = column._replace(cells=cells)
     return replace(generated, columns=columns)
 
 
-def _coarse(feature: Feature, cell: object, thresholds: set[float]) -> object:
+def _rounded(feature: Feature, cell: object, thresholds: set[float]) -> object:
+    """Round a number to 13 digits or a time to milliseconds, keeping it on its side of a cut."""
     if isinstance(cell, datetime):
         is_above = float(parsed(feature, cell) or 0) - 1 in thresholds
         spare = -cell.microsecond % 1000 if is_above else -(cell.microsecond % 1000)
@@ -201,7 +211,8 @@ def _coarse(feature: Feature, cell: object, thresholds: set[float]) -> object:
 
 
 def _unavailable() -> str | None:
-    if not _program():
+    """Return why the formula cannot be run here, or None if it can."""
+    if not _find_libreoffice():
         return "LibreOffice is not installed"
     return None if importlib.util.find_spec("openpyxl") else "install treecc[excel]"
 

@@ -43,7 +43,7 @@ _STEPS_OF_ONE_TREE = 15  # a step is a test, or adding a leaf's value
 _SQL_STEPS = 2_000_000  # about a second
 
 _Outcome = list[tuple[Reference, list[Trial]]] | TreeccError
-"""Each sample's right answers and its trials, or why there are none."""
+"""For each sample, the right answers and an artifact's. Or the error that stopped it."""
 
 
 def verify(
@@ -60,7 +60,7 @@ def verify(
     strict: bool = False,
     spark: object = None,
 ) -> Report:
-    """What the command and the API share. `artifacts` names files or, on a table, views too."""
+    """Run what `treecc verify` was asked to. `artifacts` names files or, on a table, views."""
     targets = [targets] if isinstance(targets, str) else targets
     artifacts = [artifacts] if isinstance(artifacts, str | os.PathLike) else artifacts
     if artifacts and targets:
@@ -78,10 +78,11 @@ def verify(
             for name in artifacts
         ]
         others = {*(targets or ()), *(each.dialect or each.target for each in given)}
-        for other in others - {table.dialect}:
+        others.discard(table.dialect)
+        if others:
             raise TreeccError(
                 f"only {table.dialect} SQL runs on {option_name('table')} itself; "
-                f"to check {other} on its rows, give the URL as the data"
+                f"to check {min(others)} on its rows, give the URL as the data"
             )
         return table.verify_artifacts(given, column) if given else table.verify_fitted()
     frames = frames_for(model, data, source)
@@ -119,7 +120,7 @@ def verify_model(
         required = dict.fromkeys([*(targets or ()), *connected])
         for name in required or TARGETS:
             try:
-                _require(name, connected)
+                _require_engine(name, connected)
                 if name in DIALECTS and not required:
                     check_sql_size(model, f"{option('targets', name)} checks it")
                 artifacts += compiled(model, name, strict)
@@ -127,7 +128,7 @@ def verify_model(
                 if required:
                     raise TreeccError(f"cannot verify {name}: {error}") from None
                 report.not_run[name] = str(error)
-        return _verify(model, artifacts, frames, connected, report, quick=False)
+        return _check_artifacts(model, artifacts, frames, connected, report, quick=False)
 
 
 def verify_artifacts(
@@ -139,22 +140,23 @@ def verify_artifacts(
     spark: object = None,
     quick: bool = False,
 ) -> Report:
-    """Check texts as they are. `quick` bounds the rows, and the report says what was left out."""
+    """Check code that is already compiled. `quick` limits the rows to about a second's worth."""
     report, runnable = Report(), []
     with _given_databases(url, spark) as connected:
         for artifact in artifacts:
             name = artifact.target
             name = dialect_named(artifact.dialect).name if name == "sql" else name
             try:
-                _require(name, connected)
+                _require_engine(name, connected)
                 runnable.append(artifact)
             except TreeccError as error:
                 report.not_run[artifact.name] = str(error)
-        return _verify(model, runnable, frames, connected, report, quick)
+        return _check_artifacts(model, runnable, frames, connected, report, quick)
 
 
 @contextmanager
 def _given_databases(url: str | None, spark: object) -> Iterator[dict[str, Database]]:
+    """Connect to the databases that the user named, and give them by dialect."""
     given: list[Database] = [] if spark is None else [databases.Spark(spark)]
     with ExitStack() as stack:
         if url is not None:
@@ -162,14 +164,15 @@ def _given_databases(url: str | None, spark: object) -> Iterator[dict[str, Datab
         yield {database.dialect.name: database for database in given}
 
 
-def _require(name: str, connected: Mapping[str, Database]) -> None:
+def _require_engine(name: str, connected: Mapping[str, Database]) -> None:
+    """Raise an error that says what is missing, if a target or dialect cannot run here."""
     if name not in connected:
         reason = runner_for(name).unavailable() if name in RUNNABLE else databases.unavailable(name)
         if reason:
             raise TreeccError(reason)
 
 
-def _verify(
+def _check_artifacts(
     model: ModelIR,
     artifacts: Sequence[Artifact],
     frames: Iterable[pd.DataFrame],
@@ -177,8 +180,9 @@ def _verify(
     report: Report,
     quick: bool,
 ) -> Report:
+    """Run the artifacts on the given rows and on generated ones, and fill in `report`."""
     checks = {artifact: Check(artifact.name) for artifact in artifacts}
-    n_given, n_generated = _quick_sizes(model) if quick else _sizes(model)
+    n_given, n_generated = _quick_row_limits(model) if quick else _row_limits(model)
     generated, report.share_of_splits = generate(model, n_generated)
     report.generated_rows = generated.count
     given = given_samples(model, frames, n_given, only_first=quick)
@@ -186,7 +190,7 @@ def _verify(
         by_dialect = dict(connected)
         for dialect in {a.dialect for a in artifacts if a.dialect} - by_dialect.keys():
             by_dialect[dialect] = stack.enter_context(databases.embedded(dialect))
-        for samples in _rounds(generated, given, report):
+        for samples in _sample_batches(generated, given, report):
             references = [reference_for(model, sample) for sample in samples]
             if samples[0].numbers is not None:
                 count_unknown(report.columns, references[0])
@@ -209,15 +213,15 @@ def _verify(
     return report
 
 
-def _sizes(model: ModelIR) -> tuple[int, int]:
-    """How many given rows to hold at a time, and how many rows to generate."""
+def _row_limits(model: ModelIR) -> tuple[int, int]:
+    """Return how many given rows to hold at a time, and how many rows to generate."""
     cost = max(1, len(model.trees) / 4, len(model.tested_features) / 20)
     generated = _GENERATED_ROWS / cost / (1 if len(model.trees) == 1 else 4)
     return max(int(_GIVEN_ROWS / cost), _MIN_ROWS), max(int(generated), _MIN_ROWS)
 
 
-def _quick_sizes(model: ModelIR) -> tuple[int, int]:
-    """As many given and generated rows as a program answers in about a second."""
+def _quick_row_limits(model: ModelIR) -> tuple[int, int]:
+    """Return how many given and generated rows a program answers in about a second."""
     summed = () if model.is_single_tree else model.trees
     steps = sum(math.log2(tree.n_leaves) + tree.arrays.value.shape[1] for tree in summed)
     cost = max(1, steps / _STEPS_OF_ONE_TREE, len(model.tested_features) / 20)
@@ -226,15 +230,19 @@ def _quick_sizes(model: ModelIR) -> tuple[int, int]:
 
 
 def _sql_one_in(model: ModelIR, n_rows: int) -> int:
-    """SQLite parses a leaf's whole array again for each of its values, five values to a step."""
+    """Return N such that SQLite scores every Nth row in about a second."""
+    # It parses a leaf's whole array again for each of its values. Five values cost one step.
     steps = sum(tree.arrays.value.shape[1] ** 2 // 5 for tree in model.trees)
     return 1 if model.is_single_tree else max(1, n_rows * steps // _SQL_STEPS)
 
 
-def _rounds(
+def _sample_batches(
     generated: Sample, given: Iterable[Sample | None], report: Report
 ) -> Iterator[list[Sample]]:
-    """The generated rows share a round with the first given ones, to start each engine once."""
+    """Yield the samples to run together, and count the given rows in `report`.
+
+    The generated rows go with the first given ones, so that each engine usually starts only once.
+    """
     pending = [generated]
     for sample in given:
         if sample is None:
@@ -255,6 +263,7 @@ def _run_all(
     by_dialect: Mapping[str, Database],
     sql_one_in: int,
 ) -> Iterator[tuple[Artifact, _Outcome]]:
+    """Yield each artifact with its answers: the programs first, and then the SQL."""
     for artifact in artifacts:
         if artifact.target != "sql":
             yield artifact, _run_program(model, artifact, references)
@@ -267,20 +276,22 @@ def _run_all(
 
 
 def _run_program(model: ModelIR, artifact: Artifact, references: Sequence[Reference]) -> _Outcome:
-    """All samples in one run, as starting a program or compiling it can cost the most."""
+    """Run a program once on all the samples, since starting or compiling it can cost the most."""
     runner = runner_for(artifact.target)
-    if runner is spreadsheets.EXCEL and (last := references[-1].sample).numbers is None:
-        references = [*references[:-1], reference_for(model, spreadsheets.coarsened(model, last))]
+    last = references[-1].sample
+    if runner is spreadsheets.EXCEL and last.numbers is None:  # the rows are generated
+        rounded = spreadsheets.rounded_for_cells(model, last)
+        references = [*references[:-1], reference_for(model, rounded)]
     # Typed inputs have no room for unreadable text.
-    held = [np.flatnonzero(~each.unreadable | runner.reads_text) for each in references]
-    parts = [each.sample.rows(at) for each, at in zip(references, held, strict=True)]
+    usable = [np.flatnonzero(~each.unreadable | runner.reads_text) for each in references]
+    parts = [each.sample.rows(at) for each, at in zip(references, usable, strict=True)]
     columns = {name: [c for part in parts for c in part.columns[name]] for name in parts[0].columns}
     try:
-        found = runner.run(artifact.text, model, Rows(columns, sum(map(len, held))))
+        found = runner.run(artifact.text, model, Rows(columns, sum(map(len, usable))))
     except TreeccError as error:
         return error
     outcome, start = [], 0
-    for reference, positions in zip(references, held, strict=True):
+    for reference, positions in zip(references, usable, strict=True):
         answers = found.take(slice(start, start + len(positions)))
         outcome.append((reference, [Trial(positions, answers)]))
         start += len(positions)
@@ -293,15 +304,15 @@ def _run_sql(
     artifacts: Sequence[Artifact],
     references: Sequence[Reference],
 ) -> Mapping[Artifact, _Outcome]:
-    """Tables of the same types are loaded as one, since parsing the SQL can cost the most."""
+    """Run SQL on the samples. Tables of the same column types are loaded and queried as one."""
     outcomes = {a: [(reference, list[Trial]()) for reference in references] for a in artifacts}
     errors: dict[Artifact, _Outcome] = {}
-    alike: dict[tuple[object, ...], list[tuple[int, StoredTable]]] = {}
+    by_types: dict[tuple[object, ...], list[tuple[int, StoredTable]]] = {}
     for number, reference in enumerate(references):
         for table in databases.stored_tables(model, reference.sample, database.dialect):
             types = tuple(column.type for column in table.columns.values())
-            alike.setdefault(types, []).append((number, table))
-    for tables in alike.values():
+            by_types.setdefault(types, []).append((number, table))
+    for tables in by_types.values():
         columns = databases.stacked([table.columns for _, table in tables])
         starts = [0, *accumulate(len(table.positions) for _, table in tables)]
         with databases.loaded(database, columns, starts[-1]) as evaluate:
