@@ -23,6 +23,7 @@ from treecc.ir.features import Feature, Value, ValueType
 from treecc.ir.nodes import Count, Node
 from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
+from treecc.ir.scorecard import Scorecard
 from treecc.ir.tree import Tree
 
 
@@ -67,6 +68,7 @@ class Output:
     cutoffs: tuple[float | None, ...] = ()
     costs: tuple[float, ...] = ()  # of missing each label: the highest probability * cost wins
     positive: int | None = None  # the position of the label that rates refer to, if the user chose
+    scorecard: Scorecard | None = None  # set if the trees' leaves hold a scorecard's points
 
     @cached_property
     def is_classifier(self) -> bool:
@@ -232,7 +234,17 @@ class ModelIR:
         """Whether a leaf's value is the model's scores as it stands."""
         tree, output = self.trees[0], self.output
         plain = tree.weight == 1 and tree.score_index is None and not any(output.base_scores)
-        return len(self.trees) == 1 and plain and output.link is Link.IDENTITY
+        is_plain_output = output.link is Link.IDENTITY and output.scorecard is None
+        return len(self.trees) == 1 and plain and is_plain_output
+
+    @cached_property
+    def base_points(self) -> tuple[float, ...]:
+        """The points that a scorecard gives every row, by score. Empty for other models."""
+        scale, output = self.output.scorecard, self.output
+        if scale is None:
+            return ()
+        totals = map(scale.total_of, output.base_scores)
+        return tuple(map(round, totals) if output.is_classifier else totals)
 
     @property
     def n_leaves(self) -> int:

@@ -33,6 +33,7 @@ from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
 from treecc.ir.nodes import Count, Node
 from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
+from treecc.ir.scorecard import Scorecard
 from treecc.ir.tree import Tree
 from treecc.ir.validation import check_flattenable, check_header, check_scores, check_tree, in_tree
 from treecc.ir.valueset import Branches, ValueSet
@@ -92,6 +93,7 @@ class OutputRecord(Record):
     cutoffs: tuple[float | None, ...] = ()
     costs: tuple[float, ...] = ()
     positive: Count | None = None
+    scorecard: Scorecard | None = None
 
 
 class EdgeRecord(Record):

@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
 from treecc.ir.arrays import NO_NODE, TreeArrays
-from treecc.ir.features import Feature, Kind
+from treecc.ir.features import EXACT_INTEGERS, Feature, Kind
 from treecc.ir.model import Combine, Link, ModelIR, Output
 from treecc.ir.nodes import Node
 from treecc.ir.parsing import datetime_at
 from treecc.ir.profile import Profile
+from treecc.ir.scorecard import Scorecard
 from treecc.ir.tree import Tree
 from treecc.ir.valueset import Branches, ValueSet
 
@@ -78,6 +79,30 @@ def check_scores(model: ModelIR) -> None:
     limit = math.log(largest) if model.output.link in (Link.EXP, Link.EXPM1) else largest
     if not (math.isfinite(model.divisor) and largest_sum / model.divisor <= limit):
         raise TreeccError("the scores can overflow")
+    if model.output.scorecard and (fault := _scorecard_fault(model, model.output.scorecard)):
+        raise TreeccError(f"scorecard: {fault}")
+
+
+def _scorecard_fault(model: ModelIR, scale: Scorecard) -> str | None:
+    """Return why the model's points would not add up to its answers, or None if they do."""
+    output = model.output
+    links = (Link.SIGMOID, Link.SOFTMAX) if output.is_classifier else (Link.IDENTITY,)
+    if output.combine is not Combine.SUM or output.link not in links or not output.base_scores:
+        return f"the trees must be summed from base scores, with the link {' or '.join(links)}"
+    if output.is_classifier == (scale.doubling is None):
+        return "classes need the points that double the odds, and a number has none"
+    if scale.against not in ((0, 1) if output.link is Link.SIGMOID else (None,)):
+        return "the odds must be against one of two labels"
+    for tree in model.trees:
+        if tree.weight != scale.score_per_point or tree.score_index is not None:
+            return "every tree's weight must be the score of one point, for all scores"
+        if output.is_classifier and (tree.arrays.value[tree.arrays.feature < 0] % 1).any():
+            return "every leaf must hold whole points"
+    if output.is_classifier and max(map(abs, output.base_scores)) > EXACT_INTEGERS:
+        return "the base scores are too large"
+    if tuple(map(scale.score_of, model.base_points)) != output.base_scores:
+        return "the base scores must be those of whole points"
+    return None
 
 
 def _feature_fault(feature: Feature) -> str | None:
