@@ -172,6 +172,26 @@ def test_a_number_that_excel_made_of_a_category_is_refused():
     assert found == [2, 3, Refusal("#VALUE!"), Refusal("#VALUE!")]
 
 
+@pytest.mark.parametrize(
+    "alike", [("1.1", "1.10"), ("007", "7"), ("0.1", "10%"), (f"{10**18 + 1}", f"{10**18 + 2}")]
+)
+def test_categories_that_excel_makes_one_number_are_refused_as_numbers(alike):
+    codes = Feature("x", Kind.CATEGORY, (*alike, "9"), ParseOptions(trim=True))
+    rows = [{"x": cell} for cell in (*alike, 9, float(alike[0]))]
+    (found,) = results(["x", "other"], rows, [formula(one_branch_per_value(codes)[1])])
+    assert found == [1, 2, 3, Refusal("#VALUE!")]
+
+
+def test_more_labels_than_choose_takes_are_refused():
+    def vote(n_labels):
+        model = model_of(NUMBERS, [leaf(0, n_labels=n_labels)], labels=range(n_labels))
+        return replace(model, trees=model.trees * 2)
+
+    assert "CHOOSE(" in formula(vote(254))
+    with pytest.raises(TreeccError, match="255 arguments"):
+        formula(vote(255))
+
+
 def test_thresholds_of_more_than_15_digits_and_of_any_size():
     thresholds = [0.1 + 0.2, 2 / 3, -2 / 3, 0.15000000596046448, 0.0, -5e-324, 1e-35, 1.7e308, 1e15]
     models = [model_of(NUMBERS, [cut(0, "x0", t, 1, 2), leaf(1), leaf(2)]) for t in thresholds]

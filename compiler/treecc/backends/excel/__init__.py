@@ -1,6 +1,6 @@
 """Excel: one formula of nested IFs, for the first row of a table and to be filled down.
 
-It is written with commas and decimal points, and put into the user's separators last.
+It is written with commas and decimal points. The user's own separators replace them at the end.
 """
 
 from __future__ import annotations
@@ -32,14 +32,14 @@ def emit(
     indent: bool = False,
     strict: bool = False,
 ) -> str:
-    """`cells` says where features are, and `columns` what the sheet's header calls them."""
+    """Return the formula. `cells` says where features are, and `columns` what they are called."""
     decimal = decimal or {",": ".", ";": ","}.get(separator)
     if (separator, decimal) not in ((",", "."), (";", ","), (";", ".")):
         raise TreeccError(
             f"Excel takes {option('separator', ',')} with a decimal point, "
             f"or {option('separator', ';')} with a point or a comma"
         )
-    places = _places(model, references, cells or {}, columns or {})
+    places = _cell_references(model, references, cells or {}, columns or {})
     if label is not None and not model.output.is_classifier:
         raise TreeccError(f"{option_name('label')} needs a classifier; this model gives a number")
     wanted = None if label is None else model.output.label_position(label)
@@ -50,7 +50,7 @@ def emit(
     try:
         formula = write(model)
     except TooLarge as limit:
-        advice = _size_that_fits(model, write)
+        advice = _advice_on_size(model, write)
         raise TreeccError(
             f"this model needs more than the {limit} that Excel allows; {advice}"
         ) from None
@@ -60,7 +60,7 @@ def emit(
 
 
 def default_positions(model: ModelIR) -> dict[str, int]:
-    """Each tested feature's column: as in the training table if known, or else in order."""
+    """Return each feature's column: as in the training table if that is known, else in order."""
     profiles = model.profile.columns if model.profile else {}
     trained = {name: p.position for name, p in profiles.items() if p.position is not None}
     if all(feature.name in trained for feature in model.tested_features):
@@ -68,9 +68,10 @@ def default_positions(model: ModelIR) -> dict[str, int]:
     return {name: position for position, name in enumerate(model.feature_named)}
 
 
-def _places(
+def _cell_references(
     model: ModelIR, references: str, cells: Mapping[str, str], columns: Mapping[str, str]
 ) -> dict[str, CellReference]:
+    """Return how the formula refers to the cell of each tested feature."""
     for name in (*cells, *columns):
         if name not in model.feature_named:
             raise unknown_name("feature", name, model.feature_named)
@@ -92,7 +93,7 @@ def _places(
             raise TreeccError(f"{name!r} is past a sheet's last column; use {option('cells')}")
         else:
             letters = syntax.column_letters(positions[name])
-            header = syntax.string(syntax.squeezed(title))
+            header = syntax.string(syntax.trimmed(title))
             places[name] = CellReference(f"${letters}2", f"TRIM(${letters}$1)={header}")
     rows = {re.sub(r"\D", "", cell) for cell in cells.values()}
     guessed = [name for name, place in places.items() if place.header_test]
@@ -101,10 +102,12 @@ def _places(
     return places
 
 
-def _size_that_fits(model: ModelIR, write: Callable[[ModelIR, bool], str]) -> str:
-    """Found by writing the first trees of an ensemble, or the top of a single tree."""
+def _advice_on_size(model: ModelIR, write: Callable[[ModelIR, bool], str]) -> str:
+    """Return in words how large a model would fit, found by writing ever more of this one."""
 
-    def most(limit: int, part: Callable[[int], Iterable[Tree]], merges: bool) -> int:
+    def largest_size(limit: int, part: Callable[[int], Iterable[Tree]], merges: bool) -> int:
+        """Return the largest size, up to `limit`, at which the trees `part(size)` fit."""
+
         def overflows(size: int) -> bool:
             try:
                 write(replace(model, trees=tuple(part(size))), merges)
@@ -116,34 +119,39 @@ def _size_that_fits(model: ModelIR, write: Callable[[ModelIR, bool], str]) -> st
 
     trees = model.trees
     if len(trees) > 1:
-        a_round = len({tree.score_index for tree in trees})
-        if rounds := most(len(trees) // a_round, lambda rounds: trees[: rounds * a_round], True):
-            return f"{rounds * a_round:,} of its {len(trees):,} trees would fit"
+        per_round = len({tree.score_index for tree in trees})
+        if rounds := largest_size(
+            len(trees) // per_round, lambda rounds: trees[: rounds * per_round], True
+        ):
+            return f"{rounds * per_round:,} of its {len(trees):,} trees would fit"
+    if len(model.output.labels) >= syntax.MAX_ARGUMENTS and not model.is_single_tree:
+        return "only a single tree can choose among so many labels"
     widest = max(trees, key=lambda tree: tree.n_leaves)
-    splits = _busiest_splits(widest, syntax.MAX_CHARACTERS // 8)
+    splits = _largest_splits(widest, syntax.MAX_CHARACTERS // 8)
     # A new tree has other tests, and leaves that may not merge, so this leaves room.
-    fitting = most(len(splits), lambda count: [_top(widest, splits[:count])], False)
+    fitting = largest_size(len(splits), lambda count: [_cut_below(widest, splits[:count])], False)
     if not fitting:
         return f"even its first split, on {widest.root.feature!r}, does not fit"
-    leaves = max(2, _top(widest, splits[:fitting]).n_leaves * 3 // 4)
+    leaves = max(2, _cut_below(widest, splits[:fitting]).n_leaves * 3 // 4)
     return (
         f"one tree of about {leaves:,} leaves would fit: train with {option('max_leaves', leaves)}"
     )
 
 
-def _busiest_splits(tree: Tree, limit: int) -> list[Node]:
-    """Parents come before their children."""
+def _largest_splits(tree: Tree, limit: int) -> list[Node]:
+    """Return up to `limit` splits, those with the most rows first, each after its parent."""
     splits, frontier = list[Node](), [(0, tree.root.id)]
     while frontier and len(splits) < limit:
         node = tree.nodes[heapq.heappop(frontier)[1]]
-        splits += [] if node.is_leaf else [node]
+        if not node.is_leaf:
+            splits.append(node)
         for child in tree.children(node):
             heapq.heappush(frontier, (-(child.rows or tree.leaves_below[child.id]), child.id))
     return splits
 
 
-def _top(tree: Tree, splits: Sequence[Node]) -> Tree:
-    """The tree cut off below `splits`."""
+def _cut_below(tree: Tree, splits: Sequence[Node]) -> Tree:
+    """Return the tree with only these splits, so that their other children become leaves."""
     kept = {node.id for node in splits}
     nodes = [tree.root, *(child for node in splits for child in tree.children(node))]
     adjacency = (

@@ -162,7 +162,7 @@ class Formula:
         column, parts = self.columns[name], list[_Pending]()
         levels = len(branches := tree.branches(node)) - 1
         if self.strict and name not in present:
-            known = any_of(column.taking(ValueSet.known(feature), False))
+            known = any_of(column.is_in(ValueSet.known(feature), False))
             parts.append(f"IF(NOT({known}),#VALUE!,")
             present, levels = present | {name}, levels + 1
         is_present = name in present
@@ -170,7 +170,7 @@ class Formula:
         ordered = sorted(branches.items(), key=lambda b: b[1].unseen or (gaps and b[1].missing))
         for child, values in ordered:
             if child != ordered[-1][0]:
-                terms = column.taking(values, is_present)
+                terms = column.is_in(values, is_present)
                 terms += column.missing() if values.missing and not is_present else []
                 parts.append(f"IF({any_of(terms)},")
             below = present if values.missing else present | {name}

@@ -13,6 +13,7 @@ from treecc.errors import TreeccError, option
 from treecc.ir import Value
 
 # Excel's own limits.
+MAX_ARGUMENTS = 255
 MAX_CHARACTERS = 8192
 MAX_LEVELS = 64
 MAX_BYTES = 16_384  # of the parsed formula
@@ -37,21 +38,22 @@ UNTYPABLE = re.compile("([\x01-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff])")
 
 
 class TooLarge(Exception):
-    """Its text is the limit."""
+    """A formula passes one of Excel's limits. The message names it, as in "8,192 characters"."""
 
 
 def tokens(formula: str) -> Iterator[tuple[str | None, str]]:
-    """Each piece with its kind: string, name, call, cell, number or other."""
+    """Yield each token with its kind: string, name, call, cell, number or other."""
     return ((match.lastgroup, match[0]) for match in _TOKEN.finditer(formula))
 
 
 def column_letters(position: int) -> str:
-    """A for 0, and AA for 26."""
+    """Return a column's name: A for position 0, and AA for 26."""
     before, last = divmod(position, 26)
     return (column_letters(before - 1) if before else "") + chr(ord("A") + last)
 
 
 def string(text: str) -> str:
+    """Return an expression for a text, in pieces if it is long or holds control characters."""
     if re.search("[\0\ud800-\udfff]", text):
         raise TreeccError(f"Excel cannot hold the text {text!r}")
     pieces = []
@@ -67,117 +69,137 @@ def string(text: str) -> str:
 
 
 def is_constant(literal: str) -> bool:
-    """Whether it may stand in an array, which text joined with & may not."""
+    """Return whether an expression is one token. Only such can be the items of an array."""
     return bool(_TOKEN.fullmatch(literal))
 
 
 def _length(text: str) -> int:
+    """Return the length as Excel counts it, in UTF-16 code units."""
     return len(text.encode("utf-16-le")) // 2
 
 
-def squeezed(text: str) -> str:
-    """What TRIM makes of it."""
+def trimmed(text: str) -> str:
+    """Return what Excel's TRIM makes of a text."""
     return re.sub(" +", " ", text).strip(" ")
 
 
 def number(value: float) -> str:
+    """Return the nearest number that Excel can hold, as a literal."""
     held = 0 if abs(value) < SMALLEST else max(-LARGEST, min(value, LARGEST))
     return f"{held:.{DIGITS}G}"
 
 
 def threshold(value: float) -> str:
-    """The largest number of 15 digits that is `<= value`, so that no such number changes sides."""
+    """Return a threshold rounded down to 15 digits, so that no cell's number changes sides."""
     if -SMALLEST < value < 0:
         return number(-SMALLEST)
     return number(float(Context(DIGITS, ROUND_FLOOR).create_decimal(repr(value))))
 
 
 def numbers(values: Sequence[float]) -> str:
-    """One number or an array. Thirds are written as thirds, which is shorter and keeps ties."""
-    over = ""
+    """Return one number or an array. Fractions such as 1/3 are written so, which keeps ties."""
+    division = ""
     if any(float(number(value)) != value for value in values):
         fractions = [Fraction(value).limit_denominator(10**5) for value in values]
         common = math.lcm(*(fraction.denominator for fraction in fractions))
         if common <= 10**5 and list(map(float, fractions)) == list(values):
-            values, over = [float(fraction * common) for fraction in fractions], f"/{common}"
-    return array(list(map(number, values))) + over
+            values = [float(fraction * common) for fraction in fractions]
+            division = f"/{common}"
+    return array(list(map(number, values))) + division
 
 
 def array(literals: Sequence[str]) -> str:
+    """Return an array of literals, or a lone literal as it is."""
     return literals[0] if len(literals) == 1 else "{" + ",".join(literals) + "}"
 
 
-def is_long(value: Value) -> bool:
-    """Whether it is a code that a cell can hold only as text."""
+def is_long_code(value: Value) -> bool:
+    """Return whether a value is an integer so long that a cell can hold it only as text."""
     return isinstance(value, int) and abs(value) >= 10**DIGITS
 
 
 def literal(value: Value) -> str:
+    """Return a label or a category as a literal of its own type, where Excel has that type."""
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, str) or is_long(value) or math.isinf(value):
+    if isinstance(value, str) or is_long_code(value) or math.isinf(value):
         return string(str(value))
     return number(value)
 
 
-def day(value: date) -> str:
-    """DATE is right in either of Excel's date systems, but adds 1900 to an earlier year."""
+def date_literal(value: date) -> str:
+    """Return an expression for a date."""
+    # DATE is right in either of Excel's date systems, but it adds 1900 to an earlier year.
     if value.year < 1900:
         return str(value.toordinal() - DAY_ZERO.toordinal())
     return f"DATE({value.year},{value.month},{value.day})"
 
 
-def clock(moment: datetime, more_milliseconds: float) -> str:
+def time_literal(moment: datetime, more_milliseconds: float) -> str:
+    """Return an expression for the time of day, as a fraction of a day."""
     fraction = (moment.microsecond // 1000 + more_milliseconds) / 1000
     whole = f"TIME({moment.hour},{moment.minute},{moment.second})"
     return f"{whole}+{number(fraction)}/86400" if fraction else whole
 
 
 def any_of(terms: Sequence[str]) -> str:
+    """Return the terms joined with OR. A lone term needs it too if its result is an array."""
     if len(terms) == 1 and ("{" not in terms[0] or terms[0].startswith("AND(")):
         return terms[0]
-    return f"OR({','.join(terms)})" if terms else "FALSE"  # which reduces an array too
+    return f"OR({','.join(terms)})" if terms else "FALSE"
 
 
 def all_of(terms: Sequence[str]) -> str:
+    """Return the terms joined with AND."""
     return terms[0] if len(terms) == 1 else f"AND({','.join(terms)})"
 
 
 def within_limits(formula: str) -> str:
+    """Return the formula as it is, or raise `TooLarge` if it passes one of Excel's limits."""
     if _length(formula) + 1 > MAX_CHARACTERS:
         raise TooLarge(f"{MAX_CHARACTERS:,} characters")
-    brackets, size, in_array = [], 0, False
+    open_brackets, n_arguments = [], []  # for each open bracket, its kind and its arguments so far
+    n_bytes, in_array = 0, False
     for kind, text in tokens(formula):
         if kind == "call" or text == "(":
-            brackets.append(kind)
-            if brackets.count("call") > MAX_LEVELS:
+            open_brackets.append(kind)
+            n_arguments.append(1)
+            if open_brackets.count("call") > MAX_LEVELS:
                 raise TooLarge(f"{MAX_LEVELS} levels of functions")
         elif text == ")":
-            brackets.pop()
-        size += 0 if in_array else _parsed_bytes(kind, text)
-        in_array = text == "{" or (in_array and text != "}")
-    if size > MAX_BYTES:
+            open_brackets.pop()
+            if n_arguments.pop() > MAX_ARGUMENTS:
+                raise TooLarge(f"{MAX_ARGUMENTS} arguments of a function")
+        elif text == "," and not in_array:
+            n_arguments[-1] += 1
+        if not in_array:
+            n_bytes += _parsed_bytes(kind, text)
+        if text in ("{", "}"):
+            in_array = text == "{"
+    if n_bytes > MAX_BYTES:
         raise TooLarge(f"{MAX_BYTES:,} bytes of parsed formula")
     return formula
 
 
 def _parsed_bytes(kind: str | None, text: str) -> int:
-    """An estimate, by the tokens of Excel's binary format. An IF has three jumps."""
+    """Return about how many bytes a token takes in Excel's binary format."""
     if kind == "string":
         return 2 * _length(text) - 1
     if kind == "number":
         return 3 if text.isdigit() and len(text) < 5 else 9
     by_kind = {"name": 14, "cell": 7, "call": 4}
-    return {"IF(": 16, "{": 15, ",": 0, ")": 0}.get(text, by_kind.get(kind or "", 2))
+    by_text = {"IF(": 16, "{": 15, ",": 0, ")": 0}  # an IF is stored with three jumps
+    return by_text.get(text, by_kind.get(kind or "", 2))
 
 
 def indented(formula: str) -> str:
-    """A line for each branch of an IF."""
+    """Return the formula with each branch of an IF on a line of its own."""
     pieces, calls = [], []
     for kind, text in tokens(formula):
         pieces.append(text)
         if kind == "call" or text in ("(", "{"):
-            calls.append("AND(" if "AND(" in calls or text == "OR(" else text)
+            is_condition = text in ("AND(", "OR(") or "condition" in calls
+            calls.append("condition" if is_condition else text)  # which stays on one line
         elif text in (")", "}"):
             calls.pop()
         elif text == "," and calls[-1] == "IF(":
@@ -189,7 +211,11 @@ def indented(formula: str) -> str:
 
 
 def localised(formula: str, separator: str, decimal: str) -> str:
-    return "".join(
-        text.replace(".", decimal) if kind == "number" else separator if text == "," else text
-        for kind, text in tokens(formula)
-    )
+    """Return the formula with the user's list separator and decimal mark."""
+    pieces = []
+    for kind, text in tokens(formula):
+        if kind == "number":
+            pieces.append(text.replace(".", decimal))
+        else:
+            pieces.append(separator if text == "," else text)
+    return "".join(pieces)
