@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class _Graphs(Sequence["nx.DiGraph[int]"]):
-    """A graph costs more than training its tree, so a forest builds only those asked for."""
+    """The graphs of some trees. Each is built when it is asked for, since that is slow."""
 
     def __init__(self, trees: Sequence[Tree]) -> None:
         self._trees = trees
@@ -111,13 +111,13 @@ class Model:
         return frame
 
     def predict(self, data: object, **reading: Unpack[SourceKeywords]) -> NDArray[Any]:
-        """A label in its original type, or a number, for each row in order."""
+        """Return a label in its original type, or a number, for each row in order."""
         if not reading and (rows := self._records.rows(data)) is not None:
             return self._predictor.predictions_of_rows(rows)
         return self._predictor.predictions(*self._columns(data, reading)[1:])
 
     def predict_proba(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
-        """A column of probabilities for each label."""
+        """Return each row's probabilities, with a column for each label."""
         import pandas as pd
 
         if not self.ir.output.is_classifier:
@@ -131,7 +131,7 @@ class Model:
         return pd.DataFrame(probabilities, index, self._label_index.copy(), copy=False)
 
     def explain(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
-        """Each row's `prediction`, its `leaf`, and the `reasons` in plain words."""
+        """Return each row's `prediction`, its `leaf`, and the `reasons` in plain words."""
         import pandas as pd
 
         inputs = self._read(data, reading)
@@ -143,7 +143,7 @@ class Model:
     def evaluate(
         self, data: object, *, weight: str | None = None, **reading: Unpack[SourceKeywords]
     ) -> Scores:
-        """Scores on a table that has the target column. `weight` names a column of row weights."""
+        """Score the model on a table that has the target. `weight` names a column of weights."""
         from treecc.evaluation.metrics import score_table
 
         return score_table(self.ir, data, source_from_keywords(reading), weight)
@@ -156,7 +156,7 @@ class Model:
         tree: int | None = None,
         **reading: Unpack[SourceKeywords],
     ) -> pd.DataFrame:
-        """A row for each leaf: its rule, rows, rate and lift on `data`, and training's figures.
+        """Return a row for each leaf: its rule, its rows, rate and lift in `data` and in training.
 
         The frame's `attrs` hold `ks`, `psi`, the splits' `shifts` and the changed `columns`.
         """
@@ -173,13 +173,13 @@ class Model:
         cost: Mapping[Any, float] | None = None,
         positive: Value | None = None,
     ) -> Model:
-        """The same trees and probabilities, with another rule for the label. `{}` removes one."""
+        """Return the same model with other cut-offs or costs. An empty mapping removes them."""
         from treecc.options.decisions import decided
 
         return Model(decided(self.ir, DecisionOptions(cutoff=cutoff, cost=cost, positive=positive)))
 
     def compile(self, target: str, **options: object) -> str:
-        """The text of an artifact, such as `compile("sql", dialect="duckdb")`."""
+        """Return the model in a target, such as `compile("sql", dialect="duckdb")`."""
         from treecc.backends import compile_model
 
         decision = {name: options.pop(name, None) for name in declarations(DecisionOptions)}
@@ -236,7 +236,7 @@ class Model:
         return pd.Index(self.labels)
 
     def _columns(self, data: Any, reading: SourceKeywords) -> tuple[object, Columns, int]:
-        """The table, its tested columns as the predictor takes them, and the number of rows."""
+        """Return the table, its tested columns in the predictor's form, and its number of rows."""
         if not reading and (columns := self._records.columns(data)):
             return data, columns, len(data)
         return self._read(data, reading)
@@ -323,7 +323,7 @@ def verify(
 def compare(
     old: Model, new: Model, data: object, **reading: Unpack[SourceKeywords]
 ) -> pd.DataFrame:
-    """The rows whose answer changes: their count and `positions`, for each pair of rules."""
+    """Return the count and `positions` of the rows whose answer changes, for each pair of rules."""
     from treecc.evaluation.comparison import compare
 
     for model in (old, new):
@@ -354,7 +354,7 @@ def cross_validate(
 
 
 def entropy(labels: Iterable[object]) -> float:
-    """The entropy of a column of labels, in bits. Missing labels do not count."""
+    """Return the entropy of a column of labels, in bits. Missing labels do not count."""
     from treecc.evaluation.information import label_entropy
 
     return label_entropy(labels)
@@ -366,7 +366,7 @@ def information_gain(
     target: str | int | None = None,
     **reading: Unpack[SourceKeywords],
 ) -> float:
-    """The bits gained by splitting on `column` as ID3 would: by value, or at the best threshold.
+    """Return the bits that ID3 gains by splitting on `column`, by value or at the best threshold.
 
     With missing values it is C4.5's: the gain on the known rows, times their share of all rows.
     """

@@ -19,6 +19,8 @@ class TreeccError(ValueError):
 
 
 class UnknownNameError(TreeccError):
+    """A column, label or option was named that does not exist."""
+
     name: object
 
 
@@ -33,13 +35,13 @@ def options_as_flags(flags: Mapping[str, str]) -> Iterator[None]:
 
 
 def option_name(keyword: str) -> str:
-    """An option as the subject of a sentence: `max_depth`, or `--max-depth` in a command."""
+    """Return an option's name for a message: `max_depth`, or `--max-depth` in a command."""
     flags = _flags.get()
     return keyword if flags is None else flags.get(keyword, "--" + keyword.replace("_", "-"))
 
 
 def option(keyword: str, value: object = None) -> str:
-    """An option as the user would give it: `missing='n/k'`, or `--missing n/k` in a command."""
+    """Return an option as a user types it: `missing='n/k'`, or `--missing n/k` in a command."""
     name = option_name(keyword)
     if _flags.get() is None:
         return f"{name}=" if value is None else f"{name}={value!r}"
@@ -47,7 +49,7 @@ def option(keyword: str, value: object = None) -> str:
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> UnknownNameError:
-    """The error for a name that is not among `known`, suggesting the nearest one."""
+    """Return the error for a name that is not among `known`, suggesting the nearest one."""
     names = list(known)
     by_folded = {candidate.casefold(): candidate for candidate in names}
     if close := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):

@@ -20,8 +20,10 @@ def _environment() -> jinja2.Environment:
 
 
 def template(name: str) -> jinja2.Template:
+    """Return a template of the package `treecc_templates`, by its path there."""
     return _environment().get_template(name)
 
 
 def render(name: str, /, **context: object) -> str:
+    """Return the text of a template, filled in with `context`."""
     return template(name).render(**context)

@@ -14,13 +14,14 @@ R = TypeVar("R")
 
 
 def usable_cores() -> int:
+    """Return how many cores this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def thread_imap(function: Callable[[T], R], items: Iterable[T], backlog: int) -> Iterator[R]:
-    """`function` of each item, in order, while this thread makes `backlog` more items."""
+    """Yield `function` of each item, in order, with up to `backlog` items being worked on ahead."""
     pool, context = ThreadPoolExecutor(min(backlog, usable_cores())), copy_context()
     pending: deque[Future[R]] = deque()
     try:
@@ -35,7 +36,7 @@ def thread_imap(function: Callable[[T], R], items: Iterable[T], backlog: int) ->
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> list[R]:
-    """`function` of each item, in order. No pool outlives the call, so forking stays safe."""
+    """Return `function` of each item, in order. No thread outlives the call, so forking is safe."""
     workers = min(threads or usable_cores(), len(items))
     if workers <= 1:
         return [function(item) for item in items]

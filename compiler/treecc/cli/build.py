@@ -109,7 +109,7 @@ def command(
 
 
 def _release_free_memory() -> None:
-    """glibc keeps what training's threads have freed, where no other thread can use it."""
+    """Return freed memory to the system. glibc would keep it for training's ended threads."""
     import ctypes
     import platform
 

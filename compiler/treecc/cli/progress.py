@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_PATIENCE_SECONDS = 0.7
+_DELAY_SECONDS = 0.7
 _REDRAW_SECONDS = 0.1
 
 
@@ -19,7 +19,7 @@ class Stages:
         self.share: float | None = None
 
     def start(self, title: str) -> Callable[[float], None]:
-        """Begin a stage. The result takes the share of it that is done, from any thread."""
+        """Begin a stage. Returns a function to call, from any thread, with the share done."""
         self.title, self.share = title, None
         return self._advance
 
@@ -29,21 +29,22 @@ class Stages:
 
 @contextmanager
 def progress_bar() -> Iterator[Stages]:
+    """Show the progress of the block's stages on standard error, if that is a terminal."""
     stages, finished = Stages(), threading.Event()
     if not sys.stderr.isatty():
         yield stages
         return
-    painter = threading.Thread(target=_paint, args=(stages, finished), daemon=True)
-    painter.start()
+    drawer = threading.Thread(target=_draw_until_finished, args=(stages, finished), daemon=True)
+    drawer.start()
     try:
         yield stages
     finally:
         finished.set()
-        painter.join()
+        drawer.join()
 
 
-def _paint(stages: Stages, finished: threading.Event) -> None:
-    if finished.wait(_PATIENCE_SECONDS):
+def _draw_until_finished(stages: Stages, finished: threading.Event) -> None:
+    if finished.wait(_DELAY_SECONDS):
         return
     from rich.console import Console
     from rich.progress import Progress

@@ -29,6 +29,7 @@ _MAX_LABELS_LISTED = 6
 
 
 def summary_text(sections: Mapping[str, Sequence[str]]) -> str:
+    """Return the sections as text, each with its heading to the left of its lines."""
     width = max(map(len, sections)) + 2
     return "\n".join(
         f"{'' if number else heading:{width}}{visible(line)}"
@@ -40,11 +41,15 @@ def summary_text(sections: Mapping[str, Sequence[str]]) -> str:
 def training_sections(
     data: str, report: TableReport, model: ModelIR, *, all_columns: bool, trace: bool = False
 ) -> Sections:
+    """Return the sections on the table that was read and the model that was trained."""
     sections: Sections = {
-        "Data": [f"{describe(data)}: {_rows(report)}"],
-        "Target": [_target(report, model)],
-        "Columns": _columns(report.columns, all_columns),
-        "Model": [_size(model, report.rows_used), *_never_predicted(_unsaid(model))],
+        "Data": [f"{describe(data)}: {_rows_line(report)}"],
+        "Target": [_target_line(report, model)],
+        "Columns": _column_table(report.columns, all_columns),
+        "Model": [
+            _model_line(model, report.rows_used),
+            *_never_predicted(_labels_of_no_leaf(model)),
+        ],
     }
     if model.origin.teacher is not None:
         sections["Teacher"] = teacher_lines(model.origin)
@@ -56,6 +61,7 @@ def training_sections(
 
 
 def estimate_section(estimate: Estimate | None, model: ModelIR, rows: int) -> Sections:
+    """Return the section on held-out accuracy, or on why it was not estimated."""
     from treecc.evaluation.cross_validation import HOLD_OUT, MIN_ROWS_TO_ESTIMATE, TEST_TABLE
     from treecc.evaluation.metrics import RegressionScores
 
@@ -81,26 +87,27 @@ def estimate_section(estimate: Estimate | None, model: ModelIR, rows: int) -> Se
     for start in range(0, len(recalls), _MAX_LABELS_LISTED):
         listed = ", ".join(recalls[start : start + _MAX_LABELS_LISTED])
         lines.append(listed if start else f"{auc}recall: {listed}")
-    if len(model.trees) > 1:  # a single tree's leaves have told already
+    if len(model.trees) > 1:  # for a single tree, the section Model has said so
         lines += _never_predicted([text for text, of in labels if of.precision is None and of.rows])
     return {"Accuracy": lines}
 
 
-def _unsaid(model: ModelIR) -> list[str]:
-    """The labels that no leaf of a single tree gives."""
+def _labels_of_no_leaf(model: ModelIR) -> list[str]:
+    """Return the labels that no leaf of a single tree gives."""
     output = model.output
     if len(model.trees) > 1 or not output.is_classifier:
         return []
-    unsaid = dict(zip(output.labels, output.label_texts, strict=True))
+    remaining = dict(zip(output.labels, output.label_texts, strict=True))
     for node, _ in model.trees[0].adjacency():
         if node.is_leaf:
-            unsaid.pop(model.prediction_at(node), None)
-        if not unsaid:
+            remaining.pop(model.prediction_at(node), None)
+        if not remaining:
             break
-    return list(unsaid.values())
+    return list(remaining.values())
 
 
 def _never_predicted(labels: Sequence[str]) -> list[str]:
+    """Return the lines that name labels which are never predicted, and say what to do."""
     if not labels:
         return []
     listed = list(map(repr, labels[:_MAX_LABELS_LISTED]))
@@ -113,21 +120,21 @@ def _never_predicted(labels: Sequence[str]) -> list[str]:
     ]
 
 
-def _rows(report: TableReport) -> str:
+def _rows_line(report: TableReport) -> str:
     left_out = {"no label": report.rows_without_label, "weight 0": report.rows_without_weight}
     left_out["a stray target"] = report.rows_astray
     reasons = [f"{count:,} left out for having {why}" for why, count in left_out.items() if count]
     return ", ".join([counted(report.rows_read, "row"), *reasons])
 
 
-def _target(report: TableReport, model: ModelIR) -> str:
+def _target_line(report: TableReport, model: ModelIR) -> str:
     default = " (the last column, since no --target was given)" if report.target_is_default else ""
     labels = model.output.label_texts
     listed = f": {', '.join(labels)}" if 0 < len(labels) <= _MAX_LABELS_LISTED else ""
     return f"{report.target}{default}; {report.task} ({report.task_reason}){listed}"
 
 
-def _columns(columns: Sequence[ColumnReport], all_columns: bool) -> list[str]:
+def _column_table(columns: Sequence[ColumnReport], all_columns: bool) -> list[str]:
     features = [column for column in columns if column.role is Role.FEATURE]
     unlisted = [] if all_columns else features[_MAX_FEATURES_LISTED:]
     names = {column.name for column in unlisted}
@@ -155,7 +162,7 @@ def _role(column: ColumnReport) -> str:
     return f"{column.role}, left out" + (f": {column.reason}" if column.reason else "")
 
 
-def _size(model: ModelIR, rows: int) -> str:
+def _model_line(model: ModelIR, rows: int) -> str:
     leaves = leaves_text(model.trees)
     depth = max(tree.depth for tree in model.trees)
     size = f"{counted(len(model.trees), 'tree')}, {leaves}, depth {depth}"

@@ -1,4 +1,4 @@
-"""Text on its way to a terminal."""
+"""Makes text safe to show on a terminal."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ _URL = re.compile(r"\w://\S*[^\s'\")]")
 
 
 def printable(text: str) -> str:
-    """The lines of `text` with control characters spelt out, so they cannot steer the terminal."""
+    """Return `text` with its control characters written as escapes, except for line breaks."""
     return "\n".join(map(visible, text.split("\n")))
 
 
 def note(message: str) -> None:
-    """Write a line to standard error. A message may quote an argument, and so a database URL."""
+    """Write a message to standard error, with the password of any database URL in it hidden."""
     print(printable(_URL.sub(lambda url: redact(url[0]), message)), file=sys.stderr)

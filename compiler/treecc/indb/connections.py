@@ -1,4 +1,4 @@
-"""Reaching the engine that holds a table: DuckDB, also for Parquet files, PostgreSQL or Spark."""
+"""Connects to the engine that holds a table: PostgreSQL, Spark, or DuckDB, also for Parquet."""
 
 from __future__ import annotations
 
@@ -35,6 +35,7 @@ _MAX_MESSAGE = 500
 def open_remote(
     data: object, source: SourceOptions, threads: int | None
 ) -> AbstractContextManager[Engine]:
+    """Open `data` in its engine, for training that fetches no rows."""
     allowed = ("missing", "threads", *(("table", "query") if is_url(data) else ("format",)))
     for field in fields(source):
         if field.name not in allowed and getattr(source, field.name) != field.default:
@@ -43,11 +44,11 @@ def open_remote(
                 f"when {describe(data)} is trained in place"
             )
     if is_spark_frame(data):
-        return _spark(data)
+        return _open_spark(data)
     if is_url(data):
-        return _database(data, source, threads)
+        return _open_database(data, source, threads)
     if isinstance(data, str | os.PathLike) and source.format in (None, "parquet"):
-        return _parquet(_parquet_files(os.fsdecode(data)), threads)
+        return _open_parquet(_parquet_files(os.fsdecode(data)), threads)
     raise _not_in_an_engine(describe(data))
 
 
@@ -59,13 +60,13 @@ def _not_in_an_engine(name: str) -> TreeccError:
 
 
 @contextmanager
-def _database(url: object, source: SourceOptions, threads: int | None) -> Iterator[Engine]:
+def _open_database(url: object, source: SourceOptions, threads: int | None) -> Iterator[Engine]:
     if not url_text(url).startswith(("duckdb", "postgres")):
         raise _not_in_an_engine(describe(url))
     with read_only_connection(url) as connection:
         if connection.dialect.name == "duckdb":
             query = select_text(connection, source)
-            yield _duckdb(connection, query, threads)
+            yield _duckdb_engine(connection, query, threads)
             return
         # Every query sees the same rows, whatever is written meanwhile.
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -79,7 +80,8 @@ def _database(url: object, source: SourceOptions, threads: int | None) -> Iterat
         yield Engine(POSTGRES, fetch, select_text(connection, source))
 
 
-def _duckdb(connection: Connection, query: str, threads: int | None) -> Engine:
+def _duckdb_engine(connection: Connection, query: str, threads: int | None) -> Engine:
+    """Return the engine for a DuckDB connection, with its threads and memory limited."""
     driver: Any = connection.connection.driver_connection
     threads = min(threads or usable_cores(), usable_cores())
     megabytes = max(_DUCKDB_MIN_MEGABYTES, threads * _DUCKDB_MEGABYTES_PER_THREAD)
@@ -102,7 +104,7 @@ def _duckdb(connection: Connection, query: str, threads: int | None) -> Engine:
 
 
 def _parquet_files(name: str) -> list[str]:
-    """A file, the Parquet files under a folder, or those that match a pattern."""
+    """Return the Parquet files that a path names: one file, a folder's, or a glob pattern's."""
     path = Path(name)
     if path.is_dir():
         files = sorted(map(str, path.rglob("*.parquet")))
@@ -119,11 +121,11 @@ def _parquet_files(name: str) -> list[str]:
 
 
 @contextmanager
-def _parquet(files: list[str], threads: int | None) -> Iterator[Engine]:
+def _open_parquet(files: list[str], threads: int | None) -> Iterator[Engine]:
     listed = ", ".join(literals.text(DUCKDB, glob.escape(file)) for file in files)
-    query = f"SELECT * FROM read_parquet([{listed}])"
+    query = f"SELECT * FROM read_open_parquet([{listed}])"
     with tempfile.TemporaryDirectory() as folder, read_only_connection("duckdb://") as connection:
-        engine = _duckdb(connection, query, threads)
+        engine = _duckdb_engine(connection, query, threads)
         engine.fetch(f"SET temp_directory = {engine.literal(folder)}")
         # pandas saves a frame's index under these names.
         indexes = [name for name in engine.column_names() if name.startswith("__index_level_")]
@@ -132,7 +134,7 @@ def _parquet(files: list[str], threads: int | None) -> Iterator[Engine]:
 
 
 @contextmanager
-def _spark(frame: Any) -> Iterator[Engine]:
+def _open_spark(frame: Any) -> Iterator[Engine]:
     from pyspark.errors import PySparkException
 
     failures: list[type[Exception]] = [PySparkException, ConnectionError]

@@ -1,4 +1,4 @@
-"""A table inside its engine: the SQL that it takes, and the small queries about it."""
+"""A table inside a database engine, with helpers to write SQL for it and to query it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MAX_RESULT_COLUMNS = 500  # PostgreSQL returns at most 1,664
 
 @dataclass(frozen=True)
 class Engine:
-    """It writes SQL through the SQL backend, so that training reads a cell as scoring will."""
+    """A table in its engine. The SQL backend writes its SQL, so training reads as scoring will."""
 
     dialect: Dialect
     fetch: Callable[[str], pd.DataFrame]
@@ -34,10 +34,12 @@ class Engine:
 
     @property
     def table(self) -> str:
+        """The table as it stands after FROM."""
         # The line break ends any comment that the user's query ends in.
         return f"({self.query}\n) AS given"
 
     def where(self, condition: str) -> Engine:
+        """Return the same table with only the rows that meet a condition."""
         return replace(self, query=f"SELECT * FROM {self.table} WHERE {condition}")
 
     def identifier(self, name: str) -> str:
@@ -47,6 +49,7 @@ class Engine:
         return literals.value(self.dialect, value)
 
     def double(self, number: float) -> str:
+        """Return a number as an expression of the engine's 64-bit float type."""
         return self.as_double(self.literal(float(number)))
 
     def as_double(self, operand: str) -> str:
@@ -59,7 +62,7 @@ class Engine:
         return list(map(str, self.fetch(f"SELECT * FROM {self.table} LIMIT 0").columns))
 
     def column_types(self, names: Sequence[str]) -> dict[str, str]:
-        """Asked of one row of NULLs, so that no row is read."""
+        """Return the type name of each column. It asks about a row of NULLs, and reads no data."""
         no_rows = f"(SELECT * FROM {self.table} LIMIT 0) AS no_rows"
         new = [name for name in names if name not in self.known_types]
         types = [self.functions.type_name.format(f"no_rows.{self.identifier(n)}") for n in new]
@@ -71,11 +74,12 @@ class Engine:
         return [typed_column(self.dialect, *each) for each in self.column_types(names).items()]
 
     def aggregates(self, expressions: Sequence[str]) -> list[float]:
-        """Over the whole table, with NaN for NULL."""
+        """Return the values of aggregate expressions over the whole table, with NaN for NULL."""
         values = self._one_row(list(map(self.as_double, expressions)), self.table)
         return [float("nan" if value is None else value) for value in values]
 
     def _one_row(self, expressions: Sequence[str], table: str) -> list[Any]:
+        """Return the values of expressions that give one row, in as many queries as that takes."""
         values = []
         for batch in batches(expressions, _MAX_RESULT_COLUMNS):
             values += self.fetch(f"SELECT {aliased(batch, 'a')} FROM {table}").iloc[0].tolist()
@@ -83,8 +87,10 @@ class Engine:
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    """Yield the items in runs of `size`."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def aliased(expressions: Sequence[str], prefix: str) -> str:
+    """Return a select list whose columns are named by `prefix` and a number, from 0."""
     return ", ".join(f"{each} AS {prefix}{i}" for i, each in enumerate(expressions))

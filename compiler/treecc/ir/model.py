@@ -33,11 +33,15 @@ class Task(StrEnum):
 
 
 class Combine(StrEnum):
+    """How the weighted values of the trees make the scores."""
+
     MEAN = "mean"
     SUM = "sum"
 
 
 class Link(StrEnum):
+    """The function that turns the scores into probabilities or into the predicted number."""
+
     IDENTITY = "identity"
     SIGMOID = "sigmoid"  # one score: the log-odds of the second label, or a number in (0, 1)
     SOFTMAX = "softmax"
@@ -54,6 +58,8 @@ class Tie(StrEnum):
 
 @dataclass(frozen=True)
 class Output:
+    """What a model predicts, and how its scores become that answer."""
+
     name: str  # the target column
     task: Task
     labels: tuple[Value, ...] = ()  # sorted, of one type; empty for regression
@@ -80,7 +86,7 @@ class Output:
 
     @property
     def label_texts(self) -> tuple[str, ...]:
-        """Each label as a CSV cell."""
+        """Each label as the training file spelt it."""
         return self.spellings or tuple(map(str, self.labels))
 
     @property
@@ -88,7 +94,7 @@ class Output:
         return len(self.labels) if self.is_classifier and self.link is not Link.SIGMOID else 1
 
     def label_position(self, label: object, what: str = "label") -> int:
-        """Of a label that a user names, by its value or, as on the command line, by its text."""
+        """Return the position of a label, named by its value or, as in a command, by its text."""
         if label in self.labels:
             return self.labels.index(label)
         for texts in (self.label_texts, tuple(map(str, self.labels))):
@@ -97,6 +103,7 @@ class Output:
         raise unknown_name(what, label, self.label_texts)
 
     def label_index(self, scores: Sequence[float]) -> int:
+        """Return the position of the label that these scores give, under any cut-offs or costs."""
         if self.costs:
             scores = list(map(operator.mul, self.probabilities(scores), self.costs))
         elif self.cutoffs:
@@ -112,12 +119,13 @@ class Output:
         return len(scores) - 1 - scores[::-1].index(max(scores))
 
     def probabilities(self, scores: Sequence[float]) -> tuple[float, ...]:
+        """Return each label's probability, by applying the link function to the scores."""
         if self.link is Link.IDENTITY:
             return tuple(scores)
         return _softmax((0.0, scores[0]) if self.link is Link.SIGMOID else scores)
 
     def prediction(self, scores: Sequence[float]) -> Value:
-        """The label, or for regression the number."""
+        """Return the label that these scores give, or for regression the number."""
         if self.is_classifier:
             return self.labels[self.label_index(scores)]
         if self.link is Link.SIGMOID:
@@ -128,7 +136,7 @@ class Output:
 
 
 def rarest(counts: Sequence[float]) -> int:
-    """Among equals the last, which is the usual place of yes, true and 1."""
+    """Return the position of the smallest count. Ties go to the last, as yes and 1 sort last."""
     return min(reversed(range(len(counts))), key=counts.__getitem__, default=0)
 
 
@@ -154,7 +162,7 @@ class HeldOut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
 
 class PruningDecision(NamedTuple):
-    """The whole tree's validation score, as it stands and with one split made (pre) or cut."""
+    """The tree's validation score before and after one split is added (pre-pruning) or cut."""
 
     node: int
     rows: int  # of the validation table, that reach the node
@@ -177,6 +185,8 @@ class PruningTrace(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelIR:
+    """A model: the columns that it reads, what it predicts, and its trees."""
+
     features: tuple[Feature, ...]
     output: Output
     trees: tuple[Tree, ...]
@@ -191,7 +201,7 @@ class ModelIR:
         return replace(self, origin=replace(self.origin, **facts))
 
     def prediction_at(self, node: Node) -> Value:
-        """A single tree's answer at a node."""
+        """Return a single tree's answer at a node, which is its override if it has one."""
         if node.override is None:
             return self.output.prediction(node.value)
         labels = self.output.labels
@@ -209,7 +219,7 @@ class ModelIR:
 
     @cached_property
     def thresholds(self) -> Mapping[str, set[float]]:
-        """Where the trees cut each tested feature."""
+        """The thresholds of all splits on each tested feature."""
         found: dict[str, set[float]] = {feature.name: set() for feature in self.tested_features}
         for tree in self.trees:
             arrays = tree.arrays
@@ -221,7 +231,7 @@ class ModelIR:
 
     @cached_property
     def positive_index(self) -> int:
-        """The label that rates, lift and monotonicity refer to: by default the rarest."""
+        """The position of the label that rates, lift and monotonicity refer to."""
         if self.output.positive is not None:
             return self.output.positive
         root, _ = next(self.trees[0].adjacency())
@@ -231,7 +241,7 @@ class ModelIR:
 
     @cached_property
     def is_single_tree(self) -> bool:
-        """Whether a leaf's value is the model's scores as it stands."""
+        """Whether the model is one tree whose leaves hold the final probabilities or numbers."""
         tree, output = self.trees[0], self.output
         plain = tree.weight == 1 and tree.score_index is None and not any(output.base_scores)
         is_plain_output = output.link is Link.IDENTITY and output.scorecard is None
@@ -252,7 +262,7 @@ class ModelIR:
 
     @property
     def n_summed_values(self) -> int:
-        """The numbers in an ensemble's leaves, all of which its code must hold."""
+        """How many numbers an ensemble's leaves hold in all; 0 for a single tree."""
         trees = () if self.is_single_tree else self.trees
         return sum(tree.n_leaves * tree.arrays.value.shape[1] for tree in trees)
 

@@ -1,4 +1,4 @@
-"""A user's decision rule: cut-offs or costs, which pick the label and change no probability."""
+"""Applies a user's cut-offs or costs, which choose the label and change no probability."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from treecc.options.training import DecisionOptions, with_monotone_reversed
 
 
 def decided_output(output: Output, options: DecisionOptions) -> Output:
-    """`output` under these options. A cut-off or a cost replaces any earlier one."""
+    """Return `output` with these options applied. Cut-offs or costs replace any earlier ones."""
     for name in ("cutoff", "cost", "positive"):
         if getattr(options, name) is not None and not output.is_classifier:
             raise TreeccError(f"{option_name(name)} needs classes, but {output.name!r} is a number")
@@ -28,20 +28,19 @@ def decided_output(output: Output, options: DecisionOptions) -> Output:
                 f"{option_name('cutoff')} takes probabilities up to 1, and one label must have "
                 "none, for the rows that reach no cut-off"
             )
-        output = replace(
-            output, cutoffs=tuple(map(cutoffs.get, positions)) * bool(cutoffs), costs=()
-        )
+        cutoff_by_label = tuple(map(cutoffs.get, positions)) if cutoffs else ()
+        output = replace(output, cutoffs=cutoff_by_label, costs=())
     if options.cost is not None:
         costs = numbers_by_position(output, "cost", options.cost)
-        listed = tuple(costs.get(position, 1.0) for position in positions)
-        output = replace(output, cutoffs=(), costs=listed * bool(costs))
+        cost_by_label = tuple(costs.get(position, 1.0) for position in positions) if costs else ()
+        output = replace(output, cutoffs=(), costs=cost_by_label)
     if options.positive is not None:
         output = replace(output, positive=output.label_position(options.positive))
     return output
 
 
 def decided(model: ModelIR, options: DecisionOptions) -> ModelIR:
-    """The same trees under another rule. An estimate that was made under the old one is dropped."""
+    """Return the model with these options applied. A new rule drops the estimate of accuracy."""
     output = decided_output(model.output, options)
     if (output.cutoffs, output.costs) != (model.output.cutoffs, model.output.costs):
         if output.combine is Combine.SUM and output.link is Link.IDENTITY:
@@ -52,12 +51,12 @@ def decided(model: ModelIR, options: DecisionOptions) -> ModelIR:
     return model if output == model.output else replace(model, output=output)
 
 
-def numbers_by_position(output: Output, name: str, asked: Any) -> dict[int, float]:
-    """An option that gives some labels a number above 0."""
-    if not isinstance(asked, Mapping):
-        raise TreeccError(f"{option_name(name)} takes a number for each label, not {asked!r}")
-    for label, number in asked.items():
+def numbers_by_position(output: Output, name: str, given: Any) -> dict[int, float]:
+    """Check an option that maps labels to numbers above 0, and return it by label position."""
+    if not isinstance(given, Mapping):
+        raise TreeccError(f"{option_name(name)} takes a number for each label, not {given!r}")
+    for label, number in given.items():
         if not (isinstance(number, numbers.Real) and 0 < float(number) < math.inf):
             raise TreeccError(f"{option_name(name)} of {label!r} must be above 0, not {number!r}")
     what = f"label in {option_name(name)}"
-    return {output.label_position(label, what): float(number) for label, number in asked.items()}
+    return {output.label_position(label, what): float(number) for label, number in given.items()}
