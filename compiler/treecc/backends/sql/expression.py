@@ -13,10 +13,11 @@ from treecc.backends.sql import literals
 from treecc.backends.sql.columns import SqlInputs, read_columns
 from treecc.backends.sql.conditions import SqlColumn
 from treecc.backends.sql.dialects import Dialect
-from treecc.ir import ModelIR, Node, Tree, ValueType
+from treecc.ir import ModelIR, Node, Tie, Tree, ValueType
+from treecc.lowering import scoring
 from treecc.lowering.ladder import Action, ladder_within
 from treecc.lowering.passes import Preserve, optimise
-from treecc.lowering.program import Program
+from treecc.lowering.scoring import MAX_EXPONENT
 
 _PRESERVED: dict[str, Preserve] = {
     "label": "labels",
@@ -27,8 +28,6 @@ _PRESERVED: dict[str, Preserve] = {
 _LINE_WIDTH = 120
 _MAX_STEPS_WIDELY_INDENTED = 150  # in a larger tree a tenth of the text would be indentation
 _MAX_ARGUMENTS = 100  # SQLite before 3.48 allows a function 127
-_EXP_RANGE = 700  # PostgreSQL and MySQL raise an error where others give 0 or infinity
-_EXPM1_SERIES = 1e-5  # nearer to zero, EXP(x) - 1 loses more digits than the series does
 
 _LONG_COLUMN = 100  # characters that it takes to read one, besides its name
 _FEW_SPLITS = 50  # such a model stays a plain CASE, which more places take than a subquery
@@ -228,10 +227,6 @@ class _ResultWriter:
     def __init__(self, dialect: Dialect, cases: _CaseWriter, bindings: _Bindings) -> None:
         self._dialect, self._cases, self._bindings = dialect, cases, bindings
         self._model, self._output = cases.model, cases.model.output
-        # SQL spells the same steps as the programs, but a sigmoid's one score stands alone.
-        self._scoring = Program(self._model, self._model.trees, cases.strict, False).scoring
-        self._is_sigmoid = len(self._scoring.base_scores) > self._output.n_scores
-        self._takes_first = "first_highest" in self._scoring.to_answer
         self._number = partial(literals.number, dialect)
         self._double = dialect.numbers.result
 
@@ -241,7 +236,8 @@ class _ResultWriter:
     def prediction(self) -> str:
         output = self._output
         if not self._model.is_single_tree:
-            return self._bindings.around(self._prediction_from(self._scores()), output.label_type)
+            text = self._prediction(scoring.prediction_of(self._model))
+            return self._bindings.around(text, output.label_type)
         literal = cache(partial(literals.value, self._dialect))
         return self._cases.write(
             self._model.trees[0],
@@ -253,102 +249,107 @@ class _ResultWriter:
         """That of the label at `position`, or all of them as an array."""
         if self._model.is_single_tree:
             return self._values(self._model.trees[0], position)
-        scores = self._scores()
-        if not self._scoring.to_probabilities and position is not None:
-            return self._bindings.around(scores[position], ValueType.FLOAT)
-        scores, probabilities = self._probabilities_from(scores)
+        vector = scoring.probabilities_of(self._model)
+        if isinstance(vector, scoring.Scores) and position is not None:
+            return self._bindings.around(self._scores(vector)[position], ValueType.FLOAT)
+        named, probabilities = self._vector(vector)
         if position is None:
             array = literals.array(self._dialect, probabilities)
-            return self._bindings.around(self._unless_refused(scores, array))
+            return self._bindings.around(self._unless_refused(named, array))
         return self._bindings.around(
-            self._unless_refused(scores, probabilities[position]), ValueType.FLOAT
+            self._unless_refused(named, probabilities[position]), ValueType.FLOAT
         )
 
-    def _probabilities_from(self, scores: list[str]) -> tuple[list[str], list[str]]:
-        """The last values that were named, and each label's probability in terms of them."""
-        scores = self._bound("score", scores)
-        if not self._scoring.to_probabilities:
-            return scores, scores
-        if self._is_sigmoid:
-            return scores, [self._sigmoid(f"-{scores[0]}"), self._sigmoid(scores[0])]
-        powers = self._bound("power", self._powers(scores))
-        return powers, [f"{power} / ({' + '.join(powers)})" for power in powers]
+    def _vector(self, vector: scoring.Vector) -> tuple[list[str], list[str]]:
+        """The last values that were named, and each label's number in terms of them."""
+        match vector:
+            case scoring.Scores():
+                named = self._bound("score", self._scores(vector))
+                return named, named
+            case scoring.LogOdds(scores):
+                named, _ = self._vector(scores)
+                return named, ["0", *named]
+            case scoring.Sigmoid(scores):
+                named, (score,) = self._vector(scores)
+                return named, [self._sigmoid(f"-{score}"), self._sigmoid(score)]
+            case scoring.Softmax(scores):
+                powers = self._bound("power", self._powers(self._vector(scores)[0]))
+                return powers, [f"{power} / ({' + '.join(powers)})" for power in powers]
+            case scoring.Weighted(probabilities, costs):
+                pairs = zip(self._vector(probabilities)[1], map(self._number, costs), strict=True)
+                named = self._bound("cost", [f"{chance} * {cost}" for chance, cost in pairs])
+                return named, named
 
-    def _prediction_from(self, scores: list[str]) -> str:
-        output = self._output
-        if not output.is_classifier:
-            return self._number_from(scores[0])
-        labels = [literals.value(self._dialect, label) for label in output.labels]
-        if output.label_type is ValueType.FLOAT:
-            labels = list(map(self._double.format, labels))
-        if {"apply_costs", "apply_cutoffs"} & set(self._scoring.to_answer):
-            return self._decided(scores, labels)
-        if len(labels) != 2 or self._cases.strict:
-            scores = self._bound("score", scores)
-        ranked = ["0", *scores] if self._is_sigmoid else scores
-        return self._unless_refused(scores, self._highest(ranked, labels))
+    def _prediction(self, prediction: scoring.Prediction) -> str:
+        is_used_once = not self._cases.strict
+        match prediction:
+            case scoring.Element(scoring.Scores() as scores, position):
+                return self._scores(scores)[position]
+            case scoring.Element(vector, position):
+                return self._vector(vector)[1][position]
+            case scoring.Exp(scores):
+                return f"EXP({self._scores(scores)[0]})"
+            case scoring.Expm1(scores):
+                (score,), _ = self._vector(scores)
+                return (
+                    f"CASE WHEN ABS({score}) < {self._number(scoring.EXPM1_SERIES_LIMIT)}"
+                    f" THEN {score} + {score} * {score} / 2"
+                    f" WHEN {score} < -{MAX_EXPONENT} THEN -1 ELSE EXP({score}) - 1 END"
+                )
+            case scoring.Highest(scoring.LogOdds(scores)) if is_used_once:
+                return self._highest(prediction, ["0", *self._scores(scores)])
+            case scoring.Highest(scoring.Scores() as scores, (_, _)) if is_used_once:
+                return self._highest(prediction, self._scores(scores))
+            case scoring.Highest(vector):
+                named, numbers = self._vector(vector)
+                return self._unless_refused(named, self._highest(prediction, numbers))
+            case scoring.Cutoffs():
+                return self._by_cutoffs(prediction)
 
-    def _number_from(self, score: str) -> str:
-        steps = self._scoring.to_answer
-        if steps in (("last_score",), ("exp_score",)):
-            return f"EXP({score})" if "exp_score" in steps else score
-        (score,) = self._bound("score", [score])
-        if self._is_sigmoid:
-            return self._sigmoid(score)
-        return (
-            f"CASE WHEN ABS({score}) < {self._number(_EXPM1_SERIES)}"
-            f" THEN {score} + {score} * {score} / 2"
-            f" WHEN {score} < -{_EXP_RANGE} THEN -1 ELSE EXP({score}) - 1 END"
-        )
-
-    def _decided(self, scores: list[str], labels: list[str]) -> str:
-        """By the user's costs or cut-offs."""
-        output = self._output
-        named, chances = self._probabilities_from(scores)
-        if "apply_costs" in self._scoring.to_answer:
-            costs = zip(chances, map(self._number, output.costs), strict=True)
-            named = self._bound("cost", [f"{chance} * {cost}" for chance, cost in costs])
-            return self._unless_refused(named, self._highest(named, labels))
+    def _by_cutoffs(self, decision: scoring.Cutoffs) -> str:
+        named, chances = self._vector(decision.probabilities)
         if chances is not named:
             chances = self._bound("chance", chances)
         arms = [
-            f"  WHEN {chance} >= {literals.threshold(self._dialect, cutoff)} THEN {label}"
-            for chance, cutoff, label in zip(chances, output.cutoffs, labels, strict=True)
-            if cutoff is not None
+            f"  WHEN {chances[label]} >= {literals.threshold(self._dialect, cutoff)}"
+            f" THEN {self._label(label)}"
+            for label, cutoff in decision.cutoffs
         ]
-        others = [k for k, cutoff in enumerate(output.cutoffs) if cutoff is None]
-        others = others or [0 if self._takes_first else -1]
-        likeliest = self._highest([chances[k] for k in others], [labels[k] for k in others])
+        likeliest = self._highest(decision.otherwise, chances)
         result = "\n".join(["CASE", *arms, f"  ELSE {likeliest}", "END"]) if arms else likeliest
         return self._unless_refused(chances, result)
 
-    def _highest(self, scores: Sequence[str], labels: Sequence[str]) -> str:
-        """The label with the highest score."""
-        if len(labels) == 1:
-            return labels[0]
-        if len(labels) == 2:
-            wins = f"{scores[1]} {'>' if self._takes_first else '>='} {scores[0]}"
-            return f"CASE WHEN {wins} THEN {labels[1]} ELSE {labels[0]} END"
-        arms = [f"  WHEN {s} THEN {label}" for s, label in zip(scores, labels, strict=True)]
-        arms = arms if self._takes_first else arms[::-1]
-        return "\n".join([f"CASE {self._greatest(scores)}", *arms, "END"])
+    def _label(self, position: int) -> str:
+        label = literals.value(self._dialect, self._output.labels[position])
+        return self._double.format(label) if self._output.label_type is ValueType.FLOAT else label
 
-    def _scores(self) -> list[str]:
+    def _highest(self, choice: scoring.Highest, numbers: Sequence[str]) -> str:
+        """The label with the highest of the numbers."""
+        if len(choice.labels) == 1:
+            return self._label(choice.labels[0])
+        if len(choice.labels) == 2:
+            first, last = choice.labels
+            wins = f"{numbers[last]} {'>' if choice.tie is Tie.FIRST else '>='} {numbers[first]}"
+            return f"CASE WHEN {wins} THEN {self._label(last)} ELSE {self._label(first)} END"
+        arms = [f"  WHEN {numbers[k]} THEN {self._label(k)}" for k in choice.by_preference]
+        highest = self._greatest([numbers[k] for k in choice.labels])
+        return "\n".join([f"CASE {highest}", *arms, "END"])
+
+    def _scores(self, scores: scoring.Scores) -> list[str]:
         """Added strictly in the order of the trees, so that a tie is the same tie everywhere."""
-        model, step = self._model, self._dialect.max_sum_terms
-        kept = self._dialect.arrays.kept_parsed
+        step, kept = self._dialect.max_sum_terms, self._dialect.arrays.kept_parsed
         # Each stage nests one deeper, so a very long sum keeps its long stages.
-        if kept and len(model.trees[0].root.value) > kept and len(model.trees) <= step:
+        if kept and len(scores.trees[0].root.value) > kept and len(scores.trees) <= step:
             step = kept
-        bases = self._scoring.base_scores[-model.output.n_scores :]
-        terms = [[self._double.format(self._number(base))] if base else [] for base in bases]
-        for start in range(0, len(model.trees), step):
-            trees = {f"tree_{n}": t for n, t in enumerate(model.trees[start : start + step], start)}
+        terms = [[self._double.format(self._number(b))] if b else [] for b in scores.bases]
+        for start in range(0, len(scores.trees), step):
+            batch = scores.trees[start : start + step]
+            trees = {f"tree_{n}": tree for n, tree in enumerate(batch, start)}
             carried = {f"score_{k}": self._sum(t) for k, t in enumerate(terms)} if start else {}
             terms = self._added(terms, carried, trees)
-        if self._scoring.divisor == 1:
+        if scores.divisor == 1:
             return list(map(self._sum, terms))
-        return [f"({self._sum(own)}) / {self._number(self._scoring.divisor)}" for own in terms]
+        return [f"({self._sum(own)}) / {self._number(scores.divisor)}" for own in terms]
 
     def _added(
         self, terms: list[list[str]], carried: dict[str, str], trees: dict[str, Tree]
@@ -387,7 +388,7 @@ class _ResultWriter:
 
     def _powers(self, scores: Sequence[str]) -> list[str]:
         highest = self._greatest(scores)
-        floored = [self._greatest([f"{score} - {highest}", f"-{_EXP_RANGE}"]) for score in scores]
+        floored = [self._greatest([f"{score} - {highest}", f"-{MAX_EXPONENT}"]) for score in scores]
         return [
             self._unless_refused([score], f"EXP({exponent})")
             for score, exponent in zip(scores, floored, strict=True)
@@ -395,7 +396,7 @@ class _ResultWriter:
 
     def _sigmoid(self, score: str) -> str:
         return (
-            f"CASE WHEN {score} < -{_EXP_RANGE} THEN 0 WHEN {score} > {_EXP_RANGE} THEN 1"
+            f"CASE WHEN {score} < -{MAX_EXPONENT} THEN 0 WHEN {score} > {MAX_EXPONENT} THEN 1"
             f" ELSE 1 / (1 + EXP(-({score}))) END"
         )
 
