@@ -23,7 +23,7 @@ CANDIDATE = np.dtype([("node", "i4"), ("feature", "i4"), ("gain", "f8"), ("thres
 
 _INF, _NAN = math.inf, math.nan
 _CHILDREN = ("low", "high", "missing")
-_BY_NODE = ("feature", "threshold", "value", "rows", "counts", "gain", "impurity", "gap")
+_BY_NODE = ("feature", "threshold", "value", "rows", "counts", "gain", "impurity", "gap", "weight")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class TreeArrays:
     gap: NDArray[np.float64] | None = None  # (nodes, 2)
     candidates: NDArray[Any] | None = None  # of CANDIDATE
     override: NDArray[np.float64] | None = None  # NaN where there is none
+    weight: NDArray[np.float64] | None = None
     roots: tuple[int, ...] = (0,)
 
     def node_ids(self) -> NDArray[np.int64]:
@@ -210,6 +211,7 @@ def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
         gap=_statistic([node.gap for node in nodes], _NAN),
         candidates=np.array(candidates, CANDIDATE),
         override=_statistic([node.override for node in nodes], _NAN),
+        weight=_statistic([node.weight for node in nodes], _NAN),
     )
 
 
@@ -240,22 +242,23 @@ def unflatten(arrays: TreeArrays, features: Sequence[Feature]) -> Iterator[tuple
     statistics = arrays.rows, arrays.counts, arrays.impurity, arrays.gain, arrays.gap
     lists: list[Iterable[Any]] = [
         repeat(None) if field is None else field.tolist()
-        for field in (*fields, *statistics, arrays.override)
+        for field in (*fields, *statistics, arrays.override, arrays.weight)
     ]
     for index, entry in enumerate(zip(ids, *lists, strict=False)):
-        node_id, column, missing, value, rows, counts, impurity, gain, gap, answer = entry
+        node_id, column, missing, value, rows, counts, impurity, gain, gap, answer, weight = entry
         if index and node_id == ids[index - 1]:
             continue
         rows = None if rows == -1 else rows
         counts = tuple(counts) if counts and counts[0] == counts[0] else None
         impurity = impurity if impurity == impurity else None
+        weight = weight if weight == weight else None
         if column == NO_NODE:
             if answer is not None:
                 answer = None if answer != answer else answer if answer % 1 else int(answer)
-            yield (
-                Node(node_id, tuple(value), None, rows, counts, None, impurity, None, (), answer),
-                {},
+            leaf = Node(
+                node_id, tuple(value), None, rows, counts, None, impurity, None, (), answer, weight
             )
+            yield leaf, {}
             continue
         feature, last = features[column], index
         low, high, threshold = lows[index], highs[index], thresholds[index]
@@ -280,7 +283,19 @@ def unflatten(arrays: TreeArrays, features: Sequence[Feature]) -> Iterator[tuple
         gain = gain if gain == gain else None
         gap = tuple(gap) if gap and math.isfinite(gap[1] - gap[0]) else None
         weighed = tuple(candidates.get(index, ()))
-        node = Node(node_id, tuple(value), feature.name, rows, counts, gain, impurity, gap, weighed)
+        node = Node(
+            node_id,
+            tuple(value),
+            feature.name,
+            rows,
+            counts,
+            gain,
+            impurity,
+            gap,
+            weighed,
+            None,
+            weight,
+        )
         yield node, branches
 
 

@@ -34,6 +34,7 @@ class ColumnsRecord(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=F
     rows: list[Count | None] = []
     counts: list[float | None] = []
     impurity: list[float | None] = []
+    weight: list[float | None] = []
     # For each split.
     threshold: list[float | None] = []
     low: list[Index] = []
@@ -74,6 +75,7 @@ def columns_of(arrays: TreeArrays) -> dict[str, list[Any]]:
         "rows": rows,
         "counts": counts,
         "impurity": arrays.impurity,
+        "weight": arrays.weight,
         **{name: column[splits] for name, column in by_split.items() if column is not None},
         "route_node": arrays.route_entries(),
         "route_code": arrays.route_code,
@@ -136,6 +138,7 @@ def arrays_of(record: ColumnsRecord, model: ModelIR) -> TreeArrays:
         counts=counts,
         gain=by_split("gain", float, np.nan) if record.gain else None,
         impurity=by_node("impurity", float),
+        weight=by_node("weight", float),
         gap=by_split("gap", float, np.nan, 2) if record.gap else None,
         candidates=np.array(record.candidates, CANDIDATE) if record.candidates else None,
     )

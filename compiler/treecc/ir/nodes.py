@@ -39,6 +39,9 @@ class Node(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fie
     candidates: tuple[Candidate, ...] = ()
     # The answer that a user set at a single tree's leaf: a label's position, or the number.
     override: int | float | None = None
+    # The total weight of the training rows that reach the node, if that is not just `rows`.
+    # In a tree of XGBoost it is the sum of their hessians, which that library calls the cover.
+    weight: float | None = None
 
     @property
     def is_leaf(self) -> bool:

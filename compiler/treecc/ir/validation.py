@@ -362,13 +362,15 @@ def _check_shape(arrays: TreeArrays) -> None:
 
 def _check_statistics(arrays: TreeArrays, model: ModelIR) -> None:
     """Check the nodes' optional fields, in which NaN means that a node has none."""
-    for statistic in (arrays.counts, arrays.gain, arrays.impurity):
+    for statistic in (arrays.counts, arrays.gain, arrays.impurity, arrays.weight):
         if statistic is not None and np.isinf(statistic).any():
             raise TreeccError("every statistic must be finite")
     if arrays.counts is not None:
         is_absent = np.isnan(arrays.counts)
         is_wrong = (arrays.counts < 0) | (is_absent != is_absent[:, :1])
         _refuse(arrays, is_wrong.any(axis=1), "counts cannot be negative or incomplete")
+    if arrays.weight is not None:
+        _refuse(arrays, arrays.weight < 0, "the weight of its rows cannot be negative")
     if arrays.gap is not None:
         below, above = arrays.gap.T
         ids = arrays.node_ids()
