@@ -1,4 +1,4 @@
-"""What a generated file says first: what it predicts, from which model, and how well."""
+"""The opening comment of a generated file: what it predicts, from which model, and how well."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from treecc.ir import ModelIR
 from treecc.ir.model_json import content_id
 
 _MAX_LABELS_NAMED = 5
-_MAX_NAME = 40
+_MAX_NAME_LENGTH = 40
 # Without * \\ $ { } " and line breaks, no text can end a comment or be expanded in one.
 _UNSAFE = re.compile(r"[^\w .,:;+=<>()\[\]'%&/-]|(?<=<)/|(?<=coding)[:=]")
 
 
 def header_lines(model: ModelIR) -> list[str]:
-    """Whole sentences, a line each, that are safe in any language's comment or docstring."""
+    """Return the header's sentences, which are safe in any language's comment or docstring."""
     output = model.output
     labels = [comment_text(text) for text in output.label_texts]
     if not labels:
@@ -34,32 +34,40 @@ def header_lines(model: ModelIR) -> list[str]:
         f"Predicts {comment_text(output.name)} ({kind}).",
         f"Compiled by treecc {version('treecc')} from model {content_id(model)}.",
         f"{trees} with {size}{trained}.",
-        *_quality(model),
-        *_decisions(model, labels),
+        *_held_out_sentences(model),
+        *_decision_sentences(model, labels),
     ]
 
 
 def comment_text(value: object) -> str:
-    """A user's name or label, shortened and reduced to characters that any comment can hold."""
+    """Return a user's name or label, shortened, with only characters that any comment can hold."""
     text = str(value)
-    return _UNSAFE.sub("_", text if len(text) <= _MAX_NAME else f"{text[:_MAX_NAME]}...")
+    if len(text) > _MAX_NAME_LENGTH:
+        text = f"{text[:_MAX_NAME_LENGTH]}..."
+    return _UNSAFE.sub("_", text)
 
 
-def _quality(model: ModelIR) -> Iterator[str]:
-    if (scores := model.held_out) is None:
+def _held_out_sentences(model: ModelIR) -> Iterator[str]:
+    """Yield the model's accuracy or error on held-out rows, if that was measured."""
+    scores = model.held_out
+    if scores is None:
         return
     if scores.accuracy is not None:
         right = f"Right on {percent(scores.accuracy)} of held-out rows"
         if scores.baseline is not None:
             right += f"; always giving the commonest label is right on {percent(scores.baseline)}"
         yield f"{right}."
-    errors = [] if scores.mae is None else [f"the mean error is {amount(scores.mae, 3)}"]
-    errors += [] if scores.r2 is None else [f"R squared is {scores.r2:.2f}"]
+    errors = []
+    if scores.mae is not None:
+        errors.append(f"the mean error is {amount(scores.mae, 3)}")
+    if scores.r2 is not None:
+        errors.append(f"R squared is {scores.r2:.2f}")
     if errors:
         yield f"On held-out rows {' and '.join(errors)}."
 
 
-def _decisions(model: ModelIR, labels: list[str]) -> Iterator[str]:
+def _decision_sentences(model: ModelIR, labels: list[str]) -> Iterator[str]:
+    """Yield a sentence for the cut-offs, costs or class weights that change the answers."""
     output = model.output
     for label, cutoff in zip(labels, output.cutoffs, strict=False):
         if cutoff is not None:

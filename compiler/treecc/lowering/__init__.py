@@ -1,1 +1,1 @@
-"""Turns a model into flat forms that a backend only has to spell out."""
+"""Turns a model into flat forms that a backend only has to print."""

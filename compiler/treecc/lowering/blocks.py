@@ -1,4 +1,4 @@
-"""The tables with which a program takes a block of rows through small trees at once.
+"""The tables that let generated C take a block of rows through small trees at once.
 
 `lowering.predication` defines the moves. Here they are laid end to end, over the program's inputs.
 """
@@ -15,26 +15,28 @@ from treecc.lowering.predication import MOVE, PredicatedTrees, predicated
 from treecc.lowering.program import Program
 from treecc.lowering.table import entry_values
 
-GROUP_ROWS = 8  # are read and coded together
+GROUP_ROWS = 8  # this many rows are read and coded together
 _BLOCK_SIZES = (256, 128, 64, 32)
 _MAX_STACK_BYTES = 64 * 1024  # half of what musl gives a thread
 _DOUBLE_BYTES = 8
 
 
 class BlockTables(NamedTuple):
+    """The arrays of a program's batch functions."""
+
     block_rows: int
-    # Each is an input, then a start and a size in `cuts` or, past the numbers, `category_bytes`.
+    # Each column's input, start and size: in `cuts` for a number, else in `category_bytes`.
     columns: list[tuple[int, int, int]]
     n_number_columns: int
     cuts: list[float]
     category_bytes: list[int]
-    moves: list[tuple[int, ...]]  # one that goes nowhere marks the end of each tree's
+    moves: list[tuple[int, ...]]  # an all-zero move ends each tree's list
     first_states: list[int]  # by tree
     state_values: list[float]  # (states, width): what a row that ends in a state adds
 
 
 def block_tables(program: Program) -> BlockTables | None:
-    """None where walking the trees is faster, or a block would not fit on the stack."""
+    """Return the tables, or None if walking the trees is faster or a block overflows the stack."""
     model = program.model
     if program.is_single_tree or not program.inputs:
         return None
@@ -70,6 +72,7 @@ def block_tables(program: Program) -> BlockTables | None:
 
 
 def _with_end_marks(layout: PredicatedTrees) -> NDArray[Any]:
+    """Return the moves that change a state, with an all-zero move after each tree's last."""
     goes_somewhere = layout.moves["origin"] != layout.moves["destination"]
     ends = np.append(0, goes_somewhere.cumsum())[layout.move_start[1:]]
     return np.insert(layout.moves[goes_somewhere], ends, np.zeros(1, MOVE))

@@ -30,6 +30,7 @@ class Texts(NamedTuple):
 
 
 def category_texts(feature: Feature) -> Texts:
+    """Return the texts that stand for a column's categories, or for a missing value in it."""
     blanks = missing_values(feature)
     exact, any_case = (
         {text: None if value in blanks else value for text, value in spellings.items()}
@@ -39,7 +40,7 @@ def category_texts(feature: Feature) -> Texts:
 
 
 def parser(feature: Feature) -> Parser:
-    """For a language whose cells may be text or typed."""
+    """Return the helper that reads a column, in a language whose cells may be text or typed."""
     parsing = feature.parsing
     if feature.kind is Kind.BOOLEAN and parsing.missing:  # which then apply to text alone
         plain = parser(replace(feature, parsing=replace(parsing, missing=())))
@@ -77,5 +78,5 @@ def parser(feature: Feature) -> Parser:
 
 
 def _call(helper: str, **options: object) -> Parser:
-    """Every option defaults to false or empty."""
+    """Return a parser without the options that are false or empty, which are the defaults."""
     return Parser(helper, {name: value for name, value in options.items() if value})

@@ -1,4 +1,4 @@
-"""A tree as a ladder: a flat list of steps, which a backend only has to spell.
+"""A tree as a ladder: a flat list of tests and early returns, which a backend only has to print.
 
 At each split one child carries on in the same block, and the others are nested. Down to
 `max_depth` it is the child of missing or unseen values, which fail every test and so need no guard.
@@ -35,7 +35,7 @@ class Operator(Enum):
 
 
 class Predicate(NamedTuple):
-    """A test in no target's syntax. It relies on the tests before it at the same split."""
+    """A test of one column. It assumes that the earlier tests of the same split have failed."""
 
     feature: Feature
     operator: Operator
@@ -46,8 +46,8 @@ class Predicate(NamedTuple):
 
 
 class Action(Enum):
-    # The path's first test of a column follows. The predicate holds for the values that a
-    # strict artifact refuses here; others may ignore the step.
+    # Comes before a path's first test of a column. Its predicate holds for the values that
+    # strict code refuses. Other code may ignore the step.
     READ = auto()
     RETURN_IF = auto()
     ENTER_IF = auto()  # the steps that follow are one deeper, up to their RETURN
@@ -61,21 +61,24 @@ class Step(NamedTuple):
     predicate: Predicate | None = None  # None for RETURN alone
 
 
-_Block = tuple[Node, int, int, int]
-"""A node, its depth, and as bits the columns read on the way and those known not to be missing."""
+_Subtree = tuple[Node, int, int, int]
+"""A subtree still to write: its root, its depth, and two sets of columns as bit masks.
+
+The first set has the columns read on the way there, and the second those known not to be missing.
+"""
 
 
 def ladder(
     model: ModelIR, tree: Tree, *, strict: bool = False, max_depth: int = 0, reread: bool = False
 ) -> list[Step]:
-    """The steps of one of the model's trees. With `reread`, every split has a READ."""
+    """Return the steps of one of the model's trees. With `reread`, every split has a READ."""
     return list(_steps(model, tree, strict, max_depth, reread))
 
 
 def ladder_within(model: ModelIR, tree: Tree, n_levels: int, *, strict: bool) -> list[Step]:
-    """Plainly nested as far as the limit allows, since only then do missing values need no test.
+    """Return a tree's steps, nested at most `n_levels` deep if the tree is small enough for that.
 
-    A tree may be too large for `n_levels` even so.
+    It uses the largest `max_depth` that fits, because above it missing values need no test.
     """
     max_depth = n_levels
     while max_depth:
@@ -93,12 +96,14 @@ def ladder_within(model: ModelIR, tree: Tree, n_levels: int, *, strict: bool) ->
 def _steps(
     model: ModelIR, tree: Tree, strict: bool, max_depth: int, reread: bool
 ) -> Iterator[Step]:
+    """Yield a tree's steps, by a depth-first walk."""
     nodes = tree.nodes
     columns = {
-        feature.name: (feature, 1 << position, _refusal(feature))
+        feature.name: (feature, 1 << position, _refused_if_strict(feature))
         for position, feature in enumerate(model.tested_features)
     }
-    stack: list[Step | _Block] = [(tree.root, 0, 0, -1 if strict else 0)]
+    every_column = -1  # strict code refuses missing values before it tests them
+    stack: list[Step | _Subtree] = [(tree.root, 0, 0, every_column if strict else 0)]
     while stack:
         entry = stack.pop()
         if isinstance(entry, Step):
@@ -113,29 +118,28 @@ def _steps(
             yield Step(Action.READ, depth, node, refused)
             read |= bit
         branches = tree.branches(node)
-        fitting = (
-            _unguarded(feature, branches, not present & bit) if depth < max_depth else branches
-        )
-        last = _heaviest(tree, fitting) if len(fitting) > 1 else next(iter(fitting))
-        stack.append(
-            (nodes[last], depth, read, present if branches[last].missing else present | bit)
-        )
-        for child_id, predicate in reversed(
-            [*_predicates(feature, branches, last, not present & bit)]
-        ):
+        may_be_missing = not present & bit
+        candidates = branches
+        if depth < max_depth:
+            candidates = _fall_through_candidates(feature, branches, may_be_missing)
+        last = _largest_child(tree, candidates) if len(candidates) > 1 else next(iter(candidates))
+        known = present if branches[last].missing else present | bit
+        stack.append((nodes[last], depth, read, known))
+        tests = list(_predicates(feature, branches, last, may_be_missing))
+        for child_id, predicate in reversed(tests):
             child = nodes[child_id]
             if child.feature is None:
                 stack.append(Step(Action.RETURN_IF, depth, child, predicate))
             else:
                 known = present if branches[child_id].missing else present | bit
-                stack += (
-                    (child, depth + 1, read, known),
-                    Step(Action.ENTER_IF, depth, child, predicate),
-                )
+                stack.append((child, depth + 1, read, known))
+                stack.append(Step(Action.ENTER_IF, depth, child, predicate))
 
 
-def _unguarded(feature: Feature, branches: Branches, may_be_missing: bool) -> Branches:
-    """The children that can take the rest, and leave no test negated."""
+def _fall_through_candidates(
+    feature: Feature, branches: Branches, may_be_missing: bool
+) -> Branches:
+    """Return the children that can go untested without making a sibling's test need "not"."""
     if not feature.is_ordered:
         return {child: values for child, values in branches.items() if values.unseen} or branches
     for child, values in branches.items():
@@ -144,13 +148,13 @@ def _unguarded(feature: Feature, branches: Branches, may_be_missing: bool) -> Br
     return {child: values for child, values in branches.items() if values.intervals} or branches
 
 
-def _heaviest(tree: Tree, branches: Branches) -> int:
-    """Among equals, the child whose own test would be the clumsiest, then the last."""
+def _largest_child(tree: Tree, branches: Branches) -> int:
+    """Return the child with the most leaves. Ties go to the longest test, then to the last."""
     leaves, nodes = tree.leaves_below, tree.nodes
     *_, second, first = sorted(branches, key=leaves.__getitem__)
     if leaves[first] > leaves[second]:
         return first
-    # A split with one leaf outweighs a leaf: a strict read needs a block too.
+    # A split with one leaf counts as larger than a leaf, since strict code nests its check.
     weights = [
         (leaves[child], nodes[child].feature is not None, values.unseen, values.missing, at, child)
         for at, (child, values) in enumerate(branches.items())
@@ -158,8 +162,8 @@ def _heaviest(tree: Tree, branches: Branches) -> int:
     return max(weights)[-1]
 
 
-def _refusal(feature: Feature) -> Predicate:
-    """The values that a strict artifact refuses."""
+def _refused_if_strict(feature: Feature) -> Predicate:
+    """Return a test for the values that strict code refuses: missing and unseen ones."""
     if feature.is_ordered:
         return Predicate(feature, Operator.MISSING, True)
     if not feature.categories:
@@ -170,10 +174,12 @@ def _refusal(feature: Feature) -> Predicate:
 def _predicates(
     feature: Feature, branches: Branches, last: int, may_be_missing: bool
 ) -> Iterator[tuple[int, Predicate]]:
-    """A test for each child but `last`, which takes the rest."""
+    """Yield each child's id and test, except for `last`, which takes all other values."""
     tested = [branch for branch in branches.items() if branch[0] != last]
     floor, ceiling = -math.inf, math.inf  # values outside these have already left
-    for child, values in sorted(tested, key=_turn) if len(tested) > 1 else tested:
+    if len(tested) > 1:
+        tested.sort(key=_test_order)
+    for child, values in tested:
         missing = values.missing if may_be_missing else None
         may_be_missing = may_be_missing and not values.missing
         if values.intervals:
@@ -197,10 +203,11 @@ def _predicates(
             yield child, Predicate(feature, Operator.MISSING, True)
 
 
-def _turn(branch: tuple[int, ValueSet]) -> tuple[bool, bool, tuple[Interval, ...]]:
-    """Missing alone goes first, which spares the others a guard.
+def _test_order(branch: tuple[int, ValueSet]) -> tuple[bool, bool, tuple[Interval, ...]]:
+    """Return the key that sorts a split's branches into the order of their tests.
 
-    Unseen values go last, when "none of the remaining categories" is at its shortest.
+    A branch for missing values alone goes first, so that the others need no guard. The branch for
+    unseen values goes last, where "none of the remaining categories" is shortest.
     """
     _, values = branch
     return values.unseen, bool(values.categories), values.intervals

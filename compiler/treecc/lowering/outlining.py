@@ -1,4 +1,4 @@
-"""Cuts a large ladder into functions, for a language that optimises only short ones."""
+"""Function outlining: cuts a large tree into functions, for compilers that optimise short ones."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _Run = list[Step]
 
 
 def outlined(steps: list[Step], max_exits: int) -> tuple[list[Step], dict[int, list[Step]]]:
-    """The steps that stay, and by node id those of each subtree that becomes a function.
+    """Return the steps that stay, and by node id those of each subtree that becomes a function.
 
     A RETURN_IF of a split stands for a call. Only nested blocks move, so a long run of tests in
     one block may still have more than `max_exits` ways out.
@@ -38,4 +38,5 @@ def outlined(steps: list[Step], max_exits: int) -> tuple[list[Step], dict[int, l
 
 
 def _n_exits(steps: list[Step]) -> int:
+    """Count the steps that return from the function."""
     return sum(step.action in (Action.RETURN, Action.RETURN_IF) for step in steps)

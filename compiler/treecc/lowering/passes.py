@@ -18,10 +18,12 @@ from treecc.ir.valueset import joined
 __all__ = ["Preserve", "optimise"]
 
 Preserve = Literal["labels", "probabilities", "leaves"]
-"""Each also preserves those before it. For regression, "labels" means the predicted number."""
+"""What a pass must not change. Each includes those before it; a regression's number is a label."""
 
 
 class Goal(NamedTuple):
+    """The model that a pass works on, and what the pass must preserve."""
+
     model: ModelIR
     preserve: Preserve
     # A strict artifact refuses unknown values at a path's first test of each column. That test
@@ -30,7 +32,7 @@ class Goal(NamedTuple):
 
 
 def optimise(model: ModelIR, *, preserve: Preserve, strict: bool = False) -> ModelIR:
-    """A model that gives the same answers with fewer tests. Unchanged trees are shared."""
+    """Return a model that gives the same answers with fewer tests. Unchanged trees are shared."""
     goal, trees = Goal(model, preserve, strict), model.trees
     for rewrite in (eliminate_dead_branches, merge_equal_branches):
         trees = tuple(rewrite(tree, goal) for tree in trees)
@@ -46,31 +48,40 @@ def eliminate_dead_branches(tree: Tree, goal: Goal) -> Tree:
     stack: list[tuple[Node, dict[str, ValueSet]]] = [(tree.root, {})]
     while stack:
         node, path = stack.pop()
-        if (name := node.feature) is None:
+        name = node.feature
+        if name is None:
             continue
         arriving = branches = tree.branches(node)
         if name in path or goal.strict:
             possible = path[name] if name in path else ValueSet.known(named[name])
-            live = {c: some for c, values in branches.items() if (some := values & possible)}
+            live = _intersect(branches, possible)
             # Nothing is live only where a strict artifact refuses every value.
             arriving = live or branches
             if len(live) == 1 and name in path:
                 (bypassed[node.id],) = live
-            elif live and (kept := _live_branches(branches, live, possible)) != branches:
-                changed[node.id] = kept
+            elif live:
+                kept = _live_branches(branches, live, possible)
+                if kept != branches:
+                    changed[node.id] = kept
         for child, values in arriving.items():
             if nodes[child].feature is not None:
                 stack.append((nodes[child], {**path, name: values}))
-    return _spliced(tree, changed, bypassed)
+    return _rebuild(tree, changed, bypassed)
+
+
+def _intersect(branches: Branches, allowed: ValueSet) -> Branches:
+    """Return each branch's values that are in `allowed`, leaving out the branches with none."""
+    overlaps = {child: values & allowed for child, values in branches.items()}
+    return {child: values for child, values in overlaps.items() if values}
 
 
 def _live_branches(branches: Branches, live: Branches, possible: ValueSet) -> Branches:
-    """The branches in `live`, less the values that cannot arrive, made to take every value."""
+    """Return the split's live branches, adjusted so that together they again take every value."""
     if possible.intervals:
         n_reached = sum(bool(values.intervals) for values in live.values())
         if len(live) == len(branches) and n_reached == _n_intervals(branches):
             return branches
-        intervals = _stretched(branches, possible)
+        intervals = _widen_intervals(branches, possible)
         kept = {c: ValueSet((), intervals.get(c, ()), branches[c].missing) for c in live}
     else:
         kept = {
@@ -88,8 +99,8 @@ def _live_branches(branches: Branches, live: Branches, possible: ValueSet) -> Br
     return kept
 
 
-def _stretched(branches: Branches, possible: ValueSet) -> dict[int, tuple[Interval, ...]]:
-    """Each child's reachable intervals, extended over the dead ones to cover the line."""
+def _widen_intervals(branches: Branches, possible: ValueSet) -> dict[int, tuple[Interval, ...]]:
+    """Return each child's reachable intervals, widened over the dead ones to cover all numbers."""
     tops = sorted(
         (interval[1], child)
         for child, values in branches.items()
@@ -105,8 +116,8 @@ def _stretched(branches: Branches, possible: ValueSet) -> dict[int, tuple[Interv
     return {child: joined(intervals) for child, intervals in owned.items()}
 
 
-def _spliced(tree: Tree, changed: Mapping[int, Branches], bypassed: dict[int, int]) -> Tree:
-    """The tree with its new branches, in which each bypassed split gives way to its child."""
+def _rebuild(tree: Tree, changed: Mapping[int, Branches], bypassed: dict[int, int]) -> Tree:
+    """Return the tree with its changed branches, and each bypassed split replaced by its child."""
     for split, child in reversed(bypassed.items()):  # a child was listed after its parent
         bypassed[split] = bypassed.get(child, child)
     rewired = dict(changed)
@@ -119,7 +130,7 @@ def _spliced(tree: Tree, changed: Mapping[int, Branches], bypassed: dict[int, in
 def merge_equal_branches(tree: Tree, goal: Goal) -> Tree:
     """Join the branches of a split that lead to the same outcome. Preserves what was asked for.
 
-    A split left with one branch gives way to its child, so a subtree with a single outcome
+    A split left with one branch is replaced by its child, so a subtree with a single outcome
     collapses from the bottom up.
     """
     if goal.preserve == "leaves":
@@ -128,19 +139,21 @@ def merge_equal_branches(tree: Tree, goal: Goal) -> Tree:
     needed = _first_tests(tree) if goal.strict else set()
     numbered: dict[Hashable, int] = {}
     behaviour: dict[int, int] = {}  # subtrees that answer alike share a number
-    stand_in: dict[int, int] = {}  # for a split that gave way, the node in its place
+    stand_in: dict[int, int] = {}  # for a split that was removed, the node in its place
     changed: dict[int, Branches] = {}
     for node in tree.bottom_up():
         if node.feature is None:
             behaviour[node.id] = numbered.setdefault(outcome(node), len(numbered))
             continue
         branches = original = tree.branches(node)
-        if len({None, *map(behaviour.get, original)}) <= len(original):  # alike, or given way
-            branches = _grouped(((stand_in.get(c, c), v) for c, v in original.items()), behaviour)
+        distinct = {behaviour[child] for child in original if child not in stand_in}
+        if len(distinct) < len(original):  # two children answer alike, or one was removed
+            replaced = ((stand_in.get(child, child), values) for child, values in original.items())
+            branches = _merge_alike(replaced, behaviour)
         for child in [tree.nodes[child] for child in branches]:
             if child.feature == node.feature and child.id in branches:
                 inner = changed.get(child.id) or tree.branches(child)
-                branches = _absorbing(branches, child.id, inner, behaviour)
+                branches = _absorb_child(branches, child.id, inner, behaviour)
         if len(branches) == 1 and node.id not in needed:
             (stand_in[node.id],) = branches
             continue
@@ -151,17 +164,20 @@ def merge_equal_branches(tree: Tree, goal: Goal) -> Tree:
     return tree.rewired(stand_in.get(tree.root.id, tree.root.id), changed)
 
 
-def _grouped(branches: Iterable[tuple[int, ValueSet]], behaviour: Mapping[int, int]) -> Branches:
+def _merge_alike(
+    branches: Iterable[tuple[int, ValueSet]], behaviour: Mapping[int, int]
+) -> Branches:
+    """Return the branches, with those whose children answer alike joined into the first."""
     groups: dict[int, tuple[int, list[ValueSet]]] = {}
     for child, values in branches:
         groups.setdefault(behaviour[child], (child, []))[1].append(values)
     return {child: ValueSet.union(*sets) for child, sets in groups.values()}
 
 
-def _absorbing(
+def _absorb_child(
     branches: Branches, child: int, inner: Branches, behaviour: Mapping[int, int]
 ) -> Branches:
-    """Do without `child`, a second test of the same column, if that costs the split nothing.
+    """Fold `child`, a second test of the same column, into its parent if that adds no comparison.
 
     So `x = a`, else `x = b`, with one outcome for both, becomes `x in (a, b)`.
     """
@@ -170,8 +186,8 @@ def _absorbing(
     siblings = [(other, values) for other, values in branches.items() if other != child]
     if {behaviour[other] for other, _ in siblings}.isdisjoint(map(behaviour.get, inner)):
         return branches
-    parts = [(c, some) for c, values in inner.items() if (some := branches[child] & values)]
-    fused = _grouped([*siblings, *parts], behaviour)
+    parts = [(grandchild, branches[child] & values) for grandchild, values in inner.items()]
+    fused = _merge_alike(siblings + [part for part in parts if part[1]], behaviour)
     return fused if _n_intervals(fused) <= _n_intervals(branches) else branches
 
 
@@ -180,6 +196,7 @@ def _n_intervals(branches: Branches) -> int:
 
 
 def _outcome_of(goal: Goal) -> Callable[[Node], Hashable]:
+    """Return a function that gives equal results for two leaves exactly if they may be merged."""
     model = goal.model
     # In an ensemble a leaf has no label of its own: its whole value counts.
     if goal.preserve == "labels" and model.is_single_tree:
@@ -188,7 +205,7 @@ def _outcome_of(goal: Goal) -> Callable[[Node], Hashable]:
 
 
 def _first_tests(tree: Tree) -> set[int]:
-    """The splits on a column that no split above them tests."""
+    """Return the ids of the splits whose column no split above them tests."""
     first = set()
     tested_above: dict[int, frozenset[str]] = {}
     for node in tree.nodes.values():

@@ -27,15 +27,17 @@ MOVE = np.dtype(
 MAX_STATES = 256
 MAX_CUTS = 254  # 255 intervals and missing fill a byte
 
-# What takes as long as this many moves: walking a tree, and coding a column of either kind.
-_WALK, _NUMBER_COLUMN, _CATEGORY_COLUMN = 500, 300, 40
+# Measured costs for one row, in units of one move.
+_TREE_WALK_COST = 500
+_NUMBER_CODING_COST = 300
+_CATEGORY_CODING_COST = 40
 _MAX_CATEGORY_BITS = 1 << 25
 
 Indexes = NDArray[Any]
 
 
 class NumberColumn(NamedTuple):
-    """A number's code is how many of the cuts it is not `<=`, so NaN gets the highest.
+    """How a number is coded as a byte: as the count of cuts below it, with NaN above them all.
 
     The cuts ascend, and are padded with infinity to one less than a power of two.
     """
@@ -45,14 +47,17 @@ class NumberColumn(NamedTuple):
 
 
 class CategoryColumn(NamedTuple):
-    """A code has a bit for each of up to eight sets of categories."""
+    """How a category is coded as a byte: with a bit for each of up to eight sets that hold it."""
 
     feature: int
     codes: NDArray[np.uint8]  # for a missing value, then each category, then an unseen one
 
 
 class PredicatedTrees(NamedTuple):
-    """A feature has as many columns as its cuts or sets need. Those of numbers come first."""
+    """Trees as moves over columns of byte codes.
+
+    A feature has as many columns as its cuts or sets need. The columns of numbers come first.
+    """
 
     numbers: list[NumberColumn]
     categories: list[CategoryColumn]
@@ -63,12 +68,15 @@ class PredicatedTrees(NamedTuple):
 
     @property
     def beats_walking(self) -> bool:
-        coding = len(self.numbers) * _NUMBER_COLUMN + len(self.categories) * _CATEGORY_COLUMN
-        return coding + len(self.moves) < (len(self.move_start) - 1) * _WALK
+        """Whether coding the columns and making every move costs less than walking the trees."""
+        coding = len(self.numbers) * _NUMBER_CODING_COST
+        coding += len(self.categories) * _CATEGORY_CODING_COST
+        n_trees = len(self.move_start) - 1
+        return coding + len(self.moves) < n_trees * _TREE_WALK_COST
 
 
 def predicated(trees: TreeArrays, features: Sequence[Feature]) -> PredicatedTrees | None:
-    """None if a tree has too many leaves for a byte, or its sets of categories are too large."""
+    """Return the trees as moves, or None if they have too many leaves or categories for that."""
     is_leaf = trees.feature == NO_NODE
     if np.add.reduceat(is_leaf, trees.roots, dtype=np.int64).max() > MAX_STATES:
         return None
@@ -113,25 +121,29 @@ class _Moves(NamedTuple):
 
 
 def _moves(parents: Indexes, children: Indexes, *test: Any) -> _Moves:
+    """Return a move from each parent to its child. `test` is column, shift, mask and threshold."""
     moves = np.zeros(len(parents), MOVE)
     moves["column"], moves["shift"], moves["mask"], moves["threshold"] = test
     return _Moves(parents, children, moves)
 
 
 def _states(trees: TreeArrays, splits: Indexes, default: Indexes) -> tuple[Indexes, Indexes]:
-    """Each entry's state, numbered through all the trees, and where each tree's states start."""
+    """Return each node's state, numbered through all the trees, and each tree's first state.
+
+    A split's `default` child shares its state. Pointer jumping finds the top of each such chain.
+    """
     entries = np.arange(len(trees.feature))
     owner = entries.copy()
-    heirs, first = np.unique(default, return_index=True)
-    owner[heirs] = splits[first]
+    default_children, first = np.unique(default, return_index=True)
+    owner[default_children] = splits[first]
     count = np.cumsum(owner == entries)
-    while not np.array_equal(further := owner[owner], owner):
-        owner = further
+    while not np.array_equal(owner[owner], owner):
+        owner = owner[owner]
     return count[owner] - 1, np.append(count[list(trees.roots)] - 1, count[-1])
 
 
 def _number_moves(trees: TreeArrays, splits: Indexes, columns: list[NumberColumn]) -> _Moves:
-    """Adds to `columns` those that the moves read."""
+    """Return the moves of the splits on numbers, and append the columns they read to `columns`."""
     column, rank = np.empty((2, len(splits)), np.int64)
     order = trees.feature[splits].argsort()
     features, starts = np.unique(trees.feature[splits[order]], return_index=True)
@@ -155,7 +167,10 @@ def _number_moves(trees: TreeArrays, splits: Indexes, columns: list[NumberColumn
 def _category_moves(
     trees: TreeArrays, splits: Indexes, n_codes: int, columns: list[CategoryColumn]
 ) -> _Moves | None:
-    """For the splits of one feature. Adds to `columns` those that the moves read."""
+    """Return the moves of one feature's splits, and append the columns they read to `columns`.
+
+    Returns None if the sets of categories would take too much memory.
+    """
     starts, n_routes = trees.route_start[splits], np.diff(trees.route_start)[splits]
     routes = np.arange(n_routes.sum()) + (starts - n_routes.cumsum() + n_routes).repeat(n_routes)
     parent = np.append(splits.repeat(n_routes), splits)

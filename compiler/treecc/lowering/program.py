@@ -29,27 +29,32 @@ _PLAIN_NESTING = 24
 
 
 class Leaf(NamedTuple):
+    """What a tree's function returns."""
+
     id: int
     label: int | None  # a position in the labels, in a single tree that classifies
-    # In a single tree the probabilities, or the number. Else what it adds, already weighted.
+    # A single tree's probabilities or number. In an ensemble, the weighted values to add up.
     values: tuple[float, ...]
 
 
 class Scoring(NamedTuple):
-    """Each step names a helper, which every language has, from a list of scores to its result."""
+    """How an ensemble's leaves become scores, and the scores an answer."""
 
     base_scores: tuple[float, ...]
-    slots: tuple[int, ...]  # by tree, and repeating
-    width: int  # of a leaf's values
+    slots: tuple[int, ...]  # tree t adds to the score at `slots[t % len(slots)]`
+    width: int  # how many values a leaf holds
     divisor: float
+    # The names of the helpers, which every language has, to apply to the scores in turn.
     to_probabilities: tuple[str, ...]
-    to_answer: tuple[str, ...]  # a position in the labels, or the number
+    to_answer: tuple[str, ...]  # these end in a position in the labels, or in the number
 
 
 @dataclass(frozen=True)
 class Program:
+    """A model, with the choices about its code that all languages share."""
+
     model: ModelIR  # as trained
-    trees: tuple[Tree, ...]  # as written
+    trees: tuple[Tree, ...]  # as they are printed, after any passes
     strict: bool
     as_table: bool  # the trees are data for a loop, rather than code
 
@@ -69,13 +74,15 @@ class Program:
     def scoring(self) -> Scoring:
         output = self.model.output
         base_scores = tuple(map(float, output.base_scores or [0] * output.n_scores))
-        slots, width = [tree.score_index or 0 for tree in self.trees], 1
+        slots = [tree.score_index or 0 for tree in self.trees]
+        width = 1
         if output.link is Link.SIGMOID:  # the softmax of 0 and the score, which cannot overflow
             base_scores, slots = (0.0, *base_scores), [1]
         elif any(tree.score_index is None for tree in self.trees):
             slots, width = [0], output.n_scores
-        if slots == slots[: output.n_scores] * (len(slots) // output.n_scores):
-            slots = slots[: output.n_scores]
+        first_round = slots[: output.n_scores]
+        if slots == first_round * (len(slots) // output.n_scores):
+            slots = first_round
         to_probabilities = ("softmax",) if output.link in (Link.SIGMOID, Link.SOFTMAX) else ()
         highest = "first_highest" if output.tie is Tie.FIRST else "last_highest"
         to_answer: tuple[str, ...]
@@ -92,29 +99,32 @@ class Program:
 
     @cached_property
     def adjacency(self) -> dict[Tree, list[tuple[Node, Branches]]]:
-        """Listed once: from the graphs that code is written from, or for a table without them."""
+        """Each tree's nodes with their branches. For a table, no graph is built to list them."""
         if self.as_table:
             return {tree: list(tree.adjacency()) for tree in self.trees}
         return {t: [(node, t.branches(node)) for node in t.nodes.values()] for t in self.trees}
 
     def steps(self, tree: Tree, *, reread: bool = False) -> list[Step]:
+        """Return a tree's tests and returns, in the order of its code."""
         return ladder(self.model, tree, strict=self.strict, max_depth=_PLAIN_NESTING, reread=reread)
 
     def leaf(self, tree: Tree, node: Node) -> Leaf:
+        """Return what the tree's function returns at a leaf."""
         if self.is_single_tree:
             answer = self.model.prediction_at(node)
             if self._label_positions:
                 return Leaf(node.id, self._label_positions[answer], node.value)
             return Leaf(node.id, None, (float(answer),))
         values = tuple([float(tree.weight * value) for value in node.value])
-        if n_others := self.scoring.width - len(values):  # among trees that add to every score
+        n_others = self.scoring.width - len(values)
+        if n_others:  # this tree adds to one score, but others add to all
             slot = tree.score_index or 0
             values = (0.0,) * slot + values + (0.0,) * (n_others - slot)
         return Leaf(node.id, None, values)
 
     @cached_property
     def leaf_counts(self) -> dict[int, tuple[int, ...]]:
-        """A single tree's rows by leaf and label, if their shares are exactly its probabilities."""
+        """A single tree's rows by leaf and label. Empty unless they give its probabilities."""
         found = {}
         for node, _ in self.adjacency[self.trees[0]]:
             if node.feature is None:
@@ -139,7 +149,10 @@ _TO_NUMBER = {
 
 
 def lower(model: ModelIR, *, strict: bool, every_split: bool = False) -> Program:
-    """With `every_split` no pass runs, so that the program can report the path as trained."""
+    """Return the model as a program.
+
+    With `every_split` no pass runs, so that the program can report a row's path as trained.
+    """
     program = Program(model, model.trees, strict, as_table=True)
     if _needs_table(model):
         return program
@@ -149,9 +162,10 @@ def lower(model: ModelIR, *, strict: bool, every_split: bool = False) -> Program
 
 
 def _needs_table(model: ModelIR) -> bool:
+    """Return whether the model is too large to be written as `if` statements."""
     if model.n_leaves > MAX_LEAVES_AS_CODE or model.n_summed_values > MAX_VALUES_AS_CODE:
         return True
-    listed = 0
+    n_categories = 0
     for tree in model.trees:
         for node in tree.nodes.values():
             if node.feature is not None:
@@ -159,5 +173,5 @@ def _needs_table(model: ModelIR) -> bool:
                 if len(branches) > MAX_BRANCHES_AS_CODE:
                     return True
                 if not model.feature_named[node.feature].is_ordered:
-                    listed += sum(len(some.categories) for some in branches if not some.unseen)
-    return listed > MAX_CATEGORIES_AS_CODE
+                    n_categories += sum(len(b.categories) for b in branches if not b.unseen)
+    return n_categories > MAX_CATEGORIES_AS_CODE

@@ -16,8 +16,9 @@ Doubles = NDArray[np.float64]
 
 
 class NodeTable(NamedTuple):
-    """A node is a position among the splits or, if negative, `~position` among the leaves.
+    """All of a program's trees, as parallel arrays.
 
+    A node is a position among the splits or, if negative, `~position` among the leaves.
     Split s owns `starts[s]:starts[s + 1]` of `cuts` and `children`. A value goes to the child of
     the first cut that it does not exceed, or else to the last, whose cut is a filler. A category's
     value is its code, so one kind of split serves every column.
@@ -37,7 +38,7 @@ class NodeTable(NamedTuple):
 
 
 def node_table(program: Program) -> NodeTable:
-    """From the trees' arrays, since a forest's graphs would cost more than its training."""
+    """Return the program's trees as one table. It builds no graphs, which are slow for a forest."""
     model, by_tree = program.model, [tree.arrays for tree in program.trees]
     arrays = concatenate(by_tree)
     ids = np.concatenate([each.node_ids() for each in by_tree])
@@ -45,13 +46,13 @@ def node_table(program: Program) -> NodeTable:
     is_leaf = arrays.feature == NO_NODE
     is_split = starts_node & ~is_leaf
     places = np.where(is_leaf, -is_leaf.cumsum(), is_split.cumsum() - 1).astype(np.int32)
-    entries, cuts, children = _pieces(model, arrays, starts_node)
+    entries, cuts, children = _value_ranges(model, arrays, starts_node)
     starts = places[entries].searchsorted(np.arange(is_split.sum() + 1))
     cuts[starts[1:] - 1] = 0
     names = {feature.name for feature in program.inputs}
     is_input = np.array([feature.name in names for feature in model.features], np.bool_)
-    labels, values = _outcomes(program)
-    leaf_rows, values = _distinct(values)
+    labels, values = _leaf_outcomes(program)
+    leaf_rows, values = _distinct_rows(values)
     return NodeTable(
         roots=places[list(arrays.roots)],
         split_ids=ids[is_split],
@@ -67,10 +68,13 @@ def node_table(program: Program) -> NodeTable:
     )
 
 
-def _pieces(
+def _value_ranges(
     model: ModelIR, arrays: TreeArrays, starts_node: NDArray[np.bool_]
 ) -> tuple[Integers, Doubles, Integers]:
-    """Each run of values that goes to one child, in order: its entry, its upper end, that child."""
+    """Return three arrays that describe, in order, each range of values that goes to one child.
+
+    They hold the split's entry in `arrays`, the range's upper end, and the child.
+    """
     is_ordered = np.array([f.is_ordered for f in model.features] + [False])[arrays.feature]
     ordered = np.flatnonzero(is_ordered)
     routed, codes = arrays.route_entries(), arrays.route_code
@@ -83,14 +87,14 @@ def _pieces(
     tops = arrays.threshold[ordered], codes, codes[follows_gap] - 1, np.full(len(last), np.inf)
     taken = arrays.low[ordered], arrays.route_child, arrays.high[gaps], arrays.high[last]
     cuts, children = np.concatenate(tops), np.concatenate(taken)
-    # Without categories the pieces of an entry are in order already.
+    # Without categories the ranges of an entry are in order already.
     order = np.lexsort((cuts, entries)) if len(codes) else entries.argsort(kind="stable")
     order = order[np.diff(children[order], append=NO_NODE) != 0]
     return entries[order], cuts[order], children[order]
 
 
-def _outcomes(program: Program) -> tuple[Integers, Doubles]:
-    """As `Program.leaf`, for all the leaves."""
+def _leaf_outcomes(program: Program) -> tuple[Integers, Doubles]:
+    """Return the labels and the values that `Program.leaf` gives, for all leaves at once."""
     if not program.is_single_tree:
         added = [entry_values(program, t)[t.arrays.feature == NO_NODE] for t in program.trees]
         return np.empty(0, int), np.concatenate(added)
@@ -101,16 +105,17 @@ def _outcomes(program: Program) -> tuple[Integers, Doubles]:
 
 
 def entry_values(program: Program, tree: Tree) -> Doubles:
-    """(entries, the program's width): what each entry of a tree adds to the scores, as a leaf."""
+    """Return what each node of a tree would add to the scores as a leaf, shape (nodes, width)."""
     values = tree.weight * tree.arrays.value
-    if n_others := program.scoring.width - values.shape[1]:
+    n_others = program.scoring.width - values.shape[1]
+    if n_others:  # this tree adds to one score, but others add to all
         slot = tree.score_index or 0
         return np.pad(values, ((0, 0), (slot, n_others - slot)))
     return values
 
 
-def _distinct(rows: Doubles) -> tuple[Integers, Doubles]:
-    """Each row's position among the distinct ones, and those."""
+def _distinct_rows(rows: Doubles) -> tuple[Integers, Doubles]:
+    """Return each row's position among the distinct rows, and the distinct rows."""
     # As bytes, rows sort many times faster than they do number by number.
     as_one = np.float64 if rows.shape[1] == 1 else np.dtype((np.void, rows[0].nbytes))
     order = np.ascontiguousarray(rows).view(as_one).ravel().argsort(kind="stable")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from treecc.backends.languages.printer import identifiers, listed, pascal_case, snake_case
+from treecc.backends.languages.printer import format_list, identifiers, pascal_case, snake_case
 from treecc.backends.languages.typed import (
     FieldType,
     Holds,
@@ -55,7 +55,7 @@ def emit(model: ModelIR, *, strict: bool = False, prefix: str = "treecc") -> str
 def _block_constants(blocks: BlockTables) -> Writers:
     def records(kind: str, entries: Iterable[Iterable[int]], name: str) -> str:
         braced = ("{" + ", ".join(map(str, entry)) + "}" for entry in entries)
-        return f"static const {kind} {name}[] = {listed(braced, '{}', _INDENT)};"
+        return f"static const {kind} {name}[] = {format_list(braced, '{}', _INDENT)};"
 
     return {
         "BLOCK_ROWS": partial(_scalar, value=blocks.block_rows),
@@ -88,12 +88,14 @@ def _encoded(text: str) -> bytes:
 def _string(text: str) -> str:
     raw = _encoded(text)
     if len(raw) > _MAX_STRING:
-        return "(const char[])" + listed((f"'\\{byte:o}'" for byte in raw + b"\0"), "{}", _INDENT)
+        return "(const char[])" + format_list(
+            (f"'\\{byte:o}'" for byte in raw + b"\0"), "{}", _INDENT
+        )
     return '"' + _ESCAPED_BYTE.sub(lambda match: b"\\%03o" % match[0][0], raw).decode() + '"'
 
 
 def _array(values: Iterable[Value]) -> str:
-    return listed(map(_literal, values), "{}", _INDENT)
+    return format_list(map(_literal, values), "{}", _INDENT)
 
 
 def _table(kind: str, name: str, values: Sequence[Value]) -> str:
@@ -106,7 +108,7 @@ def _enum_case(words: str) -> str:
 
 
 def _enumeration(names: Sequence[str]) -> str:
-    return f"enum {listed(names, ('{ ', ' }'), _INDENT)};"
+    return f"enum {format_list(names, ('{ ', ' }'), _INDENT)};"
 
 
 def _scalar(name: str, value: float) -> str:
@@ -121,7 +123,7 @@ def _spellings(name: str, trims: bool, exact: Spellings, any_case: Spellings) ->
         for texts in (exact, any_case)
         for text, code in sorted(texts, key=lambda pair: _encoded(pair[0]))
     ]
-    texts = listed(entries or ['{"", 0}'], "{}", _INDENT, one_a_line=len(entries) < 20)
+    texts = format_list(entries or ['{"", 0}'], "{}", _INDENT, one_a_line=len(entries) < 20)
     sizes = f".n_exact = {len(exact)}, .n_any_case = {len(any_case)}"
     return (
         f"static const Text {name}_texts[] = {texts};\n"

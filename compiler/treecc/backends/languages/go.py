@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-from treecc.backends.languages.printer import camel_case, listed, pascal_case
+from treecc.backends.languages.printer import camel_case, format_list, pascal_case
 from treecc.backends.languages.typed import FieldType, Holds, Spellings, TypedLanguage, TypedSource
 from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR, Value, ValueType
@@ -48,7 +48,7 @@ def _escaped(character: str) -> str:
 
 
 def _array(type_name: str, values: Iterable[Value]) -> str:
-    return f"[]{type_name}{listed(map(_literal, values), '{}', _INDENT)}"
+    return f"[]{type_name}{format_list(map(_literal, values), '{}', _INDENT)}"
 
 
 def _integers(name: str, values: Sequence[int]) -> str:
@@ -58,7 +58,7 @@ def _integers(name: str, values: Sequence[int]) -> str:
 def _spellings(name: str, trims: bool, exact: Spellings, any_case: Spellings) -> str:
     def table(texts: Spellings) -> str:
         entries = [f"{{{_literal(text)}, {code}}}" for text, code in texts]
-        lines = listed(entries, "{}", _INDENT, one_a_line=len(entries) < 20)
+        lines = format_list(entries, "{}", _INDENT, one_a_line=len(entries) < 20)
         return f"[]spelling{lines}" if entries else "nil"
 
     return f"var {name} = newSpellings({_literal(trims)}, {table(exact)}, {table(any_case)})"
@@ -94,7 +94,7 @@ GO = TypedLanguage(
     scores="addUp(leaves[:])",
     only_leaf="leaves[0]",
     leaf_values="{}.values[:]",
-    label_list=lambda labels: listed(labels, "{}", _INDENT),
+    label_list=lambda labels: format_list(labels, "{}", _INDENT),
     tree_call="tree{}(&x)",
     field_types={
         Holds.NUMBER: FieldType("*float64", "fromFloat({})"),

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from treecc.backends.languages.printer import camel_case, listed, upper_case
+from treecc.backends.languages.printer import camel_case, format_list, upper_case
 from treecc.backends.languages.typed import FieldType, Holds, Spellings, TypedLanguage, TypedSource
 from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR, Value, ValueType
@@ -107,7 +107,7 @@ def _constant(type_name: str, name: str, value: str) -> str:
 
 def _arguments(items: Sequence[str]) -> str:
     """Java allows no comma after the last."""
-    return re.sub(r",\n\)\Z", ")", listed(items, "()", _INDENT))
+    return re.sub(r",\n\)\Z", ")", format_list(items, "()", _INDENT))
 
 
 def _strings(text: str) -> str:
@@ -121,11 +121,11 @@ def _integers(name: str, values: Sequence[int]) -> str:
     kind = "int" if max(values) < 2**31 else "long"
     if len(values) > _MAX_ITEMS_LISTED:
         return _constant(f"{kind}[]", name, f"{kind}s{_strings(' '.join(map(str, values)))}")
-    return _constant(f"{kind}[]", name, listed(map(_whole, values), "{}", _INDENT))
+    return _constant(f"{kind}[]", name, format_list(map(_whole, values), "{}", _INDENT))
 
 
 def _array(kind: str, name: str, values: Sequence[Value]) -> str:
-    return _constant(f"{kind}[]", name, listed(map(_literal, values), "{}", _INDENT))
+    return _constant(f"{kind}[]", name, format_list(map(_literal, values), "{}", _INDENT))
 
 
 def _packed_doubles(name: str, values: Sequence[float]) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from treecc.backends.languages.printer import listed
+from treecc.backends.languages.printer import format_list
 from treecc.backends.languages.script import Script, ScriptLanguage, comparable, pattern_lines
 from treecc.errors import TreeccError
 from treecc.ir import Feature, ModelIR, Tree, Value
@@ -53,9 +53,9 @@ def emit(model: ModelIR, *, strict: bool = False) -> str:
 
     def steps() -> str:
         tables = (script.lookup(_steps(program, tree)) for tree in program.trees)
-        return listed(tables, "[]", _INDENT, one_a_line=True)
+        return format_list(tables, "[]", _INDENT, one_a_line=True)
 
-    tree_names = listed((f"tree{n}" for n in range(len(program.trees))), "[]", _INDENT)
+    tree_names = format_list((f"tree{n}" for n in range(len(program.trees))), "[]", _INDENT)
     walks = "ROOTS.map((root) => (cell) => walk(root, cell))"
     constants: dict[str, Callable[[], str]] = {
         "LABELS": lambda: f"Object.freeze({script.value(program.labels)})",
@@ -123,11 +123,11 @@ def _category(value: Value) -> Value:
 def _membership(x: str, literals: list[str], negated: bool) -> str:
     if len(literals) == 1:
         return f"{x} {'!==' if negated else '==='} {literals[0]}"
-    return f"{'!' * negated}{listed(literals, '[]', _INDENT)}.includes({x})"
+    return f"{'!' * negated}{format_list(literals, '[]', _INDENT)}.includes({x})"
 
 
 def _mapping(entries: list[str] | str, **layout: Any) -> str:
-    pairs = entries if isinstance(entries, str) else listed(entries, "[]", _INDENT, **layout)
+    pairs = entries if isinstance(entries, str) else format_list(entries, "[]", _INDENT, **layout)
     return f"new Map({pairs})"
 
 
@@ -135,12 +135,12 @@ def _partial(function: str, options: dict[str, str]) -> str:
     fields = [f"{name}: {value}" for name, value in options.items()]
     if len(fields) == 1 or sum(map(len, fields)) < 50:
         return f"partial({function}, {{ {', '.join(fields)} }})"
-    return f"partial({function}, {listed(fields, '{}', _INDENT, one_a_line=True)})"
+    return f"partial({function}, {format_list(fields, '{}', _INDENT, one_a_line=True)})"
 
 
 def _pattern(source: str) -> str:
     pieces = map(_literal, pattern_lines(source, 80))
-    return "whole" + listed([" +\n".join(pieces)], "()", _INDENT)
+    return "whole" + format_list([" +\n".join(pieces)], "()", _INDENT)
 
 
 def _date_pattern(feature: Feature) -> str:
@@ -175,7 +175,7 @@ JAVASCRIPT = ScriptLanguage(
     returning="return [{}, {}];",
     tuple_brackets="[]",
     null="null",
-    set_of=lambda items: f"new Set({listed(items, '[]', _INDENT)})",
+    set_of=lambda items: f"new Set({format_list(items, '[]', _INDENT)})",
     mapping_of=_mapping,
     entry="[{}, {}]",
     unpacking="...{}",

@@ -1,7 +1,8 @@
-"""Puts a program's file together, with just the helpers, constants and imports that it uses.
+"""Puts a program's file together, with only the helpers, constants and imports that it uses.
 
-A language's helpers are a plain source file. Above its cut line stand the imports, and stand-ins
-for the constants that a program defines. Below it each definition follows a blank line.
+A language's helpers are an ordinary source file, divided by a line of dashes. Above that line are
+the imports, and placeholders for the constants that each program defines. Below it are the
+helpers, with a blank line before each.
 """
 
 from __future__ import annotations
@@ -14,15 +15,15 @@ from importlib.resources import files
 from treecc._support.templating import render
 from treecc.backends.languages.printer import Language
 
-_CUT = re.compile(r".*-{20,}.*\n")
-# Whatever else might look like a name is matched, but not captured: strings, comments, members.
+_DIVIDER = re.compile(r".*-{20,}.*\n")
+# `_NAME` captures names alone. It also matches strings, comments and members, so as to skip them.
 _STRING = r'"""(?:[^"]++|"(?!""))*+"""|"(?:\\.|[^"\\\n])*"'
 _NUMBERS = r"\d\w*+(?:[-+.,{}\[\]\s]++\d\w*+)*+"  # a whole table in one match
 _NAME = rf"{_STRING}|%s|\.\.\.|(?:\.|->)\w+|{_NUMBERS}|(\w+)"
 _COMMENTS = {"#": r"#.*|'(?:\\.|[^'\\\n])*'", "/": r"//.*|/\*(?s:.*?)\*/"}
 
 Constants = Mapping[str, Callable[[], str]]
-"""By name, what writes each definition that a program might use."""
+"""For each constant that a program might use, the function that writes its definition."""
 
 
 def link(
@@ -32,7 +33,11 @@ def link(
     inert: Mapping[str, object],
     calls: Iterable[str] = (),
 ) -> str:
-    """Fill the language's template. `inert` is not searched for names: `calls` has any it uses."""
+    """Return the language's template, filled in, with every definition that it needs.
+
+    `context` and `inert` are both variables of the template. The text of `inert` is large or
+    comes from the user, so it is not searched for names; `calls` lists the helpers that it uses.
+    """
     imports, helpers = _library(language)
     blank = dict.fromkeys([*inert, "imports", "helpers", "constants"], "")
     pending = _names(language, render(language.template, **context, **blank))
@@ -56,15 +61,16 @@ def link(
 
 
 def library_names(language: Language) -> set[str]:
-    """The names that no identifier made from a user's text may hide."""
+    """Return the names of the helpers and imports, which no generated identifier may hide."""
     imports, helpers = _library(language)
     return {*imports, *helpers}
 
 
 @cache
 def _library(language: Language) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the import lines and the helpers' definitions, each by the name that it defines."""
     source = files("treecc_templates").joinpath(language.helpers).read_text("utf-8")
-    head, body, *_ = _CUT.split(source)
+    head, body, *_ = _DIVIDER.split(source)
     lines = re.finditer(language.imports, head, re.MULTILINE) if language.imports else ()
     helpers = {}
     for text in re.split(rf"\n\n+(?={language.margin}\S)", body.strip("\n")):
@@ -75,4 +81,5 @@ def _library(language: Language) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def _names(language: Language, code: str) -> set[str]:
+    """Return the identifiers that `code` mentions."""
     return set(re.findall(_NAME % _COMMENTS[language.comment[0]], code))

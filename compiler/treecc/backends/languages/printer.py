@@ -1,4 +1,4 @@
-"""Spells a program's trees and lists, in a language that is described as data."""
+"""Prints trees, lists and identifiers in any language that a `Language` record describes."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from treecc.ir import Node, Tree, Value
 from treecc.lowering.ladder import Action, Operator, Predicate, Step
 
 WIDTH = 100
-_SHORT_LIST = 60
-_LONGEST_NAME = 40
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_MAX_ONE_LINE_LIST = 60
+_MAX_CONDITION_WIDTH = 80
+_MAX_NAME_LENGTH = 40
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
+# Each of these four takes lower-case words joined by underscores.
 def snake_case(words: str) -> str:
     return words
 
@@ -37,18 +39,18 @@ def camel_case(words: str) -> str:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Language:
-    """The defaults are those of C's family."""
+    """The syntax of one language, mostly as format strings. The defaults suit the C family."""
 
-    template: str  # frames the file
-    helpers: str  # a plain source file; see `linker`
-    # Matches the start of a definition there. Its last group that matches is the name.
+    template: str  # the jinja template of the whole file
+    helpers: str  # the source file of helper functions, which `linker` takes apart
+    # A pattern for the start of a helper's definition. Its last group that matches is the name.
     definition: str
-    imports: str | None = None  # matches a line that imports the name in its group
+    imports: str | None = None  # a pattern for an import line, whose group is the imported name
     literal: Callable[[Value], str]
     function_case: Callable[[str], str] = camel_case
     constant_case: Callable[[str], str] = upper_case
     indent: str = "    "
-    margin: str = ""  # of a definition
+    margin: str = ""  # the indentation of top-level definitions, as inside a Java class
     comment: str = "// {}"
     opening: str = "if ({}) {{"
     closing: str | None = "}"
@@ -57,21 +59,21 @@ class Language:
     negation: str = "!{}"
     between: str = "{low} < {x} && {x} <= {high}"
     is_missing: str
-    # A test of `x` against literals, or its negation. By default, a comparison with each.
+    # Writes "x is one of these literals", or its negation. None compares x with each in turn.
     membership: Callable[[str, list[str], bool], str] | None = None
-    missing_category: str | None = None  # its literal, if it can be listed among others
+    missing_category: str | None = None  # the literal for missing, if `membership` can list it
     # Sets a variable, for a split that needs its cell more than once.
     assignment: str | None = None
 
 
 class Column(NamedTuple):
-    """An input, inside a tree's function. A missing value fails every comparison but `!=`."""
+    """How a tree's function refers to one input. A missing value fails every test but `!=`."""
 
     cell: str  # the expression that gives its value
-    threshold: Callable[[float], str]
-    category: Callable[[Value], str]
-    variable: str = ""  # for `Language.assignment`
-    refusal: str | None = None  # a statement for when it is missing, if the tree must check
+    threshold: Callable[[float], str]  # writes a threshold as a literal
+    category: Callable[[Value], str]  # writes a category as a literal
+    variable: str = ""  # the name that `Language.assignment` gives it
+    refusal: str | None = None  # the statement that rejects a missing value, if the tree checks
 
 
 def tree_body(
@@ -81,10 +83,14 @@ def tree_body(
     columns: dict[str, Column],
     returning: Callable[[Tree, Node], str],
 ) -> str:
-    """One line for a test and one for a leaf. An `assignment` needs a READ at every split."""
+    """Return the statements of a tree's function, with a line for each test and each leaf.
+
+    `returning` writes a leaf's statement. If the language has an `assignment`, `steps` must have
+    a READ at every split.
+    """
     lines = []
     indent, closing = language.indent, language.closing
-    assigned: dict[int, bool] = {}  # by depth, for the split whose tests are being written there
+    uses_variable: dict[int, bool] = {}  # by depth, for the split being written at that depth
     for position, (action, depth, node, predicate) in enumerate(steps):
         margin = language.margin + indent * (depth + 1)
         if predicate is None:
@@ -98,13 +104,14 @@ def tree_body(
                 check = language.opening.format(language.is_missing.format(column.cell))
                 lines += [margin + check, margin + indent + column.refusal, f"{margin}{closing}"]
             if language.assignment:
-                first = steps[position + 1].predicate
-                assigned[depth] = len(tree.branches(node)) > 2 or not _is_one_comparison(first)
-                if assigned[depth]:
+                first_test = steps[position + 1].predicate
+                has_many_tests = len(tree.branches(node)) > 2
+                uses_variable[depth] = has_many_tests or not _is_one_comparison(first_test)
+                if uses_variable[depth]:
                     lines.append(margin + language.assignment.format(column.variable, column.cell))
             continue
-        x = column.variable if assigned.get(depth) else column.cell
-        test = language.opening.format(_condition(language, predicate, column, x))
+        x = column.variable if uses_variable.get(depth) else column.cell
+        test = language.opening.format(condition(language, predicate, column, x))
         lines.append(margin + test.replace("\n", "\n" + margin))
         if action is Action.RETURN_IF:
             lines.append(margin + indent + returning(tree, node))
@@ -119,29 +126,37 @@ def _is_one_comparison(predicate: Predicate | None) -> bool:
     return len(predicate.intervals) == 1 and not predicate.missing
 
 
-def _condition(language: Language, predicate: Predicate, column: Column, x: str) -> str:
-    _, operator, missing, intervals, categories = predicate
-    if operator is Operator.INTERVALS:
-        terms = [_within(language, column, x, *interval) for interval in intervals]
-        if len(terms) == 1 and not missing:
+def condition(language: Language, predicate: Predicate, column: Column, x: str) -> str:
+    """Return the expression that tests `predicate` on the value `x`."""
+    is_missing = language.is_missing.format(x)
+    is_present = language.negation.format(is_missing)
+    if predicate.operator is Operator.INTERVALS:
+        terms = [_interval_test(language, column, x, *ends) for ends in predicate.intervals]
+        if len(terms) == 1 and not predicate.missing:
             return terms[0]
         terms = [f"({term})" if language.both in term else term for term in terms]
-        guard = [language.is_missing.format(x)] if missing else []
-        return _joined(language, guard + terms, language.either)
-    is_missing = language.is_missing.format(x)
-    if not categories:
-        return is_missing if operator is Operator.MISSING else language.negation.format(is_missing)
-    literals, negated = list(map(column.category, categories)), operator is Operator.NOT_IN
-    names_missing = missing is (not negated)
+        if predicate.missing:
+            terms.insert(0, is_missing)
+        return _join_terms(language, terms, language.either)
+    if not predicate.categories:
+        return is_missing if predicate.operator is Operator.MISSING else is_present
+
+    literals = [column.category(category) for category in predicate.categories]
+    negated = predicate.operator is Operator.NOT_IN
+    # Left alone, a missing value fails "in" and passes "not in". To do otherwise it is listed.
+    lists_missing = predicate.missing is (not negated)
     if language.membership and language.missing_category:
-        literals += [language.missing_category] * names_missing
+        if lists_missing:
+            literals.append(language.missing_category)
         return language.membership(x, literals, negated)
     terms = [f"{x} {'!=' if negated else '=='} {literal}" for literal in literals]
-    terms += [language.negation.format(is_missing) if negated else is_missing] * names_missing
-    return _joined(language, terms, language.both if negated else language.either)
+    if lists_missing:
+        terms.append(is_present if negated else is_missing)
+    return _join_terms(language, terms, language.both if negated else language.either)
 
 
-def _within(language: Language, column: Column, x: str, low: float, high: float) -> str:
+def _interval_test(language: Language, column: Column, x: str, low: float, high: float) -> str:
+    """Return the test `low < x <= high`, leaving out an infinite end."""
     if low == -math.inf:
         return f"{x} <= {column.threshold(high)}"
     if high == math.inf:
@@ -149,13 +164,15 @@ def _within(language: Language, column: Column, x: str, low: float, high: float)
     return language.between.format(low=column.threshold(low), x=x, high=column.threshold(high))
 
 
-def _joined(language: Language, terms: list[str], operator: str) -> str:
+def _join_terms(language: Language, terms: list[str], operator: str) -> str:
+    """Join the terms of a condition, on several lines if it is long and the language allows."""
     if not language.closing:  # a line break would end the statement
         return operator.join(terms)
-    return f"\n{language.indent}".join(_filled(terms, operator, _SHORT_LIST + 20))
+    return f"\n{language.indent}".join(_fill_lines(terms, operator, _MAX_CONDITION_WIDTH))
 
 
-def _filled(items: Iterable[str], separator: str, width: int) -> list[str]:
+def _fill_lines(items: Iterable[str], separator: str, width: int) -> list[str]:
+    """Return lines that hold as many of the separated items as fit in `width`."""
     lines = [""]
     for item in items:
         if lines[-1] and len(lines[-1]) + len(item) + len(separator) > width:
@@ -165,17 +182,17 @@ def _filled(items: Iterable[str], separator: str, width: int) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
-def listed(
+def format_list(
     items: Iterable[str],
     brackets: Sequence[str],
     indent: str,
     *,
     one_a_line: bool = False,
     width: int = WIDTH - 8,
-    short: int = _SHORT_LIST,
+    short: int = _MAX_ONE_LINE_LIST,
 ) -> str:
-    """`items` in brackets: on one line if they are short, otherwise on indented lines."""
-    lines = list(items) if one_a_line else _filled(items, ", ", width - len(indent) + 1)
+    """Return `items` in brackets: on one line up to the length `short`, else on indented lines."""
+    lines = list(items) if one_a_line else _fill_lines(items, ", ", width - len(indent) + 1)
     if not lines or (len(lines) == 1 and len(lines[0]) <= short and not one_a_line):
         return brackets[0] + "".join(lines) + brackets[1]
     text = ",\n".join(lines) if one_a_line else "\n".join(lines)
@@ -183,15 +200,15 @@ def listed(
     return f"{opening}\n{text},".replace("\n", "\n" + indent) + f"\n{closing}"
 
 
-def called(language: Language, helpers: Iterable[str], argument: str) -> str:
-    """`argument` passed through each helper in turn."""
+def nest_calls(language: Language, helpers: Iterable[str], argument: str) -> str:
+    """Return code that passes `argument` through each helper in turn, such as `g(f(x))`."""
     for helper in helpers:
         argument = f"{language.function_case(helper)}({argument})"
     return argument
 
 
-def shortest(number: float) -> float:
-    """3 for 3.0, as long as every language's plain integer can hold it."""
+def int_if_whole(number: float) -> float:
+    """Return 3 for 3.0, as long as every language's plain integer can hold the number."""
     return int(number) if abs(number) < 2**31 and number == int(number) else number
 
 
@@ -202,11 +219,11 @@ def identifiers(
     *,
     ascii_only: bool = True,
 ) -> list[str]:
-    """A distinct identifier for each of the user's texts."""
+    """Return a distinct identifier for each of the user's texts, avoiding the reserved names."""
     keywords = frozenset(reserved)
-    names: dict[str, None] = {}
+    names: dict[str, None] = {}  # an ordered set
     for position, text in enumerate(texts, 1):
-        words = _words(text, ascii_only) or str(position)
+        words = _lower_case_words(text, ascii_only) or str(position)
         name = case(f"column_{words}" if words[0].isdigit() else words)
         if name in keywords:
             name += "_"
@@ -216,20 +233,21 @@ def identifiers(
     return list(names)
 
 
-def _words(name: str, ascii_only: bool) -> str:
-    text = _WORD_START.sub("_", name).lower()
+def _lower_case_words(name: str, ascii_only: bool) -> str:
+    """Return the words of a name joined by underscores: total_charges for "TotalCharges ($)"."""
+    text = _CAMEL_CASE_BOUNDARY.sub("_", name).lower()
     if ascii_only:
         decomposed = unicodedata.normalize("NFKD", text).lower()
         text = "".join(c for c in decomposed if not unicodedata.combining(c))
     else:
         # Python compares identifiers in this form.
         text = unicodedata.normalize("NFKC", text).lower()
-    spaced = "".join(c if _is_usable(c, ascii_only) else " " for c in text[:_LONGEST_NAME])
+    spaced = "".join(c if _fits_identifier(c, ascii_only) else " " for c in text[:_MAX_NAME_LENGTH])
     return unicodedata.normalize("NFKC", "_".join(spaced.split()))
 
 
-def _is_usable(character: str, ascii_only: bool) -> bool:
+def _fits_identifier(character: str, ascii_only: bool) -> bool:
     if character.isascii() or ascii_only:
         return character.isascii() and character.isalnum()
-    # A letter of Unicode 3.2 is one to every interpreter that may run the program.
+    # Letters as old as Unicode 3.2 are known to every interpreter that may run the program.
     return unicodedata.ucd_3_2_0.category(character) in ("Ll", "Lo") and character.isidentifier()

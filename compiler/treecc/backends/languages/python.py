@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from treecc.backends.languages.linker import library_names
-from treecc.backends.languages.printer import identifiers, listed, snake_case
+from treecc.backends.languages.printer import format_list, identifiers, snake_case
 from treecc.backends.languages.script import Script, ScriptLanguage, pattern_lines
 from treecc.ir import Feature, Kind, ModelIR, Value
 from treecc.ir.features import TOTALS_WORD
@@ -46,11 +46,11 @@ def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
         tables = [script.lookup(_parents(program.adjacency[tree])) for tree in program.trees]
         if program.is_single_tree:
             return tables[0]
-        return listed(tables, "[]", _INDENT, one_a_line=True)
+        return format_list(tables, "[]", _INDENT, one_a_line=True)
 
     folded = {name.casefold() for name in names}
     lookalikes = [f.name for f in model.features if f.name.casefold() in folded]
-    tree_names = listed((f"tree_{n}" for n in range(len(program.trees))), "[]", _INDENT)
+    tree_names = format_list((f"tree_{n}" for n in range(len(program.trees))), "[]", _INDENT)
     walks = "[partial(walk, root) for root in ROOTS]"
     constants: dict[str, Callable[[], str]] = {
         "UNSEEN": lambda: "object()",
@@ -133,7 +133,7 @@ def _literal(value: Value) -> str:
 
 def _membership(x: str, literals: list[str], negated: bool) -> str:
     if len(literals) > 1:
-        return f"{x} {'not in' if negated else 'in'} {listed(literals, '{}', _INDENT)}"
+        return f"{x} {'not in' if negated else 'in'} {format_list(literals, '{}', _INDENT)}"
     if literals[0] in ("True", "False"):
         return f"{x} {'is not' if negated else 'is'} {literals[0]}"
     return f"{x} {'!=' if negated else '=='} {literals[0]}"
@@ -144,14 +144,16 @@ def _mapping(entries: list[str] | str, **layout: Any) -> str:
         return f"dict({entries})"
     if len(entries) == 1 and entries[0].startswith("**"):
         return entries[0].removeprefix("**")
-    return listed(entries, "{}", _INDENT, **layout)
+    return format_list(entries, "{}", _INDENT, **layout)
 
 
 def _partial(function: str, options: dict[str, str]) -> str:
     arguments = [function, *(f"{name}={value}" for name, value in options.items())]
     if len(options) == 1:
         return f"partial({', '.join(arguments)})"
-    return "partial" + listed(arguments, "()", _INDENT, one_a_line=sum(map(len, arguments)) > 55)
+    return "partial" + format_list(
+        arguments, "()", _INDENT, one_a_line=sum(map(len, arguments)) > 55
+    )
 
 
 def _pattern(source: str) -> str:
@@ -182,7 +184,7 @@ PYTHON = ScriptLanguage(
     returning="return {}, {}",
     tuple_brackets="()",
     null="None",
-    set_of=lambda items: listed(items, "{}", _INDENT),
+    set_of=lambda items: format_list(items, "{}", _INDENT),
     mapping_of=_mapping,
     entry="{}: {}",
     unpacking="**{}",

@@ -15,14 +15,15 @@ import numpy as np
 
 from treecc._support.text import counted
 from treecc.backends.header import header_lines
+from treecc.backends.languages.constants import program_constants
 from treecc.backends.languages.linker import Constants, link
 from treecc.backends.languages.printer import (
     WIDTH,
     Column,
     Language,
-    called,
-    listed,
-    shortest,
+    format_list,
+    int_if_whole,
+    nest_calls,
     tree_body,
 )
 from treecc.ir import Feature, Node, ParseOptions, Tree, Value
@@ -47,7 +48,7 @@ class ScriptLanguage(Language):
     category: Callable[[Value], Value] = lambda value: value  # as its parser gives it
     # Each of these takes the literals of its parts.
     set_of: Callable[[list[str]], str]
-    mapping_of: Callable[..., str]  # takes the options of `listed` too
+    mapping_of: Callable[..., str]  # takes the options of `format_list` too
     entry: str
     unpacking: str
     partial_call: Callable[[str, dict[str, str]], str]
@@ -62,6 +63,7 @@ class Script:
 
     def __init__(self, language: ScriptLanguage, program: Program) -> None:
         self._language, self._program = language, program
+        self._shared = program_constants(program)
         self._labels = list(map(language.literal, program.labels))
 
     def text(
@@ -70,7 +72,7 @@ class Script:
         """`extra` has the values of more constants; `calls` are the functions that trees use."""
         language, program = self._language, self._program
         add = "add_rows" if program.scoring.width > 1 else "add_up"
-        answer = called(language, program.scoring.to_answer, "scores")
+        answer = nest_calls(language, program.scoring.to_answer, "scores")
         reread = language.assignment is not None
         bodies = [
             tree_body(language, tree, program.steps(tree, reread=reread), columns, self._return)
@@ -87,8 +89,8 @@ class Script:
             {
                 "program": program,
                 "answer": f"LABELS[{answer}]" if program.labels else answer,
-                "probabilities": called(language, program.scoring.to_probabilities, "scores"),
-                "scores": called(language, ["find_leaves", add], "row"),
+                "probabilities": nest_calls(language, program.scoring.to_probabilities, "scores"),
+                "scores": nest_calls(language, ["find_leaves", add], "row"),
                 **context,
             },
             {"header": header_lines(program.model), "bodies": bodies},
@@ -112,7 +114,7 @@ class Script:
             case str() | int() | float():
                 return language.literal(value)
             case Parser(helper, _, categories) if categories:
-                return called(language, [helper], self.value(list(categories)))
+                return nest_calls(language, [helper], self.value(list(categories)))
             case Parser(helper, options):
                 name = language.function_case(helper)
                 given = {language.function_case(k): self.value(v) for k, v in options.items()}
@@ -126,12 +128,12 @@ class Script:
             case dict():
                 return language.mapping_of(self._entries(value))
             case list():
-                return listed(map(self.value, value), "[]", language.indent)
+                return format_list(map(self.value, value), "[]", language.indent)
             case tuple():
                 items = list(map(self.value, value))
                 if language.tuple_brackets == "()" and len(items) == 1:
                     return f"({items[0]},)"
-                return listed(items, language.tuple_brackets, language.indent)
+                return format_list(items, language.tuple_brackets, language.indent)
         raise TypeError(value)
 
     def lookup(self, entries: Mapping[int, object]) -> str:
@@ -153,21 +155,21 @@ class Script:
         return comment + self._language.constant.format(name, text)
 
     def _constants(self) -> Constants:
-        program, output = self._program, self._program.model.output
+        program, shared = self._program, self._shared
         grouped = [feature for feature in program.inputs if not feature.is_ordered]
         plain: dict[str, object] = {
             "LABELS": program.labels,
-            "BASE_SCORES": program.scoring.base_scores,
-            "SLOTS": program.scoring.slots,
-            "DIVISOR": shortest(program.scoring.divisor),
-            "COSTS": output.costs,
-            "CUTOFFS": output.cutoffs,
+            "BASE_SCORES": shared["base_scores"].value(),
+            "SLOTS": shared["slots"].value(),
+            "DIVISOR": int_if_whole(shared["divisor"].value()),
+            "COSTS": shared["costs"].value(),
+            "CUTOFFS": shared["cutoffs"].value(),
             "NO_VALUE": frozenset(("", *NA_TOKENS)),
             "BOOLEAN_WORDS": _Code(self._language.mapping_of(self._pairs(BOOLEAN_WORDS))),
             "ISO_8601": re.compile(ISO_8601),
             "AMBIGUOUS_YEARS": (AMBIGUOUS_YEARS[0], AMBIGUOUS_YEARS[-1]),
             "PLAIN_NUMBER": re.compile(number_pattern(ParseOptions())),
-            "NAMES": [feature.name for feature in program.inputs],
+            "NAMES": shared["column_names"].value(),
             "KNOWN": {f.name: list(map(self._language.category, f.categories)) for f in grouped},
         }
         lists = ("roots", "split_ids", "split_inputs", "missing_children", "starts", "children")
@@ -235,7 +237,7 @@ class Script:
         for word, truth in BOOLEAN_WORDS.items():
             if texts[word] == pair[truth]:
                 del texts[word]
-        words = called(self._language, ["words_for"], ", ".join(map(self.value, pair)))
+        words = nest_calls(self._language, ["words_for"], ", ".join(map(self.value, pair)))
         return [self._language.unpacking.format(words), *self._pairs(texts)]
 
     def _pairs(self, mapping: Mapping[Any, object]) -> list[str]:
@@ -257,7 +259,7 @@ class Script:
         return len(self._table.leaf_labels) > 0
 
     def _table_list(self, name: str) -> str:
-        return self._json(getattr(self._table, name).tolist())
+        return self._json(self._shared[name].value())
 
     def _cuts(self) -> str:
         table = self._table
@@ -312,7 +314,7 @@ def pattern_lines(source: str, width: int) -> list[str]:
 def comparable(feature: Feature, threshold: float) -> Value:
     """The threshold as a script compares it: the number, or the last moment that passes."""
     if feature.time_unit is None:
-        return shortest(threshold)
+        return int_if_whole(threshold)
     moment = datetime_at(feature, threshold)
     if not isinstance(moment, datetime):
         return moment.isoformat()

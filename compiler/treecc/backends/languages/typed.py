@@ -14,14 +14,15 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from treecc.backends.header import comment_text, header_lines
+from treecc.backends.languages.constants import Constant, ConstantType, program_constants
 from treecc.backends.languages.linker import library_names, link
 from treecc.backends.languages.printer import (
     Column,
     Language,
-    called,
+    format_list,
     identifiers,
-    listed,
-    shortest,
+    int_if_whole,
+    nest_calls,
     tree_body,
 )
 from treecc.ir import Feature, Kind, ModelIR, Node, Tree, Value, ValueType
@@ -31,7 +32,6 @@ from treecc.lowering.inputs import MISSING, category_texts
 from treecc.lowering.ladder import Step
 from treecc.lowering.outlining import outlined
 from treecc.lowering.program import Leaf, Program
-from treecc.lowering.table import NodeTable, node_table
 
 
 class Holds(Enum):
@@ -175,7 +175,7 @@ class TypedSource:
                     zip(self._places, map(self._read, program.inputs, self._fields), strict=True)
                 ),
                 "leaf_values": _leaf_values(program),
-                "tree_calls": listed(calls, "{}", language.indent),
+                "tree_calls": format_list(calls, "{}", language.indent),
                 "label_list": language.label_list(self._labels),
                 **self._answers(),
                 **context,
@@ -197,9 +197,9 @@ class TypedSource:
             answer = language.only_leaf + (".label" if has_label else ".values[0]")
             probabilities = language.leaf_values.format(language.only_leaf)
         else:
-            answer = called(language, program.scoring.to_answer, language.scores)
+            answer = nest_calls(language, program.scoring.to_answer, language.scores)
             answer = language.label_at.format(answer) if program.labels else answer
-            probabilities = called(language, program.scoring.to_probabilities, language.scores)
+            probabilities = nest_calls(language, program.scoring.to_probabilities, language.scores)
         return {
             "answer": answer,
             "answer_type": language.answer_types[_answer_type(program.labels)],
@@ -226,15 +226,15 @@ class TypedSource:
         language, held = self._language, Holds.of(feature)
         cell = language.field_types[held].to_number.format(language.field.format(name))
         if held is Holds.TEXT:
-            cell = called(language, ["text_code"], f"{cell}, {self._tables[feature.name]}")
+            cell = nest_calls(language, ["text_code"], f"{cell}, {self._tables[feature.name]}")
         else:
             for value in missing_values(feature):
-                cell = called(language, ["unless"], f"{cell}, {language.literal(float(value))}")
+                cell = nest_calls(language, ["unless"], f"{cell}, {language.literal(float(value))}")
             if feature.is_ordered:
                 return cell
             known = self._tables[feature.name]
             cell = language.number_code.format(cell, known, len(feature.categories))
-        return called(language, ["if_seen"] * self._program.strict, cell)
+        return nest_calls(language, ["if_seen"] * self._program.strict, cell)
 
     def _known(self, feature: Feature, name: str) -> str:
         if Holds.of(feature) is not Holds.TEXT:
@@ -257,7 +257,7 @@ class TypedSource:
 
     def _column(self, feature: Feature, place: str) -> Column:
         def threshold(value: float) -> str:
-            number = repr(shortest(value))
+            number = repr(int_if_whole(value))
             if feature.time_unit is None:
                 return number
             return f"{number} /* {str(datetime_at(feature, value)).removesuffix('+00:00')} */"
@@ -274,47 +274,22 @@ class TypedSource:
         return self._language.returning(leaf, label)
 
     def _constants(self) -> Writers:
-        language, program = self._language, self._program
-        scoring, output = program.scoring, program.model.output
-        scalars = {
-            "n_inputs": max(len(program.inputs), 1),
-            "n_trees": len(program.trees),
-            "n_scores": len(scoring.base_scores),
-            "n_slots": len(scoring.slots),
-            "leaf_width": scoring.width,
-            "divisor": scoring.divisor,
-            "missing": MISSING,
-        }
-        integers = ("roots", "split_inputs", "missing_children", "starts", "children")
-        integers_of_leaves = ("leaf_ids", "leaf_labels", "leaf_rows")
-        doubles: dict[str, Callable[[], Sequence[float]]] = {
-            "base_scores": lambda: scoring.base_scores,
-            "costs": lambda: list(map(float, output.costs)),
-            "cutoffs": lambda: [math.nan if c is None else float(c) for c in output.cutoffs],
-            "cuts": lambda: self._table.cuts.tolist() or [0.0],
-            "leaf_values": lambda: self._table.values.ravel().tolist(),
-        }
+        constants = program_constants(self._program)
+        return {name: partial(self._definition, value) for name, value in constants.items()}
 
-        def scalar(value: float, name: str) -> str:
-            return language.scalar(name, value)
-
-        def from_table(field: str, name: str) -> str:
-            return language.integers(name, getattr(self._table, field).tolist() or [0])
-
-        def from_doubles(values: Callable[[], Sequence[float]], name: str) -> str:
-            return language.doubles(name, values())
-
-        return {
-            **{name: partial(scalar, value) for name, value in scalars.items()},
-            "slots": lambda name: language.integers(name, scoring.slots),
-            **{name: partial(from_table, name) for name in integers + integers_of_leaves},
-            **{name: partial(from_doubles, values) for name, values in doubles.items()},
-            "column_names": lambda name: language.texts(name, [f.name for f in program.inputs]),
-        }
-
-    @cached_property
-    def _table(self) -> NodeTable:
-        return node_table(self._program)
+    def _definition(self, constant: Constant, name: str) -> str:
+        """Return the definition of a constant. An empty array gets a filler, which C needs."""
+        language, value = self._language, constant.value()
+        match constant.type:
+            case ConstantType.NUMBER:
+                return language.scalar(name, value)
+            case ConstantType.INTEGERS:
+                return language.integers(name, value or [0])
+            case ConstantType.DOUBLES:
+                numbers = [math.nan if number is None else float(number) for number in value]
+                return language.doubles(name, numbers or [0.0])
+            case ConstantType.TEXTS:
+                return language.texts(name, value)
 
 
 def _subtree(tree_number: int, node_id: int) -> str:
