@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from treecc.evaluation.metrics import Scores
     from treecc.explain.reasons import Explainer
     from treecc.runtime.predictor import Columns, Predictor
+    from treecc.runtime.shap import ShapValues
     from treecc.tables.inputs import Inputs
     from treecc.tables.records import RecordReader
     from treecc.verification.report import Report
@@ -140,6 +141,22 @@ class Model:
         explained = self._explainer.explain(inputs.columns, leaves)
         return pd.DataFrame({"prediction": predictions, **explained}, inputs.frame.index)
 
+    def contributions(
+        self, data: object, *, label: Value | None = None, **reading: Unpack[SourceKeywords]
+    ) -> pd.DataFrame:
+        """Return each row's exact SHAP values: a column for each feature, and then `base`.
+
+        A row adds up to the model's score: the number, the probability of `label`, or for a
+        boosted classifier its log-odds. With two labels the default is the second.
+        """
+        import pandas as pd
+
+        position = self._shap_values.label_position(label)
+        data, columns, n_rows = self._columns(data, reading)
+        values = self._shap_values.of_label(columns, n_rows, position)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return pd.DataFrame(values, index, self._shap_values.column_names(), copy=False)
+
     def evaluate(
         self, data: object, *, weight: str | None = None, **reading: Unpack[SourceKeywords]
     ) -> Scores:
@@ -221,7 +238,13 @@ class Model:
     def _explainer(self) -> Explainer:
         from treecc.explain.reasons import Explainer
 
-        return Explainer(self.ir)
+        return Explainer(self.ir, self._shap_values.of_answers)
+
+    @cached_property
+    def _shap_values(self) -> ShapValues:
+        from treecc.runtime.shap import ShapValues
+
+        return ShapValues(self.ir)
 
     @cached_property
     def _records(self) -> RecordReader:

@@ -6,10 +6,10 @@ from support import encode_columns
 from support.handmade import at_threshold, entry
 from support.random_models import SHAPES, random_model, random_rows
 from support.sample_models import ages, grouped, named, only_root, stump
-from treecc.explain.contributions import Contributions
 from treecc.explain.reasons import Explainer
 from treecc.ir import Combine, Feature, Kind, Link, ModelIR, Output, Task, Tree
-from treecc.ir.interpreter import interpret, trace
+from treecc.ir.interpreter import interpret
+from treecc.runtime.shap import ShapValues
 
 
 def leaves_of(model, rows):
@@ -20,7 +20,7 @@ def leaves_of(model, rows):
 def explained(model, rows):
     frame = pd.DataFrame(rows, columns=list(model.feature_named), dtype=object)
     columns = encode_columns(frame, model.tested_features)
-    return Explainer(model).explain(columns, leaves_of(model, rows))
+    return Explainer(model, ShapValues(model).of_answers).explain(columns, leaves_of(model, rows))
 
 
 def reasons(model, *cells):
@@ -72,24 +72,6 @@ def test_a_rows_reasons_do_not_depend_on_the_other_rows(shape):
     leaves = [" ".join(map(str, interpret(model, row).leaves)) for row in rows]
     assert list(map(str, together["leaf"])) == leaves
     assert len(explained(model, [])["reasons"]) == 0
-
-
-@pytest.mark.parametrize("shape", ["forest", "softmax", "sigmoid", "boosted regression"])
-def test_credits_are_the_changes_along_each_path(shape):
-    model = random_model(2, shape)
-    rows = random_rows(model, 2, 30)
-    labels, credits = Contributions(model).credits(leaves_of(model, rows))
-    for row, label, credited in zip(rows, labels, credits, strict=True):
-        if model.output.is_classifier:
-            assert model.output.labels[label] == interpret(model, row).prediction
-        expected = dict.fromkeys((feature.name for feature in model.tested_features), 0.0)
-        sign = -1 if shape == "sigmoid" and label == 0 else 1
-        slot = label if shape == "forest" else 0
-        for tree in (tree for tree in model.trees if tree.score_index in (None, label)):
-            for node, _, child in trace(model, tree, row)[1]:
-                change = child.value[slot] - node.value[slot]
-                expected[node.feature] += sign * change / model.divisor
-        assert list(credited) == pytest.approx(list(expected.values()))
 
 
 def test_an_ensemble_names_the_columns_that_moved_the_score():

@@ -20,6 +20,8 @@ from treecc.options.training import DecisionOptions
 @click.option("-o", "--output", metavar="FILE", help="Where to write. Default: standard output.")
 @click.option("--proba", is_flag=True, help="Add each label's probability.")
 @click.option("--explain", is_flag=True, help="Add each row's leaf, and the reasons in words.")
+@click.option("--contributions", is_flag=True, help="Add each feature's exact SHAP value.")
+@click.option("--label", metavar="LABEL", help="The label that --contributions explains.")
 @click.option("--column", metavar="NAME", default="prediction", help="The new column's name.")
 @decision_options
 @source_options
@@ -29,6 +31,8 @@ def command(
     output: str | None,
     proba: bool,
     explain: bool,
+    contributions: bool,
+    label: str | None,
     column: str,
     decision: DecisionOptions,
     source: SourceOptions,
@@ -47,7 +51,8 @@ def command(
     from treecc.workflows.predict import PredictionColumns, write_predictions
 
     check_output(output)
-    added = PredictionColumns(load_model(model_path, decision), column, proba, explain)
+    model = load_model(model_path, decision)
+    added = PredictionColumns(model, column, proba, explain, contributions, label)
     is_printed = output is None or output == "-"
     with nullcontext(sys.stdout.buffer) if is_printed else replacing(str(output)) as stream:
         write_predictions(data, source, added, stream)

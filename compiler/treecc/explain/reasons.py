@@ -19,7 +19,7 @@ from treecc.explain.conditions import (
     leaf_paths,
     values_named,
 )
-from treecc.explain.contributions import Contributions
+from treecc.explain.contributions import ShapOfAnswers, ensemble_reasons
 from treecc.explain.steering import OVERRIDDEN, steering_clause
 from treecc.ir import Feature, ModelIR
 from treecc.ir.valueset import EVERY_NUMBER
@@ -36,8 +36,8 @@ _ORDINARY, _MISSING, _UNSEEN, _NEAR_THRESHOLD, _CATEGORY = range(5)
 class Explainer:
     """Rows that share a leaf and the same cases share one sentence, which is worded once."""
 
-    def __init__(self, model: ModelIR) -> None:
-        self._model = model
+    def __init__(self, model: ModelIR, shap_of_answers: ShapOfAnswers) -> None:
+        self._model, self._shap_of_answers = model, shap_of_answers
         self._steering = steering_clause(model)
         self._remembered = lru_cache(_SENTENCES_KEPT)(self._sentence)  # across batches
         self._clause = lru_cache(_SENTENCES_KEPT)(_clause)
@@ -50,7 +50,8 @@ class Explainer:
         leaves = leaves.reshape(len(leaves), len(self._model.trees))
         if len(self._model.trees) > 1:
             listed = [" ".join(map(str, row.tolist())) for row in leaves]
-            reasons = np.array(self._contributions.reasons(columns, leaves), object)
+            sentences = ensemble_reasons(self._model, columns, len(leaves), self._shap_of_answers)
+            reasons = np.array(sentences, object)
             reasons += self._steering
             return {"leaf": np.array(listed, object), "reasons": reasons}
         leaf = leaves[:, 0]
@@ -102,10 +103,6 @@ class Explainer:
         is_overridden = self._model.trees[0].nodes[leaf].override is not None
         ending = f"; this leaf's answer was {OVERRIDDEN}" if is_overridden else self._steering
         return f"because {clauses or 'the tree gives every row the same answer'}{ending}"
-
-    @cached_property
-    def _contributions(self) -> Contributions:
-        return Contributions(self._model)
 
     @cached_property
     def _paths(self) -> dict[int, Path]:

@@ -14,6 +14,7 @@ from treecc.explain.reasons import Explainer
 from treecc.ir import ModelIR
 from treecc.options.reading import SourceOptions
 from treecc.runtime.predictor import Predictor
+from treecc.runtime.shap import ShapValues
 from treecc.tables.conversion import columns_of
 from treecc.tables.csv_output import cell_texts, csv_header, csv_lines, pick
 from treecc.tables.inputs import InputReader, Inputs
@@ -32,18 +33,26 @@ class PredictionColumns:
     column: str
     proba: bool
     explain: bool
+    contributions: bool = False
+    label: str | None = None  # whose score the contributions explain
 
     def __post_init__(self) -> None:
         if self.proba and not self.model.output.is_classifier:
             raise TreeccError(
                 f"{option_name('proba')} needs a classifier, and this model predicts a number"
             )
+        if self.contributions:
+            self._explained_label = self._shap_values.label_position(self.label)
+        elif self.label is not None:
+            raise TreeccError(f"{option_name('label')} needs {option('contributions', True)}")
 
     @property
     def names(self) -> list[str]:
         # A label or a column name at the start of a cell could open as a formula.
         extra = [f"probability_{text}" for text in self.model.output.label_texts if self.proba]
         extra += ["leaf", "reasons"] if self.explain else []
+        if self.contributions:
+            extra += [f"contribution_{name}" for name in self._shap_values.column_names()]
         prefix = "" if self.column == "prediction" else f"{self.column}_"
         return [self.column, *(prefix + name for name in extra)]
 
@@ -67,6 +76,9 @@ class PredictionColumns:
         if self.explain:
             explained = self._explainer.explain(inputs.columns, predictor.leaves(*rows))
             yield from map(cell_texts, (explained["leaf"], explained["reasons"]))
+        if self.contributions:
+            values = self._shap_values.of_label(*rows, self._explained_label)
+            yield from map(cell_texts, values.T)
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -74,7 +86,11 @@ class PredictionColumns:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.model)
+        return Explainer(self.model, self._shap_values.of_answers)
+
+    @cached_property
+    def _shap_values(self) -> ShapValues:
+        return ShapValues(self.model)
 
 
 def write_predictions(
