@@ -16,7 +16,7 @@ from support.random_models import AWKWARD_TEXT, FEATURES, HEADERS, SHAPES, rando
 from support.sql_models import NUMBERS, STUMP, balanced_nodes, close_to, one_branch_per_value
 from treecc.backends import compile_model
 from treecc.errors import TreeccError
-from treecc.ir import Combine, Feature, Kind, Link, ParseOptions, Tie
+from treecc.ir import Combine, Feature, Kind, Link, ParseOptions, Tie, Tree
 from treecc.ir.interpreter import interpret, trace
 from treecc.verification.artifacts import Artifact
 from treecc.verification.reference import Refusal
@@ -75,6 +75,17 @@ def test_every_part_of_the_output_header():
                 with_output(model, cutoffs=(0.4142, *[None] * others)),
             ]
     assert_agree(models, random_rows(numbers, 1, 60))
+
+
+def test_scores_too_large_for_exp():
+    models = []
+    for shape in ("sigmoid", "softmax"):
+        model = small_model(1, shape)
+        heavy = [Tree(t.adjacency(), t.features, 2048.0, t.score_index) for t in model.trees[:3]]
+        model, others = replace(model, trees=tuple(heavy)), len(model.output.labels) - 1
+        models.append(with_output(model, costs=(2.7, *[1.0] * others)))
+        models.append(with_output(model, cutoffs=(0.4142, *[None] * others)))
+    assert_agree(models, random_rows(models[0], 1, 40))
 
 
 def test_tied_votes_go_as_in_the_model():

@@ -1,4 +1,4 @@
-"""The formula: it checks the header, then that each cell can be read, then walks the trees."""
+"""Writes the formula: it checks that the cells can be read, and then walks the trees."""
 
 from __future__ import annotations
 
@@ -18,161 +18,223 @@ from treecc.backends.excel.syntax import (
     number,
     numbers,
 )
-from treecc.ir import Link, ModelIR, Node, Tie, Tree, ValueSet
+from treecc.ir import ModelIR, Node, Tie, Tree, ValueSet
+from treecc.lowering import scoring
 from treecc.lowering.passes import Preserve, optimise
-from treecc.lowering.program import Program
 
 
 class CellReference(NamedTuple):
+    """Where the formula finds a feature."""
+
     cell: str
-    header_test: str | None = None  # where the column is a guess
+    header_test: str | None = None  # checks the column's name, where its position is a guess
 
 
-_Pending = str | tuple[Node, frozenset[str]]
-"""Text, or a subtree with the columns that cannot be missing there."""
+class _Subtree(NamedTuple):
+    """A part of a tree that is still to be written."""
+
+    root: Node
+    present: frozenset[str]  # the columns that cannot be missing here
 
 
 class Formula:
-    """`label` asks for that label's probability. `merges` joins the leaves that agree."""
+    """The formula for a model's prediction, or for the probability of the label at `label`.
+
+    With `merges`, neighbouring leaves that give the same answer are written as one.
+    """
 
     def __init__(
         self,
         model: ModelIR,
-        places: Mapping[str, CellReference],
+        references: Mapping[str, CellReference],
         label: int | None,
         strict: bool,
         merges: bool,
     ) -> None:
-        self.model, self.output, self.label, self.strict = model, model.output, label, strict
-        self.places, self.program = places, Program(model, model.trees, strict, as_table=False)
-        by_label = model.is_single_tree and label is None
-        self.preserve: Preserve = "labels" if by_label else "probabilities"
-        if not merges:
-            self.preserve = "leaves"
-        self.columns: dict[str, CellTests] = {}  # those that a test has read
-        self.written = 0
+        self._model, self._references, self._label, self._strict = model, references, label, strict
+        self._answers_at_leaves = model.is_single_tree and label is None
+        self._preserve: Preserve = "leaves"
+        if merges:
+            self._preserve = "labels" if self._answers_at_leaves else "probabilities"
+        self._cells: dict[str, CellTests] = {}  # of the columns that a test has read so far
+        self._n_characters = 0
 
     def text(self) -> str:
+        """Return the formula, without the equals sign at its start."""
         formula = self._answer()
-        names = [name for name in self.places if name in self.columns]
-        if readable := [term for name in names for term in self.columns[name].readable()]:
+        names = [name for name in self._references if name in self._cells]
+        if readable := [term for name in names for term in self._cells[name].readable()]:
             formula = f"IF(NOT({all_of(readable)}),#VALUE!,{formula})"
-        if headers := [header for name in names if (header := self.places[name].header_test)]:
-            formula = f"IF(NOT({all_of(headers)}),#REF!,{formula})"
+        header_tests = list(filter(None, (self._references[name].header_test for name in names)))
+        if header_tests:
+            formula = f"IF(NOT({all_of(header_tests)}),#REF!,{formula})"
         return formula
 
     def _answer(self) -> str:
-        model, output, label = self.model, self.output, self.label
-        if model.is_single_tree and label is None:
+        model = self._model
+        if self._answers_at_leaves:
             return self._tree(model.trees[0], lambda leaf: literal(model.prediction_at(leaf)))
-        if label is not None:
-            return self._probability(label)
-        if output.is_classifier:
-            return self._decision()
-        if output.link is Link.SIGMOID:
-            return self._probability(1)
-        score = self._scores([0])
-        return {Link.EXP: f"EXP({score})", Link.EXPM1: f"EXP({score})-1"}.get(output.link, score)
+        if self._label is not None:
+            return self._element(scoring.probabilities_of(model), self._label)
+        return self._prediction(scoring.prediction_of(model))
 
-    def _probability(self, label: int) -> str:
-        if self.output.link is Link.SIGMOID:
-            return f"1/(1+EXP({'-' if label else ''}({self._scores([0])})))"
-        if self.output.link is Link.IDENTITY:
-            return self._scores([label])
-        every = self._scores(range(self.output.n_scores))
-        return f"EXP({self._scores([label])})/SUMPRODUCT(EXP({every}))"
+    def _prediction(self, expression: scoring.Prediction) -> str:
+        match expression:
+            case scoring.Element(vector, position):
+                return self._element(vector, position)
+            case scoring.Exp(scores):
+                return f"EXP({self._scores(scores, [0])})"
+            case scoring.Expm1(scores):
+                return f"EXP({self._scores(scores, [0])})-1"
+            case scoring.Highest():
+                return self._highest(expression)
+            case scoring.Cutoffs(probabilities, cutoffs, otherwise):
+                formula = self._highest(otherwise)
+                for label, cutoff in reversed(cutoffs):
+                    reached = f"{self._element(probabilities, label)}>={numbers([cutoff])}"
+                    formula = f"IF({reached},{self._label_literal(label)},{formula})"
+                return formula
 
-    def _decision(self) -> str:
-        output = self.output
-        labels = list(map(literal, output.labels))
-        cutoffs = dict(enumerate(output.cutoffs))
-        rest = [label for label in range(len(labels)) if cutoffs.get(label) is None]
-        formula = labels[rest[0]] if len(rest) == 1 else self._highest(rest, labels)
-        for label, cutoff in reversed(cutoffs.items()):
-            if cutoff is not None:
-                reached = f"{self._probability(label)}>={numbers([cutoff])}"
-                formula = f"IF({reached},{labels[label]},{formula})"
-        return formula
+    def _element(self, vector: scoring.Probabilities, position: int) -> str:
+        """Return one label's probability, or a regression's number."""
+        match vector:
+            case scoring.Scores():
+                return self._scores(vector, [position])
+            case scoring.Sigmoid(scores):
+                exponent = f"{'-' if position else ''}({self._scores(scores, [0])})"
+                return f"1/(1+{_exp(scores, exponent)})"
+            case scoring.Softmax(scores):
+                every = range(len(scores.bases))
+                power = self._powers(scores, [position], every)
+                return f"{power}/SUMPRODUCT({self._powers(scores, every, every)})"
 
-    def _highest(self, among: list[int], labels: list[str]) -> str:
-        output, costs = self.output, self.output.costs
-        if output.link is Link.SIGMOID:
-            operator = ">" if output.tie is Tie.FIRST else ">="
-            score = self._scores([0])
+    def _highest(self, expression: scoring.Highest) -> str:
+        """Return the label whose number is the highest."""
+        labels = expression.by_preference  # MATCH finds the first of equals
+        if len(labels) == 1:
+            return self._label_literal(labels[0])
+        vector, costs = expression.vector, None
+        if isinstance(vector, scoring.Weighted):
+            costs = vector.costs
+            vector = vector.probabilities
+        if isinstance(vector, scoring.LogOdds | scoring.Sigmoid):
+            operator = ">" if expression.tie is Tie.FIRST else ">="
+            score = self._scores(vector.scores, [0])
+            test = f"{score}{operator}0"
             if costs:
-                test = f"EXP({score})*{number(costs[1])}{operator}{number(costs[0])}"
-            else:
-                test = f"{score}{operator}0"
-            return f"IF({test},{labels[1]},{labels[0]})"
-        among = among if output.tie is Tie.FIRST else among[::-1]  # MATCH finds the first
-        scores = self._scores(among)
+                test = (
+                    f"{_exp(vector.scores, score)}*{number(costs[1])}{operator}{number(costs[0])}"
+                )
+            return f"IF({test},{self._label_literal(1)},{self._label_literal(0)})"
+        # Softmax divides every label's number by the same sum, so that is left out.
+        scores = vector.scores if isinstance(vector, scoring.Softmax) else vector
+        if not costs:
+            compared = self._scores(scores, labels)
+        elif isinstance(vector, scoring.Softmax):
+            compared = self._powers(scores, labels, labels)
+        else:
+            compared = f"({self._scores(scores, labels)})"
         if costs:
-            weighed = f"({scores})" if output.link is Link.IDENTITY else f"EXP({scores})"
-            scores = f"{weighed}*{numbers([costs[label] for label in among])}"
-        chosen = ",".join(labels[label] for label in among)
-        return f"CHOOSE(MATCH(MAX({scores}),{scores},0),{chosen})"
+            compared += f"*{numbers([costs[label] for label in labels])}"
+        choices = ",".join(map(self._label_literal, labels))
+        return f"CHOOSE(MATCH(MAX({compared}),{compared},0),{choices})"
 
-    def _scores(self, wanted: Sequence[int]) -> str:
-        """A number for one score, else an array. It adds up in the model's order, for ties."""
-        model = self.model
-        if len(wanted) > 1 and all(tree.score_index is not None for tree in model.trees):
-            # CHOOSE({1,2},...) would need to be entered as an array formula.
-            units = [array([str(int(other == each)) for other in wanted]) for each in wanted]
-            return "+".join(
-                f"({self._scores([n])})*{unit}" for n, unit in zip(wanted, units, strict=True)
-            )
+    def _powers(self, scores: scoring.Scores, wanted: Sequence[int], every: Sequence[int]) -> str:
+        """Return EXP of the wanted scores, less the highest of `every` if they could overflow."""
+        exponents = self._scores(scores, wanted)
+        if _can_overflow(scores):
+            exponents += f"-MAX({self._scores(scores, every)})"
+        return f"EXP({exponents})"
+
+    def _label_literal(self, position: int) -> str:
+        return literal(self._model.output.labels[position])
+
+    def _scores(self, scores: scoring.Scores, wanted: Sequence[int]) -> str:
+        """Return the scores at these positions: a number if there is one, or else an array."""
+        if len(wanted) > 1 and all(tree.score_index is not None for tree in scores.trees):
+            # Each sum is multiplied by a unit vector. CHOOSE({1,2},...) would be shorter, but
+            # would have to be entered as an array formula.
+            terms = []
+            for position in wanted:
+                unit_vector = array(["1" if other == position else "0" for other in wanted])
+                terms.append(f"({self._scores(scores, [position])})*{unit_vector}")
+            return "+".join(terms)
 
         def addend(tree: Tree, leaf: Node) -> str:
-            values = self.program.leaf(tree, leaf).values
-            added = dict(enumerate(values, 0 if len(values) > 1 else tree.score_index or 0))
-            return numbers([added.get(score, 0.0) for score in wanted])
+            added = dict(enumerate(leaf.value, tree.score_index or 0))
+            return numbers([tree.weight * added.get(position, 0.0) for position in wanted])
 
-        base = model.output.base_scores
-        terms = [numbers([base[score] for score in wanted])] if any(base) else []
-        for tree in model.trees:
+        terms = []
+        if any(scores.bases):
+            terms.append(numbers([scores.bases[position] for position in wanted]))
+        for tree in scores.trees:
             if tree.score_index is None or tree.score_index in wanted:
                 terms.append(self._tree(tree, partial(addend, tree)))
         total = "+".join(terms) or "0"
-        return total if model.divisor == 1 else f"({total})/{number(model.divisor)}"
+        return total if scores.divisor == 1 else f"({total})/{number(scores.divisor)}"
 
-    def _tree(self, trained: Tree, answer: Callable[[Node], str]) -> str:
-        alone = replace(self.model, trees=(trained,))
-        (tree,) = optimise(alone, preserve=self.preserve, strict=self.strict).trees
+    def _tree(self, trained: Tree, leaf_text: Callable[[Node], str]) -> str:
+        """Return a tree as nested IFs. Stops as soon as the formula is too long for a cell."""
+        alone = replace(self._model, trees=(trained,))
+        (tree,) = optimise(alone, preserve=self._preserve, strict=self._strict).trees
         pieces = []
-        stack: list[_Pending] = [(tree.root, frozenset())]
+        stack: list[str | _Subtree] = [_Subtree(tree.root, frozenset())]
         while stack:
             entry = stack.pop()
             if isinstance(entry, str):
                 pieces.append(entry)
-                self.written += len(entry)
-                if self.written > MAX_CHARACTERS:
+                self._n_characters += len(entry)
+                if self._n_characters > MAX_CHARACTERS:
                     raise TooLarge(f"{MAX_CHARACTERS:,} characters")
-            elif entry[0].is_leaf:
-                stack.append(answer(entry[0]))
+            elif entry.root.is_leaf:
+                stack.append(leaf_text(entry.root))
             else:
-                stack += reversed(self._split(tree, *entry))
+                stack += reversed(self._split(tree, entry.root, entry.present))
         return "".join(pieces)
 
-    def _split(self, tree: Tree, node: Node, present: frozenset[str]) -> list[_Pending]:
-        """The last branch takes the rest: unseen categories, or else missing numbers."""
+    def _split(self, tree: Tree, node: Node, present: frozenset[str]) -> list[str | _Subtree]:
+        """Return the text of one split's IFs, with its subtrees in their places."""
         name = node.feature or ""
-        feature = self.model.feature_named[name]
-        if name not in self.columns:
-            self.columns[name] = CellTests(feature, self.places[name].cell)
-        column, parts = self.columns[name], list[_Pending]()
-        levels = len(branches := tree.branches(node)) - 1
-        if self.strict and name not in present:
-            known = any_of(column.is_in(ValueSet.known(feature), False))
-            parts.append(f"IF(NOT({known}),#VALUE!,")
-            present, levels = present | {name}, levels + 1
+        feature = self._model.feature_named[name]
+        if name not in self._cells:
+            self._cells[name] = CellTests(feature, self._references[name].cell)
+        cell = self._cells[name]
+        parts: list[str | _Subtree] = []
+        n_open_ifs = 0
+        if self._strict and name not in present:
+            is_known = any_of(cell.is_in(ValueSet.known(feature), is_present=False))
+            parts.append(f"IF(NOT({is_known}),#VALUE!,")
+            n_open_ifs += 1
+            present |= {name}
         is_present = name in present
-        gaps = feature.is_ordered and not is_present
-        ordered = sorted(branches.items(), key=lambda b: b[1].unseen or (gaps and b[1].missing))
-        for child, values in ordered:
-            if child != ordered[-1][0]:
-                terms = column.is_in(values, is_present)
-                terms += column.missing() if values.missing and not is_present else []
-                parts.append(f"IF({any_of(terms)},")
-            below = present if values.missing else present | {name}
-            parts += [(tree.nodes[child], below), ","]
-        return [*parts[:-1], ")" * levels]
+
+        def takes_the_rest(branch: tuple[int, ValueSet]) -> bool:
+            values = branch[1]
+            return values.unseen or (values.missing and feature.is_ordered and not is_present)
+
+        def subtree(child: int, values: ValueSet) -> _Subtree:
+            return _Subtree(tree.nodes[child], present if values.missing else present | {name})
+
+        *tested, last = sorted(tree.branches(node).items(), key=takes_the_rest)
+        for child, values in tested:
+            terms = cell.is_in(values, is_present)
+            if values.missing and not is_present:
+                terms += cell.missing()
+            parts += [f"IF({any_of(terms)},", subtree(child, values), ","]
+            n_open_ifs += 1
+        return [*parts, subtree(*last), ")" * n_open_ifs]
+
+
+def _exp(scores: scoring.Scores, exponent: str) -> str:
+    """Return EXP of one score, capped if it could be so large that Excel gives an error."""
+    if _can_overflow(scores):
+        return f"EXP(MIN({exponent},{scoring.MAX_EXPONENT}))"
+    return f"EXP({exponent})"
+
+
+def _can_overflow(scores: scoring.Scores) -> bool:
+    """Return whether any row's score could be too large, or too small, for EXP."""
+    largest_sum = max(map(abs, scores.bases))
+    for tree in scores.trees:
+        largest_sum += abs(tree.weight) * float(abs(tree.arrays.value).max())
+    return largest_sum / scores.divisor > scoring.MAX_EXPONENT
