@@ -13,13 +13,26 @@ from support.handmade import branch, entry
 from support.random_models import SHAPES, random_model, random_rows
 from support.random_tables import random_table
 from treecc import TreeccError
-from treecc.ir import Feature, HeldOut, Kind, ModelIR, Origin, Output, ParseOptions, Task, Tree
+from treecc.ir import (
+    Feature,
+    HeldOut,
+    Kind,
+    Layout,
+    ModelIR,
+    Origin,
+    Output,
+    ParseOptions,
+    Task,
+    Tree,
+    Unit,
+)
 from treecc.ir import model_json as format_
 from treecc.ir.interpreter import interpret
 from treecc.ir.model_json import content_id, dumps, json_schema, load, loads, save
 from treecc.ir.validation import validate
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1.json"
+FORMAT_2 = FORMAT_1.with_name("format-2.json")
 SCHEMA = ROOT / "docs" / "model.schema.json"
 
 
@@ -153,7 +166,27 @@ def test_a_stored_format_1_file_opens_and_predicts():
     assert [answer.leaves for answer in answers] == [(3,), (4,), (6,), (5,)]
     assert answers[0].probabilities == (0.75, 0.25)
     again, stored = json.loads(dumps(model)), json.loads(FORMAT_1.read_text(encoding="utf-8"))
-    assert again == stored | {"format": 2, "id": content_id(model)}
+    assert again == stored | {"format": 3, "id": content_id(model)}
+
+
+def test_a_stored_format_2_file_keeps_its_id_and_answers(caplog):
+    model, stored = load(FORMAT_2), json.loads(FORMAT_2.read_text(encoding="utf-8"))
+    assert json.loads(dumps(model)) == stored | {"format": 3}
+    assert not caplog.records
+    rows = [("1.500,5", "12/25/01"), ("1.500,5", "12/25/21"), ("12,5", "12/25/21")]
+    answers = [interpret(model, {"fee": fee, "joined": day}).prediction for fee, day in rows]
+    assert answers == ["no", "yes", "no"]
+
+
+def test_units_and_the_layout_are_kept():
+    model = load(FORMAT_2)
+    parsing = ParseOptions(unit=Unit("$"), accounting=True, special_numbers=(("$ -", 0.0),))
+    fee, joined = model.features
+    features = replace(fee, parsing=parsing), replace(joined, parsing=ParseOptions(first_year=1930))
+    layout = Layout(";", encoding="cp1252", has_header=False, names=("fee", "joined", "left"))
+    again = loads(dumps(replace(model, features=features, layout=layout)))
+    assert (again.features, again.layout) == (features, layout)
+    assert content_id(replace(model, layout=layout)) == content_id(model)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "c45", "forest", "boosting"])
@@ -189,7 +222,7 @@ def test_a_file_that_an_editor_saved_again_still_opens(encoding):
         (b"a,b\n1,2\n", "is not a treecc model"),
         (pickle.dumps({"format": 1}), "is not a treecc model"),
         (b'{"learner": {}}', "treecc import"),
-        (b'{"new": 0, "format": 3}', "has format 3.*upgrade"),
+        (b'{"new": 0, "format": 4}', "has format 4.*upgrade"),
         (b'{"format": 1, "origin": {"a": ', "damaged.*truncated"),
         (b'{"a": "\\ud800", "b": ' + b"[" * 100_000, "damaged"),
     ],

@@ -36,6 +36,11 @@ def test_a_known_category_is_never_read_as_another(categories, ignore_case):
     assert tuple(parse_cell(feature, category) for category in categories) == categories
 
 
+def test_a_percentage_is_the_double_nearest_to_its_fraction():
+    for tenths in range(1000):
+        assert parse_cell(COLUMNS["percent"], f"{tenths / 10}%") == float(f"0.{tenths:03}")
+
+
 def test_a_spelling_that_fits_two_categories_is_unseen():
     feature = Feature("x", Kind.CATEGORY, ("007", "07", "Ab", "aB"), ParseOptions(ignore_case=True))
     assert [parse_cell(feature, cell) for cell in ("7", "AB")] == ["7", "AB"]

@@ -10,7 +10,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from support.handmade import branch, entry, model_of
-from treecc.ir import Feature, Kind, ParseOptions
+from treecc.ir import Feature, Kind, ParseOptions, Unit
 
 Other = Enum("Other", "MISSING UNSEEN REFUSED")
 MISSING, UNSEEN, REFUSED = Other
@@ -44,10 +44,23 @@ COLUMNS = {
     "1 234,56": _column(Kind.NUMBER, thousands=" ", decimal_comma=True),
     "1234,56": _column(Kind.NUMBER, decimal_comma=True),
     "flag": _column(Kind.NUMBER, booleans=True),
+    "dollars": _column(Kind.NUMBER, thousands=",", unit=Unit(prefix="$")),
+    "euros": _column(Kind.NUMBER, thousands=" ", decimal_comma=True, unit=Unit(suffix=" €")),
+    "percent": _column(Kind.NUMBER, unit=Unit(suffix="%"), missing=("999%",)),
+    "months": _column(
+        Kind.NUMBER, unit=Unit(suffix=" months"), special_numbers=(("1 month", 1.0),)
+    ),
+    "brackets": _column(Kind.NUMBER, accounting=True),
+    "ledger": _column(
+        Kind.NUMBER, thousands=",", unit=Unit("$"), accounting=True, special_numbers=(("$ -", 0.0),)
+    ),
     "iso": _column(Kind.DATE),
     "day first": _column(Kind.DATE, date_format="%d/%m/%Y"),
     "short year": _column(Kind.DATE, date_format="%m/%d/%y"),
     "month name": _column(Kind.DATE, date_format="%d %b %Y"),
+    "since 1930": _column(Kind.DATE, date_format="%d-%b-%y", first_year=1930),
+    "Jan-23": _column(Kind.DATE, date_format="%b-%y"),
+    "2023-01": _column(Kind.DATE, date_format="%Y-%m"),
     "wall clock": _column(Kind.TIMESTAMP),
     "instant": _column(Kind.TIMESTAMP, time_zone="UTC"),
     "boolean": _column(Kind.BOOLEAN, False, True),
@@ -101,6 +114,29 @@ CASES = [
     *_cases("1234,56", REFUSED, "1.234", "1.234,56"),
     *_cases("flag", 1.0, True, 1, *_TRUE),
     *_cases("flag", 0.0, False, *_FALSE),
+    *_cases("plain", 12.5, "\t12.5", "12.5 \t", required=False),
+    *_cases("dollars", 1200.5, "$1,200.50", " $ 1,200.50 ", "$1200.5", "1,200.50", 1200.5),
+    *_cases("dollars", -5.0, "-$5", "$-5", "-5"),
+    *_cases("dollars", MISSING, "n/a", required=False),
+    *_cases("dollars", REFUSED, "€5", "5$", "1$2", "$$5", "US$5", "$", "$-", "-$-5", "($5)", "5%"),
+    *_cases("euros", 2868.2, "2 868,2 €", "2 868,2€", "2868,2", 2868.2),
+    *_cases("euros", -5.0, "-5 €"),
+    *_cases("euros", REFUSED, "5 $", "€5", "5 € 5", "€", "5 €-", "2.868,2 €"),
+    *_cases("percent", 0.089, "8.9%", "8.9 %", " 8.90% ", "0.089", 0.089),
+    *_cases("percent", 0.007, "0.7%"),  # 0.7 / 100 is another double
+    *_cases("percent", -1.0, "-100%"),
+    *_cases("percent", 8.9, "8.9", 8.9),
+    *_cases("percent", MISSING, "999%", 9.99),
+    *_cases("percent", REFUSED, "%5", "5%%", "5%5", "%", "$5"),
+    *_cases("months", 36.0, " 36 months", "36months", "36", 36),
+    *_cases("months", 1.0, "1 month", "1 months"),
+    *_cases("months", REFUSED, "3 years", "2 month", "months", "36 Months", "3 months 2"),
+    *_cases("brackets", -5.0, "(5.00)", "5-", "-5", -5),
+    *_cases("brackets", 5.0, "5"),
+    *_cases("brackets", REFUSED, "(5", "5)", "(-5)", "-5-", "(5-)", "()", "1(2)", "1-2"),
+    *_cases("ledger", -1200.5, "($1,200.50)", "$(1,200.50)", " $ (1,200.50)", "$1,200.50-"),
+    *_cases("ledger", 0.0, "$ -", " $ -   "),
+    *_cases("ledger", REFUSED, "(€5)", "-($5)", "(5$)"),
     *_cases("iso", _CHRISTMAS, _CHRISTMAS, _NOON, "2024-12-25", "2024-12-25 12:00:00"),
     *_cases("iso", _CHRISTMAS, "20241225", "2024/12/25", "12/25/2024", 20241225, required=False),
     *_cases("iso", _CHRISTMAS, "25 Dec 2024", required=False),
@@ -115,6 +151,14 @@ CASES = [
     *_cases("short year", _CHRISTMAS, "12/25/2024", required=False),
     *_cases("month name", date(2024, 3, 7), "07 Mar 2024", "7 Mar 2024", "7 MAR 2024"),
     *_cases("month name", REFUSED, "7 Mrz 2024"),
+    *_cases("since 1930", date(1940, 3, 12), "12-Mar-40", "1940-03-12"),
+    *_cases("since 1930", date(1930, 1, 1), "01-Jan-30"),
+    *_cases("since 1930", date(2029, 12, 31), "31-Dec-29"),
+    *_cases("Jan-23", date(2023, 1, 1), "Jan-23", "JAN-23", "2023-01-01", date(2023, 1, 1)),
+    *_cases("Jan-23", date(1985, 12, 1), "Dec-85"),
+    *_cases("Jan-23", REFUSED, "Jan-55", "Jan", "Foo-23", "23-Jan"),
+    *_cases("2023-01", date(2023, 1, 1), "2023-01", "2023-01-01"),
+    *_cases("2023-01", REFUSED, "2023-13", "2023"),
     *_cases("wall clock", _NOON, _NOON, "2024-12-25 12:00:00", "2024-12-25T12:00"),
     *_cases("wall clock", _NOON + timedelta(microseconds=250), "2024-12-25 12:00:00.000250"),
     *_cases("wall clock", datetime(2024, 12, 25), "2024-12-25", _CHRISTMAS),

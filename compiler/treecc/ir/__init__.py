@@ -1,6 +1,7 @@
 """The intermediate representation: features, an output header and networkx trees."""
 
-from treecc.ir.features import Feature, Kind, ParseOptions, Value, ValueType
+from treecc.ir.features import Feature, Kind, ParseOptions, Unit, Value, ValueType
+from treecc.ir.layout import Layout
 from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
 from treecc.ir.nodes import Candidate, Node
 from treecc.ir.origin import Origin
@@ -15,6 +16,7 @@ __all__ = [
     "HeldOut",
     "Interval",
     "Kind",
+    "Layout",
     "Link",
     "ModelIR",
     "Node",
@@ -24,6 +26,7 @@ __all__ = [
     "Task",
     "Tie",
     "Tree",
+    "Unit",
     "Value",
     "ValueSet",
     "ValueType",

@@ -9,6 +9,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
+
 Value = str | int | float | bool
 """A category or a label, as the user wrote it. Always a built-in type."""
 
@@ -55,6 +57,28 @@ _VALUE_TYPES: dict[type, ValueType] = {
 }
 
 
+class Unit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The text before or after a column's numbers, with any space that sets it apart."""
+
+    prefix: str = ""
+    suffix: str = ""
+
+    @property
+    def symbol(self) -> str:
+        """The text to look for in a cell. Spaces around it are optional."""
+        return (self.prefix or self.suffix).strip(" ")
+
+    @property
+    def is_percent(self) -> bool:
+        """Whether cells count hundredths: 8.9% is the number 0.089."""
+        return self.suffix.strip() == "%"
+
+    def around(self, number: str) -> str:
+        """Return a formatted number with this unit, as in -$5. It does not scale a percentage."""
+        sign = "-" if number.startswith("-") else ""
+        return f"{sign}{self.prefix}{number.removeprefix('-')}{self.suffix}"
+
+
 @dataclass(frozen=True)
 class ParseOptions:
     """How a column's text cells are read. Every artifact applies it; `parsing` defines it."""
@@ -67,6 +91,11 @@ class ParseOptions:
     infinite: bool = False  # training saw an infinity, which some SQL engines misread as text
     booleans: bool = False  # in a number column, words such as true and false are 1 and 0
     ignore_case: bool = False  # in a text column, unless two categories differ only by case
+    unit: Unit | None = None  # a number may be written with it or without it
+    accounting: bool = False  # (5) and 5- are negative numbers
+    # Cells that break the column's style, with their numbers: "1 day" among days, "$ -" for zero.
+    special_numbers: tuple[tuple[str, float], ...] = ()
+    first_year: int | None = None  # two-digit years lie in the hundred years from this one
 
 
 class Spellings(NamedTuple):

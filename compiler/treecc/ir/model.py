@@ -19,7 +19,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from treecc.errors import unknown_name
-from treecc.ir.features import Feature, Value, ValueType
+from treecc.ir.features import Feature, Unit, Value, ValueType
+from treecc.ir.layout import Layout
 from treecc.ir.nodes import Count, Node
 from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
@@ -74,6 +75,7 @@ class Output:
     cutoffs: tuple[float | None, ...] = ()
     costs: tuple[float, ...] = ()  # of missing each label: the highest probability * cost wins
     positive: int | None = None  # the position of the label that rates refer to, if the user chose
+    unit: Unit | None = None  # of a numeric target, for display; predictions are plain numbers
     scorecard: Scorecard | None = None  # set if the trees' leaves hold a scorecard's points
 
     @cached_property
@@ -195,6 +197,9 @@ class ModelIR:
     profile: Profile | None = None
     # Not saved, since it holds the whole unpruned tree.
     pruning: PruningTrace | None = field(default=None, repr=False, compare=False)
+
+    # Of the training file, unless that was an ordinary CSV file or no delimited file at all.
+    layout: Layout | None = field(default=None, compare=False)
 
     def with_origin(self, **facts: Any) -> ModelIR:
         """Return the same model with these fields of its origin replaced."""

@@ -27,8 +27,9 @@ from treecc._support.files import replacing
 from treecc.errors import TreeccError, option
 from treecc.ir.arrays import flatten
 from treecc.ir.columnar_json import ColumnsRecord, arrays_of, columns_of, fits_columns
-from treecc.ir.features import EXACT_INTEGERS, Feature, Kind, ParseOptions, Value, ValueType
+from treecc.ir.features import EXACT_INTEGERS, Feature, Kind, ParseOptions, Unit, Value, ValueType
 from treecc.ir.flat_tree import FlatTree
+from treecc.ir.layout import Layout
 from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
 from treecc.ir.nodes import Count, Node
 from treecc.ir.origin import Origin
@@ -38,7 +39,7 @@ from treecc.ir.tree import Tree
 from treecc.ir.validation import check_flattenable, check_header, check_scores, check_tree, in_tree
 from treecc.ir.valueset import Branches, ValueSet
 
-FORMAT = 2
+FORMAT = 3
 # Some ten million nodes, which take several times this much memory while they are loaded.
 MAX_FILE_BYTES = 2**30
 # Nobody reads more than this, and columns take a third of the space and a tenth of the time.
@@ -93,6 +94,7 @@ class OutputRecord(Record):
     cutoffs: tuple[float | None, ...] = ()
     costs: tuple[float, ...] = ()
     positive: Count | None = None
+    unit: Unit | None = None
     scorecard: Scorecard | None = None
 
 
@@ -118,9 +120,9 @@ class TreeRecord(Record):
 
 
 class ModelRecord(Record):
-    """A treecc model. Format 2 only adds fields to format 1."""
+    """A treecc model. Each format only adds fields to the one before it."""
 
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     origin: dict[str, Value]
     output: OutputRecord
     features: list[FeatureRecord]
@@ -128,6 +130,7 @@ class ModelRecord(Record):
     id: str | None = None
     held_out: HeldOut | None = None
     profile: Profile | None = None
+    layout: Layout | None = None
 
 
 def json_schema() -> dict[str, Any]:
@@ -218,6 +221,7 @@ def _header_text(model: ModelIR) -> str:
         "origin": {key: stored_value(value) for key, value in model.origin.to_record().items()},
         "held_out": model.held_out,
         "profile": model.profile,
+        "layout": model.layout,
         "output": _output_record(model.output),
     }
     features = _lines([_feature_record(feature) for feature in model.features])
@@ -325,7 +329,9 @@ def _model_from(record: ModelRecord) -> ModelIR:
     features = tuple(map(_feature_from, record.features))
     output = _output_from(record.output)
     origin = Origin.from_record(record.origin)
-    header = ModelIR(features, output, (), origin, record.held_out, record.profile)
+    header = ModelIR(
+        features, output, (), origin, record.held_out, record.profile, layout=record.layout
+    )
     check_header(header)
     types = {feature.name: feature.value_type for feature in record.features}
     trees: list[Tree] = []

@@ -17,7 +17,7 @@ from functools import lru_cache
 from typing import Any
 
 from treecc.errors import TreeccError
-from treecc.ir.features import BOOLEAN_WORDS, Feature, Kind, ParseOptions, Value, ValueType
+from treecc.ir.features import BOOLEAN_WORDS, Feature, Kind, ParseOptions, Unit, Value, ValueType
 
 # Where a number or a date belongs, these mean missing in any case.
 NA_TOKENS = (
@@ -33,7 +33,11 @@ ISO_8601 = (
     " ?(?:Z|([+-])([0-9]{2})(?::?([0-9]{2})(?::?([0-9]{2}))?)?)?)?"
 )
 
+PADDING = " \t"
+"""What is stripped from both ends of a number or a date."""
+
 # Written with two digits, these could as well be a century earlier, as years of birth are.
+# They are refused unless the column has a `first_year`.
 AMBIGUOUS_YEARS = range(2040, 2069)
 
 _EPOCH = datetime(1970, 1, 1)
@@ -45,8 +49,10 @@ def parse_cell(feature: Feature, cell: object) -> Value | None:
     A categorical cell is never an error: what is no category comes back as it is, and is unseen.
     """
     if isinstance(cell, str):
-        is_numeric = feature.value_type in (ValueType.INTEGER, ValueType.FLOAT)
-        cell = cell.strip(" ") if feature.parsing.trim or is_numeric else cell
+        if feature.is_ordered:
+            cell = cell.strip(PADDING)
+        elif feature.parsing.trim or feature.value_type in (ValueType.INTEGER, ValueType.FLOAT):
+            cell = cell.strip(" ")
         if not cell or cell in feature.parsing.missing:
             return None
     elif _is_null(cell):
@@ -64,7 +70,7 @@ def missing_values(feature: Feature) -> tuple[Value, ...]:
 
 
 def number_pattern(parsing: ParseOptions) -> str:
-    """The texts that are numbers. Drop the thousands separator and make any comma a point."""
+    """Return the pattern of a number in this style, once its unit and brackets are removed."""
     mark = "," if parsing.decimal_comma else "[.]"
     digits = f"[0-9]+({mark}[0-9]*)?|{mark}[0-9]+"
     if parsing.decimal_comma and not parsing.thousands:
@@ -109,9 +115,7 @@ def _value(feature: Feature, cell: object) -> Value | None:
     if isinstance(cell, str) and cell.lower() in NA_TOKENS:
         return None
     try:
-        value = (
-            _number(cell, feature.parsing) if feature.time_unit is None else _time(feature, cell)
-        )
+        value = _time(feature, cell) if feature.time_unit else _number(cell, feature.parsing)
     except (ValueError, TypeError, OverflowError):
         raise TreeccError(f"column {feature.name!r}: {cell!r} is not a {feature.kind}") from None
     return None if math.isnan(value) else value
@@ -120,13 +124,39 @@ def _value(feature: Feature, cell: object) -> Value | None:
 def _number(cell: Any, parsing: ParseOptions) -> float:
     if isinstance(cell, bytes | bytearray):
         raise TypeError
-    if isinstance(cell, str):
-        if parsing.booleans and cell.lower() in BOOLEAN_WORDS:
-            return float(BOOLEAN_WORDS[cell.lower()])
-        if not _number_regex(parsing).fullmatch(cell):
-            raise ValueError
-        cell = cell.replace(parsing.thousands, "").replace(",", ".")
-    return float(cell)
+    return parse_number(cell, parsing) if isinstance(cell, str) else float(cell)
+
+
+def parse_number(text: str, parsing: ParseOptions) -> float:
+    """Return the number that trimmed text stands for, or raise a ValueError."""
+    if parsing.booleans and text.lower() in BOOLEAN_WORDS:
+        return float(BOOLEAN_WORDS[text.lower()])
+    for special, number in parsing.special_numbers:
+        if text == special:
+            return number
+    is_percentage = False
+    if parsing.unit and parsing.unit.symbol in text:
+        text = _without_unit(text, parsing.unit)
+        is_percentage = parsing.unit.is_percent
+    if parsing.accounting:
+        if text.startswith("(") and text.endswith(")"):
+            text = "-" + text[1:-1]
+        elif text.endswith("-"):
+            text = "-" + text[:-1]
+    if not _number_regex(parsing).fullmatch(text):
+        raise ValueError
+    text = text.replace(parsing.thousands, "").replace(",", ".")
+    # Dividing by 100 would round twice. With an exponent of its own, a percentage is refused.
+    return float(text + "e-2" if is_percentage else text)
+
+
+def _without_unit(text: str, unit: Unit) -> str:
+    """Remove the unit and the spaces beside it. Only a sign or a bracket may lie outside it."""
+    before, _, after = text.partition(unit.symbol)
+    is_at_edge = before in ("", "-", "+", "(") if unit.prefix else after in ("", "-", ")")
+    if not is_at_edge:
+        raise ValueError
+    return before.rstrip(" ") + after.lstrip(" ")
 
 
 @lru_cache(maxsize=1024)
@@ -136,9 +166,9 @@ def _number_regex(parsing: ParseOptions) -> re.Pattern[str]:
 
 def _time(feature: Feature, cell: object) -> float:
     if isinstance(cell, str):
-        cell = _parse_datetime(cell, feature.parsing.date_format)
+        cell = _parse_datetime(cell, feature.parsing)
     elif getattr(getattr(cell, "dtype", None), "kind", "") == "M":
-        cell = _parse_datetime(str(cell), None)
+        cell = _parse_datetime(str(cell), ParseOptions())
     if not isinstance(cell, date):
         raise TypeError
     if feature.kind is Kind.DATE:
@@ -150,12 +180,14 @@ def _time(feature: Feature, cell: object) -> float:
     return float((cell.replace(tzinfo=None) - _EPOCH) // timedelta(microseconds=1))
 
 
-def _parse_datetime(text: str, date_format: str | None) -> datetime:
-    if date_format:
+def _parse_datetime(text: str, parsing: ParseOptions) -> datetime:
+    """Read text in the column's date format or else as ISO 8601, or raise a ValueError."""
+    if parsing.date_format:
         with suppress(ValueError):
-            parsed = datetime.strptime(text, date_format)
-            if "%y" not in date_format or parsed.year not in AMBIGUOUS_YEARS:
-                return parsed
+            parsed = datetime.strptime(text, parsing.date_format)
+            if "%y" in parsing.date_format:
+                return parsed.replace(year=_full_year(parsed.year, parsing.first_year))
+            return parsed
     if not (match := re.fullmatch(ISO_8601, text, re.IGNORECASE)):
         raise ValueError
     *fields, fraction, sign, hours, minutes, seconds = match.groups("0")
@@ -163,6 +195,15 @@ def _parse_datetime(text: str, date_format: str | None) -> datetime:
     offset = timedelta(hours=int(hours), minutes=int(minutes), seconds=int(seconds))
     zone = timezone(-offset if sign == "-" else offset)
     return datetime(year, month, day, hour, minute, second, int(fraction[:6].ljust(6, "0")), zone)
+
+
+def _full_year(year: int, first_year: int | None) -> int:
+    """Return the year that was meant, given the one from 1969 to 2068 that `strptime` chose."""
+    if first_year is not None:
+        return first_year + (year - first_year) % 100
+    if year in AMBIGUOUS_YEARS:
+        raise ValueError
+    return year
 
 
 def _category(feature: Feature, cell: object) -> Value | None:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
 from treecc.ir.arrays import NO_NODE, TreeArrays
-from treecc.ir.features import EXACT_INTEGERS, Feature, Kind
+from treecc.ir.features import EXACT_INTEGERS, Feature, Kind, Unit
 from treecc.ir.model import Combine, Link, ModelIR, Output
 from treecc.ir.nodes import Node
 from treecc.ir.parsing import datetime_at
@@ -115,6 +115,10 @@ def _feature_fault(feature: Feature) -> str | None:
         return "the thousands separator must be one character, and no letter, digit or sign"
     if feature.parsing.date_format and not _is_date_format(feature.parsing.date_format):
         return f"{feature.parsing.date_format!r} is no date format"
+    if feature.parsing.first_year is not None and not 1 <= feature.parsing.first_year <= 9900:
+        return "the first year must be from 1 to 9900"
+    if fault := _unit_fault(feature.parsing.unit):
+        return fault
     if feature.order and sorted(feature.order) != list(feature.categories):
         return "the order must list each category once"
     if feature.is_ordered:
@@ -122,6 +126,16 @@ def _feature_fault(feature: Feature) -> str | None:
     if feature.kind is Kind.BOOLEAN and list(map(repr, feature.categories)) != ["False", "True"]:
         return "a boolean's categories must be false and true"
     return _values_fault(feature.categories, "categories")
+
+
+def _unit_fault(unit: Unit | None) -> str | None:
+    if unit is None:
+        return None
+    if not unit.symbol or (unit.prefix and unit.suffix):
+        return "a unit must be either a prefix or a suffix"
+    if re.search("[-+()0-9]", unit.symbol) or unit.symbol in (".", ","):
+        return "a unit cannot hold part of a number"
+    return None
 
 
 def _is_date_format(date_format: str) -> bool:
@@ -148,7 +162,7 @@ def _output_fault(output: Output) -> str | None:
         return f"there must be {output.n_scores} base scores"
     if not all(map(math.isfinite, output.base_scores)):
         return "the base scores must be finite"
-    return _values_fault(output.labels, "labels")
+    return _unit_fault(output.unit) or _values_fault(output.labels, "labels")
 
 
 def _decision_fault(output: Output) -> str | None:

@@ -346,7 +346,8 @@ def _datetimes(cells: Cells, feature: Feature) -> NDArray[np.float64] | None:
         if (datetimes := parse_datetimes(text, feature.parsing.date_format)) is None:
             return None
         if "%y" in feature.parsing.date_format and (
-            pd.DatetimeIndex(datetimes).year.isin(AMBIGUOUS_YEARS).any()
+            feature.parsing.first_year
+            or pd.DatetimeIndex(datetimes).year.isin(AMBIGUOUS_YEARS).any()
         ):
             return None
     elif text is not None:
