@@ -1,1 +1,1 @@
-"""Trees in words: the conditions, thresholds and outcomes that diagrams and reasons share."""
+"""Puts trees into words: the conditions and outcomes that rules, diagrams and reasons share."""

@@ -1,4 +1,4 @@
-"""What a branch, or a whole path, requires of each column, in symbols and in words."""
+"""Writes what a branch, or a whole path, requires of each column, in symbols and in words."""
 
 from __future__ import annotations
 
@@ -16,38 +16,44 @@ from treecc.ir.valueset import EVERY_NUMBER
 _SHORT_DIGITS = 6  # a threshold as short as this is shown as it is
 _MIN_DIGITS = 4
 _FLOAT32_STEP = 2**-23
-_NEARLY_ZERO = 1e-30  # LightGBM parts zero from its neighbours at 1e-35
-_DAY_MINUTE_SECOND = (86_400_000_000, 60_000_000, 1_000_000)
+_NEARLY_ZERO = 1e-30  # LightGBM separates zero from its neighbours at 1e-35
+_DAY_MINUTE_SECOND = (86_400_000_000, 60_000_000, 1_000_000)  # in microseconds
 
 
 def short_threshold(feature: Feature, node: Node, threshold: float) -> float:
-    """A rounder number that parts the node's training rows as `threshold` does."""
+    """Return a rounder threshold that splits the node's training rows in the same way."""
     if node.gap is None or not node.gap[0] <= threshold < node.gap[1]:
         return threshold
-    return _rounded(feature.kind, threshold, *node.gap)
+    return _shortest_between(feature.kind, threshold, *node.gap)
 
 
 @lru_cache(maxsize=1 << 15)  # each threshold is shown on two branches, and in their details
-def _rounded(kind: Kind, threshold: float, below: float, above: float) -> float:
-    for rounding in () if kind is Kind.DATE else _roundings(kind, threshold, above):
+def _shortest_between(kind: Kind, threshold: float, below: float, above: float) -> float:
+    """Return the shortest rounding of `threshold` that lies in [below, above)."""
+    if kind is Kind.DATE:
+        return threshold
+    for rounding in _rounding_candidates(kind, threshold, above):
         if below <= rounding < above:
             return rounding
     return threshold
 
 
 def strict_bound(feature: Feature, threshold: float) -> float | None:
-    """The next float, where `< that` is shorter than `<= threshold`, which says the same."""
+    """Return the next float above `threshold`, if that is the shorter number to write.
+
+    `x < bound` means the same as `x <= threshold`. Return None if nothing is gained.
+    """
     return _shorter_successor(threshold) if feature.time_unit is None else None
 
 
-def tidied(threshold: float) -> float:
-    """Drops the noise in the last bit of a midpoint: 0.38149999999999995 is 0.3815."""
+def without_float_noise(threshold: float) -> float:
+    """Remove rounding error from a midpoint: 0.38149999999999995 becomes 0.3815."""
     tidy = float(f"{threshold:.12g}")
     return tidy if abs(tidy - threshold) <= 2 * math.ulp(threshold) else threshold
 
 
 def threshold_text(feature: Feature, threshold: float) -> str:
-    """Spells `threshold` without rounding it."""
+    """Write a threshold as a number, date or timestamp, without rounding it."""
     if feature.time_unit is None:
         return repr(threshold + 0.0).removesuffix(".0")
     instant = datetime_at(feature, threshold)
@@ -68,14 +74,15 @@ def _is_short(number: float) -> bool:
     return number == float(f"{number:.{_SHORT_DIGITS}g}")
 
 
-def _roundings(kind: Kind, threshold: float, above: float) -> Iterator[float]:
+def _rounding_candidates(kind: Kind, threshold: float, above: float) -> Iterator[float]:
+    """Yield numbers near `threshold`, those that are shortest to write first."""
     if kind is Kind.TIMESTAMP:
         for unit in _DAY_MINUTE_SECOND:
             yield float(math.floor(threshold) // unit * unit)
         return
     if abs(threshold) < _NEARLY_ZERO:
         yield from (0.0, math.nextafter(0, -math.inf))
-    if _is_short(tidy := tidied(threshold)):
+    if _is_short(tidy := without_float_noise(threshold)):
         yield tidy
     if _is_short(above) and math.isclose(threshold, above, rel_tol=_FLOAT32_STEP):
         yield math.nextafter(above, -math.inf)  # XGBoost tests `< 3`, not `<= 2.9999999`
@@ -85,19 +92,24 @@ def _roundings(kind: Kind, threshold: float, above: float) -> Iterator[float]:
 
 @dataclass(eq=False, slots=True)
 class Condition:
-    """Hashed by identity: the leaves under a branch share its condition, and so its wording."""
+    """The values that one column may have.
+
+    Conditions are hashed by identity. The leaves under a branch share its condition, so a cache
+    words it only once.
+    """
 
     feature: Feature
     values: ValueSet
 
     def passing(self) -> tuple[Value, ...]:
-        """The training categories that pass, in order."""
+        """Return the training categories that meet the condition, in display order."""
         values = self.values
         passing = values.among(self.feature.categories) if values.unseen else values.categories
         return self.feature.in_order(passing) if self.feature.order else passing
 
     @property
     def n_passing(self) -> int:
+        """The number of training categories that meet the condition."""
         if self.values.unseen:
             return len(self.feature.categories) - len(self.values.excluded)
         return len(self.values.categories)
@@ -108,7 +120,10 @@ Path = Mapping[str, Condition]
 
 
 def branch_condition(feature: Feature, node: Node, values: ValueSet, *, short: bool) -> Condition:
-    """With `short`, thresholds are rounded as far as the training rows allow."""
+    """Return the condition of one branch of `node`.
+
+    With `short`, thresholds are rounded as far as the training rows allow.
+    """
     if short and node.gap:
         intervals = [
             (short_threshold(feature, node, low), short_threshold(feature, node, high))
@@ -119,14 +134,15 @@ def branch_condition(feature: Feature, node: Node, values: ValueSet, *, short: b
 
 
 def without_unseen(condition: Condition) -> Condition:
-    """The same training categories, for a wording that does not mention unseen values."""
+    """Return a condition on the same training categories that does not mention unseen values."""
     takes_others = condition.n_passing or condition.values.missing
-    if not (condition.values.unseen and takes_others) or _reads_best_negated(condition):
+    if not (condition.values.unseen and takes_others) or _is_shorter_negated(condition):
         return condition
     return Condition(condition.feature, ValueSet(condition.passing(), (), condition.values.missing))
 
 
 def extended(path: Path, condition: Condition) -> Path:
+    """Return `path` with one more condition, merged with any earlier one on its column."""
     name = condition.feature.name
     if name in path:
         condition = Condition(condition.feature, path[name].values & condition.values)
@@ -134,7 +150,7 @@ def extended(path: Path, condition: Condition) -> Path:
 
 
 def leaf_paths(model: ModelIR, tree: Tree, *, short: bool) -> Iterator[tuple[Node, Path]]:
-    """Each leaf, from left to right, with what a row must meet to reach it."""
+    """Yield each leaf, from left to right, with the conditions that lead to it."""
     stack: list[tuple[Node, Path]] = [(tree.root, {})]
     while stack:
         node, path = stack.pop()
@@ -158,8 +174,9 @@ _DATETIME_WORDS = {">": "after", "<=": "no later than"}
 def interval_symbols(
     feature: Feature, interval: Interval, name: str = "", *, in_ascii: bool = True
 ) -> str:
-    """`30 < age <= 45`, or without a name `> 30 and <= 45`."""
-    ends, signs = _ends(feature, interval), {} if in_ascii else _SIGNS
+    """Write an interval as `30 < age <= 45`, or without a name as `> 30 and <= 45`."""
+    ends = _ends(feature, interval)
+    signs = {} if in_ascii else _SIGNS
     texts = [f"{signs.get(operator, operator)} {bound}" for operator, bound in ends]
     if name and len(ends) == 2:
         mirrored = ends[0][0].replace(">", "<")
@@ -169,17 +186,18 @@ def interval_symbols(
 
 
 def condition_symbols(condition: Condition) -> str:
-    """Such as `30 < age <= 45` or `colour in {blue, red} or missing`."""
+    """Write a condition as `30 < age <= 45` or `colour in {blue, red} or missing`."""
     return " or ".join(_alternatives(condition))
 
 
 def rule_term(condition: Condition, *, in_ascii: bool = True) -> str:
-    """`condition_symbols`, bracketed where an AND beside it would bind tighter."""
+    """Write a condition as one term of a rule: in brackets if it contains an `or`."""
     alternatives = _alternatives(condition, in_ascii=in_ascii)
     return f"({' or '.join(alternatives)})" if len(alternatives) > 1 else alternatives[0]
 
 
 def _alternatives(condition: Condition, *, in_ascii: bool = True) -> list[str]:
+    """Return the tests that are joined by `or` to write a condition."""
     feature, name = condition.feature, visible(condition.feature.name)
     also = ["missing"] if condition.values.missing else []
     if condition.values.intervals == EVERY_NUMBER:
@@ -187,7 +205,7 @@ def _alternatives(condition: Condition, *, in_ascii: bool = True) -> list[str]:
     if feature.is_ordered:
         pieces = condition.values.intervals
         tests = [interval_symbols(feature, piece, name, in_ascii=in_ascii) for piece in pieces]
-    elif _reads_best_negated(condition):
+    elif _is_shorter_negated(condition):
         unequal = "!=" if in_ascii else "≠"
         tests = [_membership(name, unequal, "not in", feature.in_order(condition.values.excluded))]
     else:
@@ -201,18 +219,21 @@ def _alternatives(condition: Condition, *, in_ascii: bool = True) -> list[str]:
 
 
 def condition_words(condition: Condition) -> str:
-    """What is true of a known value that passes, to follow `<column> is`."""
+    """Write a condition as words that follow `<column> is`, such as `above 30`.
+
+    Missing and unseen values are not mentioned.
+    """
     feature = condition.feature
     if feature.is_ordered:
         return " or ".join(_interval_words(feature, piece) for piece in condition.values.intervals)
-    if _reads_best_negated(condition):
+    if _is_shorter_negated(condition):
         excluded = [value_text(value) for value in feature.in_order(condition.values.excluded)]
         return ("not " if len(excluded) == 1 else "neither ") + series(excluded, "nor")
     return series([value_text(value) for value in condition.passing()], "or")
 
 
 def cell_words(feature: Feature, cell: float) -> str:
-    """An encoded cell (a number or a category's code), to follow `<column> is`."""
+    """Write an encoded cell (a number or a category's code) as words to follow `<column> is`."""
     if feature.is_ordered:
         return MISSING if math.isnan(cell) else threshold_text(feature, cell)
     if cell == len(feature.categories):
@@ -221,15 +242,17 @@ def cell_words(feature: Feature, cell: float) -> str:
 
 
 def values_named(condition: Condition) -> int:
-    """How many categories the wording lists."""
-    return len(condition.values.excluded) if _reads_best_negated(condition) else condition.n_passing
+    """Return how many categories the condition's wording lists."""
+    return len(condition.values.excluded) if _is_shorter_negated(condition) else condition.n_passing
 
 
-def _reads_best_negated(condition: Condition) -> bool:
+def _is_shorter_negated(condition: Condition) -> bool:
+    """Return whether listing the excluded categories is shorter than listing the others."""
     return condition.values.unseen and 0 < len(condition.values.excluded) < condition.n_passing
 
 
 def _membership(name: str, equals: str, among: str, values: Sequence[Value]) -> str:
+    """Write `name = a` for one value, or `name in {a, b}` for several, with these operators."""
     listed = ", ".join(map(value_text, values))
     return f"{name} {equals} {listed}" if len(values) == 1 else f"{name} {among} {{{listed}}}"
 
@@ -241,13 +264,18 @@ def _interval_words(feature: Feature, interval: Interval) -> str:
 
 
 def _ends(feature: Feature, interval: Interval) -> list[tuple[str, str]]:
-    """The operator and the bound at each of the interval's finite ends."""
+    """Return the operator and the bound, as text, for each finite end of an interval."""
     low, high = interval
-    ends = [_end(feature, low, ">", ">=")] if low > -math.inf else []
-    return [*ends, _end(feature, high, "<=", "<")] if high < math.inf else ends
+    ends = []
+    if low > -math.inf:
+        ends.append(_end(feature, low, ">", ">="))
+    if high < math.inf:
+        ends.append(_end(feature, high, "<=", "<"))
+    return ends
 
 
 def _end(feature: Feature, end: float, usual: str, strict: str) -> tuple[str, str]:
+    """Return the operator and text of one bound. Use `strict` if that makes the bound shorter."""
     if (bound := strict_bound(feature, end)) is None:
         return usual, threshold_text(feature, end)
     return strict, threshold_text(feature, bound)

@@ -1,4 +1,4 @@
-"""The textbook's other measures of a split, from its rows by branch and label."""
+"""Computes a split's gain ratio and Gini index from its rows by branch and label."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ Counts = Sequence[float]
 
 
 def split_measures(branches: Sequence[Counts], gain: float) -> SplitMeasures | None:
-    """None unless these counts give `gain`, which weights and missing values can prevent."""
+    """Return the gain ratio and Gini index of a split whose branches have these label counts.
+
+    Return None if the counts do not reproduce `gain`, as happens with weights or missing values.
+    """
     sizes = [sum(counts) for counts in branches]
     totals = [sum(counts) for counts in zip(*branches, strict=True)]
     if not (n_rows := sum(sizes)):

@@ -1,4 +1,4 @@
-"""What a node predicts, and the training rows behind it."""
+"""Describes what a node predicts, and the training rows behind it."""
 
 from __future__ import annotations
 
@@ -15,47 +15,48 @@ from treecc.ir import Combine, Link, ModelIR, Node, Value
 _VARIANCES = ("variance", "squared_error", "friedman_mse")
 
 
-def is_whole(option: object) -> bool:
-    """Callers from Python may pass anything, numpy's integers included."""
+def is_whole_number(option: object) -> bool:
+    """Return whether an option is an integer of any type, numpy's included."""
     return isinstance(option, numbers.Integral)
 
 
 class Outcomes:
-    """Reads the nodes of one tree of a model."""
+    """The predictions and statistics of the nodes of one tree, as values and as text."""
 
     def __init__(self, model: ModelIR, number: int) -> None:
         last = len(model.trees) - 1
-        if not is_whole(number) or not 0 <= number <= last:
+        if not is_whole_number(number) or not 0 <= number <= last:
             choice = f"trees are numbered 0 to {last}" if last else "only tree is number 0"
             raise TreeccError(f"there is no tree {number!r}: this model's {choice}")
         self.model, self.number = model, number
         self.tree = model.trees[number]
         self.output = output = model.output
         self.label_texts = [visible(text) for text in output.label_texts]
-        averaged = output.combine is Combine.MEAN and output.link is Link.IDENTITY
-        plain = averaged and self.tree.score_index is None and not any(output.base_scores)
-        self._is_alone = model.is_single_tree
+        is_averaged = output.combine is Combine.MEAN and output.link is Link.IDENTITY
+        is_vote = is_averaged and self.tree.score_index is None and not any(output.base_scores)
+        self._is_single_tree = model.is_single_tree
         # A boosted tree predicts nothing by itself: it adds to a score.
-        self.is_additive = not (plain or self._is_alone)
+        self.is_additive = not (is_vote or self._is_single_tree)
         self.has_labels = output.is_classifier and not self.is_additive
         self._label_indexes: dict[object, int] = {v: i for i, v in enumerate(output.labels)}
-        self._labels_at: dict[int, int] = {}
+        self._label_by_node: dict[int, int] = {}
 
     def label_index(self, node: Node) -> int | None:
-        if self.has_labels and node.id not in self._labels_at:
-            self._labels_at[node.id] = self._label_indexes[self.value(node)]
-        return self._labels_at.get(node.id)
+        """Return the position of the node's predicted label, or None if the tree predicts none."""
+        if self.has_labels and node.id not in self._label_by_node:
+            self._label_by_node[node.id] = self._label_indexes[self.value(node)]
+        return self._label_by_node.get(node.id)
 
     def numbers(self, node: Node) -> list[float]:
-        """The node's mean, or what it adds to the scores."""
-        if self._is_alone and not self.has_labels:
+        """Return the number that the node predicts, or what it adds to each score."""
+        if self._is_single_tree and not self.has_labels:
             return [float(self.model.prediction_at(node))]
         scale = self.tree.weight / self.model.divisor if self.is_additive else 1.0
         return [scale * value for value in node.value]
 
     def value(self, node: Node) -> Value | list[float]:
-        """The outcome with its own type, unrounded."""
-        if self._is_alone:
+        """Return the node's prediction, unrounded and with its own type."""
+        if self._is_single_tree:
             return self.model.prediction_at(node)
         if self.has_labels:
             return self.output.prediction(node.value)
@@ -63,39 +64,44 @@ class Outcomes:
         return numbers[0] if len(numbers) == 1 else numbers
 
     def text(self, node: Node) -> str:
+        """Return the node's prediction as text."""
         index = self.label_index(node)
         if index is not None:
             return self.label_texts[index]
         return ", ".join(map(self.figure, self.numbers(node)))
 
     def figure(self, number: float) -> str:
+        """Format a predicted number, or with its sign a contribution to a score."""
         return signed(number) if self.is_additive else amount(number, self._digits)
 
     @cached_property
     def leaf_range(self) -> tuple[float, float]:
+        """The lowest and the highest number in the leaves."""
         leaves = [self.numbers(node)[0] for node in self.tree.nodes.values() if node.is_leaf]
         return min(leaves), max(leaves)
 
     @cached_property
     def _digits(self) -> int:
-        """More digits where the leaves differ by little against their size, as latitudes do."""
+        """The significant digits to show: more if leaves share leading ones, as latitudes do."""
         low, high = self.leaf_range
         size = max(abs(low), abs(high))
-        shared = int(math.log10(size / (high - low))) if 0 < high - low < size else 0
+        if not 0 < high - low < size:
+            return DIGITS
+        shared = int(math.log10(size / (high - low)))
         return min(DIGITS + shared, 15)
 
     def probabilities(self, node: Node) -> Sequence[float]:
-        """By label, as the model gives them; none for a node that no training row reached."""
+        """Return the node's probability of each label, or nothing if no training row reached it."""
         return node.value if self.has_labels and node.rows != 0 else ()
 
     def confidence(self, node: Node) -> float | None:
-        """The share of the node's rows that have its label or, without counts, the probability."""
+        """Return the share of the node's rows that have its label, or else its probability."""
         weights, label = node.counts or node.value, self.label_index(node)
         total = sum(weights)
         return weights[label] / total if label is not None and total and node.rows != 0 else None
 
     def tally(self, node: Node) -> str:
-        """How many of the node's training rows have its label."""
+        """Return `6 of 8 rows agree`: how many of the node's training rows have its label."""
         label = self.label_index(node)
         if label is None or not node.counts or not node.rows:
             return ""
@@ -103,7 +109,7 @@ class Outcomes:
 
     @cached_property
     def is_adjusted(self) -> bool:
-        """Whether smoothing or weights visibly part a leaf's probability from its rows' share."""
+        """Whether some leaf's probability, as shown, differs from the share of its rows."""
         return any(
             percent(node.value[label]) != percent(confidence or 0.0)
             for node in self.tree.nodes.values()
@@ -112,7 +118,7 @@ class Outcomes:
         )
 
     def spread(self, node: Node) -> str:
-        """The standard deviation of a regression's training rows, if it is known."""
+        """Return `± x`, the standard deviation of the node's training rows, or "" if unknown."""
         is_variance = self.model.origin.criterion in _VARIANCES and not self.is_additive
         if not is_variance or node.impurity is None or (node.rows or 0) < 2:
             return ""
@@ -120,27 +126,32 @@ class Outcomes:
 
     @property
     def label_sizes(self) -> Sequence[float]:
-        """How common each label is. The trees of an ensemble all go by the first one's rows."""
+        """How common each label is in training. All trees of an ensemble use the first's rows."""
         root = self.model.trees[0].root
         sizes = root.counts or (root.value if self.has_labels else None)
         return sizes or [1.0] * len(self.label_texts)
 
     @staticmethod
     def ranked(sizes: Sequence[float]) -> list[int]:
-        """The labels, largest first. Two stay in order, so that every bar reads the same way."""
+        """Return the labels' positions, largest size first.
+
+        Two labels keep their order, so that every bar reads the same way.
+        """
         labels = range(len(sizes))
-        return sorted(labels, key=lambda label: -sizes[label] if len(sizes) > 2 else 0)
+        if len(sizes) <= 2:
+            return list(labels)
+        return sorted(labels, key=lambda label: -sizes[label])
 
     @property
     def scored_label(self) -> int | None:
-        """The one label whose score a boosted tree adds to."""
+        """The label whose score this boosted tree adds to. None unless there is exactly one."""
         if not (self.is_additive and self.output.is_classifier) or len(self.tree.root.value) > 1:
             return None
         return 1 if self.output.link is Link.SIGMOID else self.tree.score_index or 0
 
     @property
     def heading(self) -> str:
-        """What the tree predicts."""
+        """A title that says which tree this is and what it predicts."""
         target, n_trees = visible(self.output.name), len(self.model.trees)
         which = f"Tree {self.number} (of 0 to {n_trees - 1})" if n_trees > 1 else "Tree"
         if not self.is_additive:
@@ -150,7 +161,7 @@ class Outcomes:
         return f"{which}, adding to the score of {target}"
 
     def size(self, n_leaves: int) -> str:
-        """`n_leaves` leaves out those that a reader is never shown."""
+        """Return the tree's rows, leaves and depth in words. `n_leaves` counts the leaves shown."""
         tree = self.tree
         rows = [] if tree.root.rows is None else [counted(tree.root.rows, "training row")]
         return ", ".join([*rows, counted(n_leaves, "leaf", "leaves"), f"depth {tree.depth:,}"])

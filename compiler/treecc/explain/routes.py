@@ -1,7 +1,7 @@
-"""A tree's branches and rules as a reader is shown them: by default, what the training rows did.
+"""Chooses which of a tree's branches a reader is shown, and writes their rules.
 
-Every split has a route for missing values and, on a category, one for unseen values. Those that
-no training row took are left out, and one sentence gives the general rule.
+Every split has a route for missing values and, on a category, one for unseen values. By default
+those that no training row took are left out, and one sentence gives the general rule.
 """
 
 from __future__ import annotations
@@ -32,11 +32,13 @@ class ShownBranch(NamedTuple):
     """A branch, with thresholds as short as the training rows allow."""
 
     child: Node
-    own: Condition  # what it asks of its column
-    path: Path  # what the whole way to `child` asks
+    own: Condition  # what this branch requires of its column
+    path: Path  # what all the branches from the root to `child` require
 
 
 class Routes:
+    """The branches of one tree that are shown, and the rules that lead to its leaves."""
+
     def __init__(
         self, model: ModelIR, tree: Tree, *, all_routes: bool = False, in_ascii: bool = True
     ) -> None:
@@ -48,10 +50,11 @@ class Routes:
         self.term = cache(self._term)
 
     def steps(self, node: Node, path: Path) -> list[ShownBranch]:
-        """The branches of `node` that are shown. `path` is the way to it."""
+        """Return the branches of `node` that are shown, given the `path` that leads to it."""
         if node.feature is None:
             return []
-        feature, steps = self._model.feature_named[node.feature], []
+        feature = self._model.feature_named[node.feature]
+        steps = []
         for child_id, values in self._tree.branches(node).items():
             child = self._tree.nodes[child_id]
             if values.missing and not self._names_missing(node):
@@ -63,7 +66,10 @@ class Routes:
         return steps
 
     def leaves(self, within: Container[int] | None = None) -> Iterator[tuple[Node, Path]]:
-        """Each leaf that is shown, from left to right. The walk keeps to the nodes `within`."""
+        """Yield each shown leaf with its path, from left to right.
+
+        If `within` is given, only the splits with those ids are opened.
+        """
         stack: list[tuple[Node, Path]] = [(self._tree.root, {})]
         while stack:
             node, path = stack.pop()
@@ -81,11 +87,14 @@ class Routes:
         return frozenset(leaf.id for leaf in leaves) - {leaf.id for leaf, _ in self.leaves()}
 
     def rule(self, path: Path) -> str:
-        """Such as `30 < age <= 45 AND town = Oslo`: one term for each column."""
+        """Write a path as a rule with a term for each column: `30 < age <= 45 AND town = Oslo`."""
         return " AND ".join(map(self.term, path.values())) or "TRUE"
 
     def general_rule(self, splits: Iterable[Node]) -> str:
-        """Where the values go whose routes these splits leave out. Empty if they leave none out."""
+        """Return a sentence on where these splits send the values that no shown branch names.
+
+        Return "" if every route is shown.
+        """
         missing, unseen = set(), set()
         for node in splits:
             children = self._tree.children(node)
@@ -94,17 +103,22 @@ class Routes:
                 if not (values.missing or values.unseen):
                     continue
                 stops = self._is_unused(node, child, values)
-                fate = _STOPS if stops else _LARGEST if child.rows == most else _OTHER
+                if stops:
+                    destination = _STOPS
+                elif child.rows == most:
+                    destination = _LARGEST
+                else:
+                    destination = _OTHER
                 if values.missing and not self._names_missing(node):
-                    missing.add(fate)
+                    missing.add(destination)
                 if values.unseen and (stops or not self.names_unseen):
-                    unseen.add(fate)
+                    unseen.add(destination)
         if missing == unseen and missing:
-            return f"Where no branch names it, a missing or new value {_fate(missing)}."
+            return f"Where no branch names it, a missing or new value {_destination_text(missing)}."
         clauses = [
-            f"a {kind} value {_fate(fates)}"
-            for kind, fates in (("missing", missing), ("new", unseen))
-            if fates
+            f"a {kind} value {_destination_text(destinations)}"
+            for kind, destinations in (("missing", missing), ("new", unseen))
+            if destinations
         ]
         return f"Where no branch names it, {', and '.join(clauses)}." if clauses else ""
 
@@ -113,13 +127,17 @@ class Routes:
         return rule_term(shown, in_ascii=self._in_ascii)
 
     def _names_missing(self, split: Node) -> bool:
+        """Return whether the split's route for missing values is shown: training rows took it."""
         column = self._columns.get(str(split.feature))
         if column is None:
             return True
         return column.missing > 0 if column.missing_at is None else split.id in column.missing_at
 
     def _is_unused(self, split: Node, child: Node, values: ValueSet) -> bool:
-        """Whether `child` is an empty leaf that only repeats its split's answer, for odd values."""
+        """Return whether `child` is an empty leaf that exists only for missing or unseen values.
+
+        Such a leaf repeats its split's answer, so it is not shown.
+        """
         if self._all_routes or child.rows != 0 or not child.is_leaf or child.override is not None:
             return False
         is_named = values.missing and self._names_missing(split)
@@ -128,7 +146,7 @@ class Routes:
 
 
 def leaf_rules(model: ModelIR, tree: int = 0) -> dict[int, str]:
-    """Every leaf's merged rule by its id, from left to right, with the leaves that no row took."""
+    """Return the rule of every leaf by its id, from left to right, including leaves not shown."""
     routes = Routes(model, model.trees[tree])
     shown = {leaf.id: routes.rule(path) for leaf, path in routes.leaves()}
     return {
@@ -137,7 +155,8 @@ def leaf_rules(model: ModelIR, tree: int = 0) -> dict[int, str]:
     }
 
 
-def _fate(fates: set[str]) -> str:
-    if _OTHER in fates:
-        return f"usually {_LARGEST}" if _LARGEST in fates else _OTHER
-    return " or ".join(sorted(fates))
+def _destination_text(destinations: set[str]) -> str:
+    """Return one phrase for all the places to which different splits send a value."""
+    if _OTHER in destinations:
+        return f"usually {_LARGEST}" if _LARGEST in destinations else _OTHER
+    return " or ".join(sorted(destinations))

@@ -9,7 +9,10 @@ from treecc.ir import ModelIR, Tree
 
 
 def leaves_text(trees: Sequence[Tree]) -> str:
-    """A textbook draws no leaf for values that no row has, so a lone tree's are told apart."""
+    """Return the number of leaves in words.
+
+    A single tree's leaves that no training row reached are counted apart, as textbooks omit them.
+    """
     total = sum(tree.n_leaves for tree in trees)
     arrays, unreached = trees[0].arrays, 0
     if len(trees) == 1 and arrays.rows is not None:
@@ -19,8 +22,7 @@ def leaves_text(trees: Sequence[Tree]) -> str:
 
 
 def size_in_leaves(model: ModelIR) -> str:
-    leaves, width = (
-        counted(model.n_leaves, "leaf", "leaves"),
-        model.n_summed_values // model.n_leaves,
-    )
+    """Return the number of leaves in words, with the values in each if there are over two."""
+    leaves = counted(model.n_leaves, "leaf", "leaves")
+    width = model.n_summed_values // model.n_leaves
     return f"{leaves} of {width:,} values each" if width > 2 else leaves

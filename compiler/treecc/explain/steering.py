@@ -1,4 +1,7 @@
-"""Says what a person has put in force, without which a model's answers would look wrong."""
+"""Describes the user's settings that change a model's answers, such as cut-offs and costs.
+
+Without these notes, an answer can seem to contradict the figures beside it.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,8 @@ OVERRIDDEN = "set by hand"
 
 
 class _Steering(NamedTuple):
+    """One setting: its name with its values, and a sentence on its effect."""
+
     name: str
     effect: str
 
@@ -21,23 +26,24 @@ def has_class_weights(model: ModelIR) -> bool:
 
 
 def steering_notes(model: ModelIR) -> list[str]:
-    """A line for each of the weights, cut-offs, costs, constraints and teachers in force."""
-    steerings = *_in_force(model), *_behind_the_leaves(model)
+    """Return a line for each class weight, cut-off, cost, constraint and teacher in force."""
+    steerings = *_answer_steerings(model), *_training_steerings(model)
     return [f"In force: {name}. {effect}" for name, effect in steerings]
 
 
 def steering_clause(model: ModelIR) -> str:
-    """The weights, cut-offs and costs, to end a reason with. Usually empty."""
-    names = [name for name, _ in _in_force(model)]
+    """Return a clause to end a reason with, naming any class weights, cut-offs and costs."""
+    names = [name for name, _ in _answer_steerings(model)]
     return f"; in force: {', and '.join(names)}" if names else ""
 
 
-def _in_force(model: ModelIR) -> Iterator[_Steering]:
+def _answer_steerings(model: ModelIR) -> Iterator[_Steering]:
+    """Yield the settings that can make the answer differ from the commonest label."""
     output = model.output
     labels = [visible(text) for text in output.label_texts]
     if has_class_weights(model):
         yield _Steering(
-            f"class weights ({_weights(model.origin.options['class_weight'])})",
+            f"class weights ({_class_weights_text(model.origin.options['class_weight'])})",
             "Answers and probabilities follow the weights; counts are of real rows.",
         )
     cutoffs = [
@@ -62,7 +68,8 @@ def _in_force(model: ModelIR) -> Iterator[_Steering]:
         )
 
 
-def _behind_the_leaves(model: ModelIR) -> Iterator[_Steering]:
+def _training_steerings(model: ModelIR) -> Iterator[_Steering]:
+    """Yield the settings that change what the leaves' figures mean."""
     if model.origin.teacher is not None:
         yield _Steering("a teacher", "The figures are that model's answers, not true outcomes.")
     if model.origin.pooled_leaves:
@@ -71,7 +78,7 @@ def _behind_the_leaves(model: ModelIR) -> Iterator[_Steering]:
         )
 
 
-def _weights(weights: str | Mapping[str, float]) -> str:
+def _class_weights_text(weights: str | Mapping[str, float]) -> str:
     """Return the class weights in words. The only text that they can be is "balanced"."""
     if isinstance(weights, str):
         return visible(weights)

@@ -1,4 +1,4 @@
-"""What the user's steering did to a model, in words: pruning, constraints and a teacher."""
+"""Writes the lines of the training summary on pruning, monotone columns and a teacher."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _MAX_DECISIONS_LISTED = 20
 
 
 class TraceRow(NamedTuple):
+    """One pruning decision, with its node in words and the validation score before and after."""
+
     node: int
     where: str  # the conditions that lead to the node
     test: str
@@ -32,6 +34,7 @@ class TraceRow(NamedTuple):
 def trace_rows(
     model: ModelIR, trace: PruningTrace, decisions: Sequence[PruningDecision]
 ) -> list[TraceRow]:
+    """Return a row for each of these pruning decisions, with the node's path and test."""
     tree, wanted = trace.tree, {decision.node for decision in decisions}
     paths: dict[int, Path] = {}
     words: dict[int, tuple[str, str]] = {}
@@ -54,7 +57,12 @@ def trace_rows(
 
 
 def pruning_lines(model: ModelIR, trace: PruningTrace, *, in_full: bool) -> list[str]:
-    decisions, n_cut = trace.decisions, sum(not decision.kept for decision in trace.decisions)
+    """Return the result of pruning on a validation table, and a table of its decisions.
+
+    Unless `in_full`, only the decisions nearest the root are listed.
+    """
+    decisions = trace.decisions
+    n_cut = sum(not decision.kept for decision in trace.decisions)
     score = amount if trace.measure == "RMSE" else "{:.3f}".format
     lines = [
         f"{'pre' if trace.is_pre else 'post'}-pruning on {counted(trace.rows, 'validation row')}: "
@@ -67,8 +75,12 @@ def pruning_lines(model: ModelIR, trace: PruningTrace, *, in_full: bool) -> list
     header = "node", "rows", "before", "if split" if trace.is_pre else "if cut", "", "test"
     table = [
         (
-            *(str(row.node), f"{row.rows:,}", score(row.before), score(row.after), row.decision),
-            row.test + f", where {row.where}" * bool(row.node),
+            str(row.node),
+            f"{row.rows:,}",
+            score(row.before),
+            score(row.after),
+            row.decision,
+            f"{row.test}, where {row.where}" if row.node else row.test,
         )
         for row in trace_rows(model, trace, decisions)
     ]
@@ -79,6 +91,7 @@ def pruning_lines(model: ModelIR, trace: PruningTrace, *, in_full: bool) -> list
 
 
 def monotone_lines(model: ModelIR, monotone: Mapping[str, str]) -> list[str]:
+    """Return what the monotone constraints guarantee, and how many leaves they pooled."""
     output, subject = model.output, model.output.name
     if output.is_classifier:
         subject = f"the probability of {output.label_texts[model.positive_index]}"
@@ -94,6 +107,7 @@ def monotone_lines(model: ModelIR, monotone: Mapping[str, str]) -> list[str]:
 
 
 def teacher_lines(origin: Origin) -> list[str]:
+    """Return the teacher's size, and how well the tree imitates it on held-out rows."""
     rows = f"{origin.teacher_rows_held_out or 0:,} held-out rows"
     if origin.teacher_agreement is not None:
         agreement = f"agrees with the teacher on {origin.teacher_agreement:.1%} of {rows}"
