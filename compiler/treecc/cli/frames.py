@@ -1,4 +1,4 @@
-"""A result that is a table: for a terminal, as CSV or as JSON."""
+"""Prints a command's result that is a table: for a terminal, as CSV or as JSON."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def frame_format(command: Callback) -> Callback:
 
 
 def frame_records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
-    """Its rows in built-in types, with None for what is missing or infinite."""
+    """Return the frame's rows as dicts of built-in types, with None for NaN and infinity."""
     known = frame.notna() & ~frame.isin([float("inf"), -float("inf")])
     return frame.astype(object).where(known, None).to_dict("records")
 
@@ -31,6 +31,7 @@ def frame_records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 def print_frame(
     frame: pd.DataFrame, written_as: str | None, results: Mapping[str, Any], lines: Iterable[str]
 ) -> None:
+    """Print `results` as JSON, `frame` as CSV, or by default the `lines` for a terminal."""
     if written_as == "json":
         lines = [json.dumps(results, ensure_ascii=False)]
     elif written_as == "csv":
@@ -40,6 +41,7 @@ def print_frame(
 
 
 def _inert_cell(cell: object) -> object:
+    """Return a cell that a spreadsheet will not run as a formula. A list is joined by spaces."""
     if isinstance(cell, list):
         return " ".join(map(str, cell))
     return inert(cell) if isinstance(cell, str) else cell

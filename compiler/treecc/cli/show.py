@@ -1,4 +1,4 @@
-"""`treecc show`."""
+"""`treecc show`: prints a model's tree, or the gains of its splits."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from treecc.options.training import DecisionOptions
 @click.command("show")
 @click.argument("model_file", metavar="MODEL")
 @click.option("--tree", type=int, default=0, help="Which tree of an ensemble, counted from 0.")
-@click.option("--max-depth", type=int, help="Show only this many levels, and what was cut.")
+@click.option("--max-depth", type=int, help="Show only this many levels of the tree.")
 @click.option("--gains", is_flag=True, help="List each node's entropy and every column's gain.")
 @click.option("--all-routes", is_flag=True, help="Also show routes that no training row took.")
 @decision_options

@@ -1,4 +1,4 @@
-"""Scores from rows that the model did not see: cross-validation, or one hold-out."""
+"""Scores a way of training on rows that it did not see, by cross-validation or one hold-out."""
 
 from __future__ import annotations
 
@@ -21,12 +21,14 @@ FOLDS = 5
 HOLD_OUT, TEST_TABLE = "a hold-out", "a test table"
 # Below this a single row moves the estimate by more than 0.03.
 MIN_ROWS_TO_ESTIMATE = 30
-# Above this a fifth of the rows pins an accuracy to about 0.01, for a fifth of the work.
+# Above this one hold-out measures an accuracy to about 0.01, for a fifth of the work.
 _MAX_ROWS_TO_CROSS_VALIDATE = 5_000
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """Scores on held-out rows, and how they were measured."""
+
     scores: Scores  # of all the held-out rows together
     folds: int  # the models that were trained; 1 for a hold-out
     leaves: float  # their mean size
@@ -41,29 +43,36 @@ def cross_validate(
     folds: int = FOLDS,
     progress: Progress | None = None,
 ) -> Estimate:
+    """Train on all folds but one, for each fold in turn, and score the held-out rows together."""
     groups = row_groups(dataset)
     most = dataset.n_rows if groups is None else len(np.unique(groups))
     if not isinstance(folds, numbers.Integral) or not 2 <= folds <= most:
-        unit = "rows" if groups is None else "distinct rows" if dataset.groups is None else "groups"
+        if dataset.groups is not None:
+            unit = "groups"
+        else:
+            unit = "rows" if groups is None else "distinct rows"
         raise TreeccError(
             f"{option_name('folds')} must be from 2 to the number of {unit}, {most:,}, "
             f"not {folds!r}"
         )
-    return _held_out(trainer, dataset, groups, options, folds, folds, progress)
+    return _score_folds(trainer, dataset, groups, options, folds, folds, progress)
 
 
 def estimate(
     trainer: Trainer, dataset: Dataset, options: TrainOptions, progress: Progress | None = None
 ) -> Estimate | None:
-    """The cheapest estimate that is steady at this size; None if there are too few rows."""
+    """Cross-validate a small table, or hold out one fold of a large one.
+
+    Return None if there are too few rows for an estimate.
+    """
     groups = row_groups(dataset)
     folds = FOLDS if groups is None else min(FOLDS, len(np.unique(groups)))
     if dataset.n_rows < MIN_ROWS_TO_ESTIMATE or folds < 2:
         return None
-    # It is the groups that vary, however many rows each holds.
+    # The estimate's precision depends on the number of groups, however many rows each holds.
     n_units = dataset.n_rows if dataset.groups is None else len(np.unique(dataset.groups))
     rounds = folds if n_units <= _MAX_ROWS_TO_CROSS_VALIDATE else 1
-    return _held_out(trainer, dataset, groups, options, folds, rounds, progress)
+    return _score_folds(trainer, dataset, groups, options, folds, rounds, progress)
 
 
 def scores_by_size(
@@ -73,19 +82,19 @@ def scores_by_size(
     folds: int = FOLDS,
     progress: Progress | None = None,
 ) -> dict[int | None, Estimate]:
-    """Estimates on the same folds for `max_leaves` of 1, 2, 4, ... and last for None."""
+    """Cross-validate on the same folds with `max_leaves` of 1, 2, 4, ... and last with None."""
     unlimited = cross_validate(trainer, dataset, replace(options, max_leaves=None), folds)
     per_tree = unlimited.leaves
     limits = [2**power for power in range(int(per_tree).bit_length()) if 2**power < per_tree]
     estimates: dict[int | None, Estimate] = {}
     for done, limit in enumerate(limits):
         limited = replace(options, max_leaves=limit)
-        part = _part(progress, done, len(limits))
+        part = _progress_of_part(progress, done, len(limits))
         estimates[limit] = cross_validate(trainer, dataset, limited, folds, part)
     return estimates | {None: unlimited}
 
 
-def _held_out(
+def _score_folds(
     trainer: Trainer,
     dataset: Dataset,
     groups: Groups | None,
@@ -94,11 +103,12 @@ def _held_out(
     rounds: int,
     progress: Progress | None,
 ) -> Estimate:
+    """Split the rows into `folds`, and hold out each of the first `rounds` of them in turn."""
     fold = assign_folds(dataset, folds, options.seed, groups)
     held, predictions, leaves, fold_scores = [], [], [], []
     for number in range(rounds):
         rest = dataset.take(np.flatnonzero(fold != number))
-        model = trainer(rest, options, _part(progress, number, rounds))
+        model = trainer(rest, options, _progress_of_part(progress, number, rounds))
         held.append(np.flatnonzero(fold == number))
         unseen = dataset.take(held[-1])
         predictions.append(predict_dataset(model, unseen, options.threads))
@@ -113,5 +123,6 @@ def _held_out(
     )
 
 
-def _part(progress: Progress | None, done: int, parts: int) -> Progress:
+def _progress_of_part(progress: Progress | None, done: int, parts: int) -> Progress:
+    """Return a callback that reports one of several equal parts of a job to `progress`."""
     return lambda share: progress((done + share) / parts) if progress else None

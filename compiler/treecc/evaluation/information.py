@@ -1,4 +1,4 @@
-"""Entropy and information gain as the textbooks define them, in bits."""
+"""Computes entropy and information gain as the textbooks define them, in bits."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from treecc.training.criteria import x_log_x_array
 
 
 def label_entropy(labels: Iterable[object]) -> float:
+    """Return the entropy of a column of labels, leaving out missing ones."""
     try:
         column = pd.Series(labels if hasattr(labels, "shape") else list(labels))
         counts = column.value_counts().drop("", errors="ignore")
@@ -30,6 +31,7 @@ def label_entropy(labels: Iterable[object]) -> float:
 def information_gain(
     data: object, source: SourceOptions, column: str | int, target: str | int | None
 ) -> float:
+    """Return the gain of splitting a table on one column: by value, or at the best threshold."""
     with open_table(data, source, [str(column)]) as table:
         roles = assign_roles(table.names, ColumnOptions(target))
     if str(column) not in roles.candidates:
@@ -39,11 +41,11 @@ def information_gain(
     options = ColumnOptions(
         roles.target, "classification", ignore=others, small_integers_are_categories=True
     )
-    return _only_gain(load_dataset(data, source, options)[0])
+    return _gain_of_only_feature(load_dataset(data, source, options)[0])
 
 
-def _only_gain(dataset: Dataset) -> float:
-    """The gain of the only feature: on the rows where it is known, times their share of all."""
+def _gain_of_only_feature(dataset: Dataset) -> float:
+    """Return the gain on the rows where the feature is known, times their share of all rows."""
     (feature,), (column,) = dataset.features, dataset.columns
     known = ~np.isnan(column) if feature.is_ordered else column != MISSING_CODE
     values, labels = column[known], dataset.target[known].astype(np.int64)
@@ -60,13 +62,16 @@ def _entropy(counts: NDArray[Any]) -> float:
 
 
 def _category_remainder(values: NDArray[Any], labels: NDArray[np.int64]) -> float:
-    """The sum over branches of rows times entropy, with one branch per value."""
+    """Return the sum over branches of rows times entropy, with one branch for each value."""
     pairs = np.unique(labels * (int(values.max()) + 1) + values, return_counts=True)[1]
     return float(x_log_x_array(np.bincount(values)).sum() - x_log_x_array(pairs).sum())
 
 
 def _best_threshold_remainder(values: NDArray[Any], labels: NDArray[np.int64]) -> float:
-    """The least such sum over all thresholds. The last candidate leaves one side empty."""
+    """Return the least sum over two branches of rows times entropy, for any threshold.
+
+    The last candidate leaves one side empty, so a constant column has no gain.
+    """
     order = np.argsort(values)
     values, labels = values[order], labels[order]
     cuts = np.append(np.flatnonzero(values[1:] > values[:-1]) + 1, len(values))

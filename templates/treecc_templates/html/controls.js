@@ -1,25 +1,28 @@
 // Clicks, keys, buttons, the search box and the links from the segments.
 
-import { collapseAll, expandAll, mark, select, state, toggle, uncover } from "./explorer.js";
+import { collapseAll, expandAll, mark, reveal, select, state, toggle } from "./explorer.js";
 import { byId } from "./page.js";
 import { centre, fit, nodeAt, pan, scrollTo, viewport, zoomBy } from "./viewport.js";
 
 const ZOOM_STEP = 1.3;
 const PAN_STEP = 80;
 
+/** Selects a node, and pans only as far as it takes to see it. */
 function stepTo(node) {
   if (!node) return;
-  uncover(node);
+  reveal(node);
   select(node);
   scrollTo(node);
 }
 
+/** Selects a node, and puts it in the middle of the window. */
 export function jumpTo(node) {
-  uncover(node);
+  reveal(node);
   select(node);
   centre(node);
 }
 
+/** Selects the node `step` places to the right of the selected one, at the same depth. */
 function stepAlongLevel(step) {
   const level = state.layout.places.filter((place) => place.depth === state.selected.depth);
   stepTo(level[level.findIndex((place) => place.data === state.selected) + step]?.data);
@@ -60,7 +63,7 @@ function onKey(event) {
   action();
 }
 
-/** A click on a box never closes it; only the sign under it does. */
+/** Selects or opens the clicked node. Only a click on the sign under a box closes it. */
 function onClick(event) {
   const node = nodeAt(event);
   if (!node) return;
@@ -69,7 +72,7 @@ function onClick(event) {
   else stepTo(node);
 }
 
-/** The node with that id first, then those that hold the text, from the top down. */
+/** Returns the nodes that match a search: the one with that id, then others from the top down. */
 function find(text) {
   const query = text.trim().toLowerCase();
   const id = /^(?:leaf|node|#)? *(\d+)$/.exec(query)?.[1];
@@ -79,6 +82,7 @@ function find(text) {
   return new Set([numbered, ...worded.sort((a, b) => a.depth - b.depth)].filter(Boolean));
 }
 
+/** Jumps to the match at `position`, wrapping around, and shows its number. */
 function showMatch(position) {
   const found = [...state.matches];
   const index = (position + found.length) % found.length;
@@ -87,6 +91,7 @@ function showMatch(position) {
   byId("matches").textContent = found.length ? `${index + 1} of ${found.length}` : none;
 }
 
+/** Marks the nodes that match the search box, and jumps to the first. */
 export function search() {
   mark({ matches: find(byId("search").value) });
   showMatch(0);
@@ -99,6 +104,7 @@ function onSearchKey(event) {
   showMatch(position < 0 ? 0 : position + (event.shiftKey ? -1 : 1));
 }
 
+/** Makes each segment's link jump to its leaf, and the button show the hidden segments. */
 function setUpSegments() {
   for (const link of document.querySelectorAll("a[data-leaf]")) {
     const leaf = state.tree.nodeWithId.get(Number(link.dataset.leaf));

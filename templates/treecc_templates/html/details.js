@@ -9,6 +9,7 @@ const CHART = { width: 400, height: 150, left: 46, right: 46, top: 20, bottom: 2
 const PLAIN_BAR = "#b4bac2";
 const MEAN_COLOUR = "#d55e00";
 
+/** Fills the panel under the tree with a node's rule, statistics, branches and histogram. */
 export function showDetails(node) {
   const verb = data.isAdditive ? "adds" : "answers";
   const heading = node.isLeaf ? `${verb} ${node.answer}` : `tests ${node.title}`;
@@ -25,13 +26,14 @@ export function showDetails(node) {
   byId("details").replaceChildren(summary, ...(node.histogram ? [histogram(node)] : []));
 }
 
-/** One probability for each label; the rows behind it are a count. */
+/** Returns a node's probabilities or mean, and its training rows, as one sentence. */
 function factsOf(node) {
   const rows = node.rows === null ? "" : counted(node.rows, "training row");
   const count = node.isLeaf && node.tally ? `In training, ${node.tally}` : rows;
   return [node.mix, count].filter(Boolean).join(". ");
 }
 
+/** Creates a table of a split's largest branches, each with a bar as long as its rows. */
 function branchTable(split) {
   const largest = split.children.toSorted((a, b) => b.rows - a.rows).slice(0, BRANCHES_LISTED);
   const rows = split.children
@@ -52,6 +54,7 @@ function branchTable(split) {
   return element("table", "branch-table", others && element("caption", "", others), ...rows);
 }
 
+/** Creates the chart of a split's rows in bins around its threshold, stacked by label. */
 function histogram(split) {
   const { edges, below, counts, means } = split.histogram;
   const chart = d3.create("svg").attr("viewBox", `0 0 ${CHART.width} ${CHART.height}`);
@@ -97,6 +100,7 @@ function histogram(split) {
   return element("figure", "", chart.node(), element("figcaption", "quiet", caption));
 }
 
+/** Draws the target's mean in each bin as a dot, with its own scale on the right. */
 function drawMeans(chart, means, x, write) {
   const known = means.filter((mean) => mean !== null);
   if (!known.length) return;

@@ -5,6 +5,7 @@ import { data } from "./page.js";
 const BRANCH_COLOUR = "#b4bac2";
 const SPLIT_COLOUR = "#59626d";
 
+/** Returns the SVG path from the bottom of a node's parent to the top of the node's label. */
 export function branchPath(place) {
   const { parent, x, levelTop } = place;
   const start = `M${parent.x} ${parent.y + parent.data.height}`;
@@ -12,6 +13,7 @@ export function branchPath(place) {
   return `${start}${curve}V${place.y - place.data.labelHeight}`;
 }
 
+/** Draws the branch that leads to each place, as wide as its share of the rows. */
 export function drawBranches(group, places) {
   return group
     .attr("fill", "none")
@@ -23,7 +25,7 @@ export function drawBranches(group, places) {
     .attr("stroke-width", (place) => place.data.branchWidth);
 }
 
-/** Stacks styled lines downwards from `top`, and returns where they end. */
+/** Draws styled lines downwards from `top`, and returns the y at which they end. */
 export function drawLines(group, lines, top, drawBar) {
   let y = top;
   for (const [name, text] of lines) {
@@ -52,6 +54,7 @@ export function drawRectangle(group, x, y, width, height, fill) {
   return shape.attr("width", width).attr("height", height).attr("fill", fill);
 }
 
+/** Draws a node's box, and above it the label of the branch that leads to it. */
 export function drawNode(group, place) {
   const { data: node } = place;
   const isClosed = !node.isLeaf && !place.children;
@@ -83,6 +86,7 @@ export function drawNode(group, place) {
   });
 }
 
+/** Draws the + or − under a split, which opens or closes it. */
 export function drawToggle(group, place) {
   if (!place.data.children.length) return;
   const toggle = group.append("g").attr("class", "toggle");
@@ -93,7 +97,7 @@ export function drawToggle(group, place) {
   toggle.append("path").attr("d", sign).attr("stroke", "#1b1f24").attr("stroke-width", 1.5);
 }
 
-/** The whole tree without text, in few elements however large it is, for use at any scale. */
+/** Draws the whole tree without text, in a few elements however large the tree is. */
 export function drawSketch(group, { places }, { selected, path, matches }) {
   const trace = (className, some, shape) =>
     group

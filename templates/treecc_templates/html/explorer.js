@@ -7,9 +7,13 @@ import { fit, fitPath, READABLE_SCALE, room, scrollTo, show, viewport } from "./
 
 const FOOTNOTES_SHOWN = 12;
 
-/** `selected` is the node being read. `path` belongs to the form's record, and stays as it is. */
+/**
+ * The shown `tree` and its `layout`, the `open` splits, the `selected` node, the `path` of the
+ * form's record, and the search's `matches`.
+ */
 export const state = {};
 
+/** Shows the tree with this number, opened as far as stays readable. */
 export function showTree(number) {
   const tree = readTree(data.trees.find((stored) => stored.number === number));
   const [width, height] = room().map((pixels) => pixels / READABLE_SCALE);
@@ -32,29 +36,33 @@ function rearrange(anchor) {
   byId("notes").replaceChildren(...notes.map((note) => element("p", "", note)));
 }
 
+/** Returns the footnotes of the nodes that are visible in a layout. */
 export function footnotesOf(layout) {
   const shown = state.tree.nodes.filter((node) => node.footnote && layout.placeOf.has(node));
   return shown.map((node) => node.footnote);
 }
 
+/** Sets any of `selected`, `path` and `matches`, and redraws. */
 export function mark(marks) {
   Object.assign(state, marks);
   show(state.layout, state);
 }
 
+/** Selects a node, and shows its details. */
 export function select(node) {
   mark({ selected: node });
   viewport.setAttribute("aria-activedescendant", `node-${node.id}`);
   showDetails(node);
 }
 
-/** Opens the splits above `node`. */
-export function uncover(node) {
+/** Opens the splits above `node`, so that it is visible. */
+export function reveal(node) {
   if (state.layout.placeOf.has(node)) return;
   for (const split of pathTo(node.parent)) state.open.add(split);
   rearrange(state.selected);
 }
 
+/** Selects a node, and opens or closes it if it is a split. */
 export function toggle(node) {
   select(node);
   if (!node.children.length) return;

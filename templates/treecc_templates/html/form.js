@@ -1,7 +1,7 @@
 // The form. The compiled model routes the record; this shows where it went, and why.
 
 import { jumpTo } from "./controls.js";
-import { mark, select, state, uncover } from "./explorer.js";
+import { mark, reveal, select, state } from "./explorer.js";
 import { placeholderOf, readField } from "./fields.js";
 import { byId, data, element, percent } from "./page.js";
 import { pathTo, ruleOf } from "./tree.js";
@@ -72,7 +72,7 @@ function predict() {
     whereItEnds(node),
     reasons(node, entries),
   );
-  uncover(node);
+  reveal(node);
   mark({ path: new Set(pathTo(node)) });
   select(node);
   fitPath(pathTo(node));

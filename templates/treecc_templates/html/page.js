@@ -4,7 +4,7 @@ export const byId = (id) => document.getElementById(id);
 
 export const data = JSON.parse(byId("data").textContent);
 
-/** Children may be text, elements, or false or empty for none. */
+/** Creates an element. Its children may be text or elements; false and "" are skipped. */
 export function element(tag, className, ...children) {
   const made = document.createElement(tag);
   if (className) made.className = className;
@@ -12,13 +12,14 @@ export function element(tag, className, ...children) {
   return made;
 }
 
+/** Creates a small square of one colour, for a legend. */
 export function swatch(colour) {
   const made = element("i", "swatch");
   made.style.background = colour;
   return made;
 }
 
-/** A bar of coloured shares, which is `length` of the room that it has. */
+/** Creates a bar of `[colour, share]` parts, which together fill `length` of its width. */
 export function meter(parts, length = 1) {
   const made = element("span", "meter");
   for (const [colour, share] of parts) {
@@ -32,11 +33,12 @@ export const clamp = (number, low, high) => Math.min(high, Math.max(low, number)
 
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
+/** Returns a count with its noun, such as "1 leaf" or "1,200 rows". */
 export function counted(count, singular, plural = `${singular}s`) {
   return `${count.toLocaleString("en")} ${count === 1 ? singular : plural}`;
 }
 
-/** As the boxes write it: 100% and 0% only when exact, and a half goes to the even number. */
+/** Formats a share as Python does in the boxes: 0% and 100% only if exact, halves to even. */
 export function percent(share) {
   if (share > 0 && share < 0.01) return "<1%";
   if (share > 0.99 && share < 1) return ">99%";

@@ -6,31 +6,33 @@ import { byId, counted, data, element, meter } from "./page.js";
 import { layOut, openWithin } from "./tree.js";
 
 const BORDER = 20;
-const LEAST_WIDTH = 560;
+const MIN_WIDTH = 560;
 const CAPTION_FONT = "12px DejaVu Sans, Verdana, sans-serif"; // as wide as any fallback
 const PRINTED_SIZE = [1080, 1250]; // scaled to A4, its text is still legible
-const MOST_INDENT = 28;
+const MAX_INDENT = 28;
 // What every browser's canvas can hold.
-const MOST_PNG_SIDE = 16_000;
-const MOST_PNG_PIXELS = 16_000_000;
+const MAX_PNG_SIDE = 16_000;
+const MAX_PNG_PIXELS = 16_000_000;
 
-const ruler = document.createElement("canvas").getContext("2d");
-ruler.font = CAPTION_FONT;
+const textMeasurer = document.createElement("canvas").getContext("2d");
+textMeasurer.font = CAPTION_FONT;
 
+/** Wraps text into caption lines that are at most `width` pixels wide. */
 function captionLines(text, width) {
   const lines = [""];
   for (const { segment } of new Intl.Segmenter("en", { granularity: "word" }).segment(text)) {
-    const isFull = segment.trim() && ruler.measureText(lines.at(-1) + segment).width > width;
+    const isFull = segment.trim() && textMeasurer.measureText(lines.at(-1) + segment).width > width;
     if (isFull) lines.push("");
     lines[lines.length - 1] += segment;
   }
   return lines.map((line) => ["caption", line]);
 }
 
+/** Draws the legend from `top`, wrapping at `width`, and returns the y at which it ends. */
 function drawLegend(group, top, width) {
   let [x, y] = [0, top];
   for (const [colour, text] of state.tree.legend) {
-    const needed = 30 + ruler.measureText(text).width;
+    const needed = 30 + textMeasurer.measureText(text).width;
     if (x && x + needed > width) [x, y] = [0, y + 18];
     const entry = group.append("g").attr("transform", `translate(${x + 17} ${y})`);
     drawRectangle(entry, -17, 4, 12, 12, colour).attr("rx", 2);
@@ -40,10 +42,14 @@ function drawLegend(group, top, width) {
   return y + 18;
 }
 
-/** A picture that stands alone: the tree as laid out, with its heading, legend and notes. */
+/** Creates an SVG that stands alone: the tree as laid out, with its heading, legend and notes. */
 function pictureOf(layout) {
   const { tree } = state;
-  const width = Math.max(layout.width, LEAST_WIDTH, 1.75 * ruler.measureText(tree.heading).width);
+  const width = Math.max(
+    layout.width,
+    MIN_WIDTH,
+    1.75 * textMeasurer.measureText(tree.heading).width,
+  );
   const picture = d3.create("svg").attr("font-family", "Helvetica, Arial, sans-serif");
   drawRectangle(picture, 0, 0, "100%", "100%", "#ffffff");
   const page = picture.append("g").attr("transform", `translate(${BORDER} ${BORDER})`);
@@ -88,8 +94,8 @@ async function savePng() {
   const { width, height } = image;
   const scale = Math.min(
     2,
-    MOST_PNG_SIDE / Math.max(width, height),
-    Math.sqrt(MOST_PNG_PIXELS / (width * height)),
+    MAX_PNG_SIDE / Math.max(width, height),
+    Math.sqrt(MAX_PNG_PIXELS / (width * height)),
   );
   const canvas = element("canvas");
   Object.assign(canvas, { width: Math.ceil(width * scale), height: Math.ceil(height * scale) });
@@ -97,7 +103,7 @@ async function savePng() {
   canvas.toBlob((blob) => download(blob, "png"));
 }
 
-/** Every node as an indented line, which stays legible however large the tree is. */
+/** Creates a table with an indented line for each node, which is legible at any tree size. */
 function listing() {
   const table = element("table", "listing");
   for (const node of state.tree.nodes) {
@@ -108,7 +114,7 @@ function listing() {
       node.isLeaf && element("span", "outcome", node.answer, node.mark && ` (${node.mark})`);
     if (answer) Object.assign(answer.style, { background: node.fill, borderColor: node.colour });
     const branch = element("th", "", ...test, answer, node.cut && ` (${node.cut})`);
-    branch.style.setProperty("--depth", Math.min(node.depth, MOST_INDENT));
+    branch.style.setProperty("--depth", Math.min(node.depth, MAX_INDENT));
     const rows = node.rows === null ? "" : counted(node.rows, "row");
     const cells = [node.name, rows, data.labels.length > 0 && meter(node.bar), node.mix];
     table.append(element("tr", "", branch, ...cells.map((cell) => element("td", "", cell))));
@@ -116,6 +122,7 @@ function listing() {
   return table;
 }
 
+/** Prepares the tree for printing: a picture, and a listing if the picture is not whole. */
 function layOutPaper() {
   const { root, nodes } = state.tree;
   const layout = layOut(root, openWithin(root, ...PRINTED_SIZE));

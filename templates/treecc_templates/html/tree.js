@@ -8,6 +8,7 @@ const TOGGLE_HEIGHT = 12;
 
 export const textHeight = (lines) => sum(lines.map(([style]) => data.styles[style].height));
 
+/** Turns the list that treecc wrote for a node into an object with named fields. */
 function readNode(row) {
   const [id, depth, isLeaf, rows, title, answer, tally, edge, term, footnote, ...look] = row;
   const [lines, label, width, labelWidth, colour, fill, branchWidth, bar] = look;
@@ -25,7 +26,7 @@ function readNode(row) {
   };
 }
 
-/** `stored` lists its nodes in preorder. */
+/** Links the nodes of a stored tree, which lists them in preorder, to their parents. */
 export function readTree(stored) {
   const nodes = stored.nodes.map(readNode);
   const latestAtDepth = [];
@@ -39,20 +40,22 @@ export function readTree(stored) {
   return { ...stored, nodes, nodeWithId, root: nodes[0] };
 }
 
-/** The nodes from the root down to `node`. */
+/** Returns the nodes from the root down to `node`. */
 export function pathTo(node) {
   const path = [];
   for (let step = node; step; step = step.parent) path.push(step);
   return path.reverse();
 }
 
-/** For each column on the way to `node`, the last branch on it, whose term sums up them all. */
+/**
+ * Returns the last branch on each column on the way to `node`. Its term covers the earlier ones.
+ */
 export function ruleOf(node) {
   const branches = pathTo(node).slice(1);
   return [...new Map(branches.map((branch) => [branch.parent.title, branch])).values()];
 }
 
-/** Gives each node under the `open` splits the x of its centre and the y of its top. */
+/** Lays out the nodes under the `open` splits. A place has a node's centre x and its top y. */
 export function layOut(root, open) {
   const room = (place) => Math.max(place.data.width, place.data.labelWidth);
   const tidy = d3
@@ -85,7 +88,7 @@ export function layOut(root, open) {
   return { places, placeOf, width: right - left, height: bottom + TOGGLE_HEIGHT };
 }
 
-/** The splits to open, those with the most rows first, so that the picture stays in this size. */
+/** Returns the splits to open, most rows first, so that the picture stays within this size. */
 export function openWithin(root, width, height) {
   const open = new Set([root]);
   const waiting = [...root.children];

@@ -4,8 +4,8 @@ import { drawBranches, drawNode, drawSketch, drawToggle } from "./drawing.js";
 import { byId, clamp } from "./page.js";
 
 const MARGIN = 18;
-const MOST_SCALE = 3;
-const MOST_PASSING_BRANCHES = 200;
+const MAX_SCALE = 3;
+const MAX_PASSING_BRANCHES = 200;
 const FULL_SCALE = 1;
 export const READABLE_SCALE = 0.7;
 const PATH_SCALE = 0.55;
@@ -32,20 +32,24 @@ const middle = () => [viewport.clientWidth / 2, viewport.clientHeight / 2];
 const currentScale = () => d3.zoomTransform(viewport).k;
 const moveTo = (transform) => zoom.transform(d3.select(viewport), transform);
 
+/** Returns the width and height that the tree may take up in the window. */
 export const room = () => [viewport.clientWidth - 2 * MARGIN, viewport.clientHeight - 2 * MARGIN];
 
-/** The wheel scrolls the report until the reader turns to the tree. A pinch sets `ctrlKey`. */
+/**
+ * Returns whether a gesture should pan or zoom the tree. The wheel scrolls the page instead, until
+ * the tree has the focus. A pinch on a touchpad sets `ctrlKey`.
+ */
 function isForTree(event) {
   if (event.type !== "wheel") return !event.button;
   return event.ctrlKey || byId("browser").matches(":focus-within");
 }
 
-/** A wide tree that fits the window would be a thin line, so its sketch keeps a useful height. */
+/** Returns the vertical scale. It is kept larger when a wide tree would become a thin line. */
 function heightScale(scale) {
   return Math.max(scale, Math.min(TEXT_SCALE, room()[1] / layout.height));
 }
 
-/** The middle of the window never leaves the picture. */
+/** Returns the transform that centres the window on a point, kept inside the picture. */
 function centredOn(x, y, scale) {
   const centreY = heightScale(scale) > scale ? layout.height / 2 : clamp(y, 0, layout.height);
   return d3.zoomIdentity
@@ -54,7 +58,7 @@ function centredOn(x, y, scale) {
     .translate(-clamp(x, 0, layout.width), -centreY);
 }
 
-/** The part of the picture that is in the window. */
+/** Returns the rectangle of the picture that is in the window, and the two scales. */
 function view() {
   const transform = d3.zoomTransform(viewport);
   const [x, y] = transform.invert(middle());
@@ -63,6 +67,7 @@ function view() {
   return { left: x - width / 2, top: y - height / 2, width, height, scaleX, scaleY };
 }
 
+/** Returns the smallest rectangle around these places' boxes and labels. */
 function bounds(places) {
   const least = (measure) => places.reduce((low, p) => Math.min(low, measure(p)), Infinity);
   const left = least((place) => place.x - place.data.width / 2);
@@ -72,12 +77,14 @@ function bounds(places) {
   return { left, top, width: right - left, height: bottom - top };
 }
 
+/** Returns whether two rectangles overlap. */
 const overlap = (a, b) =>
   a.left < b.left + b.width &&
   b.left < a.left + a.width &&
   a.top < b.top + b.height &&
   b.top < a.top + a.height;
 
+/** Redraws the window: as a sketch if it is zoomed far out, and otherwise with text. */
 function draw() {
   lastView = view();
   const { left, top, width, height, scaleX, scaleY } = lastView;
@@ -94,13 +101,13 @@ function draw() {
   frame.attr("width", width).attr("height", height);
 }
 
-/** Only the nodes in the window get elements, so a huge tree pans as easily as a small one. */
+/** Draws only the nodes and branches in the window, so that a huge tree pans quickly. */
 function drawWithin(seen) {
   const isSeen = (place) => place.data === marks.selected || overlap(bounds([place]), seen);
   const places = layout.places.filter(isSeen);
   const isNear = (place) => place.parent && overlap(bounds([place, place.parent]), seen);
   // The branches of a very wide split all pass through the window, and only blacken it.
-  const passing = layout.places.filter(isNear).slice(0, MOST_PASSING_BRANCHES);
+  const passing = layout.places.filter(isNear).slice(0, MAX_PASSING_BRANCHES);
   const route = [...marks.path].map((node) => layout.placeOf.get(node)).filter(Boolean);
   drawBranches(world.select(".branches"), [...new Set([...passing, ...places, ...route])])
     .classed("route", (place) => marks.path.has(place.data))
@@ -116,6 +123,7 @@ function drawWithin(seen) {
     .classed("match", ({ data: node }) => marks.matches.has(node));
 }
 
+/** Draws one node, with the roles that a screen reader needs. */
 function drawItem(place) {
   d3.select(this)
     .call(drawNode, place)
@@ -131,7 +139,7 @@ function nearestPlace(x, y) {
   return layout.places.reduce((best, place) => (distance(place) < distance(best) ? place : best));
 }
 
-/** A tree leaves much of its picture blank. A gesture that ends there is taken back to a node. */
+/** Centres the window on the nearest node, if no node is in view. */
 function returnToTree() {
   const seen = view();
   if (layout.places.some((place) => overlap(bounds([place]), seen))) return;
@@ -139,7 +147,7 @@ function returnToTree() {
   moveTo(centredOn(place.x, place.y, currentScale()));
 }
 
-/** Shows a layout, with the `selected` node, a record's `path` and the search's `matches`. */
+/** Shows a layout and its marks. The node `anchor` keeps its position on the screen. */
 export function show(newLayout, newMarks, anchor) {
   const [before, after] = [layout?.placeOf.get(anchor), newLayout.placeOf.get(anchor)];
   if (newLayout !== layout || isSketched) isSketched = undefined;
@@ -153,18 +161,19 @@ export function show(newLayout, newMarks, anchor) {
 }
 
 function limitZoom() {
-  zoom.scaleExtent([Math.min(scaleToFit(layout), READABLE_SCALE), MOST_SCALE]);
+  zoom.scaleExtent([Math.min(scaleToFit(layout), READABLE_SCALE), MAX_SCALE]);
 }
 
 function scaleToFit({ width, height }) {
   return Math.min(FULL_SCALE, room()[0] / width, room()[1] / height);
 }
 
+/** Zooms so that the whole tree is in the window. */
 export function fit() {
   moveTo(centredOn(layout.width / 2, layout.height / 2, scaleToFit(layout)));
 }
 
-/** The whole tree if that is readable, or else as much of the path as is, up to its last node. */
+/** Shows the whole tree if that is readable, or else as much of the end of `path` as is. */
 export function fitPath(path) {
   if (scaleToFit(layout) >= READABLE_SCALE) return fit();
   const box = bounds(path.map((node) => layout.placeOf.get(node)));
@@ -174,6 +183,7 @@ export function fitPath(path) {
   scrollTo(path.at(-1));
 }
 
+/** Puts a node in the middle of the window, at full size or larger. */
 export function centre(node) {
   const place = layout.placeOf.get(node);
   moveTo(centredOn(place.x, place.y + node.height / 2, Math.max(currentScale(), FULL_SCALE)));
@@ -190,11 +200,12 @@ export function scrollTo(node) {
   zoom.translateBy(d3.select(viewport), shift("left", "width"), shift("top", "height"));
 }
 
+/** Moves the tree by this many pixels on the screen. */
 export function pan(dx, dy) {
   zoom.translateBy(d3.select(viewport), dx / currentScale(), dy / currentScale());
 }
 
-/** Around the selected node while that is in view, so that it stays there. */
+/** Zooms around the selected node if it is in view, and otherwise around the middle. */
 export function zoomBy(factor) {
   const [place, seen] = [layout.placeOf.get(marks.selected), view()];
   const y = place.y + place.data.height / 2;
@@ -203,14 +214,14 @@ export function zoomBy(factor) {
   returnToTree();
 }
 
-/** The node that a click was for. A sketch has no elements for nodes, so there, the nearest. */
+/** Returns the node that was clicked. In a sketch, which has no node elements, the nearest one. */
 export function nodeAt(event) {
   if (isSketched) return nearestPlace(...d3.pointer(event, world.node())).data;
   const item = event.target.closest(".node");
   return item && d3.select(item).datum().data;
 }
 
-/** d3-zoom would take every touch. One finger that starts upright is left to scroll the page. */
+/** Lets one finger that moves vertically scroll the page. d3-zoom would take every touch. */
 function leaveScrollingToThePage() {
   let start;
   let isScrolling;
@@ -224,7 +235,7 @@ function leaveScrollingToThePage() {
   });
 }
 
-/** The window has no size while the page is printed. */
+/** Keeps the same point in the middle after a resize. While printing, the window has no size. */
 function keepCentre() {
   if (!viewport.clientWidth) return;
   const { left, top, width, height, scaleX } = lastView;

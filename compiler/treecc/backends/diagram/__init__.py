@@ -1,1 +1,1 @@
-"""What every picture of a tree shares: its boxes, their text and their colours."""
+"""Draws a tree: in a terminal, as SVG, DOT or Mermaid, and on the report page."""

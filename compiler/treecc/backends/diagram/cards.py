@@ -1,4 +1,4 @@
-"""A box's text as styled lines of a known size, for the formats that cannot wrap text."""
+"""Breaks a box's text into styled lines and measures them, for formats that cannot wrap text."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from rich.cells import cell_len
 
 from treecc._support.text import visible
 from treecc.backends.diagram.outline import Box
-from treecc.backends.diagram.wrapping import clipped, list_lines, mix_lines, wrapped
+from treecc.backends.diagram.wrapping import list_lines, statistics_lines, truncated, wrapped
 
 PADDING = 7
 _MIN_WIDTH = 84
-_MAX_FOOTNOTE = 3_000  # cells; a page of values helps nobody
+_MAX_FOOTNOTE = 3_000  # terminal cells; a longer list of values is cut short
 
 
 class Style(NamedTuple):
@@ -54,11 +54,15 @@ _BOLD_WIDENING = 1.15
 
 
 class Line(NamedTuple):
+    """One line of text, and the name of its style in `STYLES`."""
+
     style: str
     text: str
 
 
 class Card(NamedTuple):
+    """A box of the diagram with its text broken into lines. Sizes are in pixels."""
+
     box: Box
     lines: list[Line]
     label: list[Line]  # of the edge that leads to it
@@ -74,16 +78,19 @@ class Card(NamedTuple):
 
     @property
     def title_hover(self) -> str:
+        """The tooltip of the box: its whole title, if the lines shorten or break it."""
         return _hover(self.box.title, (line for line in self.lines if line.style == "title"))
 
     @property
     def label_hover(self) -> str:
+        """The tooltip of the edge: its whole text, if the label shortens or breaks it."""
         return _hover(self.box.edge.text, self.label)
 
 
 def cards_of(boxes: Iterable[Box]) -> list[Card]:
-    """With their footnotes numbered in order."""
-    cards, n_footnotes = [], 0
+    """Return a card for each box. Shortened edge labels get footnotes, numbered in order."""
+    cards = []
+    n_footnotes = 0
     for box in boxes:
         edge, footnote = box.edge, ""
         label = [Line("edge", text) for text in list_lines(edge.items)]
@@ -93,7 +100,7 @@ def cards_of(boxes: Iterable[Box]) -> list[Card]:
         if is_shortened:
             n_footnotes += 1
             label.append(Line("note", f"see note {n_footnotes}"))
-            footnote = f"Note {n_footnotes}. {_spelt_out(box)}"
+            footnote = f"Note {n_footnotes}. {_footnote_text(box)}"
         cards.append(Card(box, _box_lines(box), label, footnote))
     return cards
 
@@ -117,7 +124,7 @@ def _box_lines(box: Box) -> list[Line]:
     lines.append(Line("detail", box.detail))
     if box.bar:
         lines.append(Line("bar", ""))
-    lines += [Line("mix", text) for text in mix_lines(*box.mix)]
+    lines += [Line("mix", text) for text in statistics_lines(*box.mix)]
     if box.tally:
         lines.append(Line("detail", box.tally))
     if box.cut:
@@ -125,20 +132,22 @@ def _box_lines(box: Box) -> list[Line]:
     return lines
 
 
-def _spelt_out(box: Box) -> str:
+def _footnote_text(box: Box) -> str:
+    """Return the column and the list of values of the edge that leads to `box`."""
     whole = ", ".join(box.edge.items)
-    shown = clipped(whole, _MAX_FOOTNOTE)
+    shown = truncated(whole, _MAX_FOOTNOTE)
     rest = "" if shown == whole else f" (the target 'rules' lists all {len(box.edge.items):,})"
     return f"{visible(str(box.parent and box.parent.feature))}: {shown}{rest}"
 
 
 def _hover(whole: str, lines: Iterable[Line]) -> str:
-    """`whole` if the lines shorten or break it, else nothing."""
+    """Return `whole` if the lines shorten or break it, and "" otherwise."""
     return "" if " ".join(line.text for line in lines) == whole else whole
 
 
 @lru_cache(maxsize=4096)
 def _line_width(line: Line) -> int:
+    """Estimate a line's width in pixels, erring on the wide side."""
     style = STYLES[line.style]
     ems = sum(map(_ems, line.text)) * (_BOLD_WIDENING if style.weight == "bold" else 1.0)
     return math.ceil(ems * style.size)
@@ -146,10 +155,14 @@ def _line_width(line: Line) -> int:
 
 @lru_cache(maxsize=4096)
 def _ems(character: str) -> float:
+    """Estimate a character's width as a multiple of the font size."""
     letter = unicodedata.normalize("NFD", character)[0]  # an accent adds no width
     for ems, characters in _WIDTHS.items():
         if letter in characters:
             return ems
     if character.isupper():
         return 0.8
-    return (0.0, 0.65 if letter.isascii() else 0.7, 1.05)[cell_len(character)]
+    n_cells = cell_len(character)
+    if n_cells == 1:
+        return 0.65 if letter.isascii() else 0.7
+    return 1.05 if n_cells else 0.0

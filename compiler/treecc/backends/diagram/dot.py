@@ -1,4 +1,4 @@
-"""Graphviz's DOT language, and the PNG and PDF that Graphviz draws from it."""
+"""Writes a tree in Graphviz's DOT language, and has Graphviz draw it as PNG or PDF."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from itertools import accumulate, pairwise
 from treecc._support.templating import render
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
 from treecc.backends.diagram.outline import Box, Outline
-from treecc.backends.diagram.picture import emitter
-from treecc.backends.diagram.wrapping import clipped, paragraph
+from treecc.backends.diagram.picture import picture_target
+from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.errors import TreeccError, option, unknown_name
 from treecc.ir import ModelIR
 
@@ -26,11 +26,12 @@ _NOTE_CELLS = 110
 
 
 def _source(outline: Outline) -> str:
+    """Return the DOT text of the tree."""
     cards = cards_of(outline.boxes)
     notes = [outline.caption, *outline.notes, *footnotes(cards)]
     return render(
         "dot/tree.dot.jinja",
-        heading=_markup(clipped(outline.heading, 100)),
+        heading=_markup(truncated(outline.heading, 100)),
         notes=[_markup(line) for note in notes for line in paragraph(note, _NOTE_CELLS)],
         legend=[(colour, _markup(text)) for colour, text in outline.legend],
         legend_columns=_LEGEND_COLUMNS,
@@ -40,10 +41,11 @@ def _source(outline: Outline) -> str:
     )
 
 
-emit = emitter(_source)
+emit = picture_target(_source)
 
 
 def _node(card: Card) -> tuple[Box, list[Line], list[tuple[str, int]], str]:
+    """Return a node's box, its escaped lines, its bar's colours and widths, and its tooltip."""
     box = card.box
     ends = [round(end * _BAR_POINTS) for end in accumulate((s for _, s in box.bar), initial=0.0)]
     bar = [
@@ -56,6 +58,7 @@ def _node(card: Card) -> tuple[Box, list[Line], list[tuple[str, int]], str]:
 
 
 def _edge(card: Card) -> tuple[Box, str, str]:
+    """Return the box that an edge leads to, and the edge's quoted label and tooltip."""
     # Graphviz puts a label to the right of its edge; this keeps it close to that one alone.
     indent = " " * (1 + round(card.box.branch_width / 5))
     label = "".join(f"{indent}{_escaped(line.text)}    \\l" for line in card.label)
@@ -63,15 +66,17 @@ def _edge(card: Card) -> tuple[Box, str, str]:
 
 
 def _markup(text: str) -> str:
-    """For HTML-like labels, which expand `\\N` too, and fail if an element is empty."""
+    r"""Escape text for an HTML-like label, which also expands `\N` and must not be empty."""
     return html.escape(text).replace("\\", "\\\\").replace("]", "&#93;") or " "
 
 
 def _escaped(text: str) -> str:
+    """Escape text for a quoted DOT string."""
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
 
 def _tooltip(text: str) -> str:
+    """Return text as quoted DOT strings joined by `+`, or "" if there is no text."""
     text = text.replace("\\", "\\\\")  # Graphviz reads a tooltip's backslashes twice
     starts = range(0, len(text), _STRING_CHARACTERS)
     return " + ".join(f'"{_escaped(text[at : at + _STRING_CHARACTERS])}"' for at in starts)
@@ -84,7 +89,7 @@ _PNG_OPTIONS = ("-Gdpi=144", "-Gsize=200,200")
 
 
 def render_image(model: ModelIR, format: str, **options: object) -> bytes:
-    """Takes the options of `emit`."""
+    """Return the tree as a PNG or PDF file, drawn by Graphviz. It takes the options of `emit`."""
     if format not in FORMATS:
         raise unknown_name("image format", format, FORMATS)
     program = shutil.which("dot")
@@ -93,10 +98,10 @@ def render_image(model: ModelIR, format: str, **options: object) -> bytes:
             f"{format.upper()} needs Graphviz, whose program 'dot' is not on the PATH; "
             "install it, or use the target 'svg', which needs nothing"
         )
-    return emitter(partial(_drawn, program, format))(model, **options)
+    return picture_target(partial(_run_graphviz, program, format))(model, **options)
 
 
-def _drawn(program: str, format: str, outline: Outline) -> bytes:
+def _run_graphviz(program: str, format: str, outline: Outline) -> bytes:
     if len(outline.boxes) > MAX_NODES_DRAWN:
         deepest = outline.deepest_within(MAX_NODES_DRAWN)
         raise TreeccError(

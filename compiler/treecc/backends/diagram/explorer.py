@@ -1,4 +1,4 @@
-"""The data behind the page's script: the trees to explore, and the fields of the form."""
+"""Builds the JSON data that the page's script reads: the trees to explore and the form's fields."""
 
 from __future__ import annotations
 
@@ -27,20 +27,23 @@ Json = dict[str, object]
 
 
 def offered_trees(model: ModelIR, first: int) -> range:
-    """The trees that the page lets a reader choose from, beside `first`."""
+    """Return the numbers of the trees that the page holds, besides tree `first`."""
     affordable = _MAX_LEAVES_READ // model.trees[first].n_leaves
     return range(min(len(model.trees), _MAX_TREES, max(2, affordable)))
 
 
 def explorer_data(outlines: Sequence[Outline], *, has_form: bool) -> Json:
-    """The page opens on the first of `outlines`. Each is cropped to its share of the page."""
+    """Return the page's data. The page opens on the first of `outlines`.
+
+    Each outline is cropped to its share of the boxes that a page may hold.
+    """
     first, model = outlines[0], outlines[0].model
     n_boxes = _MAX_BOXES // len(outlines)
     if len(outlines) > 1:
         n_boxes = min(n_boxes, _MAX_BOXES_PER_ENSEMBLE_TREE)
     for outline in outlines:
         if len(outline.tree.nodes) > n_boxes:
-            outline.crop_to_largest(partial(_within, n_boxes))
+            outline.crop_to_largest(partial(_children_within, n_boxes))
     return {
         "target": visible(model.output.name),
         "labels": first.label_texts,
@@ -57,7 +60,8 @@ def explorer_data(outlines: Sequence[Outline], *, has_form: bool) -> Json:
     }
 
 
-def _within(n_boxes: int, kept: set[int], children: list[Box]) -> list[Box]:
+def _children_within(n_boxes: int, kept: set[int], children: list[Box]) -> list[Box]:
+    """Return the children to add without passing `n_boxes`. Only the root may show just some."""
     room = n_boxes - len(kept)
     return children[:room] if len(children) <= room or len(kept) == 1 else []
 
@@ -76,7 +80,7 @@ def _tree(outline: Outline) -> Json:
 
 
 def _node(outline: Outline, card: Card) -> list[object]:
-    """A list, to keep a large page small; `readNode` in the page names its entries."""
+    """Return a node as a list, which keeps a large page small. `readNode` in tree.js names it."""
     box, node = card.box, card.box.node
     term = outline.routes.term(box.path[str(box.parent.feature)]) if box.parent else ""
     return [
@@ -89,7 +93,7 @@ def _node(outline: Outline, card: Card) -> list[object]:
 
 
 def _split(outline: Outline, node: Node) -> Json:
-    """What is known about the rows around a split's threshold."""
+    """Return a split's exact threshold if it is shown rounded, and its histogram if it has one."""
     model = outline.model
     cuts = thresholds(outline.tree.branches(node))
     if len(cuts) != 1:
@@ -111,6 +115,7 @@ def _split(outline: Outline, node: Node) -> Json:
 
 
 def _edge_text(feature: Feature, threshold: float, width: float, step: int) -> str:
+    """Write the edge of a histogram's bin that lies `step` bins from the threshold."""
     edge = threshold + step * width
     if feature.time_unit or not step:
         return threshold_text(feature, edge)
@@ -118,6 +123,7 @@ def _edge_text(feature: Feature, threshold: float, width: float, step: int) -> s
 
 
 def _field(model: ModelIR, feature: Feature) -> Json:
+    """Return what the form needs to show and check the field for one column."""
     parsing = feature.parsing
     column = model.profile.columns.get(feature.name) if model.profile else None
     is_numeric = feature.value_type in (ValueType.INTEGER, ValueType.FLOAT)

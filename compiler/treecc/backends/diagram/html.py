@@ -1,4 +1,4 @@
-"""The report: one page that works offline. Its form runs on the JavaScript target."""
+"""Writes the report: one HTML page that works offline. Its form runs the JavaScript target."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from treecc.ir.model_json import content_id
 
 # A model with more leaves would add megabytes of code, and keep the page from opening at once.
 _MAX_LEAVES_IN_FORM, _MAX_VALUES_IN_FORM = 40_000, 120_000
-# The page's ES modules, each after those that it imports.
+# The page's JavaScript modules, each after those that it imports.
 _MODULES = (
     *("page", "tree", "drawing", "viewport", "details", "explorer"),
     *("controls", "fields", "form", "paper", "main"),
@@ -32,6 +32,7 @@ _SCRIPT_BREAK = re.compile(r"<(?=/script|!--)", re.IGNORECASE)
 def emit(
     model: ModelIR, *, tree: int = 0, max_depth: int | None = None, all_routes: bool = False
 ) -> str:
+    """Return the report page, which opens on tree number `tree`."""
     first = Outline(model, tree, max_depth, all_routes=all_routes)
     others = [number for number in offered_trees(model, first.number) if number != first.number]
     outlines = [first, *(Outline(model, n, max_depth, all_routes=all_routes) for n in others)]
@@ -54,7 +55,7 @@ def emit(
 
 
 def _predictor(model: ModelIR) -> tuple[str, str]:
-    """The model's code, or else why the page goes without it."""
+    """Return the model's JavaScript and "", or else "" and the reason that it is left out."""
     if model.n_leaves > _MAX_LEAVES_IN_FORM or model.n_summed_values > _MAX_VALUES_IN_FORM:
         return "", (
             f"its {size_in_leaves(model)} would make the page slow to open. "
@@ -67,9 +68,13 @@ def _predictor(model: ModelIR) -> tuple[str, str]:
 
 
 def _source(name: str) -> str:
+    """Return the text of one of the page's static files."""
     return (files("treecc_templates") / "html" / name).read_text(encoding="utf-8")
 
 
 def _script(source: str) -> str:
-    """Users' text is only ever inside a string, where JSON and JavaScript read this escape."""
+    """Escape text that would end a script element early.
+
+    Users' text is only ever inside a string, where both JSON and JavaScript read this escape.
+    """
     return _SCRIPT_BREAK.sub(r"\\u003c", source)

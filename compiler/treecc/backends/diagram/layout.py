@@ -1,4 +1,7 @@
-"""A tidy top-down layout: subtrees are pushed together until they touch at some level."""
+"""Lays a tree out from the top down, by the method of Reingold and Tilford.
+
+Sibling subtrees are pushed together until they touch at some level.
+"""
 
 from __future__ import annotations
 
@@ -19,13 +22,15 @@ class _Contour:
         self.shift = 0.0
 
     def at(self, level: int) -> float:
+        """Return the outermost x at `level`, counted down from the subtree's root."""
         return self.xs[-1 - level] + self.shift
 
     def push(self, x: float) -> None:
+        """Add a level above the subtree's root."""
         self.xs.append(x - self.shift)
 
     def over(self, hidden: _Contour) -> _Contour:
-        """This contour, continued by `hidden` where that reaches deeper."""
+        """Return this contour, continued by `hidden` where that reaches deeper."""
         if len(self.xs) >= len(hidden.xs):
             return self
         hidden.xs[-len(self.xs) :] = [x + self.shift - hidden.shift for x in self.xs]
@@ -33,7 +38,7 @@ class _Contour:
 
 
 def centres(parents: Sequence[int], widths: Sequence[float]) -> list[float]:
-    """The x of each box's centre, with the leftmost edge at 0. Boxes come in preorder."""
+    """Return the x of each box's centre, with the leftmost edge at 0. Boxes come in preorder."""
     children: list[list[int]] = [[] for _ in parents]
     for index in range(1, len(parents)):
         children[parents[index]].append(index)
@@ -58,7 +63,10 @@ def centres(parents: Sequence[int], widths: Sequence[float]) -> list[float]:
 def _side_by_side(
     subtrees: list[tuple[_Contour, _Contour]],
 ) -> tuple[_Contour, _Contour, list[float]]:
-    """The joint contours and each subtree's x, measured from the middle of the row."""
+    """Place subtrees in a row. Return the row's two contours and each subtree's x.
+
+    All are measured from the middle of the row.
+    """
     (left, right), offsets = subtrees[0], [0.0]
     for next_left, next_right in subtrees[1:]:
         shared = range(min(len(right.xs), len(next_left.xs)))

@@ -1,4 +1,4 @@
-"""A Mermaid flowchart, for Markdown."""
+"""Writes a tree as a Mermaid flowchart, for Markdown."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import re
 from treecc._support.templating import render
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
 from treecc.backends.diagram.outline import Box, Outline
-from treecc.backends.diagram.picture import emitter
-from treecc.backends.diagram.wrapping import clipped, paragraph
+from treecc.backends.diagram.picture import picture_target
+from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.errors import TreeccError, option_name
 
 # Mermaid's defaults for maxEdges and maxTextSize, which a diagram cannot raise for itself.
@@ -21,12 +21,13 @@ _NOTE_CELLS = 38  # Mermaid wraps a longer line again
 _SPECIAL = re.compile(r"""["'#&<>`\\$*_~;\[\]{}|]|:(?! )|%(?=%)|^[-+]|(?<=\d)[.)](?= |$)""")
 _SPECIAL_IN_HOVER = re.compile(r"""["#<`]|&(?=\w+;)|%(?=%)""")
 # Mermaid 11 finds a line break, mathematics or an icon even in escaped text, unless an invisible
-# word joiner parts it.
+# word joiner breaks it up.
 _STILL_SPECIAL = re.compile(r"(?<=\\)(?=n)|(?<=\$)(?=\$)|(?<=:)(?=fa-)")
 _TAGS = {"title": "b", "mark": "b", "note": "i", "cut": "i"}
 
 
 def _within_limits(outline: Outline) -> str:
+    """Return the flowchart, or refuse a tree that is too large for Mermaid to draw."""
     if len(outline.boxes) <= _MAX_EDGES:
         text = _flowchart(outline)
         if len(text.encode("utf-16-le")) <= 2 * _MAX_CHARACTERS:
@@ -37,7 +38,7 @@ def _within_limits(outline: Outline) -> str:
     )
 
 
-emit = emitter(_within_limits)
+emit = picture_target(_within_limits)
 
 
 def _flowchart(outline: Outline) -> str:
@@ -49,12 +50,14 @@ def _flowchart(outline: Outline) -> str:
             styled.setdefault((box.fill, box.colour), []).append(box.node.id)
         if box.parent:
             edges_by_width.setdefault(round(0.6 * box.branch_width), []).append(position - 1)
-    notes = [outline.caption] * outline.is_cut + outline.notes + footnotes(cards)
+    notes = outline.notes + footnotes(cards)
+    if outline.is_cut:
+        notes.insert(0, outline.caption)
     lines = [Line("caption", line) for note in notes for line in paragraph(note, _NOTE_CELLS)]
     return render(
         "mermaid/tree.mmd.jinja",
         caption=outline.caption,
-        heading=_escaped(clipped(outline.heading, 100)),
+        heading=_escaped(truncated(outline.heading, 100)),
         boxes=list(map(_entry, cards)),
         notes=_label(lines),
         styled=styled,
@@ -63,8 +66,11 @@ def _flowchart(outline: Outline) -> str:
 
 
 def _entry(card: Card) -> tuple[Box, str, str, str]:
-    """With its label, its edge's label and a tooltip for both, as only boxes have one."""
-    hover = clipped(" → ".join(filter(None, (card.label_hover, card.title_hover))), _MAX_HOVER)
+    """Return a box with its label, its edge's label and one tooltip for both.
+
+    Mermaid has no tooltips on edges.
+    """
+    hover = truncated(" → ".join(filter(None, (card.label_hover, card.title_hover))), _MAX_HOVER)
     return card.box, _label(card.lines), _label(card.label), _escaped(hover, _SPECIAL_IN_HOVER)
 
 
@@ -73,9 +79,11 @@ def _label(lines: list[Line]) -> str:
 
 
 def _tagged(line: Line) -> str:
+    """Return a line, escaped and inside the HTML tag for its style."""
     text, tag = _escaped(_STILL_SPECIAL.sub("\u2060", line.text)), _TAGS.get(line.style)
     return f"<{tag}>{text}</{tag}>" if tag else text
 
 
 def _escaped(text: str, special: re.Pattern[str] = _SPECIAL) -> str:
+    """Replace each `special` character with Mermaid's numeric entity."""
     return special.sub(lambda match: f"#{ord(match[0])};", text)

@@ -1,4 +1,4 @@
-"""A tree as a flat list of boxes, with everything that a diagram says about each."""
+"""Lists a tree as boxes, each with all the text and colours that a diagram shows for a node."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from treecc._support.text import counted, percent, value_text, visible
 from treecc.backends.diagram import palette
-from treecc.backends.diagram.wrapping import clipped
+from treecc.backends.diagram.wrapping import truncated
 from treecc.errors import TreeccError, option_name
 from treecc.explain.conditions import Path, interval_symbols
-from treecc.explain.outcomes import Outcomes, is_whole
+from treecc.explain.outcomes import Outcomes, is_whole_number
 from treecc.explain.routes import Routes, ShownBranch
 from treecc.explain.steering import OVERRIDDEN, steering_notes
 from treecc.ir import Feature, Interval, ModelIR, Node
 
-_LABELS_IN_MIX = 3
+_LABELS_NAMED = 3
 _MIN_SHARE_NAMED = 0.01
 _SCORES_LISTED = 6
 _LABELS_IN_BAR = 20
@@ -30,14 +30,17 @@ _ROUTE_MEANINGS = {"missing": "an empty cell", "unseen": "any value that no bran
 
 
 class Edge(NamedTuple):
+    """The label of a branch."""
+
     items: tuple[str, ...] = ()  # categories or intervals; any one of them takes the edge
     routes: tuple[str, ...] = ()  # "missing" and "unseen", where they take it too
     is_ordered: bool = False
 
     @property
     def note(self) -> str:
-        """The routes, to go under the items."""
-        return ("or " if self.items else "") + " or ".join(self.routes) if self.routes else ""
+        """The text that goes under the items, such as `or missing`."""
+        routes = " or ".join(self.routes)
+        return f"or {routes}" if routes and self.items else routes
 
     @property
     def text(self) -> str:
@@ -45,6 +48,8 @@ class Edge(NamedTuple):
 
 
 class Box(NamedTuple):
+    """One node as every diagram shows it."""
+
     node: Node
     depth: int
     parent: Node | None
@@ -63,6 +68,8 @@ class Box(NamedTuple):
 
 
 class Outline(Outcomes):
+    """The boxes, caption, legend and notes of one tree, which all the diagram formats share."""
+
     def __init__(
         self,
         model: ModelIR,
@@ -73,30 +80,31 @@ class Outline(Outcomes):
         in_ascii: bool = False,
     ) -> None:
         super().__init__(model, tree)
-        if max_depth is not None and not (is_whole(max_depth) and max_depth >= 0):
+        if max_depth is not None and not (is_whole_number(max_depth) and max_depth >= 0):
             raise TreeccError(
                 f"{option_name('max_depth')} must be a whole number from 0 up, not {max_depth!r}"
             )
         self.max_depth = max_depth
         self.routes = Routes(model, self.tree, all_routes=all_routes, in_ascii=in_ascii)
         self._in_ascii = in_ascii
-        self._short_labels = [clipped(text) for text in self.label_texts]
+        self._short_labels = [truncated(text) for text in self.label_texts]
         self._children: dict[int, list[Box]] = {}
         self._colours: dict[int, tuple[str, str]] = {}
 
     @cached_property
     def boxes(self) -> list[Box]:
-        """In preorder. `crop` replaces them."""
-        return self._listed(self.tree.nodes)
+        """The boxes that are shown, in preorder. `crop` replaces them."""
+        return self._boxes_of(self.tree.nodes)
 
     def crop(self, kept: Container[int]) -> None:
         """Show only the nodes with these ids."""
-        self.boxes = self._listed(kept)
+        self.boxes = self._boxes_of(kept)
 
     def crop_to_largest(self, choose: Callable[[set[int], list[Box]], list[Box]]) -> None:
-        """Open the splits, those with the most rows first, as far as `choose` allows.
+        """Show only the top of the tree, opening the splits with the most rows first.
 
-        It gets the ids kept so far and a split's children, largest first, and returns those to add.
+        `choose` gets the ids kept so far and a split's children, largest first, and returns the
+        children to add.
         """
         kept, arrival = {self._root.node.id}, count(1)
         frontier = [(0, 0, self._root)]
@@ -109,16 +117,18 @@ class Outline(Outcomes):
         self.crop(kept)
 
     def deepest_within(self, n_boxes: int) -> int:
-        """The largest depth cut that leaves at most `n_boxes`."""
+        """Return the largest `max_depth` that shows at most `n_boxes` boxes."""
         widths = Counter(box.depth for box in self.boxes)
         return sum(total <= n_boxes for total in accumulate(widths.values())) - 1
 
     @property
     def is_cut(self) -> bool:
+        """Whether part of the tree is hidden."""
         return any(box.cut for box in self.boxes)
 
     @property
     def caption(self) -> str:
+        """The tree's size in words, and how much of it is hidden."""
         n_shown = sum(box.node.is_leaf for box in self.boxes)
         if not self.is_cut:
             return self.size(n_shown)
@@ -132,7 +142,7 @@ class Outline(Outcomes):
 
     @property
     def legend(self) -> list[tuple[str, str]]:
-        """Colours and what they stand for."""
+        """Each colour with the text that it stands for."""
         legend = []
         if self.has_labels:
             labels = self.ranked(self.label_sizes)[:_LABELS_IN_LEGEND]
@@ -141,11 +151,13 @@ class Outline(Outcomes):
                 legend.append((palette.WHITE, f"and {unnamed:,} more"))
         if len(legend) > 2:
             return legend
-        return legend + [(self._scale.fill(level), text) for text, level in self._shades().items()]
+        return legend + [
+            (self._scale.fill(level), text) for text, level in self._legend_levels().items()
+        ]
 
     @property
     def notes(self) -> list[str]:
-        """What a reader needs to know to read these boxes rightly."""
+        """The sentences under the diagram, which explain its marks and the routes not shown."""
         routes = {route for box in self.boxes for route in box.edge.routes}
         meanings = [f"{word}: {text}" for word, text in _ROUTE_MEANINGS.items() if word in routes]
         if self.spread(self.tree.root):
@@ -156,10 +168,11 @@ class Outline(Outcomes):
 
     @cached_property
     def label_colours(self) -> dict[int, str]:
+        """The colour of each label, by its position."""
         return palette.label_colours(self.ranked(self.label_sizes), self.model.positive_index)
 
-    def _shades(self) -> dict[str, float]:
-        """The levels that the legend explains, by their wording."""
+    def _legend_levels(self) -> dict[str, float]:
+        """Return the levels of the colour scale that the legend shows, by their text."""
         low, centre, high = self._scale
         if self.is_additive:
             return {f"adds {self.figure(level * self._sign)}": level for level in (low, high)}
@@ -170,11 +183,12 @@ class Outline(Outcomes):
         levels = {"lowest": low, "overall": centre, "highest": high}
         return {f"{word}: {percent(level)} {positive}": level for word, level in levels.items()}
 
-    def _listed(self, kept: Container[int]) -> list[Box]:
+    def _boxes_of(self, kept: Container[int]) -> list[Box]:
+        """Return the boxes of the nodes in `kept`, in preorder, noting what each one hides."""
         boxes, stack = [], [self._root]
         while stack:
             box = stack.pop()
-            children = self._children_of(box) if self._opens(box, kept) else []
+            children = self._children_of(box) if self._has_kept_child(box, kept) else []
             shown = [child for child in children if child.node.id in kept]
             if left_out := len(children) - len(shown):
                 box = box._replace(cut=f"+ {counted(left_out, 'branch', 'branches')} not shown")
@@ -185,7 +199,7 @@ class Outline(Outcomes):
             stack += reversed(shown)
         return boxes
 
-    def _opens(self, box: Box, kept: Container[int]) -> bool:
+    def _has_kept_child(self, box: Box, kept: Container[int]) -> bool:
         return any(map(kept.__contains__, self.tree.branches(box.node)))
 
     @cached_property
@@ -193,6 +207,7 @@ class Outline(Outcomes):
         return self._box(self.tree.root, 0, None, Edge(), {})
 
     def _children_of(self, box: Box) -> list[Box]:
+        """Return the boxes of the node's shown children. There are none at `max_depth`."""
         node = box.node
         if node.is_leaf or box.depth == self.max_depth:
             return []
@@ -205,7 +220,7 @@ class Outline(Outcomes):
 
     @cached_property
     def _leaves_below(self) -> dict[int, int]:
-        """As `Tree.leaves_below`, of the leaves that are ever shown."""
+        """The number of leaves under each node, not counting those that are never shown."""
         unused, below = self.routes.unused_leaves, dict(self.tree.leaves_below)
         for node in self.tree.bottom_up() if unused else ():
             children = sum(below[child.id] for child in self.tree.children(node))
@@ -228,6 +243,10 @@ class Outline(Outcomes):
         return Box(node, depth, parent, edge, path, *texts, colour, fill, width)
 
     def _mix(self, node: Node) -> tuple[list[str], list[tuple[str, float]]]:
+        """Return a node's statistics as text, and the colours and shares of its bar.
+
+        The text has the likeliest labels' probabilities, or the mean and the spread.
+        """
         if not self.has_labels:
             mean = "" if node.is_leaf or self.is_additive else f"mean {self.text(node)}"
             text = " ".join(filter(None, (mean, self.spread(node))))
@@ -235,8 +254,8 @@ class Outline(Outcomes):
         shares = self.probabilities(node)
         labels = [label for label in self.ranked(shares) if shares[label] > 0]
         n_named = len(labels)
-        if n_named > _LABELS_IN_MIX:
-            n_named = sum(shares[label] >= _MIN_SHARE_NAMED for label in labels[:_LABELS_IN_MIX])
+        if n_named > _LABELS_NAMED:
+            n_named = sum(shares[label] >= _MIN_SHARE_NAMED for label in labels[:_LABELS_NAMED])
         mix = [f"{self._short_labels[i]}: {percent(shares[i])}" for i in labels[:n_named]]
         if others := labels[n_named:]:
             rest = sum(shares[label] for label in others)
@@ -247,15 +266,18 @@ class Outline(Outcomes):
         return mix, bar
 
     def _edge(self, step: ShownBranch) -> Edge:
+        """Return the label of a branch: its intervals or categories, and its other routes."""
         own, feature = step.own.values, step.own.feature
         so_far = step.path[feature.name]
         # An earlier test of the same column may have sent its missing values elsewhere.
         lists_values = bool(own.categories or own.intervals)
-        missing = ("missing",) * (so_far.values.missing if lists_values else own.missing)
+        takes_missing = so_far.values.missing if lists_values else own.missing
+        missing = ("missing",) if takes_missing else ()
         if own.intervals:
             return Edge(tuple(self._interval(feature, i) for i in own.intervals), missing, True)
-        is_for_unseen = own.unseen and not (lists_values or own.missing or so_far.n_passing)
-        routes = missing + ("unseen",) * (is_for_unseen or own.unseen * self.routes.names_unseen)
+        is_only_for_unseen = not (lists_values or own.missing or so_far.n_passing)
+        names_unseen = own.unseen and (is_only_for_unseen or self.routes.names_unseen)
+        routes = (*missing, "unseen") if names_unseen else missing
         if own.categories or not own.unseen:
             return Edge(tuple(map(value_text, feature.in_order(own.categories))), routes)
         # The route for unseen values also takes the training values that no other branch lists.
@@ -267,16 +289,16 @@ class Outline(Outcomes):
         return interval_symbols(feature, interval, in_ascii=self._in_ascii) or "not missing"
 
     def text(self, node: Node) -> str:
-        """Of a boosted tree's scores for many labels, only the highest."""
+        """Return the node's prediction as text. Of many boosted scores, name only the highest."""
         if not self.is_additive or len(node.value) <= _SCORES_LISTED:
             return super().text(node)
         scores = self.numbers(node)
-        highest = heapq.nlargest(_LABELS_IN_MIX, range(len(scores)), key=scores.__getitem__)
+        highest = heapq.nlargest(_LABELS_NAMED, range(len(scores)), key=scores.__getitem__)
         named = ", ".join(f"{self._short_labels[i]} {self.figure(scores[i])}" for i in highest)
         return f"{named}, {len(scores) - len(highest):,} lower"
 
     def colours(self, node: Node) -> tuple[str, str]:
-        """The colour of the node's answer, and its fill."""
+        """Return the colour of the node's answer, and the colour that fills its box."""
         if node.id not in self._colours:
             self._colours[node.id] = self._colours_of(node)
         return self._colours[node.id]
@@ -291,19 +313,20 @@ class Outline(Outcomes):
         return colour, self._scale.fill(level)
 
     def _level(self, node: Node) -> float:
-        """What the fill shows: the positive label's probability, or the number."""
+        """Return the number that the fill shows: the positive label's probability, or the value."""
         if self.has_labels:
             return node.value[self.model.positive_index]
         return self._sign * self.numbers(node)[0]
 
     @cached_property
     def _sign(self) -> int:
-        """-1 where a higher score speaks against the positive label."""
+        """-1 if a higher score makes the positive label less likely, and 1 otherwise."""
         is_binary = self.is_additive and len(self.label_texts) == 2
         return -1 if is_binary and self.scored_label != self.model.positive_index else 1
 
     @cached_property
     def _scale(self) -> palette.Scale:
+        """The colour scale, from the lowest leaf through the root to the highest leaf."""
         levels = [self._level(node) for node in self.tree.nodes.values() if node.is_leaf]
         centre = 0.0 if self.is_additive else self._level(self.tree.root)
         return palette.Scale(min(levels), centre, max(levels))

@@ -1,4 +1,4 @@
-"""The colours of labels and leaves. The positive label, and high numbers, are always warm."""
+"""Chooses the colours of labels and leaves. The positive label and high numbers are always warm."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MIN_TINT, _MAX_TINT = 0.05, 0.42  # dark text stays legible on the deepest
 
 
 class Scale(NamedTuple):
-    """Shades a number: warm above the centre and cool below, the deeper the further from it."""
+    """A diverging colour scale: warm above the centre, cool below, and deeper further out."""
 
     low: float
     centre: float
@@ -37,22 +37,24 @@ class Scale(NamedTuple):
 
 
 def label_colours(largest_first: Sequence[int], positive: int) -> dict[int, str]:
-    """By label. No two share a colour, and the largest classes get the most distinct ones."""
+    """Return a different colour for each label. The largest get the most distinct ones."""
     others = [label for label in largest_first if label != positive]
     return {positive: WARM} | {label: _label_colour(rank) for rank, label in enumerate(others)}
 
 
 def channels(colour: str) -> tuple[int, int, int]:
+    """Return the red, green and blue of a colour such as `#d55e00`."""
     red, green, blue = bytes.fromhex(colour[1:])
     return red, green, blue
 
 
 def shade(colour: str, depth: float) -> str:
-    """`colour` as a background for text; `depth` runs from 0 to 1."""
+    """Return a tint of `colour` to put behind text. `depth` runs from 0 (palest) to 1."""
     return _tint(colour, round(_MIN_TINT + min(depth, 1.0) * (_MAX_TINT - _MIN_TINT), 2))
 
 
 def _label_colour(rank: int) -> str:
+    """Return the colour for a label of this rank. Past the fixed list, hues are spread evenly."""
     if rank < len(_LABEL_COLOURS):
         return _LABEL_COLOURS[rank]
     parts = colorsys.hls_to_rgb(rank * _GOLDEN_RATIO % 1, 0.3 + rank % 3 / 7, 0.6)
@@ -61,4 +63,5 @@ def _label_colour(rank: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _tint(colour: str, strength: float) -> str:
+    """Mix `colour` with white. A strength of 1 keeps it as it is."""
     return "#" + bytes(round(255 - (255 - part) * strength) for part in channels(colour)).hex()

@@ -1,4 +1,4 @@
-"""Where everything in a top-down picture goes, and how much of a tree fits on a slide."""
+"""Positions everything in a top-down picture, and crops a tree to what fits on a slide."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TypeVar
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes, text_height, text_width
 from treecc.backends.diagram.layout import centres
 from treecc.backends.diagram.outline import Box, Outline
-from treecc.backends.diagram.wrapping import clipped, paragraph
+from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.ir import ModelIR
 
 T = TypeVar("T")
@@ -20,9 +20,8 @@ MARGIN = 20
 _SLIDE_WIDTH, _SLIDE_HEIGHT = 1600, 1000
 _MAX_BRANCHES_ON_SLIDE = 16
 _MAX_NODES_ON_SLIDE = 80
-_MAX_LEAVES_NEVER_CUT = (
-    6  # cutting so small a tree would save a row of boxes, and puzzle its reader
-)
+# Cutting so small a tree would save only a row of boxes, and puzzle its reader.
+_MAX_LEAVES_NEVER_CUT = 6
 _BRANCH_HEIGHT = 34  # from a box down to the labels of its branches
 _SWATCH = 18
 _MIN_TEXT_WIDTH, _CELL_WIDTH = 560, 7
@@ -30,6 +29,8 @@ _MIN_TEXT_WIDTH, _CELL_WIDTH = 560, 7
 
 @dataclass
 class Place:
+    """A card and its position in the picture, in pixels."""
+
     card: Card
     x: float = 0.0  # the centre
     y: float = 0.0  # the top of the box
@@ -38,12 +39,14 @@ class Place:
 
 
 class Picture:
+    """The positions of a tree's header, legend, boxes and footer, and the picture's size."""
+
     def __init__(self, outline: Outline) -> None:
         cards = cards_of(outline.boxes)
         self.places = {card.box.node.id: Place(card) for card in cards}
         tree_width = self._place_across()
         cells = int(max(tree_width, _MIN_TEXT_WIDTH) // _CELL_WIDTH)
-        heading = Line("heading", clipped(outline.heading, 100))
+        heading = Line("heading", truncated(outline.heading, 100))
         self.header = [heading, *_captions([outline.caption], cells)]
         self.footer = _captions(outline.notes + footnotes(cards), cells)
         swatches = [Line("caption", text) for _, text in outline.legend]
@@ -57,6 +60,7 @@ class Picture:
         self.height = round(self.footer_top) + text_height(self.footer) + MARGIN
 
     def _place_across(self) -> float:
+        """Set the x of every box, and return the tree's width."""
         places = self.places.values()
         index_of = {node_id: index for index, node_id in enumerate(self.places)}
         cards = [place.card for place in places]
@@ -67,6 +71,7 @@ class Picture:
         return max(place.x + width / 2 for place, width in zip(places, widths, strict=True))
 
     def _place_down(self, top: float) -> float:
+        """Set the y of every box, one level after another from `top`. Return the tree's bottom."""
         levels: dict[int, list[Place]] = {}
         for place in self.places.values():
             levels.setdefault(place.card.box.depth, []).append(place)
@@ -82,8 +87,8 @@ class Picture:
         return y
 
 
-def emitter(draw: Callable[[Outline], T]) -> Callable[..., T]:
-    """A target, with the options that all pictures share."""
+def picture_target(draw: Callable[[Outline], T]) -> Callable[..., T]:
+    """Return a target's `emit` function, which crops the tree and passes it to `draw`."""
 
     def emit(
         model: ModelIR,
@@ -93,7 +98,7 @@ def emitter(draw: Callable[[Outline], T]) -> Callable[..., T]:
         whole: bool = False,
         all_routes: bool = False,
     ) -> T:
-        """Unless the caller says how much to show, as much as fits on a slide."""
+        """Draw as much of the tree as fits on a slide, unless `whole` or `max_depth` is given."""
         outline = Outline(model, tree, max_depth, all_routes=all_routes)
         if max_depth is None and not whole and outline.tree.n_leaves > _MAX_LEAVES_NEVER_CUT:
             is_small = len(outline.tree.nodes) <= _MAX_NODES_ON_SLIDE
@@ -105,7 +110,10 @@ def emitter(draw: Callable[[Outline], T]) -> Callable[..., T]:
 
 
 def _fitting_branches(outline: Outline, kept: set[int], children: list[Box]) -> list[Box]:
-    """A split shows all its branches or none. Only the root, which must open, may show some."""
+    """Return the children to add, if the picture still fits on a slide with them.
+
+    A split shows all its branches or none. Only the root, which must open, may show some.
+    """
     fewest = 2 if len(kept) == 1 else len(children)
     for n_shown in range(min(len(children), _MAX_BRANCHES_ON_SLIDE), fewest - 1, -1):
         outline.crop(kept | {child.node.id for child in children[:n_shown]})
@@ -120,10 +128,12 @@ def _fits_slide(outline: Outline) -> bool:
 
 
 def _captions(texts: list[str], cells: int) -> list[Line]:
+    """Wrap each text into caption lines of at most `cells` characters."""
     return [Line("caption", line) for text in texts for line in paragraph(text, cells)]
 
 
 def _legend(outline: Outline, width: float, top: int) -> Iterator[tuple[int, int, str, str]]:
+    """Yield the x, y, colour and text of each entry of the legend, wrapping at `width`."""
     x, y = 0, top + 6
     for colour, text in outline.legend:
         needed = _SWATCH + text_width([Line("caption", text)])

@@ -1,4 +1,4 @@
-"""An SVG picture, which needs no Graphviz."""
+"""Draws a tree as an SVG picture, without Graphviz."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from itertools import accumulate
 from treecc._support.templating import render
 from treecc.backends.diagram.cards import PADDING, STYLES, Line
 from treecc.backends.diagram.outline import Outline
-from treecc.backends.diagram.picture import MARGIN, Picture, Place, emitter
+from treecc.backends.diagram.picture import MARGIN, Picture, Place, picture_target
 
 
 def _drawing(outline: Outline) -> str:
@@ -19,22 +19,22 @@ def _drawing(outline: Outline) -> str:
         margin=MARGIN,
         padding=PADDING,
         stacked=_stacked,
-        segments=_segments,
+        bar_parts=_bar_parts,
     )
 
 
-emit = emitter(_drawing)
+emit = picture_target(_drawing)
 
 
 def _stacked(lines: list[Line], top: float) -> Iterator[tuple[Line, float]]:
-    """Each line with its baseline."""
+    """Yield each line with the y of its baseline, going down from `top`."""
     for line in lines:
         top += STYLES[line.style].height
         yield line, top - 4
 
 
-def _segments(place: Place) -> Iterator[tuple[str, float, float]]:
-    """The colour, x and width of each part of the class bar."""
+def _bar_parts(place: Place) -> Iterator[tuple[str, float, float]]:
+    """Yield the colour, x and width of each part of a box's bar of probabilities."""
     bar, width = place.card.box.bar, place.card.width
     left, whole = place.x - width / 2 + PADDING, width - 2 * PADDING
     starts = accumulate((share for _, share in bar), initial=0.0)

@@ -1,4 +1,4 @@
-"""The tree as coloured lines, a summary of the model and each split's gains, for `treecc show`."""
+"""Writes what `treecc show` prints: the tree in coloured lines, and a summary of the model."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.palette import channels
 from treecc.backends.diagram.wrapping import list_lines
 from treecc.errors import TreeccError
-from treecc.explain.conditions import threshold_text, tidied
+from treecc.explain.conditions import threshold_text, without_float_noise
 from treecc.explain.criteria import split_measures
 from treecc.explain.importance import feature_importances
 from treecc.explain.steering import steering_notes
@@ -29,6 +29,8 @@ _LIST_LINES = 5
 
 
 class _Row(NamedTuple):
+    """One line of the tree. `box` is set on the line that shows that node's statistics."""
+
     text: str
     box: Box | None = None
 
@@ -36,6 +38,7 @@ class _Row(NamedTuple):
 def tree_lines(
     model: ModelIR, *, tree: int = 0, max_depth: int | None = None, all_routes: bool = False
 ) -> Iterator[str]:
+    """Yield the tree as indented lines, each with its node's statistics, and then the notes."""
     outline = Outline(model, tree, max_depth, all_routes=all_routes, in_ascii=True)
     yield f"{style(outline.heading, bold=True)}: {outline.caption}"
     yield ""
@@ -56,6 +59,7 @@ def tree_lines(
 
 
 def summary_lines(model: ModelIR) -> Iterator[str]:
+    """Yield the model's kind and origin, and its columns in order of importance."""
     output = model.output
     kind = counted(len(output.labels), "class", "classes") if output.is_classifier else "regression"
     facts = {"algorithm": model.origin.algorithm, "criterion": model.origin.criterion}
@@ -79,12 +83,13 @@ def summary_lines(model: ModelIR) -> Iterator[str]:
 
 
 def _rows(outline: Outline) -> Iterator[_Row]:
+    """Yield the tree's lines in preorder. A very deep subtree continues below, at the margin."""
     children: dict[int, list[Box]] = {}
     for box in outline.boxes:
         if box.parent:
             children.setdefault(box.parent.id, []).append(box)
     root = outline.boxes[0]
-    yield _Row("all rows" + _ending(root), root)
+    yield _Row("all rows" + _answer_suffix(root), root)
     tops = deque([root])
     while tops:
         top = tops.popleft()
@@ -93,7 +98,7 @@ def _rows(outline: Outline) -> Iterator[_Row]:
         stack = _branches(top, children, "")
         while stack:
             parent, box, indent, is_last = stack.pop()
-            inner, ending = indent + ("   " if is_last else "│  "), _ending(box)
+            inner, ending = indent + ("   " if is_last else "│  "), _answer_suffix(box)
             below = _branches(box, children, inner)
             if below and box.depth - top.depth == _MAX_INDENT:
                 below, ending = [], " (continued below)"
@@ -107,12 +112,13 @@ def _rows(outline: Outline) -> Iterator[_Row]:
 def _branches(
     parent: Box, children: dict[int, list[Box]], indent: str
 ) -> list[tuple[Box, Box, str, bool]]:
+    """Return (parent, child, indent, is last child) for each child, in the order of a stack."""
     last_first = reversed(children.get(parent.node.id, []))
     return [(parent, box, indent, position == 0) for position, box in enumerate(last_first)]
 
 
 def _test_lines(parent: Box, box: Box, ending: str, room: int) -> list[str]:
-    """A list of categories runs on over several lines."""
+    """Return a branch's test followed by `ending`. A long list of categories is wrapped."""
     edge = box.edge
     if not edge.items:
         return [f"{parent.title} is {edge.note}{ending}"]
@@ -130,7 +136,8 @@ def _test_lines(parent: Box, box: Box, ending: str, room: int) -> list[str]:
     return lines
 
 
-def _ending(box: Box) -> str:
+def _answer_suffix(box: Box) -> str:
+    """Return what follows a branch's test: a leaf's answer, or a note of what is hidden."""
     if box.node.is_leaf:
         answer = style(box.title, fg=channels(box.colour), bold=True)
         return f" → {answer} ({box.mark})" if box.mark else f" → {answer}"
@@ -152,7 +159,7 @@ def gain_lines(
 ) -> Iterator[str]:
     outline = Outline(model, tree, max_depth, all_routes=all_routes, in_ascii=True)
     if all(node.impurity is None and node.gain is None for node in outline.tree.nodes.values()):
-        raise TreeccError("this model records no gains; those of a tree trained by treecc do")
+        raise TreeccError("this model records no gains; only trees that treecc trained have them")
     criterion = str(model.origin.criterion)
     impurity_name = _IMPURITY_NAMES.get(criterion, "impurity")
     yield f"{style(outline.heading, bold=True)}: {outline.caption}"
@@ -166,20 +173,21 @@ def gain_lines(
     for box in outline.boxes:
         node = box.node
         yield ""
-        yield f"{style(box.detail, bold=True)}: {_place(box)}"
-        facts = (
-            []
-            if node.impurity is None or node.rows == 0
-            else [f"{impurity_name} {_figure(node.impurity)}"]
-        )
-        facts += _counts(outline, node) + [f"predicts {box.title}"] * node.is_leaf
-        facts += [box.mark] if box.mark else []
+        yield f"{style(box.detail, bold=True)}: {_rows_description(box)}"
+        facts = []
+        if node.impurity is not None and node.rows != 0:
+            facts.append(f"{impurity_name} {_figure(node.impurity)}")
+        facts += _counts(outline, node)
+        if node.is_leaf:
+            facts.append(f"predicts {box.title}")
+        if box.mark:
+            facts.append(box.mark)
         if facts:
             yield "  " + "; ".join(facts)
         yield from _candidate_lines(outline, node)
 
 
-def _place(box: Box) -> str:
+def _rows_description(box: Box) -> str:
     if box.parent is None:
         return "all rows"
     return (
@@ -244,7 +252,7 @@ def _candidate_name(model: ModelIR, candidate: Candidate) -> str:
     if candidate.threshold is None:
         return name
     feature = model.feature_named[candidate.feature]
-    return f"{name} <= {threshold_text(feature, tidied(candidate.threshold))}"
+    return f"{name} <= {threshold_text(feature, without_float_noise(candidate.threshold))}"
 
 
 def _figure(number: float) -> str:

@@ -1,4 +1,4 @@
-"""The textbook nested dict, `{feature: {value: subtree or label}}`, as a Python literal."""
+"""Writes the textbook's nested dict, `{feature: {value: subtree or label}}`, as Python."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Line = tuple[int, str]  # indentation and text
 
 
 def emit(model: ModelIR, *, tree: int | None = None) -> str:
-    """Without `tree`, an ensemble gives a list with one dict per tree."""
+    """Return the dict of one tree. Without `tree`, an ensemble gives a list of them."""
     numbers = range(len(model.trees)) if tree is None else [tree]
     trees = [Outcomes(model, number) for number in numbers]
     _check_size(trees)
@@ -31,6 +31,7 @@ def emit(model: ModelIR, *, tree: int | None = None) -> str:
 
 
 def _check_size(trees: list[Outcomes]) -> None:
+    """Refuse trees whose dict would be too deep for Python to read, or too large."""
     depth = max(outcomes.tree.depth for outcomes in trees)
     if depth > _DEEPEST:
         raise TreeccError(
@@ -51,6 +52,7 @@ def _check_size(trees: list[Outcomes]) -> None:
 
 
 def _lines(outcomes: Outcomes, ending: str) -> Iterator[Line]:
+    """Yield the lines of one tree's dict. `ending` follows its last bracket."""
     nodes = outcomes.tree.nodes
     entries = {node.id: _entries(outcomes, node) for node in nodes.values()}
     inline = _one_liners(outcomes, entries)
@@ -67,7 +69,7 @@ def _lines(outcomes: Outcomes, ending: str) -> Iterator[Line]:
 
 
 def _one_liners(outcomes: Outcomes, entries: dict[int, list[tuple[str, int]]]) -> dict[int, str]:
-    """The text of each leaf, and of each subtree that fits on a line."""
+    """Return the text of each leaf, and of each subtree that fits on one line, by node id."""
     inline: dict[int, str] = {}
     for node in outcomes.tree.bottom_up():
         if node.is_leaf:
@@ -81,7 +83,7 @@ def _one_liners(outcomes: Outcomes, entries: dict[int, list[tuple[str, int]]]) -
 
 
 def _entries(outcomes: Outcomes, node: Node) -> list[tuple[str, int]]:
-    """Each key, as a literal, with the child that it leads to."""
+    """Return each of the node's keys, as a literal, with the id of the child it leads to."""
     if node.feature is None:
         return []
     feature = outcomes.model.feature_named[node.feature]
@@ -93,6 +95,7 @@ def _entries(outcomes: Outcomes, node: Node) -> list[tuple[str, int]]:
 
 
 def _keys(feature: Feature, values: ValueSet, child: Node) -> list[object]:
+    """Return the dict keys for one branch. Several values that share a branch form a tuple."""
     keys: list[object]
     if feature.is_ordered:
         keys = [_interval_key(feature, interval) for interval in values.intervals]
@@ -105,6 +108,7 @@ def _keys(feature: Feature, values: ValueSet, child: Node) -> list[object]:
 
 
 def _interval_key(feature: Feature, interval: Interval) -> str:
+    """Write an interval as a key, such as `<= 2.5`."""
     low, high = (
         datetime_at(feature, end) if feature.time_unit and math.isfinite(end) else end
         for end in interval
