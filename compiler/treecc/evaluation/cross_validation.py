@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -82,10 +83,16 @@ def scores_by_size(
     folds: int = FOLDS,
     progress: Progress | None = None,
 ) -> dict[int | None, Estimate]:
-    """Cross-validate on the same folds with `max_leaves` of 1, 2, 4, ... and last with None."""
+    """Cross-validate on the same folds with `max_leaves` of 1, 2, 4, ... and last with None.
+
+    `auto` chooses its own size and grows larger if asked, so it also gets the next two limits.
+    """
     unlimited = cross_validate(trainer, dataset, replace(options, max_leaves=None), folds)
-    per_tree = unlimited.leaves
-    limits = [2**power for power in range(int(per_tree).bit_length()) if 2**power < per_tree]
+    if options.algorithm == "auto":
+        largest = 4 * unlimited.leaves
+    else:
+        largest = math.ceil(unlimited.leaves) - 1
+    limits = [2**power for power in range(int(largest).bit_length())]
     estimates: dict[int | None, Estimate] = {}
     for done, limit in enumerate(limits):
         limited = replace(options, max_leaves=limit)
