@@ -141,6 +141,20 @@ class Model:
         explained = self._explainer.explain(inputs.columns, leaves)
         return pd.DataFrame({"prediction": predictions, **explained}, inputs.frame.index)
 
+    def points(self, data: object, **reading: Unpack[SourceKeywords]) -> NDArray[Any]:
+        """Return a scorecard's total for each row: whole points, or the predicted number.
+
+        With more than two labels, a row has a total for each of them.
+        """
+        from treecc.explain.scorecard import scale_of
+
+        scale = scale_of(self.ir, "points")
+        scores = self._predictor.scores(*self._columns(data, reading)[1:])
+        totals = (scores - scale.score_of(0)) / scale.score_per_point
+        if self.ir.output.is_classifier:
+            totals = totals.round().astype("int64")
+        return totals[:, 0] if totals.shape[1] == 1 else totals
+
     def contributions(
         self, data: object, *, label: Value | None = None, **reading: Unpack[SourceKeywords]
     ) -> pd.DataFrame:

@@ -12,6 +12,7 @@ _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 # Words that the diagrams use for their own routes.
 _RESERVED = frozenset({"", "missing", "unseen"})
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|&~$]|<(?![= ])|(?<![^\W_])_|_(?![^\W_])")
 _FORMULA_START = ("=", "+", "-", "@")
 
 
@@ -33,6 +34,11 @@ def inert(text: str) -> str:
     """Return `text`, behind an apostrophe if a spreadsheet would run it as a formula."""
     is_formula = text.lstrip().startswith(_FORMULA_START) and not _NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text
+
+
+def markdown_text(text: str) -> str:
+    """Escape what Markdown would read as formatting."""
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
 
 
 def csv_cell(value: object) -> str:

@@ -35,6 +35,15 @@ CLASS_NAME = {"class_name": Declaration(str, "The class. Default: the file's nam
 TREE = {"tree": Declaration(int, "Which tree of an ensemble, counted from 0.", "N")}
 
 _LABEL = {"label": Declaration(object, "Give this label's probability alone.", "LABEL")}
+_RETURNS = {
+    "returns": Declaration(
+        list,
+        "label (the default), probabilities, leaf, reason, or a scorecard's points. "
+        "Several need --from.",
+        "WHAT",
+        parse=_one_or_several,
+    ),
+}
 _RENAME = {
     "columns": Declaration(
         dict, "A column that has another name.", "FEATURE=COLUMN", flag="--rename"
@@ -56,12 +65,7 @@ SQL = {
     "view": Declaration(str, "Write a CREATE VIEW. Needs --from.", "NAME"),
     "replace": Declaration(bool, "Replace the view if it exists."),
     "dbt_macro": Declaration(str, "Write a dbt macro.", "NAME"),
-    "returns": Declaration(
-        list,
-        "label (the default), probabilities, leaf or reason. Several need --from.",
-        "WHAT",
-        parse=_one_or_several,
-    ),
+    **_RETURNS,
     "alias": Declaration(str, "The table alias to put before each column.", "NAME"),
     "column": Declaration(str, "The result's name. Default: prediction.", "NAME"),
     "name_case": Declaration(str, "Write all names in upper or lower case.", "CASE"),
@@ -78,6 +82,7 @@ EXCEL = {
     "separator": Declaration(str, "The list separator, ',' or ';'.", "CHAR"),
     "decimal": Declaration(str, "The decimal mark. Default: ',' with the separator ';'.", "CHAR"),
     "indent": Declaration(bool, "Put each branch on a line of its own."),
+    **_RETURNS,
     **_LABEL,
     **_RENAME,
     **STRICT,

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from treecc._support.text import aligned, amount, counted, series, visible
-from treecc.explain.sizes import leaves_text
+from treecc.explain.sizes import card_size, leaves_text
 from treecc.explain.training import monotone_lines, pruning_lines, teacher_lines
 from treecc.ir import ModelIR
 from treecc.tables.loading import TableReport
@@ -87,7 +87,7 @@ def estimate_section(estimate: Estimate | None, model: ModelIR, rows: int) -> Se
     for start in range(0, len(recalls), _MAX_LABELS_LISTED):
         listed = ", ".join(recalls[start : start + _MAX_LABELS_LISTED])
         lines.append(listed if start else f"{auc}recall: {listed}")
-    if len(model.trees) > 1:  # for a single tree, the section Model has said so
+    if not model.is_single_tree:  # for a single tree, the section Model has said so
         lines += _never_predicted([text for text, of in labels if of.precision is None and of.rows])
     return {"Accuracy": lines}
 
@@ -95,7 +95,7 @@ def estimate_section(estimate: Estimate | None, model: ModelIR, rows: int) -> Se
 def _labels_of_no_leaf(model: ModelIR) -> list[str]:
     """Return the labels that no leaf of a single tree gives."""
     output = model.output
-    if len(model.trees) > 1 or not output.is_classifier:
+    if not model.is_single_tree or not output.is_classifier:
         return []
     remaining = dict(zip(output.labels, output.label_texts, strict=True))
     for node, _ in model.trees[0].adjacency():
@@ -166,6 +166,8 @@ def _model_line(model: ModelIR, rows: int) -> str:
     leaves = leaves_text(model.trees)
     depth = max(tree.depth for tree in model.trees)
     size = f"{counted(len(model.trees), 'tree')}, {leaves}, depth {depth}"
+    if model.output.scorecard:
+        size = card_size(model)
     line = f"{model.origin.algorithm}: {size}, trained on {counted(rows, 'row')}"
     if engine := model.origin.engine:
         line += f" from counts made in {engine}; no row was fetched"

@@ -20,6 +20,7 @@ from treecc.explain.conditions import (
     values_named,
 )
 from treecc.explain.contributions import ShapOfAnswers, ensemble_reasons
+from treecc.explain.scorecard import PointsCard, has_ranked_reasons
 from treecc.explain.steering import OVERRIDDEN, steering_clause
 from treecc.ir import Feature, ModelIR
 from treecc.ir.valueset import EVERY_NUMBER
@@ -48,8 +49,10 @@ class Explainer:
         An ensemble's "leaf" lists the leaves of all trees, with spaces between.
         """
         leaves = leaves.reshape(len(leaves), len(self._model.trees))
-        if len(self._model.trees) > 1:
+        if len(self._model.trees) > 1 or self._model.output.scorecard:
             listed = [" ".join(map(str, row.tolist())) for row in leaves]
+            if has_ranked_reasons(self._model):
+                return {"leaf": np.array(listed, object), "reasons": self._card.reasons_of(leaves)}
             sentences = ensemble_reasons(self._model, columns, len(leaves), self._shap_of_answers)
             reasons = np.array(sentences, object)
             reasons += self._steering
@@ -103,6 +106,10 @@ class Explainer:
         is_overridden = self._model.trees[0].nodes[leaf].override is not None
         ending = f"; this leaf's answer was {OVERRIDDEN}" if is_overridden else self._steering
         return f"because {clauses or 'the tree gives every row the same answer'}{ending}"
+
+    @cached_property
+    def _card(self) -> PointsCard:
+        return PointsCard(self._model)
 
     @cached_property
     def _paths(self) -> dict[int, Path]:

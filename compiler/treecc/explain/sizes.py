@@ -26,3 +26,9 @@ def size_in_leaves(model: ModelIR) -> str:
     leaves = counted(model.n_leaves, "leaf", "leaves")
     width = model.n_summed_values // model.n_leaves
     return f"{leaves} of {width:,} values each" if width > 2 else leaves
+
+
+def card_size(model: ModelIR) -> str:
+    """Return a scorecard's size in words, such as "8 items, 21 splits"."""
+    n_items = sum(tree.n_leaves > 1 for tree in model.trees)
+    return f"{counted(n_items, 'item')}, {counted(model.n_leaves - len(model.trees), 'split')}"

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 import operator
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -24,8 +25,10 @@ from treecc.ir.layout import Layout
 from treecc.ir.nodes import Count, Node
 from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
-from treecc.ir.scorecard import Scorecard
+from treecc.ir.scorecard import PointsCut, Scorecard
 from treecc.ir.tree import Tree
+
+_FAR_TOTAL = 10**9  # of points; no scorecard reaches it
 
 
 class Task(StrEnum):
@@ -119,6 +122,20 @@ class Output:
         if self.tie is Tie.FIRST:
             return scores.index(max(scores))
         return len(scores) - 1 - scores[::-1].index(max(scores))
+
+    @cached_property
+    def points_cut(self) -> PointsCut | None:
+        """The total at which a scorecard of two labels changes its answer, or else None."""
+        scale = self.scorecard
+        if scale is None or scale.against is None:
+            return None
+        risky, safe = scale.against, 1 - scale.against
+        totals = range(-_FAR_TOTAL, _FAR_TOTAL)
+
+        def is_safe(total: int) -> bool:
+            return self.label_index([scale.score_of(total)]) == safe
+
+        return PointsCut(totals.start + bisect_left(totals, True, key=is_safe), risky, safe)
 
     def probabilities(self, scores: Sequence[float]) -> tuple[float, ...]:
         """Return each label's probability, by applying the link function to the scores."""

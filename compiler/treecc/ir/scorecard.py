@@ -8,7 +8,7 @@ with. So a target that knows nothing about scorecards still gives the right answ
 from __future__ import annotations
 
 import math
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -55,6 +55,14 @@ class Scorecard(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     def _sign(self) -> int:
         # The score of two labels is the log-odds of the second.
         return -1 if self.against == 1 else 1
+
+
+class PointsCut(NamedTuple):
+    """How a total of points decides between two labels, each given by its position."""
+
+    total: int
+    below: int  # the answer for lower totals
+    reached: int  # the answer for this total and higher ones
 
 
 def _on_grid(score: float) -> float:

@@ -12,8 +12,10 @@ from treecc._support.templating import render
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.picture import picture_target
+from treecc.backends.diagram.scorecard import broken_lines, in_columns, panels_of, remarks_of
 from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.errors import TreeccError, option, unknown_name
+from treecc.explain.scorecard import PointsCard
 from treecc.ir import ModelIR
 
 # Graphviz takes about a second for 2,000 nodes, and a minute for 10,000.
@@ -41,7 +43,19 @@ def _source(outline: Outline) -> str:
     )
 
 
-emit = picture_target(_source)
+def _card_source(card: PointsCard) -> str:
+    """Return the DOT text of a scorecard, which is one node that holds a table."""
+    return render(
+        "dot/scorecard.dot.jinja",
+        heading=truncated(card.heading, 100),
+        header=broken_lines([card.caption, card.instruction], _NOTE_CELLS),
+        columns=in_columns(panels_of(card)),
+        footer=broken_lines(remarks_of(card), _NOTE_CELLS),
+        markup=_markup,
+    )
+
+
+emit = picture_target(_source, _card_source)
 
 
 def _node(card: Card) -> tuple[Box, list[Line], list[tuple[str, int]], str]:
@@ -98,18 +112,20 @@ def render_image(model: ModelIR, format: str, **options: object) -> bytes:
             f"{format.upper()} needs Graphviz, whose program 'dot' is not on the PATH; "
             "install it, or use the target 'svg', which needs nothing"
         )
-    return picture_target(partial(_run_graphviz, program, format))(model, **options)
+    source = picture_target(partial(_drawable_source, format), _card_source)(model, **options)
+    command = [program, f"-T{format}", *(_PNG_OPTIONS if format == "png" else ())]
+    drawn = subprocess.run(command, input=source.encode(), capture_output=True)
+    if drawn.returncode:
+        raise TreeccError(f"Graphviz failed: {drawn.stderr.decode(errors='replace').strip()}")
+    return drawn.stdout
 
 
-def _run_graphviz(program: str, format: str, outline: Outline) -> bytes:
+def _drawable_source(format: str, outline: Outline) -> str:
+    """Return the DOT text of a tree, or refuse one that Graphviz would take too long to draw."""
     if len(outline.boxes) > MAX_NODES_DRAWN:
         deepest = outline.deepest_within(MAX_NODES_DRAWN)
         raise TreeccError(
             f"{format.upper()} is limited to {MAX_NODES_DRAWN:,} nodes; "
             f"cut the tree with {option('max_depth', deepest)}, or use the target 'svg' or 'html'"
         )
-    command = [program, f"-T{format}", *(_PNG_OPTIONS if format == "png" else ())]
-    drawn = subprocess.run(command, input=_source(outline).encode(), capture_output=True)
-    if drawn.returncode:
-        raise TreeccError(f"Graphviz failed: {drawn.stderr.decode(errors='replace').strip()}")
-    return drawn.stdout
+    return _source(outline)

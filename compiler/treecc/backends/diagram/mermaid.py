@@ -8,8 +8,10 @@ from treecc._support.templating import render
 from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.picture import picture_target
+from treecc.backends.diagram.scorecard import Panel, broken_lines, panels_of, remarks_of
 from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.errors import TreeccError, option_name
+from treecc.explain.scorecard import PointsCard
 
 # Mermaid's defaults for maxEdges and maxTextSize, which a diagram cannot raise for itself.
 _MAX_EDGES = 500
@@ -38,7 +40,34 @@ def _within_limits(outline: Outline) -> str:
     )
 
 
-emit = picture_target(_within_limits)
+def _card_flowchart(card: PointsCard) -> str:
+    """Return a scorecard as a chain of boxes, or refuse one that is too large for Mermaid."""
+    notes = broken_lines([card.instruction, *remarks_of(card)], 2 * _NOTE_CELLS)
+    text = render(
+        "mermaid/scorecard.mmd.jinja",
+        heading=_escaped(f"{truncated(card.heading, 100)}: {card.caption}"),
+        boxes=list(map(_panel_label, panels_of(card))),
+        has_totals=bool(card.totals),
+        notes=_label([Line("caption", note) for note in notes]),
+    )
+    if len(text.encode("utf-16-le")) > 2 * _MAX_CHARACTERS:
+        raise TreeccError(
+            f"Mermaid draws at most {_MAX_CHARACTERS:,} characters; use the target 'svg' or 'html'"
+        )
+    return text
+
+
+def _panel_label(panel: Panel) -> str:
+    lines = [Line("title", panel.title)]
+    for row in panel.rows:
+        named = zip(panel.headings, row.figures, strict=True)
+        figures = ", ".join(f"{heading} {figure}" for heading, figure in named if figure)
+        *first, last = row.lines
+        lines += [Line("mix", text) for text in (*first, f"{last} → {figures}")]
+    return _label(lines)
+
+
+emit = picture_target(_within_limits, _card_flowchart)
 
 
 def _flowchart(outline: Outline) -> str:

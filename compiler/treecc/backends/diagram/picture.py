@@ -11,6 +11,7 @@ from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes, text_
 from treecc.backends.diagram.layout import centres
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.wrapping import paragraph, truncated
+from treecc.explain.scorecard import PointsCard, refuse_part
 from treecc.ir import ModelIR
 
 T = TypeVar("T")
@@ -87,8 +88,10 @@ class Picture:
         return y
 
 
-def picture_target(draw: Callable[[Outline], T]) -> Callable[..., T]:
-    """Return a target's `emit` function, which crops the tree and passes it to `draw`."""
+def picture_target(
+    draw: Callable[[Outline], T], draw_card: Callable[[PointsCard], T]
+) -> Callable[..., T]:
+    """Return a target's `emit` function. It crops a tree for `draw`; a scorecard is drawn whole."""
 
     def emit(
         model: ModelIR,
@@ -99,6 +102,9 @@ def picture_target(draw: Callable[[Outline], T]) -> Callable[..., T]:
         all_routes: bool = False,
     ) -> T:
         """Draw as much of the tree as fits on a slide, unless `whole` or `max_depth` is given."""
+        if model.output.scorecard:
+            refuse_part(tree, max_depth)
+            return draw_card(PointsCard(model, all_routes=all_routes, in_ascii=False))
         outline = Outline(model, tree, max_depth, all_routes=all_routes)
         if max_depth is None and not whole and outline.tree.n_leaves > _MAX_LEAVES_NEVER_CUT:
             is_small = len(outline.tree.nodes) <= _MAX_NODES_ON_SLIDE

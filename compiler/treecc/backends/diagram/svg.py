@@ -9,6 +9,7 @@ from treecc._support.templating import render
 from treecc.backends.diagram.cards import PADDING, STYLES, Line
 from treecc.backends.diagram.outline import Outline
 from treecc.backends.diagram.picture import MARGIN, Picture, Place, picture_target
+from treecc.backends.diagram.scorecard import card_svg
 
 
 def _drawing(outline: Outline) -> str:
@@ -23,7 +24,7 @@ def _drawing(outline: Outline) -> str:
     )
 
 
-emit = picture_target(_drawing)
+emit = picture_target(_drawing, card_svg)
 
 
 def _stacked(lines: list[Line], top: float) -> Iterator[tuple[Line, float]]:

@@ -17,6 +17,7 @@ from treecc.backends.excel import syntax
 from treecc.backends.excel.formula import CellReference, Formula
 from treecc.backends.excel.syntax import TooLarge
 from treecc.errors import TreeccError, option, option_name, unknown_name
+from treecc.explain.scorecard import scale_of
 from treecc.ir import ModelIR, Node, Tree, Value
 
 
@@ -27,6 +28,7 @@ def emit(
     cells: Mapping[str, str] | None = None,
     columns: Mapping[str, str] | None = None,
     label: Value | None = None,
+    returns: str | None = None,
     separator: str = ",",
     decimal: str | None = None,
     indent: bool = False,
@@ -43,9 +45,11 @@ def emit(
     if label is not None and not model.output.is_classifier:
         raise TreeccError(f"{option_name('label')} needs a classifier; this model gives a number")
     wanted = None if label is None else model.output.label_position(label)
+    returns_points = _returns_points(model, returns, label)
 
     def write(part: ModelIR, merges: bool = True) -> str:
-        return syntax.within_limits(Formula(part, places, wanted, strict, merges).text())
+        formula = Formula(part, places, wanted, strict, merges, returns_points)
+        return syntax.within_limits(formula.text())
 
     try:
         formula = write(model)
@@ -57,6 +61,20 @@ def emit(
     if indent:
         formula = syntax.indented(formula)
     return syntax.localised(f"={formula}\n", separator, decimal or ".")
+
+
+def _returns_points(model: ModelIR, returns: object, label: Value | None) -> bool:
+    """Return whether a scorecard's total was asked for, and refuse what Excel cannot return."""
+    if returns is None or returns == "label":
+        return False
+    if returns != "points":
+        raise TreeccError(f"in Excel, {option_name('returns')} is label or points, not {returns!r}")
+    scale_of(model, option("returns", "points"))
+    if model.output.n_scores > 1 and label is None:
+        raise TreeccError(f"each label has its own total; choose one with {option('label')}")
+    if model.output.n_scores == 1 and label is not None:
+        raise TreeccError(f"this scorecard has one total; drop {option_name('label')}")
+    return True
 
 
 def default_positions(model: ModelIR) -> dict[str, int]:
@@ -118,6 +136,8 @@ def _advice_on_size(model: ModelIR, write: Callable[[ModelIR, bool], str]) -> st
         return bisect_left(range(1, limit + 1), True, key=overflows)
 
     trees = model.trees
+    if model.output.scorecard:
+        return f"train a smaller card with {option('max_splits')}"
     if len(trees) > 1:
         per_round = len({tree.score_index for tree in trees})
         if rounds := largest_size(

@@ -40,6 +40,7 @@ class _Subtree(NamedTuple):
 class Formula:
     """The formula for a model's prediction, or for the probability of the label at `label`.
 
+    With `returns_points`, it is a scorecard's total instead.
     With `merges`, neighbouring leaves that give the same answer are written as one.
     """
 
@@ -50,7 +51,9 @@ class Formula:
         label: int | None,
         strict: bool,
         merges: bool,
+        returns_points: bool = False,
     ) -> None:
+        self._returns_points = returns_points
         self._model, self._references, self._label, self._strict = model, references, label, strict
         self._answers_at_leaves = model.is_single_tree and label is None
         self._preserve: Preserve = "leaves"
@@ -74,8 +77,13 @@ class Formula:
         model = self._model
         if self._answers_at_leaves:
             return self._tree(model.trees[0], lambda leaf: literal(model.prediction_at(leaf)))
+        if self._returns_points:
+            return self._points([self._label or 0])
         if self._label is not None:
             return self._element(scoring.probabilities_of(model), self._label)
+        if cut := model.output.points_cut:
+            reached, below = map(self._label_literal, (cut.reached, cut.below))
+            return f"IF({self._points([0])}>={cut.total},{reached},{below})"
         return self._prediction(scoring.prediction_of(model))
 
     def _prediction(self, expression: scoring.Prediction) -> str:
@@ -151,6 +159,12 @@ class Formula:
 
     def _scores(self, scores: scoring.Scores, wanted: Sequence[int]) -> str:
         """Return the scores at these positions: a number if there is one, or else an array."""
+        if scale := self._model.output.scorecard:
+            total = self._points(wanted)
+            if scale.doubling is None:
+                return total
+            score = f"({total})*{number(scale.score_per_point)}"
+            return f"{number(scale.score_of(0))}+{score}" if scale.score_of(0) else score
         if len(wanted) > 1 and all(tree.score_index is not None for tree in scores.trees):
             # Each sum is multiplied by a unit vector. CHOOSE({1,2},...) would be shorter, but
             # would have to be entered as an array formula.
@@ -172,6 +186,15 @@ class Formula:
                 terms.append(self._tree(tree, partial(addend, tree)))
         total = "+".join(terms) or "0"
         return total if scores.divisor == 1 else f"({total})/{number(scores.divisor)}"
+
+    def _points(self, wanted: Sequence[int]) -> str:
+        """Return a scorecard's totals for these scores, as the sum that a person would write."""
+
+        def points(by_score: Sequence[float]) -> str:
+            return numbers([by_score[position] for position in wanted])
+
+        items = [self._tree(tree, lambda leaf: points(leaf.value)) for tree in self._model.trees]
+        return "+".join([points(self._model.base_points), *items])
 
     def _tree(self, trained: Tree, leaf_text: Callable[[Node], str]) -> str:
         """Return a tree as nested IFs. Stops as soon as the formula is too long for a cell."""

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from treecc._support.templating import render
-from treecc._support.text import counted, csv_cell, inert, percent, visible
+from treecc._support.text import counted, csv_cell, inert, markdown_text, percent, visible
+from treecc.backends.text.scorecard import CARD_FORMATS
 from treecc.errors import unknown_name
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.routes import Routes
+from treecc.explain.scorecard import PointsCard, refuse_part
 from treecc.explain.steering import OVERRIDDEN, has_class_weights, steering_clause, steering_notes
 from treecc.ir import ModelIR, Node
-
-_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|&~$]|<(?![= ])|(?<![^\W_])_|_(?![^\W_])")
 
 
 class Rule(NamedTuple):
@@ -29,6 +28,9 @@ class Rule(NamedTuple):
 def emit(model: ModelIR, *, tree: int = 0, format: str = "text", all_routes: bool = False) -> str:
     if format not in FORMATS:
         raise unknown_name("rules format", format, FORMATS)
+    if model.output.scorecard:
+        refuse_part(tree)
+        return CARD_FORMATS[format](PointsCard(model, all_routes=all_routes))
     outcomes = Outcomes(model, tree)
     routes = Routes(model, outcomes.tree, all_routes=all_routes)
     rules = [_rule(outcomes, leaf, routes.rule(path)) for leaf, path in routes.leaves()]
@@ -76,7 +78,7 @@ def _markdown(outcomes: Outcomes, routes: Routes, rules: list[Rule]) -> str:
         outcomes=outcomes,
         rules=_measured(rules),
         notes=_notes(outcomes, routes),
-        escaped=_markdown_text,
+        escaped=markdown_text,
     )
 
 
@@ -111,10 +113,6 @@ def _measured(rules: list[Rule]) -> list[tuple[Rule, str, str]]:
         )
         for rule in rules
     ]
-
-
-def _markdown_text(text: str) -> str:
-    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
 
 
 FORMATS: dict[str, Callable[[Outcomes, Routes, list[Rule]], str]] = {

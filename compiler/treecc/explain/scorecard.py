@@ -1,0 +1,294 @@
+"""A scorecard as a reader sees it: its items, their lines and points, and what a total means.
+
+Every presenter of a card, and every target that gives reasons, works from this one description.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treecc._support.text import counted, series, value_text, visible
+from treecc.errors import TreeccError, option, option_name
+from treecc.explain.conditions import MISSING, Condition, Path, condition_words, leaf_paths
+from treecc.explain.routes import Routes
+from treecc.explain.sizes import card_size
+from treecc.explain.steering import steering_notes
+from treecc.ir import ModelIR, Tree
+from treecc.ir.scorecard import Scorecard
+
+REASON_SEPARATOR = "; "
+NO_REASON = "no item counts against this row"
+NO_REASON_FOR_NUMBER = "no item changes the base"
+
+_MAX_TOTALS = 14
+_MAX_LOG_ODDS = 7.0  # beyond this, about 1,000 to 1, the table of totals tells nothing new
+
+
+class CardLine(NamedTuple):
+    """One leaf of an item."""
+
+    leaf: int
+    condition: str
+    points: tuple[float, ...]  # one number, or with several classes one for each
+    rows: int | None  # of the training table
+
+
+class Item(NamedTuple):
+    name: str  # the columns that it tests
+    lines: list[CardLine]
+
+
+class Reason(NamedTuple):
+    """What a row is told if it reaches a leaf."""
+
+    item: int
+    leaf: int
+    points: float  # lost against the item's best; for a number, added or taken away
+    text: str
+
+
+class Total(NamedTuple):
+    """A row of the table from totals to answers."""
+
+    points: int
+    probability: float  # of the label that the odds are against
+    answer: str
+
+
+def scale_of(model: ModelIR, asked: str) -> Scorecard:
+    """Return a scorecard's scale. For any other model, refuse what was `asked` of it."""
+    if model.output.scorecard is None:
+        trained = option("algorithm", "scorecard")
+        raise TreeccError(f"{asked} needs a scorecard, which is trained with {trained}")
+    return model.output.scorecard
+
+
+def refuse_part(tree: int, max_depth: int | None = None) -> None:
+    """Refuse the options that pick a part of a tree, since a part of a card scores nothing."""
+    if tree or max_depth is not None:
+        name = option_name("tree" if tree else "max_depth")
+        raise TreeccError(f"a scorecard is always shown whole; drop {name}")
+
+
+def has_ranked_reasons(model: ModelIR) -> bool:
+    """Whether the model is a scorecard with one total. With more, no line of an item is best."""
+    return model.output.scorecard is not None and model.output.n_scores == 1
+
+
+class PointsCard:
+    def __init__(self, model: ModelIR, *, all_routes: bool = False, in_ascii: bool = True) -> None:
+        self.model, self.scale = model, scale_of(model, "a card")
+        self._all_routes, self._in_ascii = all_routes, in_ascii
+        self._labels = [visible(text) for text in model.output.label_texts]
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """An item for each tree. Its name is followed by a number if an earlier one has it too."""
+        items, seen = [], Counter[str]()
+        for tree in self.model.trees:
+            tested = dict.fromkeys(node.feature for node in tree.nodes.values() if node.feature)
+            name = series([visible(column) for column in tested] or ["every row"], "and")
+            seen[name] += 1
+            routes = self._routes(tree)
+            lines = [
+                CardLine(leaf.id, routes.rule(path) if path else "always", leaf.value, leaf.rows)
+                for leaf, path in routes.leaves()
+            ]
+            items.append(Item(name if seen[name] == 1 else f"{name} ({seen[name]})", lines))
+        return items
+
+    @property
+    def heading(self) -> str:
+        return f"Scorecard for {visible(self.model.output.name)}"
+
+    @property
+    def caption(self) -> str:
+        rows = self.model.trees[0].root.rows
+        size = card_size(self.model)
+        return size if rows is None else f"{counted(rows, 'training row')}, {size}"
+
+    @property
+    def point_headings(self) -> list[str]:
+        """The headings of the columns of points."""
+        return ["Points"] if self.model.output.n_scores == 1 else self._labels
+
+    @property
+    def instruction(self) -> str:
+        """How to score a row by hand."""
+        output = self.model.output
+        adding = "Start from the base, and add the points of one line from each item."
+        if not output.is_classifier:
+            return f"{adding} The total is the predicted {visible(output.name)}."
+        if self.scale.against is not None:
+            return f"{adding} The higher the total, the less likely is {self.risk_label}."
+        if output.cutoffs or output.costs:
+            return f"{adding} Each label has its own total."
+        return f"{adding} The label with the highest total is the answer, or the first of equals."
+
+    @property
+    def risk_label(self) -> str:
+        """With two labels, the one that points count against."""
+        return self._labels[self.scale.against or 0]
+
+    def points_text(self, points: float) -> str:
+        """Return points with the decimals that the card needs, the same for all of them."""
+        return f"{points:,.{self._decimals}f}"
+
+    def points_texts(self, points: Sequence[float]) -> list[str]:
+        return [self.points_text(number) for number in points]
+
+    @cached_property
+    def decision(self) -> str:
+        """With two labels, the totals that get each answer. Otherwise empty."""
+        cut = self.model.output.points_cut
+        if cut is None:
+            return ""
+        below, reached = self._labels[cut.below], self._labels[cut.reached]
+        lowest, highest = self._total_range
+        if lowest < cut.total <= highest:
+            return f"The answer is {reached} from {cut.total:,} points up, and {below} below that."
+        answer = reached if cut.total <= lowest else below
+        return f"Every total, from {lowest:,} to {highest:,}, gets the answer {answer}."
+
+    @cached_property
+    def totals(self) -> list[Total]:
+        """With two labels: round totals, and those on either side of the cut. Otherwise empty."""
+        cut = self.model.output.points_cut
+        if cut is None or self.scale.doubling is None:
+            return []
+        lowest, highest = self._total_range
+        ends = sorted(map(self.scale.total_of, (-_MAX_LOG_ODDS, _MAX_LOG_ODDS)))
+        low, high = max(lowest, math.floor(ends[0])), min(highest, math.ceil(ends[1]))
+        doubling = max(1, round(self.scale.doubling))
+        step = doubling * max(1, math.ceil((high - low) / doubling / (_MAX_TOTALS - 4)))
+        listed = {lowest, highest, *range(low + (self.scale.points - low) % step, high, step)}
+        if lowest < cut.total <= highest:
+            listed |= {cut.total - 1, cut.total}
+        return [self._total(points) for points in sorted(listed)]
+
+    @property
+    def notes(self) -> list[str]:
+        """The scale, where the values go that no line names, and what a person has put in force."""
+        rules = [
+            self._routes(tree).general_rule(node for node in tree.nodes.values() if node.feature)
+            for tree in self.model.trees
+        ]
+        # The items' sentences differ in which values they name, and the longest covers the others.
+        general_rule = max(rules, key=len)
+        return [*filter(None, [self._scale_note, general_rule]), *steering_notes(self.model)]
+
+    @cached_property
+    def reasons(self) -> list[Reason]:
+        """The leaves that cost a row points, costliest first. A row's reasons are in this order.
+
+        A number has no best line, so there every leaf with points is a reason.
+        """
+        if not has_ranked_reasons(self.model):
+            raise TreeccError(
+                "reasons are ranked by the points lost, which needs two classes or a number, but "
+                f"{self.model.output.name!r} has {len(self._labels):,} classes"
+            )
+        reasons = []
+        for item, tree in enumerate(self.model.trees):
+            paths = list(leaf_paths(self.model, tree, short=False))
+            best = max(leaf.value[0] for leaf, _ in paths)
+            for leaf, path in paths:
+                points = best - leaf.value[0] if self.model.output.is_classifier else leaf.value[0]
+                if points:
+                    reasons.append(Reason(item, leaf.id, points, self._reason_text(points, path)))
+        return sorted(reasons, key=lambda reason: -abs(reason.points))
+
+    def reasons_of(self, leaves: NDArray[Any]) -> NDArray[Any]:
+        """Return each row's reasons as one text, given its leaf in each item as (rows, items)."""
+        texts = np.full(len(leaves), "", object)
+        for reason in self.reasons:
+            texts[leaves[:, reason.item] == reason.leaf] += REASON_SEPARATOR + reason.text
+        joined = [text.removeprefix(REASON_SEPARATOR) or self.no_reason for text in texts]
+        return np.array(joined, object)
+
+    @property
+    def no_reason(self) -> str:
+        """What a row is told if it reaches none of the leaves in `reasons`."""
+        return NO_REASON if self.model.output.is_classifier else NO_REASON_FOR_NUMBER
+
+    def _reason_text(self, points: float, path: Path) -> str:
+        # The fixed first word keeps a spreadsheet from reading a column's name as a formula.
+        if self.model.output.is_classifier:
+            effect = f"lost {counted(int(points), 'point')}"
+        else:
+            effect = f"{'gained' if points > 0 else 'lost'} {self.points_text(abs(points))}"
+        return f"{effect} because {', and '.join(map(_clause, path.values()))}"
+
+    def _routes(self, tree: Tree) -> Routes:
+        return Routes(self.model, tree, all_routes=self._all_routes, in_ascii=self._in_ascii)
+
+    @cached_property
+    def _decimals(self) -> int:
+        numbers = [*self.model.base_points]
+        numbers += (points for item in self.items for line in item.lines for points in line.points)
+        return max(_decimals_of(number) for number in numbers)
+
+    @property
+    def _scale_note(self) -> str:
+        scale = self.scale
+        if scale.doubling is None:
+            return ""
+        if scale.against is None:
+            return f"A label that leads another by {scale.doubling:g} points is twice as likely."
+        return (
+            f"At {scale.points:,} points the odds against {self.risk_label} are {scale.odds:g} to "
+            f"1, and every {scale.doubling:g} more double them. So its probability is "
+            f"1 / (1 + {scale.odds:g} * 2^((total - {scale.points}) / {scale.doubling:g}))."
+        )
+
+    @cached_property
+    def _total_range(self) -> tuple[int, int]:
+        by_item = [[line.points[0] for line in item.lines] for item in self.items]
+        base = self.model.base_points[0]
+        return round(base + sum(map(min, by_item))), round(base + sum(map(max, by_item)))
+
+    def _total(self, points: int) -> Total:
+        output, scores = self.model.output, [self.scale.score_of(points)]
+        probability = output.probabilities(scores)[self.scale.against or 0]
+        return Total(points, probability, self._labels[output.label_index(scores)])
+
+
+def probability_text(probability: float) -> str:
+    if probability < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if probability >= 0.9995 else f"{probability:.1%}"
+
+
+def _decimals_of(number: float) -> int:
+    """Count the decimal places of the shortest text that reads back as `number`."""
+    return max(0, -int(Decimal(repr(number)).normalize().as_tuple().exponent))
+
+
+def _clause(condition: Condition) -> str:
+    """Return words that are true of every value that meets the condition, even a missing one."""
+    values, ways = condition.values, []
+    if values.unseen and values.excluded:
+        ways.append(_category_words(condition))
+    elif values.intervals or values.categories:
+        ways.append(condition_words(condition))
+    if values.missing:
+        ways.append(MISSING)
+    return f"{visible(condition.feature.name)} is {', or '.join(ways) or 'a new value'}"
+
+
+def _category_words(condition: Condition) -> str:
+    """Word a set that holds unseen values by what it lacks, unless that is much the longer list."""
+    excluded = condition.feature.in_order(condition.values.excluded)
+    passing = [value_text(value) for value in condition.passing()]
+    if len(excluded) > len(passing) + 1:
+        return series([*passing, "a new value"], "or")
+    negation = "not" if len(excluded) == 1 else "neither"
+    return f"{negation} {series([value_text(value) for value in excluded], 'nor')}"
