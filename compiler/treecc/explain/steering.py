@@ -25,8 +25,14 @@ def has_class_weights(model: ModelIR) -> bool:
     return "class_weight" in model.origin.options
 
 
+def weight_column(model: ModelIR) -> str | None:
+    """Return the name of the column of row weights that the model was trained with, if any."""
+    name = model.origin.options.get("weight")
+    return None if name is None else str(name)
+
+
 def steering_notes(model: ModelIR) -> list[str]:
-    """Return a line for each class weight, cut-off, cost, constraint and teacher in force."""
+    """Return a line for each weighting, cut-off, cost, constraint and teacher in force."""
     steerings = *_answer_steerings(model), *_training_steerings(model)
     return [f"In force: {name}. {effect}" for name, effect in steerings]
 
@@ -70,6 +76,11 @@ def _answer_steerings(model: ModelIR) -> Iterator[_Steering]:
 
 def _training_steerings(model: ModelIR) -> Iterator[_Steering]:
     """Yield the settings that change what the leaves' figures mean."""
+    if (weight := weight_column(model)) is not None:
+        yield _Steering(
+            f"row weights ({visible(weight)})",
+            "Percentages and means are weighted; counts of rows are not.",
+        )
     if model.origin.teacher is not None:
         yield _Steering("a teacher", "The figures are that model's answers, not true outcomes.")
     if model.origin.pooled_leaves:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from treecc.ir.nodes import Count
+
+NonNegative = Annotated[float, Meta(ge=0)]
 
 
 class ColumnProfile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -33,6 +37,15 @@ class SplitMeasures(Struct, frozen=True, array_like=True):
     gini_index: float
 
 
+class RowTotals(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The training rows of one leaf. For a number, `weights` and `squares` have one entry."""
+
+    weights: tuple[NonNegative, ...]  # the sum of the rows' weights, by label
+    squares: tuple[NonNegative, ...]  # the sum of their squares, which gives a rate's precision
+    mean: float | None = None  # of a numeric target
+    variance: NonNegative = 0.0
+
+
 class Profile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A summary of the training table."""
 
@@ -41,3 +54,5 @@ class Profile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     histograms: dict[int, SplitHistogram] = {}
     # By node id and then by column, for the candidates of a table small enough to check by hand.
     measures: dict[int, dict[str, SplitMeasures]] = {}
+    # By tree and then by leaf id, if the rows have weights or the leaves' numbers are smoothed.
+    leaves: tuple[dict[int, RowTotals], ...] = ()

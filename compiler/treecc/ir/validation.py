@@ -196,6 +196,11 @@ def _profile_fault(profile: Profile, model: ModelIR) -> str | None:
             return "a histogram's bins must hold one count for each label"
         if len(histogram.means) not in (0, n_bins):
             return "a histogram must have one mean for each bin"
+    for totals in (totals for tree in profile.leaves for totals in tree.values()):
+        if {len(totals.weights), len(totals.squares)} != {len(model.output.labels) or 1}:
+            return "a leaf's totals must have one sum for each label"
+        if not any(totals.weights) or (totals.mean is None) != model.output.is_classifier:
+            return "a leaf's totals need a weight above 0, and a mean only for a number"
     return None
 
 

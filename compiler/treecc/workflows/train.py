@@ -14,6 +14,7 @@ import numpy as np
 from treecc._support.text import amount, counted
 from treecc.errors import TreeccError, option_name
 from treecc.evaluation.cross_validation import TEST_TABLE, Estimate, estimate
+from treecc.evaluation.leaf_totals import with_leaf_totals
 from treecc.explain.sizes import leaves_text
 from treecc.indb import is_spark_frame
 from treecc.ir import Feature, HeldOut, ModelIR, Output
@@ -78,7 +79,7 @@ class TrainingRows:
         """Train on all the rows. A student records how well it imitates, on held-out ones."""
         model = self.trainer(self.dataset, options, progress)
         profile = profile_of(model, self.dataset.only(model.feature_named), header)
-        model = replace(model, profile=profile)
+        model = with_leaf_totals(replace(model, profile=profile), self.dataset)
         if self.teacher is None:
             return model
         agreement = estimate(self.trainer, self.dataset, options)
