@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from treecc._support.text import series, value_text, visible
+from treecc.explain.units import exact_number
 from treecc.ir import Feature, Interval, Kind, ModelIR, Node, Tree, Value, ValueSet
 from treecc.ir.parsing import datetime_at
 from treecc.ir.valueset import EVERY_NUMBER
@@ -17,6 +18,8 @@ _SHORT_DIGITS = 6  # a threshold as short as this is shown as it is
 _MIN_DIGITS = 4
 _FLOAT32_STEP = 2**-23
 _NEARLY_ZERO = 1e-30  # LightGBM separates zero from its neighbours at 1e-35
+_LIGHTGBM_ZERO = 1.0000000180025095e-35  # the float32 nearest to 1e-35
+_BELOW_ZERO = math.nextafter(0, -math.inf)
 _DAY_MINUTE_SECOND = (86_400_000_000, 60_000_000, 1_000_000)  # in microseconds
 
 
@@ -55,7 +58,7 @@ def without_float_noise(threshold: float) -> float:
 def threshold_text(feature: Feature, threshold: float) -> str:
     """Write a threshold as a number, date or timestamp, without rounding it."""
     if feature.time_unit is None:
-        return repr(threshold + 0.0).removesuffix(".0")
+        return exact_number(threshold, feature.parsing)
     instant = datetime_at(feature, threshold)
     if not isinstance(instant, datetime):
         return instant.isoformat()
@@ -81,12 +84,13 @@ def _rounding_candidates(kind: Kind, threshold: float, above: float) -> Iterator
             yield float(math.floor(threshold) // unit * unit)
         return
     if abs(threshold) < _NEARLY_ZERO:
-        yield from (0.0, math.nextafter(0, -math.inf))
+        yield from (0.0, _BELOW_ZERO)
     if _is_short(tidy := without_float_noise(threshold)):
         yield tidy
+    yield float(f"{threshold:.{_MIN_DIGITS}g}")
     if _is_short(above) and math.isclose(threshold, above, rel_tol=_FLOAT32_STEP):
         yield math.nextafter(above, -math.inf)  # XGBoost tests `< 3`, not `<= 2.9999999`
-    for digits in range(_MIN_DIGITS, 17):
+    for digits in range(_MIN_DIGITS + 1, 17):
         yield float(f"{threshold:.{digits}g}")
 
 
@@ -166,23 +170,29 @@ def leaf_paths(model: ModelIR, tree: Tree, *, short: bool) -> Iterator[tuple[Nod
 MISSING = "missing"
 UNSEEN = "a value not seen in training"
 
-_SIGNS = {"<=": "≤", ">=": "≥"}
-_NUMBER_WORDS = {">": "above", ">=": "at least", "<=": "at most", "<": "below"}
-_DATETIME_WORDS = {">": "after", "<=": "no later than"}
+_SIGNS = {"<=": "≤", ">=": "≥", "!=": "≠"}
+_NUMBER_WORDS = {">": "above ", ">=": "at least ", "<=": "at most ", "<": "below "}
+_NUMBER_WORDS |= {"=": "", "!=": "not "}
+_DATETIME_WORDS = {">": "after ", "<=": "no later than "}
+
+Comparison = tuple[str, str]  # an operator, and the bound as text
 
 
 def interval_symbols(
-    feature: Feature, interval: Interval, name: str = "", *, in_ascii: bool = True
-) -> str:
-    """Write an interval as `30 < age <= 45`, or without a name as `> 30 and <= 45`."""
-    ends = _ends(feature, interval)
+    feature: Feature, intervals: Sequence[Interval], name: str = "", *, in_ascii: bool = True
+) -> list[str]:
+    """Write each interval as `30 < age <= 45`, or without a name as `> 30 and <= 45`."""
     signs = {} if in_ascii else _SIGNS
-    texts = [f"{signs.get(operator, operator)} {bound}" for operator, bound in ends]
-    if name and len(ends) == 2:
-        mirrored = ends[0][0].replace(">", "<")
-        return f"{ends[0][1]} {signs.get(mirrored, mirrored)} {name} {texts[1]}"
-    tests = " and ".join(texts)
-    return f"{name} {tests}" if name else tests
+    prefix = f"{name} " if name else ""
+    texts = []
+    for comparisons in _comparisons(feature, intervals):
+        tests = [f"{prefix}{signs.get(sign, sign)} {bound}" for sign, bound in comparisons]
+        if name and len(comparisons) > 1 and comparisons[1][0].startswith("<"):
+            sign, bound = comparisons[0]
+            mirrored = sign.replace(">", "<")
+            tests[:2] = [f"{bound} {signs.get(mirrored, mirrored)} {tests[1]}"]
+        texts.append(" and ".join(tests))
+    return texts
 
 
 def condition_symbols(condition: Condition) -> str:
@@ -203,8 +213,7 @@ def _alternatives(condition: Condition, *, in_ascii: bool = True) -> list[str]:
     if condition.values.intervals == EVERY_NUMBER:
         return [f"{name} is anything" if also else f"{name} is not missing"]
     if feature.is_ordered:
-        pieces = condition.values.intervals
-        tests = [interval_symbols(feature, piece, name, in_ascii=in_ascii) for piece in pieces]
+        tests = interval_symbols(feature, condition.values.intervals, name, in_ascii=in_ascii)
     elif _is_shorter_negated(condition):
         unequal = "!=" if in_ascii else "≠"
         tests = [_membership(name, unequal, "not in", feature.in_order(condition.values.excluded))]
@@ -225,7 +234,8 @@ def condition_words(condition: Condition) -> str:
     """
     feature = condition.feature
     if feature.is_ordered:
-        return " or ".join(_interval_words(feature, piece) for piece in condition.values.intervals)
+        pieces = _comparisons(feature, condition.values.intervals)
+        return " or ".join(_comparison_words(feature, comparisons) for comparisons in pieces)
     if _is_shorter_negated(condition):
         excluded = [value_text(value) for value in feature.in_order(condition.values.excluded)]
         return ("not " if len(excluded) == 1 else "neither ") + series(excluded, "nor")
@@ -257,25 +267,44 @@ def _membership(name: str, equals: str, among: str, values: Sequence[Value]) -> 
     return f"{name} {equals} {listed}" if len(values) == 1 else f"{name} {among} {{{listed}}}"
 
 
-def _interval_words(feature: Feature, interval: Interval) -> str:
+def _comparison_words(feature: Feature, comparisons: Sequence[Comparison]) -> str:
     words = _DATETIME_WORDS if feature.time_unit else _NUMBER_WORDS
-    tests = [f"{words[operator]} {bound}" for operator, bound in _ends(feature, interval)]
-    return " but ".join(tests) or "not missing"
+    return " but ".join(words[operator] + bound for operator, bound in comparisons) or "not missing"
 
 
-def _ends(feature: Feature, interval: Interval) -> list[tuple[str, str]]:
-    """Return the operator and the bound, as text, for each finite end of an interval."""
-    low, high = interval
-    ends = []
-    if low > -math.inf:
-        ends.append(_end(feature, low, ">", ">="))
-    if high < math.inf:
-        ends.append(_end(feature, high, "<=", "<"))
-    return ends
+def _comparisons(feature: Feature, intervals: Sequence[Interval]) -> list[list[Comparison]]:
+    """Return, for each piece of a set of numbers, the comparisons that all hold in it.
+
+    Models fitted on sparse data send zero its own way. Its interval is written `= 0`, and the
+    two around it become one piece with `!= 0`.
+    """
+    pieces: list[list[Comparison]] = []
+    zero, previous_high = exact_number(0.0, feature.parsing), math.nan
+    for low, high in intervals:
+        if feature.kind is Kind.NUMBER:
+            low, high = _at_zero(low), _at_zero(high)
+        upper = [_comparison(feature, high, "<=", "<")] if high < math.inf else []
+        if (low, high) == (_BELOW_ZERO, 0):
+            pieces.append([("=", zero)])
+        elif (previous_high, low) == (_BELOW_ZERO, 0):
+            pieces[-1][-1:] = [*upper, ("!=", zero)]
+        elif low > -math.inf:
+            pieces.append([_comparison(feature, low, ">", ">="), *upper])
+        else:
+            pieces.append(upper)
+        previous_high = high
+    return pieces
 
 
-def _end(feature: Feature, end: float, usual: str, strict: str) -> tuple[str, str]:
-    """Return the operator and text of one bound. Use `strict` if that makes the bound shorter."""
+def _at_zero(threshold: float) -> float:
+    """Move LightGBM's thresholds on either side of zero to zero's own edges."""
+    if math.isclose(abs(threshold), _LIGHTGBM_ZERO):
+        return 0.0 if threshold > 0 else _BELOW_ZERO
+    return threshold
+
+
+def _comparison(feature: Feature, end: float, usual: str, strict: str) -> Comparison:
+    """Return the comparison at one end of an interval. Use `strict` if its bound is shorter."""
     if (bound := strict_bound(feature, end)) is None:
         return usual, threshold_text(feature, end)
     return strict, threshold_text(feature, bound)

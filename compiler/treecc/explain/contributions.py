@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc._support.text import series, signed, visible
+from treecc._support.text import series, visible
 from treecc.explain.conditions import cell_words
+from treecc.explain.units import signed_number
 from treecc.ir import Feature, Link, ModelIR, Output
 
 Array = NDArray[Any]
@@ -40,10 +41,11 @@ def _sentences(
     cells = [_cell_clauses(feature, columns[feature.name]) for feature in model.tested_features]
     largest = np.argsort(-abs(shap_values), axis=1, kind="stable")[:, :_COLUMNS_NAMED]
     effects = np.take_along_axis(shap_values, largest, axis=1).tolist()
+    unit = model.output.unit if model.output.link is Link.IDENTITY else None
     sentences = []
     for row, (label, named) in enumerate(zip(labels.tolist(), largest.tolist(), strict=True)):
         clauses = [
-            f"{cells[column][row]} ({signed(effect)})"
+            f"{cells[column][row]} ({signed_number(effect, unit)})"
             for column, effect in zip(named, effects[row], strict=True)
             if abs(effect) > _NEGLIGIBLE * abs(effects[row][0])
         ]

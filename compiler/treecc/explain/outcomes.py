@@ -7,12 +7,11 @@ import numbers
 from collections.abc import Sequence
 from functools import cached_property
 
-from treecc._support.text import DIGITS, amount, counted, percent, signed, visible
+from treecc._support.text import DIGITS, counted, percent, visible
 from treecc.errors import TreeccError
+from treecc.explain.training_rows import TrainingRates
+from treecc.explain.units import rounded_number, signed_number
 from treecc.ir import Combine, Link, ModelIR, Node, Value
-
-# The criteria under which a node's impurity is the variance of its rows.
-_VARIANCES = ("variance", "squared_error", "friedman_mse")
 
 
 def is_whole_number(option: object) -> bool:
@@ -38,6 +37,9 @@ class Outcomes:
         # A boosted tree predicts nothing by itself: it adds to a score.
         self.is_additive = not (is_vote or self._is_single_tree)
         self.has_labels = output.is_classifier and not self.is_additive
+        # Behind a link function, a score is not in the target's unit.
+        self._unit = output.unit if output.link is Link.IDENTITY else None
+        self.rates = TrainingRates(model, number)
         self._label_indexes: dict[object, int] = {v: i for i, v in enumerate(output.labels)}
         self._label_by_node: dict[int, int] = {}
 
@@ -72,7 +74,9 @@ class Outcomes:
 
     def figure(self, number: float) -> str:
         """Format a predicted number, or with its sign a contribution to a score."""
-        return signed(number) if self.is_additive else amount(number, self._digits)
+        if self.is_additive:
+            return signed_number(number, self._unit)
+        return rounded_number(number, self._unit, self._digits)
 
     @cached_property
     def leaf_range(self) -> tuple[float, float]:
@@ -95,34 +99,34 @@ class Outcomes:
         return node.value if self.has_labels and node.rows != 0 else ()
 
     def confidence(self, node: Node) -> float | None:
-        """Return the share of the node's rows that have its label, or else its probability."""
-        weights, label = node.counts or node.value, self.label_index(node)
-        total = sum(weights)
-        return weights[label] / total if label is not None and total and node.rows != 0 else None
+        """Return the share of the node's training rows that have its label, if that is recorded."""
+        label = self.label_index(node)
+        return None if label is None else self.rates.label_share(node, label)
 
     def tally(self, node: Node) -> str:
         """Return `6 of 8 rows agree`: how many of the node's training rows have its label."""
         label = self.label_index(node)
         if label is None or not node.counts or not node.rows:
             return ""
-        return f"{node.counts[label]:,.0f} of {counted(node.rows, 'row')} agree"
+        rows = counted(node.rows, "unweighted row" if self.rates.is_weighted else "row")
+        return f"{node.counts[label]:,.0f} of {rows} agree"
 
     @cached_property
     def is_adjusted(self) -> bool:
-        """Whether some leaf's probability, as shown, differs from the share of its rows."""
-        return any(
-            percent(node.value[label]) != percent(confidence or 0.0)
-            for node in self.tree.nodes.values()
-            if node.is_leaf and (label := self.label_index(node)) is not None
-            if (confidence := self.confidence(node)) not in (None, node.value[label])
-        )
+        """Whether some leaf's probability, as shown, differs from the rate of its training rows."""
+        for node in self.tree.nodes.values():
+            if node.is_leaf and (label := self.label_index(node)) is not None:
+                rate, probability = self.rates.label_share(node, label), node.value[label]
+                if rate not in (None, probability) and percent(rate or 0.0) != percent(probability):
+                    return True
+        return False
 
     def spread(self, node: Node) -> str:
         """Return `± x`, the standard deviation of the node's training rows, or "" if unknown."""
-        is_variance = self.model.origin.criterion in _VARIANCES and not self.is_additive
-        if not is_variance or node.impurity is None or (node.rows or 0) < 2:
+        variance = self.rates.variance(node)
+        if variance is None or self.is_additive or (node.rows or 0) < 2:
             return ""
-        return f"± {amount(math.sqrt(max(node.impurity, 0.0)), 3)}"
+        return f"± {rounded_number(math.sqrt(variance), self._unit, 3)}"
 
     @property
     def label_sizes(self) -> Sequence[float]:

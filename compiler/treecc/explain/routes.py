@@ -6,7 +6,7 @@ those that no training row took are left out, and one sentence gives the general
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -19,9 +19,15 @@ from treecc.explain.conditions import (
     extended,
     leaf_paths,
     rule_term,
+    strict_bound,
     without_unseen,
 )
 from treecc.ir import ModelIR, Node, Tree, ValueSet
+from treecc.ir.valueset import thresholds
+
+# An imported threshold is rounded if it has more characters than this, but never by a whole unit.
+_LONG_THRESHOLD = 14
+_MIN_ROUNDED, _MAX_ROUNDED, _RELATIVE_ROUNDING = 1e-30, 1e6, 5e-7
 
 _LARGEST = "follows the largest branch"
 _STOPS = "gets the answer of the split where it stops"
@@ -46,6 +52,7 @@ class Routes:
         self._in_ascii = in_ascii
         # Without a profile, nobody knows which routes training took.
         self._columns = {} if all_routes or not model.profile else model.profile.columns
+        self._is_imported = model.origin.checked is not None
         self.names_unseen = not self._columns
         self.term = cache(self._term)
 
@@ -54,12 +61,13 @@ class Routes:
         if node.feature is None:
             return []
         feature = self._model.feature_named[node.feature]
+        rounded = self.with_rounding(node)
         steps = []
         for child_id, values in self._tree.branches(node).items():
             child = self._tree.nodes[child_id]
             if values.missing and not self._names_missing(node):
                 values = replace(values, missing=False) or values
-            own = branch_condition(feature, node, values, short=True)
+            own = branch_condition(feature, rounded, values, short=True)
             step = ShownBranch(child, own, extended(path, own))
             if not self._is_unused(node, child, values) or step.path[feature.name].n_passing:
                 steps.append(step)
@@ -89,6 +97,32 @@ class Routes:
     def rule(self, path: Path) -> str:
         """Write a path as a rule with a term for each column: `30 < age <= 45 AND town = Oslo`."""
         return " AND ".join(map(self.term, path.values())) or "TRUE"
+
+    def with_rounding(self, split: Node) -> Node:
+        """Return the split, with the `gap` within which its threshold may be rounded.
+
+        An imported model may not record the training values around a threshold. Unless all
+        routes are asked for, as a program would, seven digits of such a threshold are enough.
+        """
+        if split.gap or self._all_routes or not self._is_imported:
+            return split
+        cuts = thresholds(self._tree.branches(split))
+        if len(cuts) != 1 or self._model.feature_named[str(split.feature)].time_unit:
+            return split
+        (cut,) = cuts
+        if len(repr(cut)) <= _LONG_THRESHOLD or not _MIN_ROUNDED < abs(cut) < _MAX_ROUNDED:
+            return split
+        if strict_bound(self._model.feature_named[str(split.feature)], cut) is not None:
+            return split
+        margin = _RELATIVE_ROUNDING * abs(cut)
+        return replace(split, gap=(cut - margin, cut + margin))
+
+    def notes(self, splits: Collection[Node]) -> list[str]:
+        """Return sentences on what the shown branches of these splits leave out."""
+        notes = [self.general_rule(splits)]
+        if any(self.with_rounding(split) is not split for split in splits):
+            notes.append("Long thresholds are rounded to about seven digits.")
+        return [note for note in notes if note]
 
     def general_rule(self, splits: Iterable[Node]) -> str:
         """Return a sentence on where these splits send the values that no shown branch names.

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from treecc._support.text import amount, visible
+from treecc._support.text import visible
 from treecc.backends.diagram.cards import PADDING, STYLES, Card, cards_of, text_width
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.explain.conditions import short_threshold, threshold_text
 from treecc.explain.steering import steering_notes
+from treecc.explain.units import rounded_number
 from treecc.ir import Feature, Kind, ModelIR, Node, ValueType
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.parsing import ISO_8601, NA_TOKENS, number_pattern
@@ -99,7 +100,7 @@ def _split(outline: Outline, node: Node) -> Json:
     if len(cuts) != 1:
         return {}
     feature, (exact,) = model.feature_named[str(node.feature)], cuts
-    shown, facts = short_threshold(feature, node, exact), Json()
+    shown, facts = short_threshold(feature, outline.routes.with_rounding(node), exact), Json()
     if shown != exact:
         facts["rounding"] = [*sorted((shown, exact)), threshold_text(feature, exact)]
     if model.profile and (histogram := model.profile.histograms.get(node.id)):
@@ -119,7 +120,8 @@ def _edge_text(feature: Feature, threshold: float, width: float, step: int) -> s
     edge = threshold + step * width
     if feature.time_unit or not step:
         return threshold_text(feature, edge)
-    return amount(round(edge, 2 - math.floor(math.log10(width))) + 0.0, 10)
+    edge = round(edge, 2 - math.floor(math.log10(width))) + 0.0
+    return rounded_number(edge, feature.parsing.unit, 10)
 
 
 def _field(model: ModelIR, feature: Feature) -> Json:

@@ -17,7 +17,7 @@ from treecc.explain.conditions import Path, interval_symbols
 from treecc.explain.outcomes import Outcomes, is_whole_number
 from treecc.explain.routes import Routes, ShownBranch
 from treecc.explain.steering import OVERRIDDEN, steering_notes
-from treecc.ir import Feature, Interval, ModelIR, Node
+from treecc.ir import ModelIR, Node
 
 _LABELS_NAMED = 3
 _MIN_SHARE_NAMED = 0.01
@@ -163,7 +163,7 @@ class Outline(Outcomes):
         if self.spread(self.tree.root):
             meanings.append("±: the standard deviation of the training rows")
         splits = {box.parent.id: box.parent for box in self.boxes if box.parent}
-        notes = ["; ".join(meanings), self.routes.general_rule(splits.values())]
+        notes = ["; ".join(meanings), *self.routes.notes(splits.values())]
         return [*steering_notes(self.model), *filter(None, notes)]
 
     @cached_property
@@ -180,7 +180,14 @@ class Outline(Outcomes):
             levels = {"lowest": low, "mean": centre, "highest": high}
             return {f"{word} {self.figure(level)}": level for word, level in levels.items()}
         positive = self._short_labels[self.model.positive_index]
-        levels = {"lowest": low, "overall": centre, "highest": high}
+        # Class weights, for one, make the root's probability differ from the overall rate.
+        overall = self.rates.label_share(self.tree.root, self.model.positive_index)
+        is_overall = overall is not None and percent(overall) == percent(centre)
+        levels = {
+            "lowest": low,
+            "overall" if is_overall else "at the root": centre,
+            "highest": high,
+        }
         return {f"{word}: {percent(level)} {positive}": level for word, level in levels.items()}
 
     def _boxes_of(self, kept: Container[int]) -> list[Box]:
@@ -237,7 +244,7 @@ class Outline(Outcomes):
             title, detail, fill = visible(node.feature), f"node {node.id}{rows}", palette.WHITE
         tally = self.tally(node) if node.is_leaf and self.is_adjusted else ""
         mark = "" if node.override is None else OVERRIDDEN
-        share = min((node.rows or 0) / (self.tree.root.rows or 1), 1.0)
+        share = min(self.rates.share(node) or 0.0, 1.0)
         width = round(_THINNEST_BRANCH + share * (_WIDEST_BRANCH - _THINNEST_BRANCH), 1)
         texts = title, detail, mix, tally, bar, mark, ""
         return Box(node, depth, parent, edge, path, *texts, colour, fill, width)
@@ -274,7 +281,8 @@ class Outline(Outcomes):
         takes_missing = so_far.values.missing if lists_values else own.missing
         missing = ("missing",) if takes_missing else ()
         if own.intervals:
-            return Edge(tuple(self._interval(feature, i) for i in own.intervals), missing, True)
+            tests = interval_symbols(feature, own.intervals, in_ascii=self._in_ascii)
+            return Edge(tuple(test or "not missing" for test in tests), missing, True)
         is_only_for_unseen = not (lists_values or own.missing or so_far.n_passing)
         names_unseen = own.unseen and (is_only_for_unseen or self.routes.names_unseen)
         routes = (*missing, "unseen") if names_unseen else missing
@@ -284,9 +292,6 @@ class Outline(Outcomes):
         if so_far.n_passing > _OTHER_VALUES_NAMED:
             return Edge(("any other value",), missing)
         return Edge(tuple(map(value_text, so_far.passing())), routes)
-
-    def _interval(self, feature: Feature, interval: Interval) -> str:
-        return interval_symbols(feature, interval, in_ascii=self._in_ascii) or "not missing"
 
     def text(self, node: Node) -> str:
         """Return the node's prediction as text. Of many boosted scores, name only the highest."""
