@@ -26,7 +26,7 @@ from treecc.tables.inference import Asked, FrameTyper, Typed, Unusable, unparsed
 from treecc.tables.readers.raw import RawTable, made_up_names
 from treecc.tables.readers.sources import read_frame
 from treecc.tables.roles import as_feature, check_weights
-from treecc.training.auto import without_strays
+from treecc.training.auto.search import without_strays
 from treecc.workflows.teacher import load_taught, open_teacher
 from treecc.workflows.train import TrainingRows, configure
 

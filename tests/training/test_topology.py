@@ -6,7 +6,7 @@ import pytest
 import treecc
 from support.random_tables import random_table
 from treecc.options.training import TrainOptions
-from treecc.training.finished_tree import FinishedTree
+from treecc.training.finishing.editable_tree import EditableTree
 from treecc.training.single_tree import MemorySource
 
 pytestmark = pytest.mark.usefixtures("either_kernel")
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("either_kernel")
 def tree(request, random_dataset):
     if request.param == "grown":
         return MemorySource(random_dataset(0, rows=60), TrainOptions("c45", max_depth=4)).grow(None)
-    return FinishedTree(treecc.train(random_table(0, rows=60), algorithm="id3").ir.trees[0])
+    return EditableTree.of(treecc.train(random_table(0, rows=60), algorithm="id3").ir.trees[0])
 
 
 def children(tree, node):

@@ -114,7 +114,7 @@ def test_an_estimator_imitates_an_imported_model():
     ("options", "message"),
     [
         ({"teacher": GradientBoostingClassifier()}, "import_model converts"),
-        ({"algorithm": "forest"}, "teacher applies to single trees only"),
+        ({"algorithm": "forest"}, "teacher applies to the algorithms 'auto', 'id3'"),
         ({"in_database": True}, "teacher needs the rows"),
         ({"target": "debt"}, "the teacher reads 'debt'"),
         ({"categorical": ["age"]}, "read as the teacher reads it"),

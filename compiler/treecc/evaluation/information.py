@@ -15,7 +15,7 @@ from treecc.tables.dataset import MISSING_CODE, Dataset
 from treecc.tables.loading import load_dataset
 from treecc.tables.readers.sources import open_table
 from treecc.tables.roles import assign_roles
-from treecc.training.criteria import x_log_x_array
+from treecc.training.grower.criteria import x_log_x_array
 
 
 def label_entropy(labels: Iterable[object]) -> float:

@@ -123,7 +123,7 @@ def _parquet_files(name: str) -> list[str]:
 @contextmanager
 def _open_parquet(files: list[str], threads: int | None) -> Iterator[Engine]:
     listed = ", ".join(literals.text(DUCKDB, glob.escape(file)) for file in files)
-    query = f"SELECT * FROM read_open_parquet([{listed}])"
+    query = f"SELECT * FROM read_parquet([{listed}])"
     with tempfile.TemporaryDirectory() as folder, read_only_connection("duckdb://") as connection:
         engine = _duckdb_engine(connection, query, threads)
         engine.fetch(f"SET temp_directory = {engine.literal(folder)}")

@@ -31,12 +31,14 @@ from treecc.indb.engine import Engine, aliased, batches
 from treecc.indb.table import RemoteFeature, RemoteTable
 from treecc.ir import ModelIR, Output, Task
 from treecc.ir.flat_tree import FlatTree
+from treecc.options.algorithms import WeightScale
 from treecc.options.training import TrainOptions
-from treecc.training.binning import DEFAULT_EXACT_ROWS, empty_table
 from treecc.training.common import Floats, Ints
-from treecc.training.statistics import check_numbers, quantum
-from treecc.training.trainer import class_weights
-from treecc.training.tree import GrownTree, routing_arrays
+from treecc.training.grower.binning import DEFAULT_EXACT_ROWS, empty_table
+from treecc.training.grower.conversion import routing_arrays
+from treecc.training.grower.grown_tree import GrownTree
+from treecc.training.grower.statistics import check_numbers, quantum
+from treecc.training.weights import class_weights
 
 _MAX_FETCHED_CELLS = 4_000_000  # about 100 bytes each while they are sorted out
 _STEADY_BITS = 24  # of a sum, which the order of the rows does not change
@@ -350,7 +352,7 @@ def _row_statistics(table: RemoteTable, options: TrainOptions) -> RowStatistics:
     engine, target = table.engine, table.target
     (weight, label_factors), quantised = _weight(table, options), None
     if weight is not None:
-        if options.algorithm == "auto":
+        if options.method.weight_scale is WeightScale.EFFECTIVE_ROWS:
             # As in memory: uneven weights add up to the effective number of rows.
             (unevenness,) = engine.aggregates([f"AVG({weight} * {weight})"])
             weight = f"({weight} / {engine.double(_steady(unevenness))})"

@@ -15,19 +15,20 @@ from treecc.errors import TreeccError, option_name
 from treecc.indb.histograms import TABLE_CHANGED, HistogramBuilder, LeafTotals, SparseHistogram
 from treecc.indb.table import RemoteTable
 from treecc.ir import ModelIR
-from treecc.options.decisions import decided, decided_output
+from treecc.options.decisions import decided_output
 from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
-from treecc.training.binning import BinnedDataset
 from treecc.training.common import Floats, Mask
-from treecc.training.grower import OpenNode, PartialTree
-from treecc.training.pruning import limit_leaves
-from treecc.training.settings import UNLIMITED, Settings
-from treecc.training.single_tree import train_tree, tree_settings
-from treecc.training.statistics import vector_statistics
-from treecc.training.trainer import check_class_weight
-from treecc.training.tree import GrownTree
-from treecc.training.validation_pruning import prune_on_validation, without_own_pruning
+from treecc.training.finishing.editable_tree import Draft
+from treecc.training.grower.binning import BinnedDataset
+from treecc.training.grower.grower import OpenNode, PartialTree
+from treecc.training.grower.grown_tree import GrownTree
+from treecc.training.grower.leaf_budget import best_path_gains, limit_leaves
+from treecc.training.grower.settings import UNLIMITED, Settings
+from treecc.training.grower.statistics import vector_statistics
+from treecc.training.pruning.validation import prune_on_validation
+from treecc.training.single_tree import recipe_of, train_greedy_tree
+from treecc.training.weights import check_class_weight, with_class_weights
 
 _DEFAULT_LEVELS = 20  # for the progress of a tree whose depth is not limited
 _WORK_PER_SUM = 1_000  # a histogram's sum is searched at many nodes
@@ -35,32 +36,23 @@ _WORK_PER_SUM = 1_000  # a histogram's sum is searched at many nodes
 
 # Every level's query holds the tree so far, and returns counts for each of its open nodes.
 MAX_LEAVES = 20_000
-# Pruning would undo most of what `auto` grew beyond this.
-_DEFAULT_AUTO_LEAVES, _ROWS_PER_AUTO_LEAF = 2_000, 75
 
 _log = logging.getLogger("treecc")
-
-
-def check_options(options: TrainOptions) -> None:
-    if options.algorithm in ("forest", "boosting"):
-        raise TreeccError(
-            f"{options.algorithm} cannot train in the database, since it keeps a state for each "
-            "row; choose auto, cart, id3 or c45, or fetch the rows"
-        )
 
 
 def train_in_database(
     table: RemoteTable, options: TrainOptions, validation: Dataset | None, progress: Progress | None
 ) -> ModelIR:
     source = DatabaseSource(table, options)
-    factors = source.builder.statistics.label_factors
-    if validation is not None and factors is not None:
-        validation = replace(validation, weights=factors[validation.target])
-    model = train_tree(
-        source, options if validation is None else without_own_pruning(options), progress
-    )
-    if validation is not None:
-        model = prune_on_validation(decided(model, options), validation, options)
+    if validation is None:
+        model = train_greedy_tree(source, options, progress)
+    else:
+        factors = source.builder.statistics.label_factors
+        if factors is not None:
+            validation = with_class_weights(validation, factors)
+        unpruned = recipe_of(options).options_before_validation(options)
+        draft = Draft(train_greedy_tree(source, unpruned, progress))
+        model = prune_on_validation(draft, validation, options).model
     return model.with_origin(engine=table.engine.dialect.name)
 
 
@@ -73,7 +65,7 @@ class DatabaseSource:
         self.settings = _settings(table, options)
         self.builder = HistogramBuilder(table, options, count_rows=self.settings.min_leaf > 0)
         self.sums_are_rows = self.builder.statistics.weight is None
-        self._limits_size = options.algorithm == "auto" or options.max_leaves is not None
+        self._limits_size = bool(options.max_leaves or recipe_of(options).database_leaves)
 
     def grow(self, progress: Progress | None) -> GrownTree:
         tree = grow_by_levels(self.builder, self.settings, progress)
@@ -94,14 +86,16 @@ class DatabaseSource:
 def _settings(table: RemoteTable, options: TrainOptions) -> Settings:
     output, n_rows = decided_output(table.target.output, options), table.n_rows
     check_class_weight(options, output)
-    settings, max_leaves = tree_settings(options, output, n_rows), MAX_LEAVES
-    if options.algorithm == "auto":
-        max_leaves = min(MAX_LEAVES, max(_DEFAULT_AUTO_LEAVES, n_rows // _ROWS_PER_AUTO_LEAF))
+    recipe = recipe_of(options)
+    settings, max_leaves = recipe.settings(options, output, n_rows), MAX_LEAVES
+    if recipe.database_leaves:
+        max_leaves = min(MAX_LEAVES, recipe.database_leaves(n_rows))
     gapped = [each.feature.name for each in table.inputs if each.profile.n_present < n_rows]
     if settings.share_missing and gapped:
         raise TreeccError(
-            f"c45 sends a row with a missing value down every branch, which it cannot do in the "
-            f"database, and column {gapped[0]!r} has some; choose auto, cart or id3"
+            f"{options.algorithm} sends a row with a missing value down every branch, which it "
+            f"cannot do in the database, and column {gapped[0]!r} has some; "
+            "choose auto, cart or id3"
         )
     max_leaves = settings.max_leaves if options.max_leaves else max_leaves
     return settings._replace(share_missing=False, max_leaves=max_leaves)
@@ -160,10 +154,8 @@ def measure_numbers(builder: HistogramBuilder, tree: GrownTree) -> None:
 
 def _frontier(tree: GrownTree, parents: list[_SplitNode], max_leaves: int) -> dict[int, OpenNode]:
     """The open nodes by their places, without those that can no longer be among the best splits."""
-    first_child, cutoff = tree.nodes["first_child"], -math.inf
-    path_gains = np.sort(tree.path_gains)
-    if len(path_gains) >= max_leaves - 1:
-        cutoff = path_gains[1 - max_leaves] if max_leaves > 1 else math.inf
+    first_child = tree.nodes["first_child"]
+    cutoff = best_path_gains([tree], min(max_leaves, tree.n_nodes + 1)).min(initial=math.inf)
     return {
         int(first_child[parent.node]) + open_node.index - 1: open_node
         for parent in parents

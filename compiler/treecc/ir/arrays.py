@@ -4,26 +4,33 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain, pairwise, repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from treecc.ir.features import Feature, Value
 from treecc.ir.nodes import Adjacency, Candidate, Node
 from treecc.ir.valueset import Branches, Interval, ValueSet, partition
-
-if TYPE_CHECKING:
-    pass
 
 NO_NODE = -1
 CANDIDATE = np.dtype([("node", "i4"), ("feature", "i4"), ("gain", "f8"), ("threshold", "f8")])
 
 _INF, _NAN = math.inf, math.nan
 _CHILDREN = ("low", "high", "missing")
-_BY_NODE = ("feature", "threshold", "value", "rows", "counts", "gain", "impurity", "gap", "weight")
+# The optional statistics, each with what stands at a node that does not have it.
+_STATISTICS: Mapping[str, float] = {
+    "rows": -1,
+    "counts": _NAN,
+    "gain": _NAN,
+    "impurity": _NAN,
+    "gap": _NAN,
+    "override": _NAN,
+    "weight": _NAN,
+}
+_BY_NODE = ("feature", "threshold", "value", *_STATISTICS)
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,71 @@ class TreeArrays:
         parents[self.route_child] = self.route_entries()
         return parents[:-1]
 
+    def with_leaves_at(self, is_cut: NDArray[np.bool_]) -> TreeArrays:
+        """Return the arrays with leaves in place of these splits. `take` drops what lay below."""
+        at_leaves = dict.fromkeys(("feature", *_CHILDREN), float(NO_NODE))
+        at_leaves |= dict.fromkeys(("threshold", "gain", "gap"), _NAN)
+        fields = {}
+        for name, blank in at_leaves.items():
+            if (by_node := getattr(self, name)) is not None:
+                fields[name] = by_node.copy()
+                fields[name][is_cut] = blank
+        if self.candidates is not None:
+            fields["candidates"] = self.candidates[~is_cut[self.candidates["node"]]]
+        stays = ~is_cut[self.route_entries()]
+        return replace(
+            self,
+            route_start=np.append(0, np.where(is_cut, 0, np.diff(self.route_start)).cumsum()),
+            route_code=self.route_code[stays],
+            route_child=self.route_child[stays],
+            **fields,
+        )
+
+    def take(self, entries: NDArray[Any]) -> TreeArrays:
+        """Return one tree of these entries, in this order. Their children must be among them."""
+        # An extra last item maps NO_NODE to itself.
+        new_index = np.full(len(self.feature) + 1, NO_NODE, np.int32)
+        new_index[entries] = np.arange(len(entries))
+        fields: dict[str, Any] = {
+            name: new_index[getattr(self, name)[entries]] for name in _CHILDREN
+        }
+        for name in (*_BY_NODE, "ids", "position"):
+            if (by_node := getattr(self, name)) is not None:
+                fields[name] = by_node[entries]
+        candidates = self.candidates
+        if candidates is not None:
+            candidates = candidates[new_index[candidates["node"]] != NO_NODE]
+            candidates["node"] = new_index[candidates["node"]]
+            candidates = candidates[candidates["node"].argsort(kind="stable")]
+        n_routes = np.diff(self.route_start)[entries]
+        route_start = np.append(0, n_routes.cumsum())
+        shifts = self.route_start[entries] - route_start[:-1]
+        routes = np.arange(route_start[-1]) + shifts.repeat(n_routes)
+        return replace(
+            self,
+            route_start=route_start,
+            route_code=self.route_code[routes],
+            route_child=new_index[self.route_child[routes]],
+            candidates=candidates,
+            roots=(0,),
+            **fields,
+        )
+
+    def with_routes_added(
+        self, owners: ArrayLike, codes: ArrayLike, children: ArrayLike
+    ) -> TreeArrays:
+        """Return the arrays with more routes: each owning entry sends a code to a child."""
+        owners = np.append(self.route_entries(), np.asarray(owners, np.int64))
+        codes = np.append(self.route_code, np.asarray(codes, np.int32))
+        children = np.append(self.route_child, np.asarray(children, np.int32))
+        order = np.lexsort((codes, owners))
+        return replace(
+            self,
+            route_start=np.append(0, np.bincount(owners, minlength=len(self.feature)).cumsum()),
+            route_code=codes[order],
+            route_child=children[order],
+        )
+
     def split(self) -> list[TreeArrays]:
         """The trees that lie end to end, with their values and statistics but no candidates."""
         bounds = (*self.roots, len(self.feature))
@@ -115,8 +187,8 @@ class TreeArrays:
         return trees
 
 
-def concatenate(trees: Sequence[TreeArrays]) -> TreeArrays:
-    """The trees end to end, for routing rows. Only a lone tree keeps its values and statistics."""
+def concatenate(trees: Sequence[TreeArrays], *, with_statistics: bool = False) -> TreeArrays:
+    """Return the trees end to end. By default, several trees keep only what routes rows."""
     if len(trees) == 1:
         return trees[0]
 
@@ -128,7 +200,7 @@ def concatenate(trees: Sequence[TreeArrays]) -> TreeArrays:
     root = np.array(roots, np.int32).repeat(sizes)
     low, high, missing = (np.where(to == NO_NODE, to, to + root) for to in map(joined, _CHILDREN))
     n_routes = np.concatenate([np.diff(tree.route_start) for tree in trees])
-    return TreeArrays(
+    routing = TreeArrays(
         feature=joined("feature"),
         threshold=joined("threshold"),
         low=low,
@@ -140,6 +212,39 @@ def concatenate(trees: Sequence[TreeArrays]) -> TreeArrays:
         value=np.empty((len(root), 0)),
         roots=roots,
     )
+    if not with_statistics:
+        return routing
+    statistics: dict[str, Any] = {name: _joined_statistic(trees, name) for name in _STATISTICS}
+    starts_node = np.concatenate([tree.starts_node() for tree in trees])
+    return replace(
+        routing,
+        value=joined("value"),
+        ids=starts_node.cumsum() - 1,
+        candidates=_joined_candidates(trees, roots),
+        **statistics,
+    )
+
+
+def _joined_statistic(trees: Sequence[TreeArrays], name: str) -> NDArray[Any] | None:
+    """Return one optional statistic of the trees end to end, or None if no tree has it."""
+    by_tree = [getattr(tree, name) for tree in trees]
+    example = next((by_node for by_node in by_tree if by_node is not None), None)
+    if example is None:
+        return None
+    for number, tree in enumerate(trees):
+        if by_tree[number] is None:
+            shape = len(tree.feature), *example.shape[1:]
+            by_tree[number] = np.full(shape, _STATISTICS[name], example.dtype)
+    return np.concatenate(by_tree)
+
+
+def _joined_candidates(trees: Sequence[TreeArrays], roots: Sequence[int]) -> NDArray[Any]:
+    parts = [np.empty(0, CANDIDATE)]
+    for tree, root in zip(trees, roots, strict=True):
+        if tree.candidates is not None:
+            parts.append(tree.candidates.copy())
+            parts[-1]["node"] += root
+    return np.concatenate(parts)
 
 
 def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:

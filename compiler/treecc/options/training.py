@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Literal
 
-from treecc._support.text import series
 from treecc.errors import TreeccError, option, option_name
 from treecc.ir import Kind, ModelIR, Output, Value, ValueType
 from treecc.ir.tree_source import TreeSource
+from treecc.options.algorithms import ALGORITHMS, DEFAULT_ALGORITHM, Algorithm
 from treecc.options.declarations import (
     check_declared,
     check_names,
@@ -20,8 +20,6 @@ from treecc.options.declarations import (
 )
 from treecc.options.reading import ColumnOptions, SourceKeywords, SourceOptions
 
-SINGLE_TREES = ("auto", "id3", "c45", "cart")
-ALGORITHMS = (*SINGLE_TREES, "forest", "boosting")
 CRITERIA = ("entropy", "gain-ratio", "gini")
 
 Impurity = Callable[[Any], float]
@@ -36,7 +34,10 @@ class Hyperparameters:
     """The options that scikit-learn's estimators take under the same names, and check in `fit`."""
 
     algorithm: str = declare(
-        str, "Default: auto, one small, accurate tree.", choices=ALGORITHMS, default="auto"
+        str,
+        "Default: auto, one small, accurate tree.",
+        choices=tuple(ALGORITHMS),
+        default=DEFAULT_ALGORITHM,
     )
     _: KW_ONLY
     criterion: str | Impurity | None = declare(
@@ -90,24 +91,21 @@ class TrainOptions(DecisionOptions, Hyperparameters):
 
     def __post_init__(self) -> None:
         check_declared(self)
-        if self.trees not in (None, 1):
-            self._only_for("trees", "forest", "boosting")
-        if self.learning_rate is not None:
-            self._only_for("learning_rate", "boosting")
-        if self.prune is not None:
-            self._only_for("prune", *SINGLE_TREES)
         ways = ("up", "down")
         self.monotone = (
             checked_by_column("monotone", self.monotone, "'up' or 'down'", ways.__contains__)
             or None
         )
-        if self.monotone:
-            self._only_for("monotone", "auto", "cart", "forest", "boosting")
+        for name in declarations(TrainOptions):
+            value = getattr(self, name)
+            # Every algorithm can train one tree.
+            if value is not None and (name, value) != ("trees", 1):
+                self.method.check_option(name)
 
-    def _only_for(self, name: str, *algorithms: str) -> None:
-        if self.algorithm not in algorithms:
-            listed = "s" * (len(algorithms) > 1) + " " + series(list(map(repr, algorithms)), "and")
-            raise TreeccError(f"{option_name(name)} applies to the algorithm{listed} only")
+    @property
+    def method(self) -> Algorithm:
+        """The record of the algorithm that `algorithm` names."""
+        return ALGORITHMS[self.algorithm]
 
 
 @dataclass(frozen=True)
@@ -132,9 +130,9 @@ class TrainingConfig:
 
     def __post_init__(self) -> None:
         options = self.training
-        for name in ("start_from", "teacher"):
-            if getattr(self, name) is not None and options.algorithm not in SINGLE_TREES:
-                raise TreeccError(f"{option_name(name)} applies to single trees only")
+        for name in declarations(TrainingConfig):
+            if getattr(self, name) is not None and getattr(self, name) is not False:
+                options.method.check_option(name)
         if options.prune is not None and self.validation is None:
             raise TreeccError(f"{option_name('prune')} needs a table in {option('validation')}")
         if self.teacher is not None and options.class_weight is not None:
@@ -149,7 +147,7 @@ class TrainingConfig:
         training = TrainOptions(**fields_of(TrainOptions, keywords))
         columns = ColumnOptions(
             target,
-            small_integers_are_categories=training.algorithm == "id3",
+            small_integers_are_categories=training.method.small_integers_are_categories,
             **fields_of(ColumnOptions, keywords),
         )
         source = SourceOptions(**fields_of(SourceOptions, keywords))

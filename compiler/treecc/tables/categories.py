@@ -47,8 +47,8 @@ def with_orders(dataset: Dataset, config: TrainingConfig) -> Dataset:
     for name in asked:
         if name not in names:
             raise unknown_name(f"feature in {option_name('ordered')}", name, names)
-    # Those two are known for a branch per value, which `pd.cut` is often used to prepare.
-    declared = {} if config.training.algorithm in ("id3", "c45") else dataset.orders
+    # `pd.cut` declares an order, but is often used just to get a branch for each band.
+    declared = {} if config.training.method.has_branch_per_value else dataset.orders
     features, columns = list(dataset.features), list(dataset.columns)
     for position, feature in enumerate(features):
         if feature.name in asked:

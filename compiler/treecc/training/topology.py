@@ -30,6 +30,10 @@ class Topology(ABC):
     def children(self) -> Children: ...
 
     @property
+    def n_nodes(self) -> int:
+        return len(self.children.counts)
+
+    @property
     def is_split(self) -> Mask:
         return self.children.counts > 0
 

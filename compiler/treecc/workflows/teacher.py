@@ -26,7 +26,7 @@ from treecc.tables.inputs import InputReader, read_numbers
 from treecc.tables.loading import TableReport
 from treecc.tables.readers.sources import describe, open_table
 from treecc.tables.roles import ColumnReport, Role, check_weights
-from treecc.training.imitation import Teacher
+from treecc.training.teacher import Teacher
 
 
 @dataclass(frozen=True)

@@ -26,10 +26,9 @@ from treecc.tables.categories import with_orders
 from treecc.tables.conversion import require_columns
 from treecc.tables.dataset import Dataset
 from treecc.tables.loading import TableReport, load_dataset, load_like
-from treecc.training.auto import without_strays
-from treecc.training.imitation import Teacher
-from treecc.training.monotone import with_directions
-from treecc.training.profiling import profile_of
+from treecc.training.auto.search import without_strays
+from treecc.training.finishing.monotone import with_directions
+from treecc.training.teacher import Teacher
 from treecc.training.trainer import train_model
 from treecc.workflows.start_tree import read_start, starting_point, typed_as_tested
 from treecc.workflows.teacher import (
@@ -62,8 +61,14 @@ class TrainingRows:
         validation = _validation_rows(config, dataset.features, dataset.output, teacher)
         return TrainingRows(dataset, validation, start, teacher)
 
-    def trainer(self, rows: Dataset, options: TrainOptions, progress: Progress | None) -> ModelIR:
-        """Train on all or some of the rows."""
+    def trainer(
+        self,
+        rows: Dataset,
+        options: TrainOptions,
+        progress: Progress | None,
+        header: Sequence[str] | None = None,
+    ) -> ModelIR:
+        """Train on all or some of the rows. With the table's `header`, the model gets a profile."""
         return train_model(
             rows,
             options,
@@ -71,15 +76,15 @@ class TrainingRows:
             progress=progress,
             start=self.start,
             teacher=self.teacher,
+            header=header,
         )
 
     def train(
         self, options: TrainOptions, header: Sequence[str], progress: Progress | None
     ) -> ModelIR:
         """Train on all the rows. A student records how well it imitates, on held-out ones."""
-        model = self.trainer(self.dataset, options, progress)
-        profile = profile_of(model, self.dataset.only(model.feature_named), header)
-        model = with_leaf_totals(replace(model, profile=profile), self.dataset)
+        model = self.trainer(self.dataset, options, progress, header)
+        model = with_leaf_totals(model, self.dataset)
         if self.teacher is None:
             return model
         agreement = estimate(self.trainer, self.dataset, options)
@@ -223,9 +228,9 @@ def _fit_in_database(
 ) -> tuple[ModelIR, RemoteTable]:
     from treecc.indb.connections import open_remote
     from treecc.indb.table import load_remote
-    from treecc.indb.trainer import check_options, train_in_database
+    from treecc.indb.trainer import train_in_database
 
-    check_options(config.training)
+    config.training.method.check_option("in_database")  # a Spark frame implies that option
     asked = vars(config) | vars(config.training) | vars(config.columns)
     for name in ("start_from", "teacher", "monotone", "ordered"):
         if asked[name] is not None:

@@ -20,6 +20,7 @@ from treecc.explain.criteria import split_measures
 from treecc.explain.importance import feature_importances
 from treecc.explain.steering import steering_notes
 from treecc.ir import Candidate, ModelIR, Node
+from treecc.options.algorithms import ALGORITHMS
 
 # A deeper subtree starts again at the margin, so that lines stay short however deep the tree is.
 _MAX_INDENT = 24
@@ -167,8 +168,11 @@ def gain_lines(
         yield "Of the columns with at least the average gain, the highest gain ratio is chosen."
         if any(feature.is_ordered for feature in model.features):
             yield "A threshold's gain is first lowered, for being the best of many."
-    elif model.origin.algorithm == "auto":
-        yield "Algorithm auto weighs more than the gain, so the highest is not always chosen."
+    elif (algorithm := ALGORITHMS.get(str(model.origin.algorithm))) and not algorithm.is_greedy:
+        yield (
+            f"Algorithm {algorithm.name} weighs more than the gain, "
+            "so the highest is not always chosen."
+        )
     yield from steering_notes(model)
     for box in outline.boxes:
         node = box.node
@@ -237,8 +241,9 @@ def _figures(outline: Outline, node: Node, candidate: Candidate) -> dict[str, fl
         measures = split_measures(counts, candidate.gain)
     if measures:
         return figures | {"gain ratio": measures.gain_ratio, "Gini index": measures.gini_index}
-    is_cart = (model.origin.algorithm, model.origin.criterion) == ("cart", "gini")
-    if is_cart and node.impurity is not None:
+    algorithm = ALGORITHMS.get(str(model.origin.algorithm))
+    is_binary = algorithm is not None and not algorithm.has_branch_per_value
+    if is_binary and model.origin.criterion == "gini" and node.impurity is not None:
         figures["Gini index"] = node.impurity - candidate.gain
     return figures
 

@@ -17,6 +17,7 @@ from treecc.ir import Branches, Feature, Interval, ModelIR, Node, Value, ValueSe
 from treecc.ir.parsing import datetime_at
 from treecc.ir.tree_source import COLUMN, GROW, LEAF, MISSING, PRAGMA, PRAGMA_OPTIONS
 from treecc.lowering.passes import optimise
+from treecc.options.algorithms import DEFAULT_ALGORITHM
 from treecc.options.training import decision_of, orders_of
 
 _INDENT = "    "
@@ -50,7 +51,7 @@ def _pragmas(model: ModelIR) -> dict[str, object]:
     algorithm = asked.get("algorithm", "cart")  # an imported tree's values are not smoothed
     pragmas = {name: asked.get(name) for name in PRAGMA_OPTIONS} | decision_of(model.output)
     pragmas["ordered"] = orders_of(model)
-    pragmas["algorithm"] = None if algorithm == "auto" else algorithm
+    pragmas["algorithm"] = None if algorithm == DEFAULT_ALGORITHM else algorithm
     return {name: value for name, value in pragmas.items() if value is not None}
 
 

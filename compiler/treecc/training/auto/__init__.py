@@ -1,0 +1,1 @@
+"""The default algorithm: one small, accurate tree."""

@@ -1,0 +1,1 @@
+"""The algorithms that train many trees: random forests and gradient boosting."""

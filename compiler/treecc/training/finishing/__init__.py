@@ -1,0 +1,1 @@
+"""The steps that follow growth. `pipeline.finish` lists them."""

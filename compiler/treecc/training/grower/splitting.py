@@ -1,0 +1,357 @@
+"""Finding a node's best split.
+
+`choose_split` weighs the features against each other. For each, `search_feature` lists the
+occupied bins as entries, splits them in two or by value, refines the threshold and scores it.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from treecc._support.intrinsics import by_reference, signed
+from treecc._support.jit import inlined, jitable
+from treecc.training.common import TIE, Floats
+from treecc.training.grower.buffers import (
+    GAIN,
+    MISSING_BIN,
+    PENALISED_GAIN,
+    SPLIT_INFORMATION,
+    THRESHOLD,
+    GrowthContext,
+    NodeRecord,
+    Rows,
+    Workspace,
+)
+from treecc.training.grower.criteria import (
+    CutRules,
+    best_cut,
+    negative_impurity,
+    size_of,
+    weight_of,
+    x_log_x,
+)
+from treecc.training.grower.histogram import (
+    bound_of,
+    entries_from_buffer,
+    entries_from_rows,
+    gather_codes,
+    refine_entries,
+)
+from treecc.training.grower.settings import ENTROPY, Settings
+from treecc.training.grower.sorting import sort_by_key
+
+_CHI_SQUARED_PER_BIT = 2 * math.log(2)
+
+# With many classes, categories are ordered by each of the most frequent ones in turn.
+_MAX_ORDERINGS = 8
+# A feature with more categories than this at a node always pays for its freedom of choice.
+MANY_CATEGORIES = 32
+
+MISSING_HIGH, MISSING_LOW = 0, 1
+
+
+class SplitInfo(NamedTuple):
+    neg_impurity: float  # of the children together; -inf if there is no split
+    ordering: int  # MISSING_HIGH or MISSING_LOW, or the sum whose share orders the categories
+    cut: int  # the last position of that ordering that goes left
+    terms: float  # w * log2(w) summed over the children's weights
+    penalty: float  # in bits: what a feature that is pure noise could gain
+
+
+class ParentInfo(NamedTuple):
+    """What is the same for all of a node's features."""
+
+    sums: Floats  # the node's come first
+    rows: Rows
+    weights: Floats
+    classes: int
+    weight: float
+    neg_impurity: float
+    tie: float
+    bit: float  # one bit of evidence, in the criterion's unit
+
+
+@jitable
+def choose_split(
+    context: GrowthContext,
+    node: NodeRecord,
+    sums: Floats,
+    classes: int,
+    rows: Rows,
+    weights: Floats,
+) -> tuple[int, int, SplitInfo]:
+    """The best feature (-1 if none), its number of entries and its split.
+
+    `sums[0]` is the node's. Leaves every feature's scores, and the winner's entries, in the
+    workspace, and the winner's gain and neighbouring values in `node`.
+    """
+    settings, scores, features = context.settings, context.work.scores, context.work.features
+    weight = weight_of(sums, 0, settings)
+    neg_impurity = negative_impurity(sums, 0, settings, context.work.x_log_x)
+    measured = node["impurity"] >= 0
+    impurity = node["impurity"] if measured else 0.0
+    # A variance has the target's unit, so ties are relative to it.
+    tie = TIE * (neg_impurity / weight + impurity) if settings.first_term else TIE
+    noise = settings.noise or impurity / (classes - 1)
+    bit = 1.0 if settings.criterion == ENTROPY else _CHI_SQUARED_PER_BIT * noise
+    parent = by_reference(ParentInfo(sums, rows, weights, classes, weight, neg_impurity, tie, bit))
+    # No feature can beat one that removes all impurity, but a recorded node weighs them all.
+    may_exit_early = measured and weight < settings.min_recorded_weight and not settings.gain_ratio
+    perfect = impurity - tie / 2 if may_exit_early else math.inf
+
+    for feature in range(len(features)):
+        features[feature] = feature
+        scores[feature, GAIN] = scores[feature, THRESHOLD] = math.nan
+        scores[feature, PENALISED_GAIN] = math.nan
+    seed, found = node["seed"], False
+    for tried in range(len(features)):
+        pick = tried
+        if settings.features_per_node < len(features):
+            seed = scramble(seed)
+            pick += seed % (len(features) - tried)
+        feature, features[pick] = features[pick], features[tried]
+        if node["depth"] == 0 and 0 <= settings.root_feature != feature:
+            continue
+        found |= search_feature(context, node, parent, feature, False)[1].neg_impurity > -math.inf
+        tried_enough = found and tried + 1 >= settings.features_per_node
+        if tried_enough or scores[feature, PENALISED_GAIN] >= perfect:
+            break
+
+    feature = _winner(scores, settings, tie)
+    if feature < 0:
+        return -1, 0, no_split()
+    count, split = search_feature(context, node, parent, feature, True)
+    enough = split.neg_impurity > -math.inf and node["gain"] >= settings.min_gain - tie
+    return feature if enough else -1, count, split
+
+
+@jitable
+def _winner(scores: Floats, settings: Settings, tie: float) -> int:
+    floor = tie if settings.mdl_stopping else -math.inf
+    if settings.gain_ratio:
+        # The ratio favours lopsided splits, so only those of at least average gain compete.
+        total, count = 0.0, 0
+        for feature in range(len(scores)):
+            if scores[feature, PENALISED_GAIN] > -tie:
+                total += scores[feature, PENALISED_GAIN]
+                count += 1
+        floor = max(floor, total / count - tie) if count else floor
+    winner, best = -1, -math.inf
+    for feature in range(len(scores)):
+        gain = scores[feature, PENALISED_GAIN]
+        if gain >= floor:
+            if settings.gain_ratio:
+                gain /= max(scores[feature, SPLIT_INFORMATION], TIE)
+            if gain > best + tie:
+                winner, best = feature, gain
+    return winner
+
+
+@jitable
+def search_feature(
+    context: GrowthContext, node: NodeRecord, parent: ParentInfo, feature: int, final: bool
+) -> tuple[int, SplitInfo]:
+    """The feature's number of entries and its best split, which it also scores.
+
+    The `final` search is exact around the threshold, and leaves each row's code in the workspace.
+    """
+    table, work, rows = context.table, context.work, parent.rows
+    if node["has_histogram"]:
+        count = entries_from_buffer(context, feature, node["buffer"])
+    else:
+        count = entries_from_rows(context, feature, rows, parent.weights)
+    missing = signed(work.entry_code[0] == MISSING_BIN)
+    first = missing if context.settings.share_missing else 0
+    coarse = table.columns[feature] != 0
+    if count == missing or (count - first < 2 and not coarse):
+        return count, no_split()
+    for k in range(parent.sums.shape[1]):
+        unknown = work.hist[work.entry_bin[0], k] if first else 0.0
+        work.vectors[0, k] = parent.sums[0, k] - unknown
+    split = _split_entries(context, parent, feature, first, count)
+
+    # A bin of several values hides cuts: look inside those at the winning boundary, and inside
+    # one that holds all of the node's values.
+    alone, refined = count - missing == 1, False
+    if coarse and (final or alone):
+        low = missing if alone else _last_left(split, missing)
+        high = min(low + 1, count - 1)
+        low += bound_of(context, feature, low, 0) == bound_of(context, feature, low, 1)
+        high -= bound_of(context, feature, high, 0) == bound_of(context, feature, high, 1)
+        refined = low <= high
+        if refined:
+            count = refine_entries(context, feature, rows, parent.weights, count, low, high)
+            split = _split_entries(context, parent, feature, first, count)
+    if split.neg_impurity == -math.inf:
+        return count, split
+
+    _score(context, node, parent, feature, split, first)
+    node["below"] = node["above"] = math.nan
+    last_left = _last_left(split, missing)
+    if table.ordered[feature] and last_left + 1 < count:
+        node["below"] = bound_of(context, feature, last_left, 1)
+        node["above"] = bound_of(context, feature, last_left + 1, 0)
+        work.scores[feature, THRESHOLD] = node["below"] / 2 + node["above"] / 2
+    if final and node["has_histogram"] and not refined:
+        gather_codes(table, feature, rows, work.row_codes)
+    return count, split
+
+
+@jitable
+def _split_entries(
+    context: GrowthContext, parent: ParentInfo, feature: int, first: int, count: int
+) -> SplitInfo:
+    ordered, classes = context.table.ordered[feature], parent.classes
+    if count - first < 2:
+        return no_split()
+    if context.settings.multiway and not ordered:
+        return multiway_split(context.work, context.settings, first, count, classes)
+    tolerance, direction = parent.tie * parent.weight, context.table.directions[feature]
+    return binary_split(
+        context.work, context.settings, first, count, ordered, classes, tolerance, direction
+    )
+
+
+@jitable
+def _last_left(split: SplitInfo, missing: int) -> int:
+    """The last entry below a threshold."""
+    return split.cut + (missing if split.ordering == MISSING_HIGH else 0)
+
+
+@jitable
+def _score(
+    context: GrowthContext,
+    node: NodeRecord,
+    parent: ParentInfo,
+    feature: int,
+    split: SplitInfo,
+    first: int,
+) -> None:
+    settings, work, weight = context.settings, context.work, parent.weight
+    scores, known, table = work.scores, work.vectors, work.x_log_x
+    before = negative_impurity(known, 0, settings, table) if first else parent.neg_impurity
+    scores[feature, GAIN] = node["gain"] = gain = max(0.0, (split.neg_impurity - before) / weight)
+    scores[feature, PENALISED_GAIN] = gain - parent.bit * split.penalty / weight
+    if settings.gain_ratio:
+        # Shared missing values count as one more branch.
+        terms = split.terms + x_log_x(table, weight - weight_of(known, 0, settings))
+        scores[feature, SPLIT_INFORMATION] = (x_log_x(table, weight) - terms) / weight
+
+
+@jitable
+def no_split() -> SplitInfo:
+    return SplitInfo(-math.inf, 0, 0, 0.0, 0.0)
+
+
+@inlined
+def order_entries(
+    work: Workspace, settings: Settings, first: int, count: int, ordered: bool, ordering: int
+) -> None:
+    """Write the bins of entries `first:count` to `work.order`."""
+    turn = ordered and ordering == MISSING_HIGH and work.entry_code[first] == MISSING_BIN
+    order, rest = work.order, work.entry_bin[first + turn : count]
+    for place in range(len(rest)):
+        order[place] = rest[place]
+    if turn:
+        order[len(rest)] = work.entry_bin[first]
+    if not ordered:
+        for place in range(count - first):
+            bin_index = signed(work.order[place])
+            work.keys[place] = work.hist[bin_index, ordering] / (
+                weight_of(work.hist, bin_index, settings) + settings.l2
+            )
+        sort_by_key(work.keys, work.order, count - first)
+
+
+@jitable
+def _next_class(work: Workspace, settings: Settings, previous: int) -> int:
+    """The class that follows `previous` in falling order of weight, or -1."""
+    totals, chosen, most = work.vectors, -1, 0.0
+    ceiling = totals[0, previous] if previous >= 0 else math.inf
+    for k in range(settings.n_sums):
+        total = totals[0, k]
+        if total > most and (total < ceiling or (total == ceiling and k > previous)):
+            chosen, most = k, total
+    return chosen
+
+
+@jitable
+def binary_split(
+    work: Workspace,
+    settings: Settings,
+    first: int,
+    count: int,
+    ordered: bool,
+    classes: int,
+    tolerance: float,
+    direction: int,
+) -> SplitInfo:
+    """A threshold or two groups, for entries `first:count`, whose sum is `work.vectors[0]`."""
+    weight = weight_of(work.vectors, 0, settings)
+    min_size = settings.min_leaf
+    if settings.min_branch:
+        # C4.5 keeps thresholds away from the ends, where the gain ratio is unstable.
+        min_size = max(min_size, settings.min_branch, min(25.0, 0.1 * weight / settings.n_sums))
+    n_orderings = 1
+    if ordered:
+        n_orderings += work.entry_code[first] == MISSING_BIN
+    elif count - first > 2 and (settings.first_term or classes > 2):
+        n_orderings = min(settings.n_sums - 1 if settings.first_term else classes, _MAX_ORDERINGS)
+    best, best_ordering, chosen, left, ordering = -math.inf, 0, -1, 0.0, -1
+    for attempt in range(n_orderings):
+        if ordered or settings.first_term:
+            ordering = attempt + (not ordered)
+        else:
+            ordering = _next_class(work, settings, ordering)
+        if ordering < 0:
+            break
+        order_entries(work, settings, first, count, ordered, ordering)
+        # Missing values on their own were the last cut of the other ordering.
+        skip = signed(ordered and ordering == MISSING_LOW)
+        # Missing values are neither high nor low, so the cut that leaves them alone is free.
+        n_directed = count - first - (1 if skip else n_orderings) if direction else 0
+        rules = CutRules(skip, min_size, tolerance, direction, n_directed)
+        neg_impurity, cut, left_weight = best_cut(work, count - first, settings, rules)
+        lower_threshold = ordered and cut - skip < chosen and neg_impurity >= best - tolerance
+        if neg_impurity > best + tolerance or lower_threshold:
+            best, best_ordering, chosen, left = neg_impurity, ordering, cut, left_weight
+
+    terms = penalty = 0.0
+    if settings.gain_ratio:
+        terms = x_log_x(work.x_log_x, left) + x_log_x(work.x_log_x, weight - left)
+    choices = count - first - 1
+    if not ordered:
+        penalty = max(settings.group_penalty, 1.0 * (choices >= MANY_CATEGORIES)) * (choices - 1)
+    elif settings.threshold_penalty:
+        penalty = settings.threshold_penalty * math.log2(choices)
+    return SplitInfo(best, best_ordering, chosen, terms, penalty)
+
+
+@jitable
+def multiway_split(
+    work: Workspace, settings: Settings, first: int, count: int, classes: int
+) -> SplitInfo:
+    """One branch for each of the entries `first:count`."""
+    neg_impurity = terms = 0.0
+    sizeable = 0
+    for entry in range(first, count):
+        bin_index = signed(work.entry_bin[entry])
+        if size_of(work.hist, bin_index, settings) < settings.min_leaf:
+            neg_impurity = -math.inf
+        weight = weight_of(work.hist, bin_index, settings)
+        sizeable += weight >= settings.min_branch
+        neg_impurity += negative_impurity(work.hist, bin_index, settings, work.x_log_x)
+        terms += x_log_x(work.x_log_x, weight)
+    # Plain ID3 takes the highest gain whatever it costs.
+    many = settings.mdl_stopping and count - first > MANY_CATEGORIES
+    penalty = float((count - first - 1) * (classes - 1)) if many else 0.0
+    return SplitInfo(neg_impurity if sizeable >= 2 else -math.inf, 0, 0, terms, penalty)
+
+
+@jitable
+def scramble(seed: int) -> int:
+    """A 32-bit hash, so that a node's random choices depend on its path alone."""
+    for _ in range(2):
+        seed = (((seed >> 16) ^ seed) + 0x3779B9) * 0x45D9F3B & 0xFFFFFFFF
+    return (seed >> 16) ^ seed

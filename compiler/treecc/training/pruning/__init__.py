@@ -1,0 +1,1 @@
+"""The policies that decide which splits of a tree to keep."""
