@@ -3,6 +3,7 @@ import pickle
 import random
 import subprocess
 import sys
+import tracemalloc
 from contextlib import suppress
 
 import lightgbm as lgb
@@ -75,7 +76,7 @@ def test_sparse_says_that_zeros_were_missing(tmp_path):
     matrix = sparse.csr_matrix([[0.0], [1.0]] * 5)
     fitted = xgb.XGBRegressor(n_estimators=1).fit(matrix, [0, 1] * 5)
     fitted.save_model(tmp_path / "m.json")
-    assert "import it with --sparse" in run_cli("import", tmp_path / "m.json").stderr
+    assert "--sparse or --dense" in run_cli("import", tmp_path / "m.json").stderr
     run_cli("import", tmp_path / "m.json", "--sparse", "-o", tmp_path / "model.json")
     found, _ = answers(load(tmp_path / "model.json"), pd.DataFrame({"x0": [0.0, 1.0] * 5}))
     assert_close(found, fitted.predict(matrix), True)
@@ -92,7 +93,7 @@ class Bomb:
         (pickle.dumps(Bomb()), "pickle"),
         (pickle.dumps(Bomb(), 0), "no LightGBM"),
         (b"", "no LightGBM"),
-        (b"CBM1\0\0\0\0", "format='json'"),
+        (b"CBM1\0\0\0\0", "CatBoost"),
         (b"a,b\n1,2\n", "no LightGBM"),
         (b"__import__('os').abort()", "no LightGBM"),
         (b"tree\nversion=v4\n", "end of trees"),
@@ -134,3 +135,70 @@ def test_damage_gives_a_message_or_a_model_that_runs(saved, name, tmp_path):
         with suppress(TreeccError):  # the damage may have renamed a column
             assert len(answers(model, frame[:3])[0]) == 3
     assert refused > 20
+
+
+def imported_answers(path, frame, *options):
+    """Run the command, and return its notes and the imported model's predictions."""
+    outcome = run_cli("import", path, *options, "-o", path.with_name("out.json"))
+    assert outcome.exit_code == 0, outcome.stderr
+    return outcome.stderr, answers(load(path.with_name("out.json")), frame)[0]
+
+
+def test_early_stopping_is_announced_and_can_be_chosen(tmp_path):
+    frame, signal = customers()
+    frame = frame[["age", "income"]]
+    fitted = xgb.XGBRegressor(learning_rate=1, early_stopping_rounds=3)
+    fitted.fit(frame[:200], signal[:200], eval_set=[(frame[200:], signal[200:])], verbose=False)
+    expected = {"best": fitted.predict(frame), "all": fitted.get_booster().inplace_predict(frame)}
+    for saver, default, other in ((fitted, "best", "all"), (fitted.get_booster(), "all", "best")):
+        saver.save_model(tmp_path / "m.json")
+        notes, found = imported_answers(tmp_path / "m.json", frame)
+        assert f"--rounds {other}" in notes
+        assert_close(found, expected[default], True)
+        _, found = imported_answers(tmp_path / "m.json", frame, "--rounds", other)
+        assert_close(found, expected[other], True)
+
+
+def test_the_missing_parameter_is_announced_and_can_be_given(tmp_path):
+    frame = pd.DataFrame({"x": [-999.0, 1, 2, 3] * 5})
+    fitted = xgb.XGBRegressor(n_estimators=2, missing=-999).fit(frame, [9, 0, 0, 9] * 5)
+    fitted.save_model(tmp_path / "m.json")
+    assert "--missing -999" in imported_answers(tmp_path / "m.json", frame)[0]
+    _, found = imported_answers(tmp_path / "m.json", frame, "--missing", "-999")
+    assert_close(found, fitted.predict(frame), True)
+
+
+def test_category_columns_settle_a_lightgbm_file(tmp_path):
+    frame = pd.DataFrame({"n": [0, 1] * 60, "size": pd.Categorical([5, 5, 6, 7] * 30)})
+    fitted = lgb.LGBMRegressor(n_estimators=2, min_data_per_group=5, verbose=-1)
+    fitted.fit(frame, [0, 1, 5, 9] * 30).booster_.save_model(tmp_path / "m.txt")
+    assert "--category-columns" in run_cli("import", tmp_path / "m.txt").stderr
+    _, found = imported_answers(tmp_path / "m.txt", frame, "--category-columns", "size")
+    assert_close(found, fitted.predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("shrinkage=1\n", "shrinkage=1.0\n"), ("num_leaves=", "num_leaves=9")]
+)
+def test_a_damaged_file_of_a_newer_lightgbm_does_not_abort(saved, old, new, tmp_path):
+    text = (saved[0] / "lightgbm.txt").read_text().replace("version=v", "version=v9")
+    (tmp_path / "m.txt").write_text(text.replace(old, new))
+    command = [sys.executable, "-m", "treecc", "import", tmp_path / "m.txt"]
+    outcome = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert outcome.returncode == 2
+    assert "damaged" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "size", "cause"), [(b"{", 2**31, "limit of 1 GiB"), (b"a,b", 2**29, "no LightGBM")]
+)
+def test_a_huge_file_is_refused_unread(start, size, cause, tmp_path):
+    with (tmp_path / "huge").open("wb") as stream:
+        stream.write(start)
+        stream.truncate(size)
+    tracemalloc.start()
+    outcome = run_cli("import", tmp_path / "huge")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (outcome.exit_code, cause in outcome.stderr) == (2, True)
+    assert peak < 2**26

@@ -118,3 +118,14 @@ def test_a_named_target_can_be_evaluated():
     assert treecc.import_model(fitted, target="sold").evaluate(frame).accuracy == 1
     with pytest.raises(treecc.TreeccError, match="no feature has, not 'size'"):
         treecc.import_model(fitted, target="size")
+
+
+def test_an_isolation_forest_in_a_pipeline():
+    frame, _ = customers()
+    fitted = one_hot(ensemble.IsolationForest(n_estimators=3, max_samples=32, random_state=0))
+    model = treecc.import_model(fitted.fit(frame), like=frame)
+    rows = hard_rows(model.ir, frame)
+    assert model.predict(rows) == pytest.approx(-fitted.score_samples(rows), rel=1e-12)
+    report = verify_model(loads(dumps(model.ir)), [rows], targets=TARGETS)
+    assert report.ok, str(report)
+    assert not report.not_run

@@ -140,3 +140,55 @@ def test_a_file_is_read_strictly(fit, tmp_path):
 def test_refused_by_name(fit, task, settings, cause):
     with pytest.raises(TreeccError, match=cause):
         import_model(fit(task, **settings)[0])
+
+
+def test_numbers_alone_saved_with_a_pool(fit, catboost, tmp_path):
+    fitted, frame = fit("regression")
+    fitted.save_model(tmp_path / "model.json", format="json", pool=catboost.Pool(frame))
+    assert_same_answers(fitted, frame, source=tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_a_binary_file(fit, task, tmp_path, monkeypatch):
+    fitted, frame = fit(task)
+    fitted.save_model(tmp_path / "model.cbm")
+    model = assert_same_answers(fitted, frame, source=tmp_path / "model.cbm")
+    assert model.origin.checked.startswith("agrees")
+    monkeypatch.setitem(sys.modules, "catboost", None)
+    with pytest.raises(TreeccError, match=r"install catboost.*format='json'"):
+        import_model(tmp_path / "model.cbm")
+
+
+@pytest.mark.parametrize(
+    ("task", "second"),
+    [
+        ("regression", {}),
+        ("regression", {"loss_function": "MAE"}),
+        ("binary", {}),
+        ("multiclass", {}),
+    ],
+    ids=str,
+)
+def test_a_sum_of_models(fit, catboost, task, second, tmp_path):
+    first, frame = fit(task)
+    total = catboost.sum_models([first, fit(task, depth=2, **second)[0]], [0.3, 0.7])
+    total.save_model(tmp_path / "model.json", format="json")
+    for source in (total, tmp_path / "model.json"):
+        predictions, probabilities = answers(import_model(source), frame)
+        if task == "regression":
+            assert_close(predictions, total.predict(frame))
+        else:
+            assert predictions.tolist() == total.predict(frame, "Class").ravel().tolist()
+            assert_close(probabilities, total.predict(frame, "Probability"))
+
+
+@pytest.mark.parametrize("declared", [{"class_names": [3, 2, 1, 0]}, {"classes_count": 5}], ids=str)
+def test_classes_that_training_never_saw(catboost, declared, tmp_path):
+    frame, signal = customers()
+    frame, labels = frame[NUMBERS], np.array([0, 1, 3])[target_for("multiclass", signal)]
+    fitted = catboost.CatBoostClassifier(**SMALL, **declared, loss_function="MultiClass")
+    fitted.fit(frame, labels).save_model(tmp_path / "model.json", format="json")
+    for source in (fitted, tmp_path / "model.json"):
+        predictions, probabilities = answers(import_model(source), frame)
+        assert predictions.tolist() == fitted.predict(frame).ravel().tolist()
+        assert_close(probabilities, fitted.predict_proba(frame)[:, np.argsort(fitted.classes_)])

@@ -1,7 +1,11 @@
+import re
+
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
 
 from support.foreign_models import (
     NUMBERS,
@@ -14,8 +18,9 @@ from support.foreign_models import (
     hard_rows,
     target_for,
 )
+from treecc.backends import compile_model
 from treecc.errors import TreeccError
-from treecc.importers import import_model
+from treecc.importers import import_model, lightgbm
 
 SMALL = {"n_estimators": 5, "num_leaves": 10, "min_child_samples": 5, "min_data_per_group": 5}
 SMALL |= {"verbose": -1, "n_jobs": 1, "random_state": 0}
@@ -162,3 +167,67 @@ def test_refused_by_name(task, settings, named):
     fitted = estimator_for(task, **settings).fit(frame[NUMBERS], target_for(task, signal))
     with pytest.raises(TreeccError, match=named):
         import_model(fitted)
+
+
+def declared_beside_ordered(levels, n_codes=4, n_seen=5):
+    """An integer column that is declared categorical, and an ordered category that is not."""
+    rng = np.random.default_rng(0)
+    zone, rank = rng.integers(0, n_codes, 300), rng.integers(0, n_seen, 300)
+    frame = pd.DataFrame({"zone": zone, "rank": pd.Categorical.from_codes(rank, levels, True)})
+    target = 3 * (zone % 2) + rank
+    return estimator_for("regression").fit(frame, target, categorical_feature=["zone"]), frame
+
+
+@pytest.mark.parametrize(
+    "case",
+    [([1, 2, 3, 4, 5],), ([1, 2, 3, 4, 5], 5, 3), (list("abcde"),), (list("abcde"), 5)],
+    ids=str,
+)
+def test_categories_that_two_columns_could_hold_are_asked_for(case):
+    fitted, frame = declared_beside_ordered(*case)
+    with pytest.raises(TreeccError, match=r"like=frame.*category_columns="):
+        import_model(fitted)
+    for settled in ({"like": frame}, {"category_columns": ["rank"]}):
+        assert_close(answers(import_model(fitted, **settled), frame)[0], fitted.predict(frame))
+
+
+def test_the_self_check_catches_categories_given_to_the_wrong_column(monkeypatch):
+    fitted, frame = declared_beside_ordered([1, 2, 3, 4, 5])
+    assert "300 rows of the given table" in import_model(fitted, like=frame).origin.checked
+    monkeypatch.setattr(lightgbm, "assign_to_given_columns", lambda lists, *_: {0: lists[0]})
+    for like in (frame, frame[:0]):  # its dtypes alone are enough
+        with pytest.raises(TreeccError, match="for the row"):
+            import_model(fitted, like=like)
+
+
+def test_words_beside_a_flag_need_no_frame():
+    frame, signal = typed_customers(missing=False)
+    frame = frame.assign(old=1 * (frame.age > 40))[["old", "plan"]]
+    assert_same_answers(estimator_for("regression").fit(frame, signal), frame)
+
+
+def test_words_in_a_column_that_was_taken_for_a_number_are_refused():
+    fitted, frame = declared_beside_ordered(["low", "mid", "high", "top"], n_seen=3)
+    with pytest.raises(TreeccError, match="rank"):
+        answers(import_model(fitted), frame)
+
+
+def test_the_frame_settles_categories_that_pass_through_a_pipeline():
+    _, frame = declared_beside_ordered([1, 2, 3, 4, 5])
+    columns = make_column_transformer(("passthrough", ["rank", "zone"]))
+    fitted = make_pipeline(columns.set_output(transform="pandas"), estimator_for("regression"))
+    fitted.fit(frame, frame.zone + frame["rank"].cat.codes)
+    assert_close(answers(import_model(fitted, like=frame), frame)[0], fitted.predict(frame))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_rules_show_thresholds_without_rounding_noise(dtype):
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(90, 20, 200).round(2)}, dtype=dtype)
+    fitted = estimator_for("regression", num_leaves=30).fit(frame, frame.x)
+    assert not re.search(r"[<>]=? \d+\.\d{4}", compile_model(import_model(fitted), "rules"))
+
+
+def test_the_frame_shortens_thresholds_between_long_values():
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(90, 20, 200)})
+    model = import_model(estimator_for("regression").fit(frame, frame.x), like=frame)
+    assert not re.search(r"[<>]=? \d+\.\d{6}", compile_model(model, "rules"))

@@ -11,9 +11,11 @@ from support.foreign_models import (
     NUMBERS,
     TEXTS,
     answers,
+    assert_close,
     assert_same_answers,
     assert_same_in_python_and_sql,
     customers,
+    hard_rows,
     target_for,
 )
 from support.handmade import root_branches
@@ -187,3 +189,36 @@ def test_only_splits_have_thresholds():
     fitted = tree.DecisionTreeClassifier().fit([[0, 5], [1, 5]], [0, 1])
     found = import_model(fitted).thresholds
     assert {name: list(cuts) for name, cuts in found.items()} == {"x0": [pytest.approx(0.5)]}
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"bad": 7}], ids=str)
+def test_class_weights_leave_the_counts_of_real_rows(class_weight):
+    cells, labels = [[0]] * 10 + [[1]] * 10, ["ok"] * 8 + ["bad"] * 2 + ["ok"] * 10
+    fitted = tree.DecisionTreeClassifier(class_weight=class_weight).fit(cells, labels)
+    model = treecc.import_model(fitted)
+    nodes = model.ir.trees[0].nodes.values()
+    assert [node.counts for node in nodes] == [(2, 18), (2, 8), (0, 10)]
+    assert [node.weight for node in nodes] == fitted.tree_.weighted_n_node_samples.tolist()
+    rules = model.compile("rules")
+    assert "20%" in rules
+    assert "class weights" in rules
+
+
+def test_sample_weights_leave_no_counts():
+    frame, signal = customers()
+    fitted = tree.DecisionTreeClassifier(max_depth=3, class_weight="balanced")
+    fitted.fit(frame[NUMBERS], signal > 3, sample_weight=np.exp(signal / 9))
+    assert import_model(fitted).trees[0].root.counts is None
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"max_features": 2, "bootstrap": True}, {"max_samples": 2}], ids=str
+)
+def test_an_isolation_forest_gives_its_anomaly_score(settings):
+    frame = customers()[0][NUMBERS]
+    fitted = ensemble.IsolationForest(n_estimators=4, random_state=0, **settings).fit(frame)
+    model = import_model(fitted)
+    rows = hard_rows(model, frame)
+    scores, _ = answers(model, rows)
+    assert_close(scores, -fitted.score_samples(rows))
+    assert model.origin.checked.startswith("agrees with the IsolationForest")

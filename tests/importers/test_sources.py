@@ -24,7 +24,7 @@ CASES = sorted({found.parent for at in FOLDERS for found in at.glob("*/want.json
 def test_a_file_gives_the_answers_of_the_version_that_wrote_it(folder):
     known = json.loads((folder / "want.json").read_text())
     rows = [row if isinstance(row, list) else [row] for row in known["x"]]
-    found = treecc.import_model(next(folder.glob("model.*"))).predict(rows)
+    found = treecc.import_model(next(folder.glob("model.*")), sparse=False).predict(rows)
     are_numbers = isinstance(known["want"][0], float)
     assert found.tolist() == (
         pytest.approx(known["want"], 1e-6, 1e-6) if are_numbers else known["want"]

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 import xgboost as xgb
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 
 from support.foreign_models import (
     NUMBERS,
@@ -15,6 +17,7 @@ from support.foreign_models import (
     target_for,
 )
 from support.handmade import root_branches
+from treecc.backends import compile_model
 from treecc.errors import TreeccError
 from treecc.explain.conditions import short_threshold
 from treecc.importers import import_model
@@ -144,7 +147,7 @@ def test_lost_categories_that_no_split_reads_need_no_frame():
 
 
 @pytest.mark.parametrize("most", [1, 4], ids=["flags", "counts"])
-def test_a_sparse_matrix(most, tmp_path, caplog):
+def test_a_sparse_matrix(most, tmp_path):
     cells = np.random.default_rng(0).poisson(0.6, (300, 4)).clip(0, most) * 1.0
     matrix, frame = sparse.csr_matrix(cells), pd.DataFrame(cells).add_prefix("x")
     target = cells @ [1, -2, 3, 0] + 5 * (cells[:, 3] == 1)
@@ -155,17 +158,18 @@ def test_a_sparse_matrix(most, tmp_path, caplog):
             found, _ = answers(import_model(source, **settled), frame)
             assert_close(found, fitted.predict(matrix), True)
     assert_close(answers(import_model(fitted, like=cells), frame)[0], fitted.predict(cells), True)
-    import_model(estimator_for("regression").fit(cells, target))
-    assert not caplog.text
-    import_model(fitted)
-    assert "sparse=True" in caplog.text
+    for source in (fitted, tmp_path / "model.json"):
+        with pytest.raises(TreeccError, match="sparse=True or sparse=False"):
+            import_model(source)
     with pytest.raises(TreeccError, match="sparse=False contradicts"):
         import_model(fitted, like=matrix, sparse=False)
 
 
 @pytest.mark.parametrize("value", [2.45, 0.3, 3.0])
 def test_a_short_threshold_keeps_the_training_value_on_its_side(value):
-    model = import_model(estimator_for("regression").fit([[0.0], [value]] * 5, [0, 1] * 5))
+    model = import_model(
+        estimator_for("regression").fit([[0.0], [value]] * 5, [0, 1] * 5), sparse=False
+    )
     root = model.trees[0].root
     assert short_threshold(model.features[0], root, root_branches(model)[0].intervals[0][1]) < value
 
@@ -182,3 +186,45 @@ def test_a_short_threshold_keeps_the_training_value_on_its_side(value):
 def test_refused_by_name(estimator, labels, named):
     with pytest.raises(TreeccError, match=named):
         import_model(estimator.fit(np.eye(2), labels))
+
+
+def test_a_new_category_is_missing_as_after_a_cast_to_the_training_dtype():
+    frame = pd.DataFrame({"plan": pd.Categorical(["a", "b", "c", None] * 10)})
+    for target in ([0, 1, 0, 1], [1, 0, 0, 1], [0, 0, 1, 1], [0, 0, 1, 0]):
+        fitted = estimator_for("regression").fit(frame, target * 10)
+        found, _ = answers(import_model(fitted), pd.DataFrame({"plan": ["new"]}))
+        assert_close(found, fitted.predict(frame[3:4]), True)
+
+
+@pytest.mark.parametrize("steps", [[], [MaxAbsScaler()]], ids=["alone", "scaled"])
+def test_a_sparse_matrix_that_leaves_no_sign_is_asked_about(steps):
+    matrix = sparse.csr_matrix([[1.0], [2], [3], [4], [5], [6], [0], [0]])
+    stump = xgb.XGBRegressor(n_estimators=1, learning_rate=1, reg_lambda=0, max_depth=1)
+    fitted = make_pipeline(*steps, stump).fit(matrix, [0] * 4 + [10] * 4)
+    with pytest.raises(TreeccError, match="fitted on a sparse matrix"):
+        import_model(fitted)
+    assert answers(import_model(fitted, sparse=True), pd.DataFrame({"x0": [0.0]}))[0] == [10]
+
+
+def test_a_large_model_of_an_array_without_gaps_needs_no_option():
+    frame, signal = customers(missing=False)
+    cells = frame[NUMBERS].to_numpy()
+    fitted = xgb.XGBRegressor(n_estimators=10).fit(cells, signal)
+    found, _ = answers(import_model(fitted), pd.DataFrame(cells).add_prefix("x"))
+    assert_close(found, fitted.predict(cells), True)
+
+
+def test_rules_do_not_show_the_cut_beyond_all_values():
+    matrix = sparse.csr_matrix([[0.0], [1.0]] * 10)
+    fitted = xgb.XGBRegressor(n_estimators=1, max_depth=1).fit(matrix, [0, 10] * 10)
+    rules = compile_model(import_model(fitted, like=matrix), "rules")
+    assert "x0 > 2 " in rules
+    assert "2.00001" not in rules
+
+
+def test_options_without_effect_are_refused():
+    fitted = estimator_for("regression").fit(pd.DataFrame({"x": [0, 1]}), [0, 1])
+    with pytest.raises(TreeccError, match="missing applies only to an XGBoost file"):
+        import_model(fitted, missing=0)
+    with pytest.raises(TreeccError, match="rounds needs a model with early stopping"):
+        import_model(fitted.get_booster(), rounds="best")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+from typing import Any
 
 import click
 
@@ -30,10 +31,28 @@ from treecc.explain.sizes import leaves_text
     "--sparse/--dense",
     default=None,
     help="Whether the model was fitted on a sparse matrix, whose zeros XGBoost takes for missing "
-    "values. Default: dense.",
+    "values. The import asks for this if it needs it.",
+)
+@click.option(
+    "--missing",
+    type=float,
+    metavar="NUMBER",
+    help="The missing= parameter that an XGBoost model was fitted with, which its file lacks.",
+)
+@click.option(
+    "--rounds",
+    type=click.Choice(["best", "all"]),
+    help="After XGBoost's early stopping, keep the trees up to the best round, or all of them. "
+    "Default: best for an estimator's file, all for a Booster's.",
+)
+@click.option(
+    "--category-columns",
+    metavar="A,B,...",
+    help="The columns that had the pandas dtype category when a LightGBM model was fitted. "
+    "The import asks for this if it needs it.",
 )
 def command(
-    file: str, output: str | None, columns: str | None, target: str | None, sparse: bool | None
+    file: str, output: str | None, columns: str | None, category_columns: str | None, **options: Any
 ) -> None:
     """Convert a LightGBM, XGBoost or CatBoost model file, or a nested dict.
 
@@ -49,8 +68,9 @@ def command(
     from treecc.ir.model_json import dumps
 
     check_output(output)
-    names = None if columns is None else next(csv.reader(columns.splitlines()), [])
-    model = import_model(file, like=names, target=target, sparse=sparse)
+    model = import_model(
+        file, like=_names(columns), category_columns=_names(category_columns), **options
+    )
     deliver(dumps(model).encode(), output)
     leaves = leaves_text(model.trees)
     note(
@@ -58,3 +78,8 @@ def command(
         f"{counted(len(model.trees), 'tree')}, {leaves}, {counted(len(model.features), 'column')}."
     )
     note(f"Checked: {model.origin.checked}.")
+
+
+def _names(line: str | None) -> list[str] | None:
+    """Return the column names in a line of CSV, or None if the option was not given."""
+    return None if line is None else next(csv.reader(line.splitlines()), [])

@@ -13,29 +13,25 @@ from dataclasses import replace
 from typing import Any
 
 from treecc.errors import TreeccError, option_name
+from treecc.importers.options import ImportOptions
 from treecc.importers.sources import import_document, import_file, import_fitted
 from treecc.ir import ModelIR
 
 __all__ = ["import_model"]
 
 
-def import_model(
-    model: Any, *, like: Any = None, target: str | None = None, sparse: bool | None = None
-) -> ModelIR:
+def import_model(model: Any, *, target: str | None = None, **given: Any) -> ModelIR:
     """Import a fitted model, a nested dict, or the model file at a path.
 
-    The options supply what a library does not store. `like` is the training table or a list of
-    its column names, `target` names the predicted column, and `sparse` says whether the table was
-    a sparse matrix.
+    `target` names the predicted column. The other keywords are the fields of `ImportOptions`.
     """
-    if sparse not in (None, True, False):
-        raise TreeccError(f"{option_name('sparse')} must be True or False, not {sparse!r}")
+    options = ImportOptions(**given)
     if isinstance(model, str | os.PathLike):
-        imported = import_file(model, like, sparse)
+        imported = import_file(model, options)
     elif isinstance(model, Mapping | list):
-        imported = import_document(model, like, sparse)
+        imported = import_document(model, options)
     else:
-        imported = import_fitted(model, like, sparse)
+        imported = import_fitted(model, options)
     if target is None:
         return imported
     if not isinstance(target, str) or not target or target in imported.feature_named:

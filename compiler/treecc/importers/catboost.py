@@ -16,6 +16,7 @@ import numpy as np
 from treecc.importers.floats import float32_neighbours, rounding_boundary
 from treecc.importers.foreign import (
     NAN,
+    ONE_OUTPUT,
     DerivedColumn,
     ForeignModel,
     ForeignTree,
@@ -26,13 +27,15 @@ from treecc.importers.foreign import (
     header,
     unknown_fields,
 )
+from treecc.importers.options import ImportOptions
 from treecc.ir import Combine, Link, Origin, Tie
 from treecc.ir.arrays import NO_NODE
 
+_LOSS_OF_MIXED_SUM = "mixed"  # stands for the loss of a sum of regressions that have different ones
 _IDENTITY_LOSSES = (
     *("RMSE", "MAE", "MAPE", "Quantile", "Expectile", "Huber", "Lq", "LogCosh"),
     *("YetiRank", "YetiRankPairwise", "PairLogit", "PairLogitPairwise", "LambdaMart"),
-    *("QueryRMSE", "QuerySoftMax"),
+    *("QueryRMSE", "QuerySoftMax", _LOSS_OF_MIXED_SUM),
 )
 _LINKS = {
     **dict.fromkeys(_IDENTITY_LOSSES, Link.IDENTITY),
@@ -43,6 +46,8 @@ _LINKS = {
 _PREDICTION_TYPES = {Link.IDENTITY: "RawFormulaVal", Link.EXP: "Exponent"}
 _NAN_GOES_LEFT = {"AsIs": True, "AsFalse": True, "AsTrue": False}
 _UNSEEN_CODE = -1.0
+# CatBoost gives -inf to a class that training never saw. This finite score leaves it 1e-87.
+_UNSEEN_CLASS_SCORE = -200.0
 
 _NEWEST_TESTED = (1, 2)
 _TOP_FIELDS = "ctr_data features_info model_info oblivious_trees scale_and_bias trees"
@@ -73,8 +78,10 @@ class CatBoostModel:
         names = [by_column[column] for column in range(self.n_inputs)]
         made_up = not all(names) or names == list(map(str, range(self.n_inputs)))
         self.names = None if made_up else names
-        self._loss = self._info["params"]["loss_function"]["type"]
-        release = re.search(r"tags/v(\d+)\.(\d+)", self._info.get("catboost_version_info", ""))
+        self._loss = _loss_of(document)
+        # A sum of models keeps each summand's fields under a prefix, such as "model0:".
+        written_by = [text for key, text in self._info.items() if key.endswith("version_info")]
+        release = re.search(r"tags/v(\d+)\.(\d+)", " ".join(written_by))
         self.version = tuple(map(int, release.groups())) if release else ()
         self.is_untested = self.version > _NEWEST_TESTED
 
@@ -83,6 +90,10 @@ class CatBoostModel:
         if fitted.get_text_feature_indices() or fitted.get_embedding_feature_indices():
             raise cannot_import("CatBoost's text or embedding features", "train it without them")
         return cls(_as_document(fitted))
+
+    def apply_options(self, options: ImportOptions) -> None:
+        """Refuse the options that have no effect on a CatBoost model."""
+        options.refuse_all_but()
 
     def unknown_fields(self) -> list[str]:
         nodes = [*self._document.get("oblivious_trees", ())]
@@ -105,7 +116,7 @@ class CatBoostModel:
                 path.write_text(json.dumps(self._document, ensure_ascii=False), "utf-8")
                 booster = import_module("catboost").CatBoost().load_model(path, "json")
         kind = _PREDICTION_TYPES.get(_LINKS[self._loss], "Probability")
-        order = np.argsort(booster.classes_) if kind == "Probability" else Ellipsis
+        order = np.argsort(booster.classes_) if len(booster.classes_) else Ellipsis
         return Oracle(
             "CatBoost model", lambda table: booster.predict(table, prediction_type=kind).T[order].T
         )
@@ -125,22 +136,42 @@ class CatBoostModel:
         base = np.atleast_1d(np.array(bias, np.float64))
         trees = [self._symmetric_tree(tree) for tree in self._document.get("oblivious_trees", ())]
         trees += map(self._nested_tree, self._document.get("trees", ()))
-        labels, order, tie = None, np.zeros(1, np.intp), Tie.FIRST
-        if link in (Link.SIGMOID, Link.SOFTMAX):
-            # With class_names the classes may be in any order, and the IR's are sorted.
-            classes = self._info.get("class_params", {})
-            stored = classes.get("class_names") or classes.get("class_to_label", [0, 1])
-            if classes.get("class_label_type") == "Float":
-                stored = list(map(float, stored))
-            labels = sorted(stored)
-            if link is Link.SOFTMAX:
-                order = np.argsort(stored)
-            elif labels != stored:
+        labels, tie = None, Tie.FIRST
+        if link is Link.SIGMOID:
+            classes, _ = self._classes()
+            labels = sorted(classes)
+            if labels != classes:  # the IR's score is that of the last label in sorted order
                 scale, base, tie = -scale, -base, Tie.LAST
-        trees = [replace(tree, value=tree.value[:, order], weight=float(scale)) for tree in trees]
-        output = header(labels, Combine.SUM, link, base[order].tolist(), tie)
+        elif link is Link.SOFTMAX:
+            classes, scored = self._classes()
+            labels = sorted(classes)
+            positions = [labels.index(label) for label in scored]
+            trees = [
+                replace(tree, value=_by_label(tree.value, positions, len(labels), 0.0))
+                for tree in trees
+            ]
+            base = _by_label(base, positions, len(labels), _UNSEEN_CLASS_SCORE)
+        elif len(base) > 1:
+            raise cannot_import("a CatBoost model with several outputs", ONE_OUTPUT)
+        trees = [replace(tree, weight=float(scale)) for tree in trees]
+        output = header(labels, Combine.SUM, link, base.tolist(), tie)
         origin = Origin(self.library, objective=self._loss)
         return ForeignModel(self._with_categories(inputs, columns), trees, output, origin)
+
+    def _classes(self) -> tuple[list[Any], list[Any]]:
+        """Return all classes, and those that have a score, both in CatBoost's order.
+
+        They differ if `class_names` or `classes_count` declared a class that training never saw.
+        """
+        stored = self._info.get("class_params", {})
+        scored = stored.get("class_to_label", [0, 1])
+        declared = stored.get("class_names") or list(range(stored.get("classes_count", 0)))
+        if declared:
+            scored = [declared[int(position)] for position in scored]
+        classes = declared or scored
+        if stored.get("class_label_type") == "Float":
+            return list(map(float, classes)), list(map(float, scored))
+        return classes, scored
 
     def _symmetric_tree(self, tree: Any) -> ForeignTree:
         """All nodes of a level share a split. The last one listed is the root's."""
@@ -183,7 +214,7 @@ class CatBoostModel:
         """A model holds only the hash of each category's text, unless it was saved with a pool."""
         read = list(inputs)
         saved = {
-            held["hash"]: held["value"] for held in self._features.get("cat_features_hash", ())
+            held["hash"]: held["value"] for held in self._features.get("cat_features_hash") or ()
         }
         values = {
             index: _values_of(inputs[index], columns)
@@ -217,6 +248,26 @@ class CatBoostModel:
         return read
 
 
+def _loss_of(document: Any) -> str:
+    """Return the name of the model's loss. A sum of models keeps it only if all share it."""
+    info = document["model_info"]
+    if "params" in info:
+        return str(info["params"]["loss_function"]["type"])
+    if "loss_function" in info:
+        return str(json.loads(info["loss_function"])["type"])
+    if "class_params" not in info:
+        return _LOSS_OF_MIXED_SUM
+    _, bias = document["scale_and_bias"]
+    return "MultiClass" if np.size(bias) > 1 else "Logloss"
+
+
+def _by_label(scores: Any, positions: Sequence[int], n_labels: int, fill: float) -> Any:
+    """Move the scores on the last axis to their labels' `positions`, and fill in the rest."""
+    moved = np.full((*scores.shape[:-1], n_labels), fill)
+    moved[..., positions] = scores
+    return moved
+
+
 class _NodeTest(NamedTuple):
     input: int  # NO_NODE at a leaf
     border: float = NAN
@@ -244,7 +295,7 @@ def _tree(tests: Sequence[_NodeTest], leaves: Any, weights: Sequence[float]) -> 
         missing_left=np.array(missing_left),
         value=value,
         left_codes={node: np.array([codes[node]]) for node in np.flatnonzero(is_one_hot).tolist()},
-        sizes=np.array(totals),
+        cover=np.array(totals),
         gap=neighbours.astype(np.float64),
     ).averaged_upward()
 

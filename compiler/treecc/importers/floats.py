@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Curve = Callable[[Floats], Floats]
 
 _PROBES_PER_CALL = 8192
+_MIDPOINT_NOISE = 1e-14  # relative; a few dozen float64 steps
 _LARGEST = sys.float_info.max
 _SIGN = np.uint64(2**63)
 _LAST_RANK = np.array(_LARGEST).view(np.uint64) | _SIGN
@@ -33,6 +34,22 @@ def rounding_boundary(neighbours: NDArray[np.float32]) -> Floats:
     with np.errstate(over="ignore"):
         middle = (last.astype(np.float64) + first) / 2
         return np.where(middle.astype(np.float32) == last, middle, np.nextafter(middle, -np.inf))
+
+
+def gaps_around_midpoints(thresholds: Floats) -> Floats:
+    """Return (n, 2) bounds between which no training value lies, for thresholds at midpoints.
+
+    The two values are not stored, so the bounds only cover the rounding noise in the midpoint.
+    """
+    with np.errstate(all="ignore"):
+        margin = np.maximum(abs(thresholds) * _MIDPOINT_NOISE, np.spacing(abs(thresholds)))
+        gaps = np.stack((thresholds - margin, thresholds + margin), axis=-1)
+        # A midpoint of float32 values, such as 93.42499923706055, has their coarser noise.
+        step = np.spacing(abs(thresholds).astype(np.float32)).astype(np.float64)
+        midpoints = (thresholds / (step / 2)).round() * (step / 2)
+        is_float32 = (abs(midpoints - thresholds) <= margin) & (midpoints.round(6) != midpoints)
+        gaps[is_float32] = thresholds[is_float32, None] + step[is_float32, None] * [-1, 1]
+    return gaps
 
 
 def last_within(curve: Curve, limits: Floats) -> Floats:

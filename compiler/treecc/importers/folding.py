@@ -44,6 +44,9 @@ def fold(model: ForeignModel, columns: RawColumns) -> ModelIR:
     for index, splits in by_input.items():
         source = model.inputs[index]
         nodes.restate(splits, source, features[source.column])
+        is_number = source.is_unchanged and features[source.column].is_ordered
+        if model.midpoint_thresholds and is_number and columns.frame is not None:
+            nodes.widen_gaps(splits, columns.frame.iloc[:, source.column])
     if columns.frame is None:
         flags = nodes.possible_booleans(model.random_thresholds)
         features = tuple(
@@ -71,7 +74,7 @@ class _AllNodes:
             for start, tree in zip(self._starts, trees, strict=False)
             for node, codes in tree.left_codes.items()
         }
-        gaps = [tree.gap for tree in trees if tree.gap is not None]
+        gaps = [tree.gap for tree in trees if tree.gap is not None]  # all trees have one, or none
         self._gap = np.concatenate(gaps, dtype=np.float64) if gaps else None
         self._feature = np.full_like(self._input, NO_NODE)
         self._swapped = np.zeros(len(self._input), bool)  # whether `low` is the right child
@@ -97,6 +100,22 @@ class _AllNodes:
         if self._gap is not None:
             no_gap = source.is_tabulated or source.falling
             self._gap[splits] = np.nan if no_gap else source.raw_limits(self._gap[splits])
+
+    def widen_gaps(self, splits: Indexes, column: Any) -> None:
+        """Record as each split's gap the two values of the user's column that it lies between.
+
+        They count only if the threshold is their midpoint, since the user's frame may lack rows.
+        """
+        if self._gap is None or column.dtype.kind not in "iuf":
+            return
+        values = np.unique(column.dropna().to_numpy(np.float64))
+        if len(values) < 2:
+            return
+        thresholds = self._threshold[splits]
+        above = values.searchsorted(thresholds, "right").clip(1, len(values) - 1)
+        neighbours = np.stack((values[above - 1], values[above]), axis=1)
+        is_midpoint = np.isclose(neighbours.mean(axis=1), thresholds, rtol=1e-14, atol=0)
+        self._gap[splits[is_midpoint]] = neighbours[is_midpoint]
 
     def _restate_ordered(self, splits: Indexes, raw: _RawSplits) -> None:
         thresholds, flags = self._threshold[splits], self._missing_left[splits]
@@ -191,6 +210,7 @@ class _AllNodes:
             route_child=low.repeat(n_routes[1:]),
             value=tree.value,
             rows=tree.rows,
+            weight=tree.cover,
             counts=tree.counts,
             gain=tree.gain,
             impurity=tree.impurity,
@@ -198,7 +218,8 @@ class _AllNodes:
         if self._gap is None:
             return arrays
         gap = self._gap[span]
-        gap[~((gap[:, 0] <= threshold) & (threshold < gap[:, 1]))] = np.nan
+        holds_threshold = (gap[:, 0] <= threshold) & (threshold < gap[:, 1])
+        gap[~holds_threshold] = np.nan
         return replace(arrays, gap=gap)
 
 

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.errors import TreeccError, option
+from treecc.errors import TreeccError, option, unknown_name
 from treecc.importers.floats import Curve, Floats, last_within
+from treecc.importers.options import ImportOptions
 from treecc.ir import Combine, Interval, Link, Origin, Output, Task, Tie
 from treecc.ir.arrays import NO_NODE
 
@@ -53,6 +54,11 @@ class DerivedColumn:
     @property
     def is_tabulated(self) -> bool:
         return self.other is not None
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether the trees read the raw column as it stands."""
+        return not (self.is_tabulated or self.curves or self.listed) and _is_nan(self.missing)
 
     def refused(self, fault: str) -> DerivedColumn:
         return replace(self, fault=self.fault or fault)
@@ -217,6 +223,7 @@ class RawColumns:
     frame: Any = None  # the user's pandas frame, cut down to these columns
     sparse: bool | None = None  # None if nothing says
     float32: Collection[int] | None = None  # the columns of that dtype; None if nothing says
+    category_columns: Collection[int] | None = None  # likewise for the pandas dtype `category`
 
     @cached_property
     def inputs(self) -> Sequence[DerivedColumn]:
@@ -228,55 +235,65 @@ class RawColumns:
             for n in range(len(self.names))
         ]
 
-    def category_lists(self, inputs: Sequence[DerivedColumn]) -> dict[int, list[Any]] | None:
-        """The categories of those `inputs` that have the pandas dtype `category`, if known."""
-        if self.frame is None or inputs is not self.inputs:
-            return None
+    def categories_in_frame(self) -> dict[int, list[Any]]:
+        """Return the categories of each column of the user's frame that has that dtype."""
+        dtypes = () if self.frame is None else self.frame.dtypes
         return {
             column: dtype.categories.tolist()
-            for column, dtype in enumerate(self.frame.dtypes)
+            for column, dtype in enumerate(dtypes)
             if dtype.name == "category"
         }
 
 
-def raw_columns(
-    stored: Sequence[str] | None, count: int, like: Any, sparse: bool | None
-) -> RawColumns:
-    """`stored` are the names that the model holds; `like` is the user's table or list of names."""
+def raw_columns(stored: Sequence[str] | None, count: int, options: ImportOptions) -> RawColumns:
+    """Describe the model's `count` columns, from the names that it `stored` and the options."""
     if count > _MAX_COLUMNS:
         raise cannot_import(f"a model of more than {_MAX_COLUMNS:,} columns")
+    names = [f"x{column}" for column in range(count)] if stored is None else stored
+    columns = RawColumns(tuple(map(str, names)), stored, sparse=options.sparse)
+    if options.like is not None:
+        columns = _described_by(options.like, columns)
+    if options.category_columns is None:
+        return columns
+    for name in options.category_columns:
+        if name not in columns.names:
+            raise unknown_name("column", name, columns.names)
+    positions = set(map(columns.names.index, options.category_columns))
+    return replace(columns, category_columns=positions)
+
+
+def _described_by(like: Any, columns: RawColumns) -> RawColumns:
+    """Return the columns with what the user's table or list of names says about them."""
+    count = len(columns.names)
     is_frame = hasattr(like, "iloc") and hasattr(like, "columns")
     if len(getattr(like, "shape", ())) == 2:
-        if not (is_frame or hasattr(like, "tocsr") or isinstance(like, np.ndarray)):
+        is_sparse = hasattr(like, "tocsr")
+        if not (is_frame or is_sparse or isinstance(like, np.ndarray)):
             raise TreeccError(_WHAT_LIKE_TAKES)
-        if sparse == (is_frame or isinstance(like, np.ndarray)):
-            raise TreeccError(f"{option('sparse', sparse)} contradicts the table given as like")
-        sparse = not (is_frame or isinstance(like, np.ndarray))
-        if not is_frame and like.shape[1] != count:
-            raise TreeccError(f"the model reads {count} columns, but like has {like.shape[1]}")
+        if columns.sparse not in (None, is_sparse):
+            given_option = option("sparse", columns.sparse)
+            raise TreeccError(f"{given_option} contradicts the table given as like")
+        columns = replace(columns, sparse=is_sparse)
         if not is_frame:
-            narrow = range(count if like.dtype == np.float32 else 0)
-            return replace(raw_columns(stored, count, None, sparse), float32=narrow)
-    if like is None:
-        made_up = (f"x{column}" for column in range(count))
-        return RawColumns(
-            tuple(map(str, made_up if stored is None else stored)), stored, None, sparse
-        )
-    if not (is_frame or isinstance(like, list | tuple) or hasattr(like, "tolist")):
+            if like.shape[1] != count:
+                raise TreeccError(f"the model reads {count} columns, but like has {like.shape[1]}")
+            return replace(columns, float32=range(count) if like.dtype == np.float32 else ())
+    elif not (isinstance(like, list | tuple) or hasattr(like, "tolist")):
         raise TreeccError(_WHAT_LIKE_TAKES)
     given = [str(name) for name in like]
-    if stored is not None:
-        positions = _positions(stored, given)
+    if columns.stored is not None:
+        positions = _positions(columns.stored, given)
     elif len(given) == count:
         positions = list(range(count))
     else:
         raise TreeccError(f"the model reads {count} unnamed columns, but {len(given)} were given")
-    names = tuple(given[position] for position in positions)
+    columns = replace(columns, names=tuple(given[position] for position in positions))
     if not is_frame:
-        return RawColumns(names, stored, None, sparse)
+        return columns
     frame = like.iloc[:, positions]
     float32 = {column for column, dtype in enumerate(frame.dtypes) if dtype == "float32"}
-    return RawColumns(names, stored, frame, sparse, float32)
+    columns = replace(columns, frame=frame, float32=float32)
+    return replace(columns, category_columns=set(columns.categories_in_frame()))
 
 
 def _positions(stored: Sequence[str], given: Sequence[str]) -> list[int]:
@@ -306,7 +323,7 @@ class ForeignTree:
     left_codes: Mapping[int, Indexes] = field(default_factory=dict)
     weight: float = 1.0
     score_index: int | None = None
-    sizes: Floats | None = None  # what stands in for `rows` in a library that keeps none
+    cover: Floats | None = None  # the weight of each node's training rows, if it is not `rows`
     # The statistics of `TreeArrays`.
     rows: NDArray[np.int64] | None = None
     counts: Floats | None = None
@@ -349,7 +366,7 @@ class ForeignTree:
         while len(level := level[self.input[level] != NO_NODE]):
             levels.append(level)
             level = np.concatenate((self.left[level], self.right[level]))
-        sizes = np.asarray(self.rows if self.sizes is None else self.sizes, float).clip(1e-30)
+        sizes = np.asarray(self.cover if self.rows is None else self.rows, float).clip(1e-30)
         for level in reversed(levels):
             left, right = self.left[level], self.right[level]
             share = (sizes[left] / (sizes[left] + sizes[right]))[:, None]
@@ -364,11 +381,12 @@ class ForeignModel:
     output: Output
     origin: Origin
     random_thresholds: bool = False  # they lie anywhere between two training values
+    midpoint_thresholds: bool = False  # they lie halfway between two neighbouring training values
     float32: bool = False  # whether the library adds up its scores in float32
     # The inputs that the library wants with the pandas dtype `category`, and their categories
     # if the model holds them whole.
     categoricals: Mapping[int, Sequence[Any] | None] = field(default_factory=dict)
-    takes_new_categories: bool = True  # whether the answer for one in those inputs is defined
+    takes_new_categories: bool = True  # if not, the caller must turn a new one into a missing value
     score_per_decision: float = 1.0  # the scores are this times scikit-learn's decision_function
 
 

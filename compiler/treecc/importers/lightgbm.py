@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.errors import TreeccError
-from treecc.importers.floats import Floats
+from treecc.importers.floats import Floats, gaps_around_midpoints
 from treecc.importers.foreign import (
     NAN,
     DerivedColumn,
@@ -27,6 +26,8 @@ from treecc.importers.foreign import (
     header,
     unknown_fields,
 )
+from treecc.importers.lightgbm_categories import assign_to_given_columns, codes_seen, deduce_columns
+from treecc.importers.options import ImportOptions
 from treecc.ir import Combine, Link, Origin, Output
 from treecc.ir.arrays import NO_NODE
 
@@ -51,7 +52,8 @@ _HEAD_FIELDS = """tree version num_class num_tree_per_iteration label_index max_
 _TREE_FIELDS = """num_leaves num_cat split_feature split_gain threshold decision_type left_child
     right_child leaf_value leaf_weight leaf_count internal_value internal_weight internal_count
     cat_boundaries cat_threshold is_linear shrinkage"""
-_UNUSABLE = "none"  # the `feature_infos` entry of a column that could not be split
+_LISTS_BY_SPLIT = """split_feature split_gain threshold decision_type left_child right_child
+    internal_value internal_weight internal_count"""
 
 
 class LightGBMModel:
@@ -70,6 +72,7 @@ class LightGBMModel:
         self._head, self._trees = _fields(head), list(map(_TreeBlock, trees))
         if len(self._head.get("tree_sizes", "").split()) not in (0, len(trees)):
             raise ValueError("it has another number of trees than it announces")
+        self._tree_sizes = [len(f"Tree={number}{tree}\n") for number, tree in enumerate(trees)]
         self._wrapper = wrapper
         stored = self._head["feature_names"].split(" ")
         self.n_inputs = len(stored)
@@ -94,10 +97,28 @@ class LightGBMModel:
             *unknown_fields(_TREE_FIELDS, *(tree.fields for tree in self._trees)),
         ]
 
+    def apply_options(self, options: ImportOptions) -> None:
+        """Refuse the options that have no effect on a LightGBM model."""
+        options.refuse_all_but("category_columns")
+
     def oracle(self, booster: Any = None) -> Oracle:
-        """The answers of `booster`, or of the installed library once it has loaded the text."""
-        booster = booster or import_module("lightgbm").Booster(model_str=self._text)
+        """Return the answers of `booster`, or of the installed library after it loads the text."""
+        booster = booster or import_module("lightgbm").Booster(model_str=self._text_safe_to_load())
         return Oracle("LightGBM Booster", booster.predict)
+
+    def _text_safe_to_load(self) -> str:
+        """Return the text for LightGBM's parser, which trusts every length that a file states."""
+        stated_sizes = list(map(int, self._head.get("tree_sizes", "").split()))
+        if stated_sizes and stated_sizes != self._tree_sizes:
+            raise ValueError("its trees do not have the sizes that it announces")
+        if int(self._head["max_feature_idx"]) != self.n_inputs - 1:
+            raise ValueError("it has another number of columns than it announces")
+        if self._head["num_class"] != self._head["num_tree_per_iteration"]:
+            raise ValueError("it has another number of classes than it announces")
+        for tree in self._trees:
+            tree.check_lengths()
+        # With the sizes LightGBM parses the trees in parallel, and an error aborts the process.
+        return re.sub(r"^tree_sizes=.*\n", "", self._text, flags=re.MULTILINE)
 
     def read(self, inputs: Sequence[DerivedColumn], columns: RawColumns) -> ForeignModel:
         self._check_supported()
@@ -116,12 +137,17 @@ class LightGBMModel:
             )
             for n, block in enumerate(self._trees)
         ]
-        inputs, categoricals = self._with_categories(inputs, trees, columns.category_lists(inputs))
+        inputs, categoricals = self._with_categories(inputs, trees, columns.category_columns)
         # DerivedColumn n_inputs + k is input k at a split that takes zero for missing.
         inputs += [replace(source, as_missing=((_BELOW_ZERO, _ZERO),)) for source in inputs]
         origin = Origin(self.library, objective=self._objective)
         return ForeignModel(
-            inputs, trees, self._output(n_scores), origin, categoricals=categoricals
+            inputs,
+            trees,
+            self._output(n_scores),
+            origin,
+            midpoint_thresholds=True,
+            categoricals=categoricals,
         )
 
     def _check_supported(self) -> None:
@@ -170,7 +196,7 @@ class LightGBMModel:
         self,
         inputs: Sequence[DerivedColumn],
         trees: Sequence[ForeignTree],
-        given: Mapping[int, list[Any]] | None,
+        category_columns: Collection[int] | None,
     ) -> tuple[list[DerivedColumn], Mapping[int, list[Any]]]:
         infos = self._head["feature_infos"].split(" ")
         stored = re.search(r"^pandas_categorical:(.*)$", self._tail, re.MULTILINE)
@@ -178,8 +204,18 @@ class LightGBMModel:
         tested = {
             index % self.n_inputs for tree in trees for index in tree.input.tolist() if index >= 0
         }
-        placed, certain = _place_category_lists(lists, infos, tested, given)
-        codes = {index: set(_codes_seen(info)) for index, info in enumerate(infos)}
+        if lists and category_columns is not None:
+            # In a pipeline, a column keeps its dtype only if it is passed through.
+            given = [
+                index
+                for index, source in enumerate(inputs)
+                if source.column in category_columns and source.is_unchanged
+            ]
+            placed = assign_to_given_columns(lists, infos, given)
+            certain = set(placed)
+        else:
+            placed, certain = deduce_columns(lists, infos, tested) if lists else ({}, set())
+        codes = {index: set(codes_seen(info)) for index, info in enumerate(infos)}
         for tree in trees:
             for node, left_codes in tree.left_codes.items():
                 codes[int(tree.input[node])].update(left_codes.tolist())
@@ -230,6 +266,21 @@ class _TreeBlock:
         )
         return self._with_statistics(tree).from_the_root()
 
+    def check_lengths(self) -> None:
+        """Raise a ValueError unless the lists have the lengths that the tree states."""
+        lengths = {"leaf_value": int(self.fields["num_leaves"])}
+        if self._n_splits:
+            lengths |= dict.fromkeys(_LISTS_BY_SPLIT.split(), self._n_splits)
+            lengths |= dict.fromkeys(("leaf_weight", "leaf_count"), self._n_splits + 1)
+        if n_bitsets := int(self.fields["num_cat"]):
+            lengths["cat_boundaries"] = n_bitsets + 1
+            lengths["cat_threshold"] = self._numbers("cat_boundaries").max()
+        elif (self._numbers("decision_type") & _CATEGORICAL).any():
+            raise ValueError("a split has no categories")
+        for name, length in lengths.items():
+            if name in self.fields and len(self.fields[name].split()) != length:
+                raise ValueError("a tree's lists differ in length")
+
     def _left_codes(self, splits: Indexes, thresholds: Floats) -> dict[int, Indexes]:
         """The threshold of a categorical split is the number of its bitset."""
         words, bounds = self._numbers("cat_threshold"), self._numbers("cat_boundaries")
@@ -264,80 +315,7 @@ def _fields(block: str) -> dict[str, str]:
 
 def _gaps(thresholds: Floats) -> Floats:
     """A threshold is the float just above the midpoint of two training values, or beside zero."""
-    gaps: Floats = np.nextafter(thresholds[:, None], [-np.inf, np.inf])
+    gaps: Floats = gaps_around_midpoints(thresholds)
     gaps[thresholds == _ZERO, 0] = 0
     gaps[(thresholds >= _BELOW_ZERO) & (thresholds < 0), 1] = 0
     return gaps
-
-
-def _codes_seen(info: str) -> list[int]:
-    """The categories in an entry of `feature_infos`; none for a number, written `[least:most]`."""
-    if info == _UNUSABLE or info.startswith("["):
-        return []
-    return [code for code in map(int, info.split(":")) if code >= 0]
-
-
-def _place_category_lists(
-    lists: Sequence[list[Any]],
-    infos: Sequence[str],
-    tested: Collection[int],
-    given: Collection[int] | None,
-) -> tuple[Mapping[int, list[Any]], Collection[int]]:
-    """Each list by its column, and the columns that are certain; no split reads the others.
-
-    `given` are the category columns of the user's frame, if known.
-    The model keeps a list for each column of the dtype `category`, but not which those were. An
-    ordered category is split as a number, so it looks like any column of small integers.
-    """
-    if not lists:
-        return {}, ()
-    if given is not None:
-        if len(given) != len(lists):
-            raise TreeccError(
-                f"the model was trained on {len(lists)} column(s) of the dtype category, "
-                f"but the frame has {len(given)}"
-            )
-        return dict(zip(sorted(given), lists, strict=True)), given
-    if len(lists) > len(infos):
-        raise ValueError("it has more lists of categories than columns")
-    fits = np.stack([_fits(info, np.array([len(held) for held in lists])) for info in infos], 1)
-    earliest = _best_places(fits)
-    latest = [len(infos) - 1 - place for place in _best_places(fits[::-1, ::-1])][::-1]
-    certain = set()
-    for number, (first, last) in enumerate(zip(earliest, latest, strict=True)):
-        if first == last:
-            certain.add(first)
-        elif any(
-            fits[number, column] >= 0 and column in tested for column in range(first, last + 1)
-        ):
-            raise cannot_import(
-                "this LightGBM model as it stands",
-                f"it does not record which column has the categories {lists[number][:3]}; "
-                "pass the training frame, as in treecc.import_model(model, like=frame)",
-            )
-    return dict(zip(earliest, lists, strict=True)), certain
-
-
-def _fits(info: str, lengths: Any) -> Any:
-    """For lists of these lengths: 1 if the column is categorical, 0 if it may be, else -inf."""
-    if info == _UNUSABLE:
-        return np.zeros(len(lengths))
-    if codes := _codes_seen(info):
-        return np.where(max(codes) < lengths, 1.0, -np.inf)
-    least, most = map(float, info.strip("[]").split(":")[:2]) if ":" in info else (0.0, 0.0)
-    are_codes = least >= 0 and least.is_integer() and most.is_integer()
-    return np.where(are_codes & (most < lengths), 0.0, -np.inf)
-
-
-def _best_places(fits: Any) -> list[int]:
-    """The ascending columns, one per list, with the best total fit; the earliest among equals."""
-    totals, before = [], np.zeros(fits.shape[1])
-    for row in fits:
-        totals.append(before + row)
-        before = np.concatenate(([-np.inf], np.maximum.accumulate(totals[-1])[:-1]))
-    if totals[-1].max() < 0:
-        raise ValueError("its lists of categories fit none of its columns")
-    places = [fits.shape[1]]
-    for total in reversed(totals):
-        places.append(int(total[: places[-1]].argmax()))
-    return places[:0:-1]

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from treecc.importers.floats import float32_neighbours, rounding_boundary
+from treecc.importers.floats import (
+    Floats,
+    float32_neighbours,
+    gaps_around_midpoints,
+    rounding_boundary,
+)
 from treecc.importers.foreign import (
     ONE_OUTPUT,
     DerivedColumn,
@@ -45,13 +50,44 @@ def _averaged(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
         encoder = estimator._categorical_encoder
         coded = iter(ordinal(encoder, [source for source, flag in flagged if flag]))
         inputs = [next(coded) if flag else source for source, flag in flagged]
-    trees = [_tree(member.tree_, counted=classes is not None) for member in members]
+    trees = [_tree(member.tree_) for member in members]
     origin = replace(origin_of(estimator), criterion=str(estimator.criterion))
+    if classes is not None:
+        class_weight = estimator.class_weight
+        trees = [replace(tree, counts=_class_counts(tree, class_weight)) for tree in trees]
+        if isinstance(class_weight, dict):
+            weights = {str(label): float(weight) for label, weight in class_weight.items()}
+            origin = replace(origin, options={"class_weight": weights})
+        elif class_weight is not None:
+            origin = replace(origin, options={"class_weight": "balanced"})
     is_random = members[0].splitter == "random"
     return ForeignModel(inputs, trees, header(classes, Combine.MEAN), origin, is_random)
 
 
-def _tree(tree: Any, *, counted: bool) -> ForeignTree:
+def _class_counts(tree: ForeignTree, class_weight: Any) -> Floats | None:
+    """Return each node's real rows by class, or None if they cannot be recovered.
+
+    scikit-learn keeps only weighted shares. With one weight for each class, a node's weighted
+    totals, each divided by that weight, add up to its rows. Least squares over the nodes gives
+    the weights. Sample weights and bootstraps give no whole numbers, and so no counts.
+    """
+    rows = np.asarray(tree.rows)
+    if tree.cover is None:
+        counts = tree.value * rows[:, None]
+    elif class_weight is None:
+        return None
+    else:
+        totals = tree.value * tree.cover[:, None]
+        inverse_weights, _, rank, _ = np.linalg.lstsq(totals, rows.astype(np.float64))
+        if rank < totals.shape[1]:
+            return None
+        counts = totals * inverse_weights
+    whole: Floats = np.rint(counts).clip(0) + 0.0
+    are_whole = np.allclose(counts, whole, rtol=1e-9, atol=1e-6)
+    return whole if are_whole and (whole.sum(axis=1) == rows).all() else None
+
+
+def _tree(tree: Any) -> ForeignTree:
     left, right = tree.children_left, tree.children_right
     is_leaf = left < 0
     value = tree.value[:, 0].copy()
@@ -69,8 +105,7 @@ def _tree(tree: Any, *, counted: bool) -> ForeignTree:
         value=value,
         left_codes=_left_codes(tree) if hasattr(tree, "split_kind") else {},
         rows=rows,
-        # Under weights or a bootstrap, the shares are not those of real rows.
-        counts=np.rint(value * rows[:, None]) if counted and (rows == weights).all() else None,
+        cover=None if (rows == weights).all() else weights.copy(),
         gain=np.where(is_leaf, np.nan, (total - total[left] - total[right]) / weights),
         impurity=impurity,
         gap=neighbours.astype(np.float64),
@@ -104,15 +139,14 @@ def _boosted(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
     link, factor = _link(estimator)
     trees = [
         replace(
-            _tree(member.tree_, counted=False).averaged_upward(),
+            _tree(member.tree_).averaged_upward(),
             weight=factor * float(estimator.learning_rate),
             score_index=score_index if link is Link.SOFTMAX else None,
         )
         for stage in estimator.estimators_
         for score_index, member in enumerate(stage)
     ]
-    with warnings.catch_warnings(action="ignore"):  # the row has no column names
-        base = factor * estimator._raw_predict_init(np.zeros((1, len(inputs))))[0]
+    base = factor * estimator._raw_predict_init(np.zeros((1, len(inputs))))[0]
     tie = Tie.LAST if link is Link.SIGMOID else Tie.FIRST  # its test is `score >= 0`
     output = header(getattr(estimator, "classes_", None), Combine.SUM, link, base, tie)
     return ForeignModel(inputs, trees, output, origin_of(estimator), score_per_decision=factor)
@@ -137,7 +171,14 @@ def _histogram_boosted(estimator: Any, inputs: Sequence[DerivedColumn]) -> Forei
     ]
     base = factor * estimator._baseline_prediction.ravel()
     output = header(getattr(estimator, "classes_", None), Combine.SUM, link, base)
-    return ForeignModel(inputs, trees, output, origin_of(estimator), score_per_decision=factor)
+    return ForeignModel(
+        inputs,
+        trees,
+        output,
+        origin_of(estimator),
+        midpoint_thresholds=True,
+        score_per_decision=factor,
+    )
 
 
 def _histogram_tree(predictor: Any) -> ForeignTree:
@@ -156,8 +197,39 @@ def _histogram_tree(predictor: Any) -> ForeignTree:
         },
         rows=rows,
         gain=np.where(is_leaf, np.nan, nodes["gain"] / rows),
+        gap=gaps_around_midpoints(nodes["num_threshold"]),
     )
     return tree.averaged_upward()
+
+
+def _read_isolation_forest(forest: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
+    """Read an IsolationForest as its anomaly score, `2 ** -(mean path length / expected length)`.
+
+    That is `exp` of a weighted sum of the trees' path lengths, and equals `-score_samples`.
+    """
+    expected_length = _average_path_length(np.array([forest.max_samples_])).item()
+    if expected_length == 0:
+        raise cannot_import("an IsolationForest of one row to a tree", "raise its max_samples")
+    weight = -math.log(2) / (len(forest.estimators_) * expected_length)
+    trees = []
+    for member, chosen in zip(forest.estimators_, forest.estimators_features_, strict=True):
+        tree = _tree(member.tree_)
+        if len(chosen) < len(inputs):  # the tree numbers only the columns that it was given
+            tree = replace(tree, input=np.where(tree.input == NO_NODE, NO_NODE, chosen[tree.input]))
+        depths = member.tree_.compute_node_depths() - 1  # scikit-learn counts the root as 1
+        lengths = depths + _average_path_length(member.tree_.n_node_samples)
+        # The gains and impurities are those of a random target.
+        tree = replace(tree, value=lengths[:, None], weight=weight, gain=None, impurity=None)
+        trees.append(tree.averaged_upward())
+    output = header(None, Combine.SUM, Link.EXP)
+    return ForeignModel(inputs, trees, output, origin_of(forest), random_thresholds=True)
+
+
+def _average_path_length(rows: Indexes) -> Floats:
+    """Return how many more random splits it takes on average to isolate one of so many rows."""
+    others = np.maximum(rows - 1, 1)
+    harmonic_number = np.log(others) + np.euler_gamma
+    return np.where(rows > 2, 2 * harmonic_number - 2 * others / (others + 1), rows == 2)
 
 
 def _link(estimator: Any) -> tuple[Link, float]:
@@ -186,3 +258,4 @@ READERS: dict[str | None, Callable[[Any, Sequence[DerivedColumn]], ForeignModel]
     }.items()
     for task in ("Classifier", "Regressor")
 }
+READERS["IsolationForest"] = _read_isolation_forest

@@ -1,25 +1,29 @@
-"""Compares an imported model with the library's own predictions, on generated rows.
+"""Compares an imported model with the library's own predictions.
 
-The rows are aimed at a sample of the nodes, and sit on the thresholds on the way there. They are
-worked out on the flat arrays, since building the graphs of a large forest takes many seconds.
+Generated rows are aimed at a sample of the nodes, and sit on the thresholds on the way there. They
+are worked out on the flat arrays, since building the graphs of a large forest takes many seconds.
+
+Those rows come from the imported model, so they cannot show that it misread what a column holds.
+The user's frame can. Its dtypes, not the importer's, decide which columns the library gets as
+categories, and some of its rows are compared just as they stand.
 """
 
 from __future__ import annotations
 
 import math
 import random
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treecc.errors import TreeccError
 from treecc.importers.floats import Floats
 from treecc.importers.foreign import (
     NAN,
@@ -31,8 +35,10 @@ from treecc.importers.foreign import (
     builtin,
     cannot_import,
 )
+from treecc.importers.library_warnings import ignoring_warnings
 from treecc.ir import Feature, Interval, Kind, Link, ModelIR, Output
 from treecc.ir.arrays import NO_NODE, TreeArrays
+from treecc.ir.probes import around_threshold, unseen_categories
 from treecc.runtime.predictor import Predictor
 from treecc.tables.conversion import columns_of, encode
 
@@ -41,7 +47,7 @@ _MAX_CELLS = 1_000_000  # a wide table gets fewer rows
 _MAX_TREES_AIMED_AT = 50  # every row passes through all trees, whichever it is aimed at
 _MAX_CALLS_PER_KIND = 24
 _MAX_COLUMNS_SHOWN = 20
-_LEFT_OUT = -1  # in place of a row's kind
+_MAX_GIVEN_ROWS = 1000
 # Nearer to zero a scaler may round a number to 0, and further out a library may overflow.
 _TINY, _HUGE = 1e-30, 1e30
 
@@ -55,30 +61,98 @@ class _RowKind(IntEnum):
     UNSEEN = 3
 
 
-def check_import(model: ModelIR, foreign: ForeignModel, columns: RawColumns, oracle: Oracle) -> int:
-    """Refuses a model that answers otherwise than `oracle`. Gives the number of rows compared."""
+def check_import(
+    model: ModelIR, foreign: ForeignModel, columns: RawColumns, oracle: Oracle
+) -> tuple[int, int]:
+    """Refuse a model whose answers differ from the library's.
+
+    Returns how many generated rows and how many of the user's own rows were compared.
+    """
+    comparison = _Comparison(model, foreign, oracle)
     rows = _GeneratedRows(model, foreign, columns)
-    predictor, compared = Predictor(model), 0
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    n_generated = 0
+    with ignoring_warnings(), np.errstate(all="ignore"):
         for chosen, numbers, labels in _library_answers(rows, oracle):
-            cells = columns_of(rows.frame(chosen, model.tested_features))
-            encoded = {held.name: encode(cells[held.name], held) for held in model.tested_features}
-            table = encoded, len(chosen)
-            predictions = predictor.predictions(*table)
-            ours = predictor.probabilities(*table) if model.output.is_classifier else predictions
-            allowed = _rounding(model, foreign, predictor.scores(*table), ours)
-            for row, theirs, mine in chain(
-                _other_numbers(numbers, ours, allowed),
-                _other_labels(labels, predictions, model.output, ours, allowed),
-            ):
-                raise cannot_import(
-                    f"this {oracle.name}",
-                    f"for the row {rows.shown(chosen[row])} it predicts {theirs!r}, but the "
-                    f"imported model would predict {mine!r}. It holds something that treecc does "
-                    "not know; if the library is newer than treecc, try an older release of it",
-                )
-            compared += len(chosen)
-    return compared
+            frame = rows.frame(chosen, model.tested_features)
+            comparison.check(frame, _encoded(model, frame), numbers, labels)
+            n_generated += len(chosen)
+        return n_generated, comparison.check_given_rows(columns)
+
+
+class _Comparison:
+    """Compares the imported model's answers with the library's, one batch of rows at a time."""
+
+    def __init__(self, model: ModelIR, foreign: ForeignModel, oracle: Oracle) -> None:
+        self._model, self._foreign, self._oracle = model, foreign, oracle
+        self._predictor = Predictor(model)
+
+    def check(self, frame: pd.DataFrame, encoded: Any, numbers: Any, labels: Any) -> None:
+        """Raise an error that shows the first row of `frame` on which the answers differ."""
+        model, predictor, n_rows = self._model, self._predictor, len(frame)
+        predictions = ours = predictor.predictions(encoded, n_rows)
+        if model.output.is_classifier:
+            ours = predictor.probabilities(encoded, n_rows)
+        allowed = _rounding(model, self._foreign, predictor.scores(encoded, n_rows), ours)
+        for row, theirs, mine in chain(
+            _other_numbers(numbers, ours, allowed),
+            _other_labels(labels, predictions, model.output, ours, allowed),
+        ):
+            raise cannot_import(
+                f"this {self._oracle.name}",
+                f"for the row {_row_text(frame, row)} it predicts {theirs!r}, but the "
+                f"imported model would predict {mine!r}. It holds something that treecc does "
+                "not know; if the library is newer than treecc, try an older release of it",
+            )
+
+    def check_given_rows(self, columns: RawColumns) -> int:
+        """Compare evenly spaced rows of the user's frame, and return how many there were.
+
+        A frame may be given only for its names and types. If the library or the imported model
+        refuses its rows, there are no two answers to compare.
+        """
+        if columns.frame is None or columns.frame.empty:
+            return 0
+        wanted = max(_MIN_AIMED_ROWS, min(_MAX_GIVEN_ROWS, _MAX_CELLS // len(columns.names)))
+        sample = columns.frame.iloc[:: math.ceil(len(columns.frame) / wanted)]
+        try:
+            numbers, labels = _ask(self._oracle, _with_stored_names(sample, columns))
+        except Exception:  # each library raises its own type
+            return 0
+        tested = [feature.name for feature in self._model.tested_features]
+        frame = sample.set_axis(list(columns.names), axis=1)[tested]
+        try:
+            encoded = _encoded(self._model, frame)
+        except TreeccError:
+            return 0
+        self.check(frame, encoded, numbers, labels)
+        return len(frame)
+
+
+def _encoded(model: ModelIR, frame: pd.DataFrame) -> dict[str, Any]:
+    """Return the tested columns of `frame` in the form that the predictor takes."""
+    cells = columns_of(frame)
+    return {feature.name: encode(cells[feature.name], feature) for feature in model.tested_features}
+
+
+def _ask(oracle: Oracle, table: Any) -> tuple[Any, Any]:
+    """Return the library's numbers for a table, and its labels if it gives any."""
+    # A pipeline step may write into the table that it is given.
+    numbers = oracle.numbers(table.copy())
+    return numbers, oracle.labels(table.copy()) if oracle.labels else None
+
+
+def _with_stored_names(frame: pd.DataFrame, columns: RawColumns) -> pd.DataFrame:
+    """Return the frame with the column names that the library expects."""
+    names = range(frame.shape[1]) if columns.stored is None else list(columns.stored)
+    return frame.set_axis(names, axis=1)
+
+
+def _row_text(frame: pd.DataFrame, row: int) -> str:
+    """Return one row as the text of a dict, for a message."""
+    cells = [f"{name!r}: {builtin(column.iloc[row])!r}" for name, column in frame.items()]
+    if len(cells) > _MAX_COLUMNS_SHOWN:
+        cells[_MAX_COLUMNS_SHOWN:] = ["..."]
+    return "{" + ", ".join(cells) + "}"
 
 
 def _library_answers(rows: _GeneratedRows, oracle: Oracle) -> list[tuple[Indexes, Any, Any]]:
@@ -88,12 +162,10 @@ def _library_answers(rows: _GeneratedRows, oracle: Oracle) -> list[tuple[Indexes
     """
 
     def answers(chosen: Indexes) -> tuple[Indexes, Any, Any]:
-        table = rows.for_library(chosen)
-        # A step may write into the table that it is given.
-        return chosen, oracle.numbers(table.copy()), oracle.labels(table) if oracle.labels else None
+        return chosen, *_ask(oracle, rows.for_library(chosen))
 
     with suppress(Exception):  # each library has its own
-        return [answers(np.flatnonzero(rows.kinds != _LEFT_OUT))]
+        return [answers(np.arange(len(rows.kinds)))]
     batches = []
     for kind in _RowKind:
         of_kind = rows.kinds == kind
@@ -110,7 +182,7 @@ def _library_answers(rows: _GeneratedRows, oracle: Oracle) -> list[tuple[Indexes
                     raise cannot_import(
                         f"this {oracle.name}",
                         "the import cannot be checked, because it rejects rows such as "
-                        f"{rows.shown(chosen[0])}: {_first_line(error)} Pass "
+                        f"{_row_text(rows.frame(chosen[:1]), 0)}: {_first_line(error)} Pass "
                         "the training frame, as in treecc.import_model(model, like=frame)",
                     ) from error
                 pending += np.array_split(suspects, 2) if len(suspects) > 1 else []
@@ -189,7 +261,7 @@ class _ColumnCells:
         if not self.feature.is_ordered:
             return np.arange(len(self.categories), dtype=np.float64)
         limits = self._thresholds[:_MAX_AIMED_ROWS].tolist()
-        near = [value for limit in limits for value in _beside(limit)]
+        near = [value for limit in limits for value in _beside(self.feature, limit)]
         candidates = (np.array(held, np.float64) for held in (self._known, near, [1], [1e6]))
         usable = (held[~self.is_unseen(held)] for held in candidates)
         return next((held for held in usable if len(held)), np.ones(1))
@@ -205,10 +277,8 @@ class _ColumnCells:
     def cells(self, values: Floats) -> Any:
         if self._as_number:
             return values.astype(np.float32 if self._float32 else np.float64)
-        is_number = isinstance(self.categories[0], int | float)
-        new = (code if is_number else f"unseen {code}" for code in count(len(self.categories)))
+        unseen = next(iter(unseen_categories(self.feature)), self._blank)
         spelt = np.empty(len(self.categories) + 2, object)
-        unseen = next(value for value in new if value not in self.feature.codes)
         spelt[:] = [*self.categories, unseen, self._blank]
         cells = pd.Series(spelt[np.nan_to_num(values, nan=-1).astype(np.intp)], dtype=object)
         return cells if isinstance(self.categories[0], str) else cells.infer_objects()
@@ -220,6 +290,14 @@ class _GeneratedRows:
     def __init__(self, model: ModelIR, foreign: ForeignModel, columns: RawColumns) -> None:
         self._model, self._columns, self._rng = model, columns, random.Random(0)
         self._categoricals = {foreign.inputs[n].column: c for n, c in foreign.categoricals.items()}
+        if self._categoricals and columns.frame is not None:
+            # LightGBM applies its lists to whichever columns have the dtype. If the importer chose
+            # those, the library would repeat its mistake.
+            self._categoricals = {
+                column: self._categoricals.get(column, categories)
+                for column, categories in columns.categories_in_frame().items()
+            }
+        self._takes_new_categories = foreign.takes_new_categories
         self._cells = _cells_by_column(model, foreign, columns)
         self._place = {column: place for place, column in enumerate(self._cells)}
         n_rows = _MAX_CELLS // max(1, len(self._cells))
@@ -249,9 +327,6 @@ class _GeneratedRows:
         self._values = np.concatenate((values, *variants))
         self.kinds = np.concatenate((kinds, np.repeat(list(changes), len(copied))))
         self.odd_columns = np.concatenate((odd, np.tile(places, len(changes))))
-        for column in () if foreign.takes_new_categories else self._categoricals:
-            is_new = self._cells[column].is_unseen(self._values[:, self._place[column]])
-            self.kinds[is_new] = _LEFT_OUT
 
     def frame(self, rows: Indexes, features: Sequence[Feature] | None = None) -> pd.DataFrame:
         wanted = None if features is None else {feature.name for feature in features}
@@ -277,23 +352,22 @@ class _GeneratedRows:
         as_codes = any(known is None for known in self._categoricals.values())
         for column, known in self._categoricals.items():
             if known is not None:
-                cells, categories = frame.iloc[:, column], pd.Index(known)
-                if new := cells[cells.notna() & ~cells.isin(categories)].unique().tolist():
-                    categories = categories.append(pd.Index(new))
-                typed = pd.Categorical(cells, categories)
+                typed = self._as_categorical(frame.iloc[:, column], pd.Index(known))
                 frame.isetitem(
                     column, np.where(typed.isna(), NAN, typed.codes) if as_codes else typed
                 )
         if as_codes:
             return frame.to_numpy(np.float64)
-        names = range(frame.shape[1]) if columns.stored is None else list(columns.stored)
-        return frame.set_axis(names, axis=1)
+        return _with_stored_names(frame, columns)
 
-    def shown(self, row: int) -> str:
-        frame = self.frame(np.array([row]), self._model.tested_features or None)
-        cells = [f"{name!r}: {builtin(held.iloc[0])!r}" for name, held in frame.items()]
-        more = ["..."] * (len(cells) > _MAX_COLUMNS_SHOWN)
-        return "{" + ", ".join(cells[:_MAX_COLUMNS_SHOWN] + more) + "}"
+    def _as_categorical(self, cells: pd.Series[Any], categories: pd.Index[Any]) -> Any:
+        """Return the cells with the dtype `category`, as the library's users would cast them."""
+        is_new = cells.notna() & ~cells.isin(categories)
+        if not self._takes_new_categories:
+            cells = cells.mask(is_new)
+        elif is_new.any():
+            categories = categories.append(pd.Index(cells[is_new].unique().tolist()))
+        return pd.Categorical(cells, categories)
 
     def _aimed_rows(self, n_rows: int) -> Iterator[tuple[int, dict[int, float]]]:
         """For a node, the column that its parent tests and the cells that lead to it."""
@@ -312,7 +386,10 @@ class _GeneratedRows:
         demands: dict[int, _Demands] = {}
         while node:
             child, node = node, parents.item(node)
-            demands.setdefault(arrays.feature.item(node), _Demands()).add(arrays, node, child)
+            column = arrays.feature.item(node)
+            if column not in demands:
+                demands[column] = _Demands(self._model.features[column])
+            demands[column].add(arrays, node, child)
         fixed = {}
         for column, demand in demands.items():
             cells = self._cells[column]
@@ -327,6 +404,7 @@ class _GeneratedRows:
 class _Demands:
     """What the splits above a node ask of one column. They are added from the bottom up."""
 
+    feature: Feature
     low: float = -math.inf
     high: float = math.inf
     nearest: float | None = None  # beside the threshold of the lowest split
@@ -346,7 +424,7 @@ class _Demands:
                 self.listed = taken if self.listed is None else self.listed & taken
             return
         threshold, is_above = arrays.threshold.item(split), arrays.low.item(split) != child
-        below, above = _beside(min(max(threshold, -_HUGE), _HUGE))
+        below, above = _beside(self.feature, min(max(threshold, -_HUGE), _HUGE))
         if is_above:
             self.low = max(self.low, above)
         else:
@@ -368,11 +446,12 @@ class _Demands:
         return next((code for code in known if code not in self.excluded), unseen)
 
 
-def _beside(threshold: float) -> Interval:
+def _beside(feature: Feature, threshold: float) -> Interval:
     """The nearest usable number that is `<= threshold`, and the nearest that is above it."""
     if abs(threshold) < _TINY:
         return (-_TINY, 0.0) if threshold < 0 else (0.0, _TINY)
-    return threshold, math.nextafter(threshold, math.inf)
+    _, at, above = around_threshold(feature, threshold)
+    return at, above
 
 
 def _cells_by_column(

@@ -9,7 +9,6 @@ import ast
 import json
 import os
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
@@ -23,33 +22,44 @@ from treecc.importers import ubjson
 from treecc.importers.catboost import CatBoostModel
 from treecc.importers.folding import fold
 from treecc.importers.foreign import ForeignModel, Oracle, RawColumns, cannot_import, raw_columns
+from treecc.importers.library_warnings import ignoring_warnings
 from treecc.importers.lightgbm import LightGBMModel
 from treecc.importers.meta_estimators import BoosterModel, FittedReader
 from treecc.importers.nested_dict import import_nested_dict
+from treecc.importers.options import ImportOptions
 from treecc.importers.precision import read_as_fitted
 from treecc.importers.xgboost import XGBoostModel
 from treecc.ir import ModelIR
+from treecc.ir.model_json import MAX_FILE_BYTES
 from treecc.ir.validation import check_header, check_scores, validate
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
 # A header of fixed size, then the objective and the booster, each after its length.
 _XGBOOST_BINARY = re.compile(rb"(binf)?.{137}\0{7}[\w:]+.\0{7}(gbtree|dart|gblinear)", re.DOTALL)
+# After any byte order mark and white space, a model of some size starts in one of these ways.
+_MODEL_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*([{\[(#]|tree|CBM1)")
+_START_BYTES = 4096
+_MAX_LITERAL_BYTES = 2**25  # Python's parser takes about a hundred times this in memory
+_NO_MODEL = "it is no LightGBM, XGBoost or CatBoost model file, and no nested dict"
 # What reading a document of the wrong shape raises.
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
-def import_fitted(fitted: Any, like: Any, sparse: bool | None) -> ModelIR:
+def import_fitted(fitted: Any, options: ImportOptions) -> ModelIR:
     reader = FittedReader()
-    columns = raw_columns(*reader.stored_columns(fitted), like, sparse)
-    # The library warns of the made-up tables that its steps are tried on.
-    with warnings.catch_warnings(action="ignore"):
+    columns = raw_columns(*reader.stored_columns(fitted), options)
+    booster = reader.booster(fitted)
+    if booster:
+        booster.apply_options(options)
+    else:
+        options.refuse_all_but()
+    with ignoring_warnings():
         reading = read_as_fitted(lambda raw: reader.read(fitted, raw.inputs, raw), columns)
         foreign, columns, for_either_type = reading
         # A library's own trees are well formed, and checking each node would take many times
         # longer than importing it.
         model = _valid(fold(foreign, columns), check_header, check_scores)
         trees = fold(for_either_type, columns).trees if for_either_type else model.trees
-    booster = reader.booster(fitted)
     is_bare = type(fitted).__name__ in ("Booster", "CatBoost")
     oracle = booster.oracle(fitted) if booster and is_bare else _estimator_oracle(fitted, model)
     return replace(_compared(model, foreign, columns, oracle), trees=trees)
@@ -57,6 +67,8 @@ def import_fitted(fitted: Any, like: Any, sparse: bool | None) -> ModelIR:
 
 def _estimator_oracle(estimator: Any, model: ModelIR) -> Oracle:
     name = type(estimator).__name__
+    if model.origin.algorithm == "scikit-learn IsolationForest":
+        return Oracle(name, lambda table: -estimator.score_samples(table))
     if not model.output.is_classifier:
         return Oracle(name, estimator.predict)
     if not hasattr(estimator, "predict_proba"):
@@ -67,33 +79,24 @@ def _estimator_oracle(estimator: Any, model: ModelIR) -> Oracle:
     return Oracle(name, lambda table: np.asarray(estimator.predict_proba(table))[:, order], labels)
 
 
-def import_file(path: str | os.PathLike[str], like: Any, sparse: bool | None) -> ModelIR:
+def import_file(path: str | os.PathLike[str], options: ImportOptions) -> ModelIR:
     name = repr(str(path))
     try:
-        data = Path(path).read_bytes()
+        with Path(path).open("rb") as stream:
+            start = stream.read(_START_BYTES)
+            _check_start(start, Path(path).suffix, name)
+            # A pipe has no size to ask for, so the read is bounded as well.
+            size = os.fstat(stream.fileno()).st_size
+            data = b"" if size > MAX_FILE_BYTES else start + stream.read(size or MAX_FILE_BYTES)
+    except TreeccError:
+        raise
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise TreeccError(f"cannot read {name[:200]}: {reason}") from None
-    if _XGBOOST_BINARY.match(data):
-        raise cannot_import(
-            name,
-            "it is in XGBoost's old binary format; convert it with XGBoost 1.0 to 3.0, by "
-            f"xgboost.Booster(model_file={name}).save_model('model.json')",
-        )
-    if data.startswith(b"CBM1"):
-        raise cannot_import(
-            name,
-            "it is in CatBoost's binary format; convert it by "
-            f"catboost.CatBoost().load_model({name}).save_model('model.json', format='json')",
-        )
-    if data.startswith(b"\x80") or Path(path).suffix in _PICKLE_SUFFIXES:
-        raise cannot_import(
-            name,
-            "it is a pickle, and loading one can run any code; if you trust it, load it in Python "
-            "and pass the object to treecc.import_model",
-        )
+    if max(size, len(data)) > MAX_FILE_BYTES:
+        raise cannot_import(name, f"it is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
     try:
-        return _import_content(data, name, like, sparse)
+        return _import_content(data, name, options)
     except TreeccError:
         raise
     except _DAMAGE as error:
@@ -101,36 +104,71 @@ def import_file(path: str | os.PathLike[str], like: Any, sparse: bool | None) ->
         raise cannot_import(name, f"the model is damaged ({reason})") from error
 
 
-def _import_content(data: bytes, name: str, like: Any, sparse: bool | None) -> ModelIR:
+def _check_start(start: bytes, suffix: str, name: str) -> None:
+    """Refuse a file whose first bytes or suffix show that it cannot be imported."""
+    if _XGBOOST_BINARY.match(start):
+        raise cannot_import(
+            name,
+            "it is in XGBoost's old binary format; convert it with XGBoost 1.0 to 3.0, by "
+            f"xgboost.Booster(model_file={name}).save_model('model.json')",
+        )
+    if start.startswith(b"\x80") or suffix in _PICKLE_SUFFIXES:
+        raise cannot_import(
+            name,
+            "it is a pickle, and loading one can run any code; if you trust it, load it in Python "
+            "and pass the object to treecc.import_model",
+        )
+    if len(start) == _START_BYTES and not _MODEL_START.match(start):
+        raise cannot_import(name, _NO_MODEL)
+
+
+def _import_content(data: bytes, name: str, options: ImportOptions) -> ModelIR:
+    """Import a file's bytes, in whichever format they are."""
     if re.match(rb"(\xef\xbb\xbf)?tree\r?\n", data):
-        return _import_saved(LightGBMModel(data.decode("utf-8-sig")), like, sparse)
+        return _import_saved(LightGBMModel(data.decode("utf-8-sig")), options)
+    if data.startswith(b"CBM1"):
+        return import_fitted(_load_catboost_binary(data, name), options)
     if data.startswith(b"{L"):
-        return import_document(ubjson.loads(data), like, sparse)
+        return import_document(ubjson.loads(data), options)
     try:
         document = json.loads(data)
-    except ValueError as error:
+    except ValueError as json_error:
+        if len(data) > _MAX_LITERAL_BYTES:
+            raise
         try:
             literal = ast.literal_eval(data.decode("utf-8-sig"))
         except (ValueError, TypeError, SyntaxError, MemoryError):
             if data.lstrip().startswith(b"{"):
-                raise error from None
-            raise cannot_import(
-                name,
-                "it is no LightGBM text model, XGBoost JSON or UBJSON model, CatBoost JSON model "
-                "or nested dict",
-            ) from None
-        return import_document(literal, like, sparse)
-    return import_document(document, like, sparse, keys_are_text=True)
+                raise json_error from None
+            raise cannot_import(name, _NO_MODEL) from None
+        return import_document(literal, options)
+    return import_document(document, options, keys_are_text=True)
+
+
+def _load_catboost_binary(data: bytes, name: str) -> Any:
+    """Return the model in a .cbm file, which only CatBoost itself can read."""
+    try:
+        catboost = import_module("catboost")
+    except ImportError:
+        raise cannot_import(
+            name,
+            "it is in CatBoost's binary format; install catboost beside treecc, or write the "
+            "model with save_model('model.json', format='json')",
+        ) from None
+    try:
+        return catboost.CatBoost().load_model(blob=data)
+    except catboost.CatBoostError as error:
+        raise ValueError("CatBoost cannot load it") from error
 
 
 def import_document(
-    document: Any, like: Any, sparse: bool | None, *, keys_are_text: bool = False
+    document: Any, options: ImportOptions, *, keys_are_text: bool = False
 ) -> ModelIR:
     keys = document.keys() if hasattr(document, "keys") else set()
     if keys >= {"learner", "version"}:
-        return _import_saved(XGBoostModel.from_file(document), like, sparse)
+        return _import_saved(XGBoostModel.from_file(document), options)
     if keys >= {"features_info", "model_info"}:
-        return _import_saved(CatBoostModel(document), like, sparse)
+        return _import_saved(CatBoostModel(document), options)
     if keys >= {"features", "output", "trees"}:
         raise TreeccError("this is a treecc model already; it needs no import")
     is_list = isinstance(document, list)
@@ -138,11 +176,12 @@ def import_document(
         raise cannot_import("a dump of a model's trees", "write the model with save_model instead")
     if is_list:
         raise cannot_import("a list of trees", "it does not say how they combine")
+    options.refuse_all_but()
     model = _valid(import_nested_dict(document, keys_are_text=keys_are_text), validate)
     return _noted(model, "read strictly; a nested dict has no library to compare with")
 
 
-def _import_saved(booster: BoosterModel, like: Any, sparse: bool | None) -> ModelIR:
+def _import_saved(booster: BoosterModel, options: ImportOptions) -> ModelIR:
     """What is not known of a file is refused, unless the installed library vouches for it."""
     written_by = f"{booster.library} {'.'.join(map(str, booster.version))}".strip()
     what = f"this model of {written_by}"
@@ -160,7 +199,8 @@ def _import_saved(booster: BoosterModel, like: Any, sparse: bool | None) -> Mode
             f"that version is newer than any that treecc was tested with; install "
             f"{booster.library} beside treecc, so that the import can be compared with it",
         )
-    columns = raw_columns(booster.names, booster.n_inputs, like, sparse)
+    columns = raw_columns(booster.names, booster.n_inputs, options)
+    booster.apply_options(options)
     foreign = booster.read(columns.inputs, columns)
     model = _valid(fold(foreign, columns), validate)
     if not booster.is_untested:
@@ -169,11 +209,12 @@ def _import_saved(booster: BoosterModel, like: Any, sparse: bool | None) -> Mode
         )
     try:
         oracle = booster.oracle()
-    except Exception as error:  # each library has its own
+    except Exception as error:  # each library raises its own type
+        reason = str(error).partition("\n")[0][:200]
         raise cannot_import(
             what,
             "that version is newer than any that treecc was tested with, and the installed "
-            f"{booster.library} cannot load it either; upgrade that",
+            f"{booster.library} cannot load it ({reason}); unless it is damaged, upgrade that",
         ) from error
     return _compared(model, foreign, columns, oracle)
 
@@ -199,8 +240,9 @@ def _compared(
 ) -> ModelIR:
     from treecc.importers.self_check import check_import  # a file needs no pandas
 
-    n_rows = check_import(model, foreign, columns, oracle)
-    return _noted(model, f"agrees with the {oracle.name} on {n_rows:,} generated rows")
+    n_generated, n_given = check_import(model, foreign, columns, oracle)
+    given = f"{n_given:,} rows of the given table and " if n_given else ""
+    return _noted(model, f"agrees with the {oracle.name} on {given}{n_generated:,} generated rows")
 
 
 def _noted(model: ModelIR, how: str) -> ModelIR:

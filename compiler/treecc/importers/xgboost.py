@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from treecc.errors import option
+from treecc.errors import TreeccError, option, option_name
 from treecc.importers import ubjson
 from treecc.importers.floats import Floats, float32_neighbours, rounding_boundary
 from treecc.importers.foreign import (
@@ -29,8 +29,11 @@ from treecc.importers.foreign import (
     header,
     unknown_fields,
 )
+from treecc.importers.options import ImportOptions
 from treecc.ir import Combine, Interval, Link, Origin, Output
 from treecc.ir.arrays import NO_NODE
+
+_log = logging.getLogger("treecc")
 
 _IDENTITY_OBJECTIVES = (
     *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"),
@@ -45,7 +48,11 @@ _LINKS = {
     **dict.fromkeys(("multi:softprob", "multi:softmax"), Link.SOFTMAX),
 }
 _EXACTLY_ZERO = (math.nextafter(0, -1), 0.0)
-_UNSEEN_CODE = -1.0  # in no split's set, so it goes left
+# To part missing values from the rest, XGBoost cuts at twice the largest value plus this.
+_OUTER_CUT_MARGIN = 1e-5
+# If so many cuts all send missing values the same way, training had none. With any, the side is
+# learnt at each split, and soon differs.
+_CUTS_THAT_SHOW_NO_GAPS = 24
 # By the `type` of a column's categories. UBJSON holds the unsigned ones in signed integers.
 _INTEGER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
 
@@ -66,7 +73,7 @@ class XGBoostModel:
 
     library = "XGBoost"
 
-    def __init__(self, document: Any, wrapper: Mapping[str, Any]) -> None:
+    def __init__(self, document: Any, wrapper: Mapping[str, Any], *, is_file: bool = False) -> None:
         self._document, self._learner = document, document["learner"]
         self._settings = self._learner["learner_model_param"]
         self._booster = self._learner["gradient_booster"]
@@ -77,7 +84,13 @@ class XGBoostModel:
         self._model = self._booster.get("gbtree", self._booster)["model"]
         self._objective = self._learner["objective"]["name"]
         self._wrapper = wrapper
+        self._is_file = is_file
+        self._is_estimator = bool(wrapper) and not is_file
+        self._knows_missing = "missing" in wrapper
         self._missing = NAN if wrapper.get("missing") is None else float(wrapper["missing"])
+        best_round = self._learner.get("attributes", {}).get("best_iteration")
+        self._best_round = None if best_round is None else int(best_round)  # counted from 0
+        self._stops_at_best_round = bool(wrapper)
         self.names = list(self._learner.get("feature_names", ())) or None
         self.n_inputs = int(self._settings["num_feature"])
         self.version = tuple(map(int, document["version"]))
@@ -94,7 +107,40 @@ class XGBoostModel:
     @classmethod
     def from_file(cls, document: Any) -> XGBoostModel:
         wrapper = document["learner"].get("attributes", {}).get("scikit_learn")
-        return cls(document, json.loads(wrapper or "{}"))
+        return cls(document, json.loads(wrapper or "{}"), is_file=True)
+
+    def apply_options(self, options: ImportOptions) -> None:
+        """Take from the user what a file or Booster has lost, and log what is assumed instead."""
+        if self._is_estimator:
+            options.refuse_all_but()
+            return
+        options.refuse_all_but("missing", "rounds")
+        if options.missing is not None:
+            self._missing = float(options.missing)
+        elif not (self._knows_missing or options.sparse):
+            _log.info(
+                "XGBoost does not save its `missing` parameter, so only empty cells are taken for "
+                "missing. If it was fitted with missing=-999, say, give %s.",
+                option("missing", -999),
+            )
+        if options.rounds is not None:
+            if self._best_round is None:
+                raise TreeccError(f"{option_name('rounds')} needs a model with early stopping")
+            self._stops_at_best_round = options.rounds == "best"
+        elif self._best_round is not None and self._stops_at_best_round:
+            _log.info(
+                "Kept the trees up to the best round of early stopping, round %d, as the "
+                "estimator's predict does. To keep all, as a Booster does, give %s.",
+                self._best_round + 1,
+                option("rounds", "all"),
+            )
+        elif self._best_round is not None:
+            _log.warning(
+                "Kept all trees, as a Booster's predict does, though early stopping found round "
+                "%d best. To stop there, as an estimator does, give %s.",
+                self._best_round + 1,
+                option("rounds", "best"),
+            )
 
     def unknown_fields(self) -> list[str]:
         model, trees, categories = self._model, self._model["trees"], self._model.get("cats", {})
@@ -119,7 +165,7 @@ class XGBoostModel:
             # With lists for arrays, a document that came as UBJSON needs no writer of its own.
             text = json.dumps(self._document, default=np.ndarray.tolist, ensure_ascii=False)
             booster = xgboost.Booster(model_file=bytearray(text.encode()))
-        rounds = 0 if self._best_iteration is None else self._best_iteration + 1
+        rounds = 0 if self._last_round is None else self._last_round + 1
 
         def predict(table: Any) -> Any:
             rows = xgboost.DMatrix(table, missing=self._missing, enable_categorical=True)
@@ -151,13 +197,12 @@ class XGBoostModel:
             trees.append(replace(tree, weight=weights[number], score_index=score_index))
         if n_scores > sum(tree.value.shape[1] for tree in trees):
             raise ValueError("it has too few trees")
-        if columns.sparse is None and inputs is columns.inputs and self._may_be_sparse(trees):
-            logging.getLogger("treecc").warning(
-                "XGBoost does not record whether it was fitted on a sparse matrix, whose zeros it "
-                "takes for missing. Zeros are read as numbers; if it was, import it with %s.",
-                option("sparse", True),
-            )
-        lists: dict[int, Any] = {**(columns.category_lists(inputs) or {})}
+        # A sparse matrix has no column names.
+        if columns.sparse is None and columns.stored is None and math.isnan(self._missing):
+            self._refuse_if_possibly_sparse(inputs, trees)
+        lists: dict[int, Any] = {}
+        if inputs is columns.inputs:
+            lists |= columns.categories_in_frame()
         for index, stored in enumerate(model.get("cats", {}).get("enc", ())):
             if (categories := _categories(stored, self.version)) is None:
                 lists.setdefault(index, None)
@@ -170,31 +215,54 @@ class XGBoostModel:
             Origin(self.library, objective=objective),
             float32=True,
             categoricals=lists,
-            # XGBoost raises an error for most, and takes the others for a neighbouring category.
+            # XGBoost's users cast to the training dtype, which makes a new category missing.
             takes_new_categories=False,
         )
 
-    def _may_be_sparse(self, trees: Sequence[ForeignTree]) -> bool:
-        """A sparse matrix has no names, and its gaps show in the splits.
+    def _refuse_if_possibly_sparse(
+        self, inputs: Sequence[DerivedColumn], trees: Sequence[ForeignTree]
+    ) -> None:
+        """Ask whether the training table was sparse, if that is open and changes an answer.
 
-        Without gaps no split sends them left, or cuts at 2 * largest + 0.00001 to set them apart.
+        XGBoost takes the zeros of a sparse matrix for missing, and does not record having had one.
         """
-        if self.names is not None or self._missing == 0:
-            return False
-        return any(
-            (
-                (tree.missing_left | (abs(tree.threshold % 2 - 1e-5) < 2e-6)) & (tree.input >= 0)
-            ).any()
-            for tree in trees
+        tested = np.concatenate([tree.input for tree in trees])
+        is_split = tested != NO_NODE
+        tested = tested[is_split]
+        thresholds = np.concatenate([tree.threshold for tree in trees])[is_split]
+        missing_left = np.concatenate([tree.missing_left for tree in trees])[is_split]
+        parts_zero_from_missing = (thresholds >= 0) != missing_left
+        affected = np.unique(tested[parts_zero_from_missing]).tolist()
+        if not any(_keeps_zero(inputs[index]) for index in affected):
+            return
+        has_outer_cut = (abs(thresholds % 2 - _OUTER_CUT_MARGIN) < _OUTER_CUT_MARGIN / 5).any()
+        shows_gaps = has_outer_cut or missing_left.any() != missing_left.all()
+        # A column's first cut proves nothing, since it may only set the missing values apart.
+        n_cuts = len(set(zip(tested.tolist(), thresholds.tolist(), strict=True)))
+        n_further_cuts = n_cuts - len(np.unique(tested))
+        if not shows_gaps and n_further_cuts >= _CUTS_THAT_SHOW_NO_GAPS:
+            return
+        if not shows_gaps and self._is_file:
+            _log.warning(
+                "XGBoost does not save whether it was fitted on a sparse matrix. No split shows a "
+                "sign of one, so zeros are read as numbers. If it was, give %s.",
+                option("sparse", True),
+            )
+            return
+        raise cannot_import(
+            "this XGBoost model as it stands",
+            "was it fitted on a sparse matrix? XGBoost takes the zeros of one for missing values, "
+            "and does not record it. Pass the training table as like=, or give sparse=True or "
+            "sparse=False (in a command, --sparse or --dense)",
         )
 
     @property
-    def _best_iteration(self) -> int | None:
-        best = self._learner.get("attributes", {}).get("best_iteration")
-        return int(best) if self._wrapper and best is not None else None
+    def _last_round(self) -> int | None:
+        """The last round to import, counted from 0, or None for all of them."""
+        return self._best_round if self._stops_at_best_round else None
 
     def _n_trees_used(self, n_scores: int) -> int:
-        model, best = self._model, self._best_iteration
+        model, best = self._model, self._last_round
         if best is None:
             return len(model["trees"])
         if "iteration_indptr" in model:
@@ -242,7 +310,7 @@ class XGBoostModel:
         read = []
         for index, source in enumerate(inputs):
             if (categories := category_lists.get(index)) is not None:
-                source = source.coded(categories, _UNSEEN_CODE)
+                source = source.coded(categories, unseen=NAN)
             elif index in category_lists:
                 source = source.refused(
                     "XGBoost before 3.4 does not store categories outside ASCII whole; pass the "
@@ -276,8 +344,6 @@ class XGBoostModel:
         swapped = np.isin(np.arange(len(left)), list(codes))
         # Cells are rounded to float32, then compared with `<` to a value seen in training.
         neighbours = float32_neighbours(conditions, strict=True)
-        gap = neighbours.astype(np.float64)
-        gap[:, 1] = neighbours[:, 1].astype(str).astype(np.float64)  # as the user wrote it
         hessians = _floats(tree["sum_hessian"])
         foreign = ForeignTree(
             input=feature,
@@ -288,10 +354,32 @@ class XGBoostModel:
             value=np.where(is_leaf[:, None], _leaf_values(tree, right, is_leaf), 0.0),
             left_codes=codes,
             gain=np.where(is_leaf, np.nan, _floats(tree["loss_changes"]) / hessians.clip(1e-30)),
-            sizes=hessians,
-            gap=gap,
+            cover=hessians,
+            gap=_gaps(neighbours),
         ).from_the_root()
         return foreign.averaged_upward()
+
+
+def _keeps_zero(source: DerivedColumn) -> bool:
+    """Return whether a raw 0 reaches the trees as 0, and is not yet known to be missing there."""
+    if source.is_tabulated or source.sparse:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(source.curved(np.zeros(1)) == 0)
+
+
+def _gaps(neighbours: Any) -> Floats:
+    """Return each split's gap, from the float32 numbers on either side of its cut."""
+    gaps: Floats = neighbours.astype(np.float64)
+    cuts = neighbours[:, 1]
+    gaps[:, 1] = cuts.astype(str).astype(np.float64)  # the training value as the user wrote it
+    # An outer cut such as 2.00001 lies beyond all training values, so 2 parts them just as well.
+    with np.errstate(all="ignore"):
+        rounded = gaps[:, 1].round(2)
+        is_outer = (rounded + _OUTER_CUT_MARGIN).astype(np.float32) == cuts
+    is_outer &= (rounded > 0) & (rounded < gaps[:, 0])
+    gaps[is_outer] = np.stack((rounded, cuts), axis=1)[is_outer]
+    return gaps
 
 
 def _leaf_values(tree: Any, right: Any, is_leaf: Any) -> Floats:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
-from itertools import count, islice, repeat
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ModelIR, Node, Tree, Value, ValueSet, ValueType
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.parsing import datetime_at, parse_cell
+from treecc.ir.probes import around_threshold, unseen_categories
 from treecc.options.reading import SourceOptions
 from treecc.tables.conversion import DictionaryColumn, columns_of, distinct, require_columns
 from treecc.tables.inputs import InputReader
@@ -40,7 +41,6 @@ _SEARCH_STEPS = 120  # for a differing pair of leaves; it keeps the work linear 
 # A lax reader would take each for a number or a date, or for missing.
 _MALFORMED_NUMBERS = ("n/k", "12abc", "3,500", "12,50", "12.50")
 _MALFORMED_DATES = ("n/k", "2024-13-01", "2024-02-30")
-_ACCENTED = str.maketrans("aeiouAEIOU", "áéíóúÁÉÍÓÚ")
 
 UNREADABLE: Any = object()
 
@@ -336,13 +336,13 @@ class _Probes:
         self.values: list[Any]
         cells: list[Any]
         if feature.is_ordered:
-            self.values = _around(feature, thresholds)
+            self.values = _values_around(feature, thresholds)
             cells = self.values
             if feature.time_unit:
                 cells = [datetime_at(feature, value) for value in self.values]
         else:
             known = [category for category in feature.categories if category != ""]
-            cells = self.values = [*known, *_unseen(feature)]
+            cells = self.values = [*known, *unseen_categories(feature)]
             self._positions = {value: at for at, value in enumerate(self.values, self.first)}
         self.cells = [*blanks, *cells]
         self.everything = (1 << len(self.cells)) - 1
@@ -406,34 +406,12 @@ def _positions(bits: int) -> Iterator[int]:
         bits ^= lowest
 
 
-def _around(feature: Feature, thresholds: Iterable[float]) -> list[float]:
-    """Each threshold and its two neighbours."""
+def _values_around(feature: Feature, thresholds: Iterable[float]) -> list[float]:
+    """Return the values on and beside each threshold, sorted; for a number also 0 and ±inf."""
+    found = {value for threshold in thresholds for value in around_threshold(feature, threshold)}
     if feature.time_unit:
-        steps = {math.floor(threshold) + step for threshold in thresholds for step in (-1, 0, 1)}
-        return sorted(map(float, steps or {0}))
-    found = {-math.inf, 0.0, math.inf}
-    for threshold in thresholds:
-        found |= {math.nextafter(threshold, side) for side in (-math.inf, threshold, math.inf)}
-    return sorted(found)
-
-
-def _unseen(feature: Feature) -> list[object]:
-    """A value that training never saw, and for text those that a lax collation would mistake."""
-    taken = {None, *feature.categories}
-
-    def first(cells: Iterable[object]) -> list[object]:
-        return list(islice((cell for cell in cells if parse_cell(feature, cell) not in taken), 1))
-
-    if feature.value_type is ValueType.BOOLEAN:
-        return []
-    if feature.value_type is not ValueType.TEXT:
-        return first(map(type(feature.categories[0]), count()))
-    texts = list(map(str, feature.categories))
-    return [
-        *first("unseen" + "!" * n for n in count(1)),
-        *first(text.swapcase() for text in texts),
-        *first(text.translate(_ACCENTED) for text in texts),
-    ]
+        return sorted(found or {0.0})
+    return sorted({-math.inf, 0.0, math.inf} | found)
 
 
 def _variants_of(feature: Feature, cell: object) -> list[object]:
