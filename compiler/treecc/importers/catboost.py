@@ -22,9 +22,9 @@ from treecc.importers.foreign import (
     ForeignTree,
     Oracle,
     RawColumns,
-    builtin,
     cannot_import,
-    header,
+    make_output,
+    python_value,
     unknown_fields,
 )
 from treecc.importers.options import ImportOptions
@@ -59,6 +59,8 @@ _SPLIT_FIELDS = "border cat_feature_index float_feature_index split_index split_
 
 
 class CatBoostModel:
+    """A CatBoost model, parsed from its JSON document."""
+
     library = "CatBoost"
 
     def __init__(self, document: Any) -> None:
@@ -87,6 +89,7 @@ class CatBoostModel:
 
     @classmethod
     def of(cls, fitted: Any) -> CatBoostModel:
+        """Parse a fitted CatBoost object."""
         if fitted.get_text_feature_indices() or fitted.get_embedding_feature_indices():
             raise cannot_import("CatBoost's text or embedding features", "train it without them")
         return cls(_as_document(fitted))
@@ -96,6 +99,7 @@ class CatBoostModel:
         options.refuse_all_but()
 
     def unknown_fields(self) -> list[str]:
+        """Return the document's fields that treecc does not know."""
         nodes = [*self._document.get("oblivious_trees", ())]
         nodes += [node for tree in self._document.get("trees", ()) for node in _level_order(tree)]
         splits = [node["split"] for node in nodes if "split" in node]
@@ -109,7 +113,7 @@ class CatBoostModel:
         ]
 
     def oracle(self, booster: Any = None) -> Oracle:
-        """The answers of `booster`, or of the installed library once it has loaded the document."""
+        """Return the answers of `booster`, or else of the installed library on this document."""
         if booster is None:
             with TemporaryDirectory() as folder:
                 path = Path(folder, "model.json")
@@ -122,6 +126,7 @@ class CatBoostModel:
         )
 
     def read(self, inputs: Sequence[DerivedColumn], columns: RawColumns) -> ForeignModel:
+        """Convert the model to binary trees over `inputs`."""
         if self._loss not in _LINKS:
             raise cannot_import(
                 f"the CatBoost loss {self._loss!r}",
@@ -154,7 +159,7 @@ class CatBoostModel:
         elif len(base) > 1:
             raise cannot_import("a CatBoost model with several outputs", ONE_OUTPUT)
         trees = [replace(tree, weight=float(scale)) for tree in trees]
-        output = header(labels, Combine.SUM, link, base.tolist(), tie)
+        output = make_output(labels, Combine.SUM, link, base.tolist(), tie)
         origin = Origin(self.library, objective=self._loss)
         return ForeignModel(self._with_categories(inputs, columns), trees, output, origin)
 
@@ -174,7 +179,7 @@ class CatBoostModel:
         return classes, scored
 
     def _symmetric_tree(self, tree: Any) -> ForeignTree:
-        """All nodes of a level share a split. The last one listed is the root's."""
+        """Read a tree whose nodes share one split on each level. The root's is listed last."""
         splits = (tree["splits"] or [])[::-1]
         n_leaves = len(tree["leaf_weights"])
         if n_leaves != 2 ** len(splits):
@@ -185,6 +190,7 @@ class CatBoostModel:
         return _tree([by_level[at] for at in level.tolist()], leaves, tree["leaf_weights"])
 
     def _nested_tree(self, root: Any) -> ForeignTree:
+        """Read a tree that is stored as nested nodes."""
         nodes = _level_order(root)
         leaves = [node for node in nodes if "split" not in node]
         values = np.array([leaf["value"] for leaf in leaves], np.float64).reshape(len(leaves), -1)
@@ -192,6 +198,7 @@ class CatBoostModel:
         return _tree(tests, values, [leaf["weight"] for leaf in leaves])
 
     def _tests(self, splits: Sequence[Any]) -> list[_NodeTest]:
+        """Return the test of each split. None stands for a leaf."""
         tests = []
         for split in splits:
             if split is None:
@@ -211,7 +218,10 @@ class CatBoostModel:
     def _with_categories(
         self, inputs: Sequence[DerivedColumn], columns: RawColumns
     ) -> list[DerivedColumn]:
-        """A model holds only the hash of each category's text, unless it was saved with a pool."""
+        """Return the inputs with each one-hot column mapped to the codes that its splits test.
+
+        A model holds only the hash of each category's text, unless it was saved with a pool.
+        """
         read = list(inputs)
         saved = {
             held["hash"]: held["value"] for held in self._features.get("cat_features_hash") or ()
@@ -269,6 +279,8 @@ def _by_label(scores: Any, positions: Sequence[int], n_labels: int, fill: float)
 
 
 class _NodeTest(NamedTuple):
+    """What one node tests: a border on a number, or equality with a category."""
+
     input: int  # NO_NODE at a leaf
     border: float = NAN
     missing_left: bool = False
@@ -276,10 +288,13 @@ class _NodeTest(NamedTuple):
 
 
 def _tree(tests: Sequence[_NodeTest], leaves: Any, weights: Sequence[float]) -> ForeignTree:
-    """`tests` go level by level. What passes one, `x > border` or `x == category`, goes right."""
+    """Build a tree from its tests in level order, and its leaves' values and weights.
+
+    A row that passes a test, `x > border` or `x == category`, goes to the second child.
+    """
     inputs, borders, missing_left, codes = zip(*tests, strict=True)
     is_leaf, is_one_hot = np.array(inputs) == NO_NODE, np.array(codes) >= 0
-    failing = 2 * np.cumsum(~is_leaf) - 1
+    failing = 2 * np.cumsum(~is_leaf) - 1  # each split's first child; its second comes next
     value, sizes = np.zeros((len(tests), leaves.shape[1])), np.zeros(len(tests))
     value[is_leaf], sizes[is_leaf] = leaves, weights
     totals = sizes.tolist()
@@ -290,17 +305,18 @@ def _tree(tests: Sequence[_NodeTest], leaves: Any, weights: Sequence[float]) -> 
     return ForeignTree(
         input=np.array(inputs),
         threshold=rounding_boundary(neighbours),
-        left=failing + is_one_hot,  # here the listed codes go left
-        right=failing + ~is_one_hot,
+        left=np.where(is_one_hot, failing + 1, failing),  # a ForeignTree sends listed codes left
+        right=np.where(is_one_hot, failing, failing + 1),
         missing_left=np.array(missing_left),
         value=value,
         left_codes={node: np.array([codes[node]]) for node in np.flatnonzero(is_one_hot).tolist()},
         cover=np.array(totals),
         gap=neighbours.astype(np.float64),
-    ).averaged_upward()
+    ).with_split_means()
 
 
 def _level_order(root: Any) -> list[Any]:
+    """Return the nodes of a nested tree in breadth-first order."""
     nodes = [root]
     for node in nodes:
         if "split" in node:
@@ -309,7 +325,7 @@ def _level_order(root: Any) -> list[Any]:
 
 
 def _values_of(source: DerivedColumn, columns: RawColumns) -> list[Any]:
-    """What a categorical input can hold, if an encoder or the user's frame says."""
+    """Return the values that a categorical input can hold, if an encoder or the frame says."""
     if source.is_tabulated:
         held: list[Any] = [source.missing, source.other, *source.listed.values()]
         held += [value for _, value in source.intervals]
@@ -317,15 +333,19 @@ def _values_of(source: DerivedColumn, columns: RawColumns) -> list[Any]:
     if columns.frame is None:
         return []
     cells = [*columns.frame.iloc[:, source.column].dropna().unique(), source.missing]
-    return list({builtin(cell) for cell in (*cells, *source.listed.values()) if cell == cell})
+    return list({python_value(cell) for cell in (*cells, *source.listed.values()) if cell == cell})
 
 
 def _text(category: Any) -> str:
+    """Return the text that CatBoost hashes for a category."""
     return str(int(category) if isinstance(category, bool) else category)
 
 
 def _hashes_of(texts: Collection[str]) -> dict[str, int]:
-    """CatBoost's own hashes, which it writes when it saves any model with a pool."""
+    """Return CatBoost's hash of each text, or nothing if it is not installed.
+
+    It has no function for this, but writes the hashes when it saves any model with a pool.
+    """
     try:
         catboost = import_module("catboost")
     except ImportError:
@@ -340,6 +360,7 @@ def _hashes_of(texts: Collection[str]) -> dict[str, int]:
 
 
 def _as_document(fitted: Any, pool: Any = None) -> Any:
+    """Return a fitted model's JSON document."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         fitted.save_model(str(path), format="json", pool=pool)

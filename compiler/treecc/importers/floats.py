@@ -20,7 +20,7 @@ _LAST_RANK = np.array(_LARGEST).view(np.uint64) | _SIGN
 
 
 def float32_neighbours(limits: Floats, *, strict: bool) -> NDArray[np.float32]:
-    """(n, 2): the last float32 that passes `<= limit` (if strict, `<`) and the first that fails."""
+    """Return (n, 2): the last float32 that is `<= limit` (if strict, `<`), and the next one."""
     with np.errstate(over="ignore"):
         nearest = limits.astype(np.float32)
         passes = nearest < limits if strict else nearest <= limits
@@ -29,7 +29,7 @@ def float32_neighbours(limits: Floats, *, strict: bool) -> NDArray[np.float32]:
 
 
 def rounding_boundary(neighbours: NDArray[np.float32]) -> Floats:
-    """The largest float64 that rounds to the lower of two adjacent float32 numbers."""
+    """Return the largest float64 that rounds to the lower of two adjacent float32 numbers."""
     last, first = neighbours[..., 0], neighbours[..., 1]
     with np.errstate(over="ignore"):
         middle = (last.astype(np.float64) + first) / 2
@@ -53,11 +53,11 @@ def gaps_around_midpoints(thresholds: Floats) -> Floats:
 
 
 def last_within(curve: Curve, limits: Floats) -> Floats:
-    """For each limit the largest x with `curve(x) <= limit`: +inf for all x, -inf for none.
+    """Return for each limit the largest x with `curve(x) <= limit`: +inf if all, -inf if none.
 
-    The curve must never fall. Inverting it by algebra would miss by a few roundings, so this
-    bisects the 2^64 floats. A library's transform is slow to call, so with few limits it settles
-    several bits a call.
+    The curve must never fall. Inverting it by algebra would miss by a few roundings, so this is a
+    binary search over the 2^64 floats. A library's transform is slow to call, so with few limits
+    each call settles several bits.
     """
     distinct, positions = np.unique(limits, return_inverse=True)
     bits = next((bits for bits in (8, 4, 2) if len(distinct) << bits <= _PROBES_PER_CALL), 1)
@@ -65,17 +65,19 @@ def last_within(curve: Curve, limits: Floats) -> Floats:
     ranks = np.zeros(len(distinct), np.uint64)
     with np.errstate(all="ignore"):
         for shift in range(64 - bits, -1, -bits):
-            probes = _ranked(ranks[:, None] + (digits << shift))
+            probes = _floats_at_ranks(ranks[:, None] + (digits << shift))
             passes = curve(probes.ravel()).reshape(probes.shape) <= distinct[:, None]
             # A curve may waver by a rounding, so what passes after a failure does not count.
             ranks += np.logical_and.accumulate(passes, axis=1).sum(axis=1, dtype=np.uint64) << shift
         least, most = curve(np.array([-_LARGEST, _LARGEST]))
-    found = np.select([most <= distinct, least > distinct], [np.inf, -np.inf], _ranked(ranks))
+    found = np.select(
+        [most <= distinct, least > distinct], [np.inf, -np.inf], _floats_at_ranks(ranks)
+    )
     return np.asarray(found + 0.0)[positions].reshape(limits.shape)  # no -0.0
 
 
-def _ranked(ranks: NDArray[Any]) -> Floats:
-    """The floats at these places in ascending order. Both ends stay finite."""
+def _floats_at_ranks(ranks: NDArray[Any]) -> Floats:
+    """Return the floats at these positions in the ascending order of all floats, kept finite."""
     ranks = ranks.clip(~_LAST_RANK, _LAST_RANK)
     floats: Floats = np.where(ranks >= _SIGN, ranks ^ _SIGN, ~ranks).view(np.float64)
     return floats

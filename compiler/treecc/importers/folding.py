@@ -38,6 +38,7 @@ _CUTS_AROUND_ONES = (0, 1, 2)
 
 
 def fold(model: ForeignModel, columns: RawColumns) -> ModelIR:
+    """Return the IR of a foreign model, with each test restated on the raw column behind it."""
     nodes = _AllNodes(model.trees)
     by_input = nodes.splits_by_input()
     features = _features_of(columns.names, model.inputs, by_input)
@@ -60,7 +61,7 @@ def fold(model: ForeignModel, columns: RawColumns) -> ModelIR:
 
 
 class _AllNodes:
-    """The nodes of all trees end to end, so that the work on an input is done once."""
+    """The nodes of all trees in one set of arrays, so that each input is handled once."""
 
     def __init__(self, trees: Sequence[ForeignTree]) -> None:
         self._trees = trees
@@ -85,12 +86,14 @@ class _AllNodes:
         self._has_codes, self._has_intervals = np.zeros((2, len(self._input)), bool)
 
     def splits_by_input(self) -> dict[int, Indexes]:
+        """Return the positions of the splits that test each input."""
         splits = np.flatnonzero(self._input != NO_NODE)
         splits = splits[self._input[splits].argsort(kind="stable")]
         inputs, starts = np.unique(self._input[splits], return_index=True)
         return dict(zip(inputs.tolist(), np.split(splits, starts[1:]), strict=False))
 
     def restate(self, splits: Indexes, source: DerivedColumn, feature: Feature) -> None:
+        """Rewrite the `splits` on one derived column as tests on its raw `feature`."""
         self._feature[splits] = source.column
         raw = _RawSplits(source, feature)
         if feature.is_ordered:
@@ -118,6 +121,7 @@ class _AllNodes:
         self._gap[splits[is_midpoint]] = neighbours[is_midpoint]
 
     def _restate_ordered(self, splits: Indexes, raw: _RawSplits) -> None:
+        """Give each split its raw threshold, or its intervals if one threshold is not enough."""
         thresholds, flags = self._threshold[splits], self._missing_left[splits]
         limits = raw.raw_thresholds(thresholds, flags)
         self._limit[splits], self._hides_zero[splits] = limits, raw.hides_zero
@@ -140,6 +144,7 @@ class _AllNodes:
                 self._left_values[node] = left
 
     def _restate_categorical(self, splits: Indexes, raw: _RawSplits) -> None:
+        """Give each split the raw categories that go to each side."""
         found = {}
         for node, test in self._tests(splits):
             if test.key not in found:
@@ -149,7 +154,7 @@ class _AllNodes:
         self._threshold[splits] = np.nan
 
     def possible_booleans(self, random_thresholds: bool) -> set[int]:
-        """The columns that are cut only where a library parts False from True.
+        """Return the columns that are cut only where a library parts False from True.
 
         A library takes a `bool` column for a number and forgets it, but a file spells it `True`.
         """
@@ -162,11 +167,13 @@ class _AllNodes:
         return set(np.setdiff1d(self._feature, [NO_NODE, *np.unique(columns[~fits])]).tolist())
 
     def _tests(self, splits: Indexes) -> Iterator[tuple[int, _ForeignSplit]]:
+        """Yield the position and the test of each of `splits`."""
         columns = splits, self._threshold[splits], self._missing_left[splits]
         for node, threshold, missing_left in zip(*(c.tolist() for c in columns), strict=True):
             yield node, _ForeignSplit(threshold, missing_left, self._left_codes.get(node))
 
     def tree(self, number: int, features: Sequence[Feature]) -> Tree:
+        """Return one restated tree as IR."""
         foreign, start = self._trees[number], self._starts[number]
         span = slice(start, self._starts[number + 1])
         arrays = self._arrays(foreign, span)
@@ -185,12 +192,16 @@ class _AllNodes:
             right = left.complement(features[arrays.feature[node]])
             sides = (int(foreign.left[node]), left), (int(foreign.right[node]), right)
             branches[node] = {child: values for child, values in sides if values}
-        return Tree(_without_idle_splits(tree, branches), features, tree.weight, tree.score_index)
+        return Tree(
+            _without_one_way_splits(tree, branches), features, tree.weight, tree.score_index
+        )
 
     def _arrays(self, tree: ForeignTree, span: slice) -> TreeArrays:
+        """Return the flat arrays of the tree whose nodes lie in `span`."""
         feature, threshold = self._feature[span], self._threshold[span]
 
         def children(left: NDArray[np.bool_]) -> NDArray[np.int32]:
+            """Return each split's left child where `left` is true, else its right child."""
             chosen = np.where(left, tree.left, tree.right)
             return np.where(feature == NO_NODE, NO_NODE, chosen).astype(np.int32)
 
@@ -223,10 +234,10 @@ class _AllNodes:
         return replace(arrays, gap=gap)
 
 
-def _without_idle_splits(
+def _without_one_way_splits(
     tree: Tree, replaced: Mapping[int, Branches]
 ) -> Iterator[tuple[Node, Branches]]:
-    """The nodes with their new branches. A split that sends all one way gives way to that child."""
+    """Yield the nodes with their new branches; a split with one branch becomes its child."""
     entries = {node.id: (node, branches) for node, branches in tree.adjacency()}
     for node_id, branches in replaced.items():
         node = entries[node_id][0]
@@ -247,7 +258,7 @@ def _without_idle_splits(
 def _features_of(
     names: Sequence[str], inputs: Sequence[DerivedColumn], tested: Iterable[int]
 ) -> tuple[Feature, ...]:
-    """A column with known categories is categorical, unless a split reads it as a number."""
+    """Return a feature for each raw column. Refuses a tested column that cannot be folded."""
     read: list[list[DerivedColumn]] = [[] for _ in names]
     for source in map(inputs.__getitem__, tested):
         if source.fault:
@@ -264,6 +275,7 @@ def _features_of(
 
 
 def _feature(name: str, known: set[Any], read: Sequence[DerivedColumn]) -> Feature:
+    """Return one column's feature: categorical if it has known categories and no numeric split."""
     if known and all(type(value) is bool for value in known):
         return Feature(name, Kind.BOOLEAN, BOOLEANS)
     values = known.union(*(source.listed for source in read))
@@ -290,17 +302,21 @@ class _ForeignSplit(NamedTuple):
 
     @property
     def key(self) -> object:
-        """Equal for splits that decide alike."""
+        """A value that is equal for splits that decide alike."""
         return self if self.left_codes is None else (self.missing_left, self.left_codes.tobytes())
 
 
 class _CategoryRoutes(NamedTuple):
+    """Where one split sends the values of a categorical column."""
+
     missing_left: bool
     unseen_left: bool
     opposite: NDArray[np.int32]  # the raw codes that go the other way than unseen values do
 
 
 class _RawSplits:
+    """Translates splits on one derived column into tests on its raw column."""
+
     def __init__(self, source: DerivedColumn, feature: Feature) -> None:
         if not feature.is_ordered and (source.intervals or not source.is_tabulated):
             source = _tabulated(source, feature)
@@ -309,45 +325,47 @@ class _RawSplits:
         # What the trees see for a missing cell, an unlisted one, each listed one and each interval.
         other = NAN if source.other is None else source.other
         fixed = [*source.listed.values(), *(value for _, value in source.intervals)]
-        self._seen = np.array([source.missing, other, *fixed], np.float64)
+        self._fixed_values = np.array([source.missing, other, *fixed], np.float64)
         for low, high in source.as_missing:
-            self._seen[(low < self._seen) & (self._seen <= high)] = NAN
+            self._fixed_values[(low < self._fixed_values) & (self._fixed_values <= high)] = NAN
 
     @property
     def keeps_one_threshold(self) -> bool:
-        """Whether `raw_thresholds` and `missing_left` say all about an ordered split."""
+        """Whether each split is still one threshold, with lower values to the left."""
         source = self._source
-        return not (source.listed or source.intervals or source.falling or self._holes)
+        return not (source.listed or source.intervals or source.falling or self._missing_intervals)
 
     @property
     def hides_zero(self) -> bool:
         """Whether the trees take a raw 0 for missing, as they do in a sparse matrix."""
-        return any(low < 0 <= high for low, high in self._holes)
+        return any(low < 0 <= high for low, high in self._missing_intervals)
 
     def missing_left(self, thresholds: Floats, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return flags if np.isnan(self._seen[0]) else self._seen[0] <= thresholds
+        """Return whether a missing raw cell goes left at each split."""
+        return flags if np.isnan(self._fixed_values[0]) else self._fixed_values[0] <= thresholds
 
     def raw_thresholds(self, thresholds: Floats, flags: NDArray[np.bool_]) -> Floats:
-        """Where unlisted numbers change sides; +inf if all go left and -inf if none does."""
+        """Return where unlisted numbers change sides: +inf if all go left, -inf if none does."""
         if not self._source.is_tabulated:
             return self._source.raw_limits(thresholds)
-        left = flags if np.isnan(self._seen[1]) else self._seen[1] <= thresholds
+        left = flags if np.isnan(self._fixed_values[1]) else self._fixed_values[1] <= thresholds
         return np.where(left, np.inf, -np.inf)
 
     def category_routes(self, test: _ForeignSplit) -> _CategoryRoutes:
+        """Return where a split sends missing, unseen and known categories."""
         left = self._goes_left(test)
         opposite = np.sort(self._listed_codes[left[2:] != left[1]])
         return _CategoryRoutes(bool(left[0]), bool(left[1]), opposite)
 
     def left_values(self, test: _ForeignSplit, raw_threshold: float) -> ValueSet:
-        """The values of an ordered column that go left."""
+        """Return the values of an ordered column that go left at a split."""
         source = self._source
         missing_left, other_left, *fixed_left = self._goes_left(test).tolist()
         if source.is_tabulated:
             raw_threshold = math.inf if other_left else -math.inf
         points = [(math.nextafter(point, -math.inf), point) for point in map(float, source.listed)]
-        spans = [*points, *(span for span, _ in source.intervals), *self._holes]
-        sides = [*fixed_left, *[test.missing_left] * len(self._holes)]
+        spans = [*points, *(span for span, _ in source.intervals), *self._missing_intervals]
+        sides = [*fixed_left, *[test.missing_left] * len(self._missing_intervals)]
         tops = sorted(
             {raw_threshold, math.inf, *(end for span in spans for end in span)} - {-math.inf}
         )
@@ -360,22 +378,27 @@ class _RawSplits:
         return ValueSet((), joined(pieces), missing_left)
 
     def _goes_left(self, test: _ForeignSplit) -> NDArray[np.bool_]:
+        """Return whether a split sends each of the column's fixed values left."""
         if test.left_codes is None:
-            left = self._seen <= test.threshold
+            left = self._fixed_values <= test.threshold
         else:
-            left = np.isin(self._seen_codes, test.left_codes)
-        return np.where(np.isnan(self._seen), test.missing_left, left)
+            left = np.isin(self._fixed_codes, test.left_codes)
+        return np.where(np.isnan(self._fixed_values), test.missing_left, left)
 
     @cached_property
-    def _seen_codes(self) -> NDArray[np.int64]:
-        return np.where(self._seen >= 0, self._seen.clip(max=2**31), -1).astype(np.int64)
+    def _fixed_codes(self) -> NDArray[np.int64]:
+        """The column's fixed values as category codes; -1 for one that is no code."""
+        return np.where(self._fixed_values >= 0, self._fixed_values.clip(max=2**31), -1).astype(
+            np.int64
+        )
 
     @cached_property
     def _listed_codes(self) -> NDArray[np.int32]:
+        """The feature's code for each listed raw value."""
         return np.array([self._feature.codes[raw] for raw in self._source.listed], np.int32)
 
     @cached_property
-    def _holes(self) -> list[Interval]:
+    def _missing_intervals(self) -> list[Interval]:
         """The raw intervals that the trees treat as missing."""
         if self._source.is_tabulated or not self._source.as_missing:
             return []
@@ -384,7 +407,7 @@ class _RawSplits:
 
 
 def _tabulated(source: DerivedColumn, feature: Feature) -> DerivedColumn:
-    """A boolean column that the trees read as 0 and 1."""
+    """Return a boolean column that the trees read as a number, with its two results listed."""
     with np.errstate(all="ignore"):
         curved = source.curved(np.array(feature.categories, np.float64)).tolist()
     listed = {}

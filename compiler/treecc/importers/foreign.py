@@ -53,6 +53,7 @@ class DerivedColumn:
 
     @property
     def is_tabulated(self) -> bool:
+        """Whether a lookup gives every result, so that no curve is applied."""
         return self.other is not None
 
     @property
@@ -61,9 +62,11 @@ class DerivedColumn:
         return not (self.is_tabulated or self.curves or self.listed) and _is_nan(self.missing)
 
     def refused(self, fault: str) -> DerivedColumn:
+        """Return the column marked so that a split on it is refused, for this reason."""
         return replace(self, fault=self.fault or fault)
 
     def through(self, curve: Curve, *, falling: bool = False) -> DerivedColumn:
+        """Return the column after a monotone function is applied to it."""
         fixed = [self.missing, NAN if self.other is None else self.other, *self.listed.values()]
         fixed += [value for _, value in self.intervals]
         with np.errstate(all="ignore"):
@@ -80,12 +83,13 @@ class DerivedColumn:
         return replace(moved, curves=(*self.curves, curve), falling=self.falling != falling)
 
     def through_partial(self, curve: Curve) -> DerivedColumn:
-        """`through` a rising curve that gives NaN below some number, as a logarithm does."""
+        """Return the column after a rising function that is NaN below some number, such as log."""
         moved = self.through(curve)
         if self.is_tabulated:
             return moved
 
         def raw_span_before(test: Callable[[Floats], Any]) -> Interval:
+            """Return the raw numbers below the point where the curve's result starts to pass."""
             bound = last_within(lambda x: test(curve(x)).astype(np.float64), np.zeros(1))
             limit = self.raw_limits(bound).item()
             return (limit, math.inf) if self.falling else (-math.inf, limit)
@@ -98,7 +102,7 @@ class DerivedColumn:
         )
 
     def binned(self, curve: Curve, n_bins: int) -> DerivedColumn:
-        """`through` a rising curve whose results are 0 to `n_bins - 1`, and tabulated."""
+        """Return the column after a rising function whose results are 0 to `n_bins - 1`."""
         moved = self.through(curve)
         if self.is_tabulated:
             return moved
@@ -107,24 +111,26 @@ class DerivedColumn:
         return replace(moved, intervals=intervals, other=0.0, curves=(), falling=False)
 
     def filled(self, marker: Any, fill: Any) -> DerivedColumn:
-        """With `fill` in place of `marker`, as an imputer has it."""
+        """Return the column with `fill` in place of `marker`, as an imputer gives it."""
         return self._marked(marker, lambda value: fill if _same(value, marker) else value)
 
     def flagged(self, marker: Any) -> DerivedColumn:
-        """1 where the column is `marker`, else 0."""
+        """Return a column that is 1 where this one equals `marker`, and 0 elsewhere."""
         flags = self._marked(marker, lambda value: float(_same(value, marker)))
         return replace(flags, other=flags.other or 0.0, curves=(), falling=False)
 
     def _marked(self, marker: Any, function: Callable[[Any], Any]) -> DerivedColumn:
+        """List `marker` among the column's fixed values, then apply `function` to those."""
         if self.is_tabulated or _is_nan(marker):
             return self._mapped(function)
         if _is_null(marker):
             return replace(self, blank=marker)._mapped(function)
         if self.curves:
             return self.refused(f"it is compared with {marker!r} after scaling")
-        return replace(self, listed={builtin(marker): marker, **self.listed})._mapped(function)
+        return replace(self, listed={python_value(marker): marker, **self.listed})._mapped(function)
 
     def _mapped(self, function: Callable[[Any], Any]) -> DerivedColumn:
+        """Apply `function` to the column's fixed values: missing, listed, intervals and other."""
         return replace(
             self,
             missing=function(self.missing),
@@ -136,11 +142,11 @@ class DerivedColumn:
     def encoded(
         self, categories: Sequence[Any], codes: Sequence[float], unseen: float
     ) -> DerivedColumn:
-        """With each category replaced by its code, and anything else by `unseen`."""
+        """Return the column with each category replaced by its code, and the rest by `unseen`."""
         if self.curves:
             return self.refused("it is used as a category after scaling")
         table = {
-            NAN if _is_nan(category) else builtin(category): code
+            NAN if _is_nan(category) else python_value(category): code
             for category, code in zip(categories, codes, strict=True)
         }
 
@@ -167,11 +173,11 @@ class DerivedColumn:
         return result
 
     def coded(self, categories: Sequence[Any], unseen: float) -> DerivedColumn:
-        """With each category replaced by its position, as the codes of a pandas category are."""
+        """Return the column with each category replaced by its position, as pandas codes it."""
         return self.encoded([*categories, NAN], [*range(len(categories)), NAN], unseen)
 
     def as_codes(self, codes: Sequence[int]) -> DerivedColumn:
-        """A number that the trees use as a category as it stands."""
+        """Return a column of numbers that the trees use directly as category codes."""
         if self.is_tabulated:
             return self
         numbers = list(map(float, codes))
@@ -179,7 +185,7 @@ class DerivedColumn:
         return replace(coded, missing=self.missing)
 
     def raw_limits(self, limits: Floats) -> Floats:
-        """The raw thresholds at which the curves cross `limits`.
+        """Return the raw thresholds at which the curves cross `limits`.
 
         A result is `<= limit` up to the raw threshold or, if the column is `falling`, above it.
         """
@@ -188,16 +194,18 @@ class DerivedColumn:
         return last_within(self.curved, limits) if self.curves else limits
 
     def raw_intervals(self, results: Floats) -> list[Interval]:
-        """The raw numbers that the curves take into each of (n, 2) intervals. Some may be empty."""
+        """Return the raw numbers that the curves map into each of (n, 2) intervals, if any."""
         return [(low, high) for low, high in np.sort(self.raw_limits(results)).tolist()]
 
     def curved(self, values: Floats) -> Floats:
+        """Apply the column's curves to raw numbers."""
         for curve in self.curves:
             values = curve(values)
         return values
 
 
-def builtin(value: Any) -> Any:
+def python_value(value: Any) -> Any:
+    """Return a numpy scalar as the plain Python value, and anything else unchanged."""
     is_datetime = isinstance(value, np.datetime64 | np.timedelta64)  # `item` may give an integer
     return value.item() if isinstance(value, np.generic) and not is_datetime else value
 
@@ -207,10 +215,12 @@ def _is_nan(value: Any) -> bool:
 
 
 def _is_null(value: Any) -> bool:
+    """Return whether a value is None, NaN or empty text."""
     return value is None or _is_nan(value) or value == ""
 
 
 def _same(value: Any, marker: Any) -> bool:
+    """Return whether a value equals an imputer's marker. All kinds of missing are equal."""
     return _is_null(value) if _is_null(marker) else bool(value == marker)
 
 
@@ -227,6 +237,7 @@ class RawColumns:
 
     @cached_property
     def inputs(self) -> Sequence[DerivedColumn]:
+        """The raw columns, as derived columns that no step has changed yet."""
         dtypes = () if self.frame is None else self.frame.dtypes
         known = {column: BOOLEANS for column, dtype in enumerate(dtypes) if dtype.kind == "b"}
         sparse, float32 = bool(self.sparse), self.float32 or ()
@@ -297,6 +308,7 @@ def _described_by(like: Any, columns: RawColumns) -> RawColumns:
 
 
 def _positions(stored: Sequence[str], given: Sequence[str]) -> list[int]:
+    """Return the position among the `given` names of each name that the model stored."""
     # LightGBM stores an underscore for each space.
     position_of = {name.replace(" ", "_"): position for position, name in enumerate(given)}
     position_of |= {name: position for position, name in enumerate(given)}
@@ -331,8 +343,11 @@ class ForeignTree:
     impurity: Floats | None = None
     gap: Floats | None = None
 
-    def from_the_root(self) -> ForeignTree:
-        """Renumbered level by level, for files: nodes may be in any order, unused or damaged."""
+    def renumbered_from_root(self) -> ForeignTree:
+        """Return the tree renumbered breadth-first, without the nodes that cannot be reached.
+
+        A file may list nodes in any order. Raises a ValueError if they do not form a tree.
+        """
         size = len(self.input)
         arrays = {
             held.name: array
@@ -359,8 +374,8 @@ class ForeignTree:
         codes = {int(place[n]): held for n, held in self.left_codes.items() if place[n] != NO_NODE}
         return replace(self, left_codes=codes, **moved)
 
-    def averaged_upward(self) -> ForeignTree:
-        """Gives each split the mean of its leaves; boosters keep other figures at their splits."""
+    def with_split_means(self) -> ForeignTree:
+        """Return the tree with each split's value set to the weighted mean of its leaves."""
         value = self.value.copy()
         levels, level = [], np.zeros(1, np.intp)
         while len(level := level[self.input[level] != NO_NODE]):
@@ -376,6 +391,8 @@ class ForeignTree:
 
 @dataclass(frozen=True)
 class ForeignModel:
+    """Another library's model: its trees, the columns that they read, and how they combine."""
+
     inputs: Sequence[DerivedColumn]
     trees: Sequence[ForeignTree]
     output: Output
@@ -398,15 +415,15 @@ class Oracle(NamedTuple):
     labels: Callable[[Any], Any] | None = None
 
 
-def header(
+def make_output(
     classes: Sequence[Any] | None,
     combine: Combine,
     link: Link = Link.IDENTITY,
     base_scores: Sequence[float] = (),
     tie: Tie = Tie.FIRST,
 ) -> Output:
-    """The output of a classifier of `classes`, or with None that of a regression."""
-    labels = () if classes is None else tuple(map(builtin, classes))
+    """Return the output of a classifier of `classes`, or of a regression if that is None."""
+    labels = () if classes is None else tuple(map(python_value, classes))
     for label in labels:
         if type(label) not in (str, int, float, bool):
             raise cannot_import(f"labels of the type {type(label).__name__}")
@@ -415,14 +432,15 @@ def header(
 
 
 def cannot_import(what: str, advice: str = "") -> TreeccError:
+    """Return the error that refuses `what`, with the reason or the way out."""
     return TreeccError(f"cannot import {what}" + (f": {advice}" if advice else ""))
 
 
 def unknown_fields(known: str, *records: Iterable[str]) -> list[str]:
-    """The keys of `records` that are not among the `known` words."""
+    """Return the keys of `records` that are not among the space-separated `known` names."""
     return sorted(set().union(*records).difference(known.split()))
 
 
 def codes_in_bitset(words: NDArray[Any]) -> Indexes:
-    """The positions of the set bits in 32-bit words, lowest bit first."""
+    """Return the positions of the set bits in 32-bit words, lowest bit first."""
     return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))

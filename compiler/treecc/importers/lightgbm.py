@@ -23,7 +23,7 @@ from treecc.importers.foreign import (
     RawColumns,
     cannot_import,
     codes_in_bitset,
-    header,
+    make_output,
     unknown_fields,
 )
 from treecc.importers.lightgbm_categories import assign_to_given_columns, codes_seen, deduce_columns
@@ -57,7 +57,10 @@ _LISTS_BY_SPLIT = """split_feature split_gain threshold decision_type left_child
 
 
 class LightGBMModel:
-    """`wrapper` is the scikit-learn style object that the text came from, if any."""
+    """A LightGBM model, parsed from its text.
+
+    `wrapper` is the scikit-learn style estimator that the text came from, if any.
+    """
 
     library = "LightGBM"
 
@@ -85,12 +88,13 @@ class LightGBMModel:
 
     @classmethod
     def of(cls, fitted: Any) -> LightGBMModel:
-        """`model_to_string` stops at the best iteration, as `predict` does."""
+        """Parse a fitted object. Its text stops at the best iteration, as its `predict` does."""
         if type(fitted).__name__ == "Booster":
             return cls(fitted.model_to_string())
         return cls(fitted.booster_.model_to_string(), fitted)
 
     def unknown_fields(self) -> list[str]:
+        """Return the text's fields that treecc does not know."""
         return [
             *unknown_fields(_HEAD_FIELDS, self._head),
             *unknown_fields("sigmoid num_class sqrt", self._settings),
@@ -121,6 +125,7 @@ class LightGBMModel:
         return re.sub(r"^tree_sizes=.*\n", "", self._text, flags=re.MULTILINE)
 
     def read(self, inputs: Sequence[DerivedColumn], columns: RawColumns) -> ForeignModel:
+        """Convert the model to binary trees over `inputs`."""
         self._check_supported()
         n_scores = int(self._head["num_tree_per_iteration"])
         if not 0 < n_scores <= len(self._trees):
@@ -138,7 +143,7 @@ class LightGBMModel:
             for n, block in enumerate(self._trees)
         ]
         inputs, categoricals = self._with_categories(inputs, trees, columns.category_columns)
-        # DerivedColumn n_inputs + k is input k at a split that takes zero for missing.
+        # Each input gets a twin, `n_inputs` further on, for the splits that take zero for missing.
         inputs += [replace(source, as_missing=((_BELOW_ZERO, _ZERO),)) for source in inputs]
         origin = Origin(self.library, objective=self._objective)
         return ForeignModel(
@@ -151,6 +156,7 @@ class LightGBMModel:
         )
 
     def _check_supported(self) -> None:
+        """Refuse the objectives and settings that the IR cannot express."""
         objective = self._objective
         if "sqrt" in self._settings:
             raise cannot_import("a LightGBM model with reg_sqrt", "fit it without")
@@ -178,11 +184,12 @@ class LightGBMModel:
             )
 
     def _output(self, n_scores: int) -> Output:
+        """Return the labels and the link that the objective implies."""
         objective, link = self._objective, _LINKS[self._objective]
         classes = getattr(self._wrapper, "classes_", None)
         if objective == "custom":  # the library knows no link either, and gives the raw scores
             labels = range(n_scores) if classes is None else classes
-            return header(labels if n_scores > 1 else None, Combine.SUM)
+            return make_output(labels if n_scores > 1 else None, Combine.SUM)
         if self._wrapper is None:
             classes = {"binary": range(2), "multiclass": range(n_scores)}.get(objective)
         if classes is not None and link not in (Link.SIGMOID, Link.SOFTMAX):
@@ -190,7 +197,7 @@ class LightGBMModel:
                 f"a classifier with the LightGBM objective {objective!r}",
                 "it gives no probabilities; import its booster_ to get the number",
             )
-        return header(classes, Combine.SUM, link)
+        return make_output(classes, Combine.SUM, link)
 
     def _with_categories(
         self,
@@ -198,6 +205,7 @@ class LightGBMModel:
         trees: Sequence[ForeignTree],
         category_columns: Collection[int] | None,
     ) -> tuple[list[DerivedColumn], Mapping[int, list[Any]]]:
+        """Return the inputs with categories mapped to codes, and each input's pandas categories."""
         infos = self._head["feature_infos"].split(" ")
         stored = re.search(r"^pandas_categorical:(.*)$", self._tail, re.MULTILINE)
         lists = (json.loads(stored[1]) if stored else None) or []
@@ -229,7 +237,7 @@ class LightGBMModel:
 
 
 class _TreeBlock:
-    """One tree of the text. It lists splits and leaves apart; here the leaves follow the splits."""
+    """The section of the text that holds one tree. Its leaves are numbered after its splits."""
 
     def __init__(self, block: str) -> None:
         self.fields = _fields(block)
@@ -239,6 +247,7 @@ class _TreeBlock:
         self._n_splits = len(self._leaves) - 1
 
     def read(self, n_inputs: int, sparse: bool) -> ForeignTree:
+        """Convert the section to a tree. `sparse` says whether the input is a sparse matrix."""
         feature, kind = self._numbers("split_feature"), self._numbers("decision_type")
         if ((feature < 0) | (feature >= n_inputs)).any():
             raise ValueError("a split names no feature")
@@ -255,7 +264,7 @@ class _TreeBlock:
         missing_left = ordered & np.where(has_default, (kind & _DEFAULT_LEFT) > 0, stated >= 0)
         at_splits = self._numbers("internal_value", np.float64)[: self._n_splits]
         tree = ForeignTree(
-            input=self._by_node(feature + n_inputs * zero_is_missing, NO_NODE),
+            input=self._by_node(np.where(zero_is_missing, feature + n_inputs, feature), NO_NODE),
             threshold=threshold,
             left=self._children("left_child"),
             right=self._children("right_child"),
@@ -264,7 +273,7 @@ class _TreeBlock:
             left_codes=self._left_codes(np.flatnonzero(~ordered), stated),
             gap=_gaps(threshold),
         )
-        return self._with_statistics(tree).from_the_root()
+        return self._with_statistics(tree).renumbered_from_root()
 
     def check_lengths(self) -> None:
         """Raise a ValueError unless the lists have the lengths that the tree states."""
@@ -282,7 +291,7 @@ class _TreeBlock:
                 raise ValueError("a tree's lists differ in length")
 
     def _left_codes(self, splits: Indexes, thresholds: Floats) -> dict[int, Indexes]:
-        """The threshold of a categorical split is the number of its bitset."""
+        """Return the left codes of each categorical split, whose threshold names a bitset."""
         words, bounds = self._numbers("cat_threshold"), self._numbers("cat_boundaries")
         return {
             node: codes_in_bitset(words[bounds[int(at)] : bounds[int(at) + 1]])
@@ -290,6 +299,7 @@ class _TreeBlock:
         }
 
     def _with_statistics(self, tree: ForeignTree) -> ForeignTree:
+        """Return the tree with its row counts and its gains per row, if the text has them."""
         at_splits = self._numbers("internal_count")[: self._n_splits]
         rows = np.concatenate((at_splits, self._numbers("leaf_count")))
         if len(rows) != len(tree.input):  # a lone leaf may have no count
@@ -299,22 +309,26 @@ class _TreeBlock:
         return replace(tree, rows=rows, gain=self._by_node(gain, NAN))
 
     def _children(self, name: str) -> Indexes:
+        """Return each node's child on one side, from the field `name`."""
         child = self._numbers(name)  # leaf k is written ~k
         return self._by_node(np.where(child < 0, self._n_splits + ~child, child), NO_NODE)
 
     def _by_node(self, at_splits: NDArray[Any], at_leaves: float) -> NDArray[Any]:
+        """Extend an array with an entry per split to one with an entry per node."""
         return np.concatenate((at_splits, np.full(len(self._leaves), at_leaves, at_splits.dtype)))
 
     def _numbers(self, name: str, dtype: type = np.int64) -> NDArray[Any]:
+        """Parse a field's space-separated numbers."""
         return np.array(self.fields.get(name, "").split(), dtype)
 
 
 def _fields(block: str) -> dict[str, str]:
+    """Parse lines of the form `key=value`."""
     return dict(line.partition("=")[::2] for line in block.split("\n") if line)
 
 
 def _gaps(thresholds: Floats) -> Floats:
-    """A threshold is the float just above the midpoint of two training values, or beside zero."""
+    """Return each threshold's gap. LightGBM cuts at a midpoint, or just beside zero."""
     gaps: Floats = gaps_around_midpoints(thresholds)
     gaps[thresholds == _ZERO, 0] = 0
     gaps[(thresholds >= _BELOW_ZERO) & (thresholds < 0), 1] = 0

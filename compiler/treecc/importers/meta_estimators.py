@@ -20,7 +20,7 @@ from treecc.importers.foreign import (
     ForeignTree,
     RawColumns,
     cannot_import,
-    header,
+    make_output,
 )
 from treecc.importers.lightgbm import LightGBMModel
 from treecc.importers.pipelines import predicting_steps, sklearn_name, transformed
@@ -54,11 +54,13 @@ _MAX_CALIBRATED_SCORE = 8  # further out, scikit-learn clips the probabilities t
 
 
 class FittedReader:
+    """Reads a fitted object and the estimators inside it, parsing each booster only once."""
+
     def __init__(self) -> None:
         self._boosters: dict[int, BoosterModel | None] = {}
 
     def booster(self, estimator: Any) -> BoosterModel | None:
-        """The parsed model, if `estimator` is LightGBM's, XGBoost's or CatBoost's own."""
+        """Return the parsed model if `estimator` is LightGBM's, XGBoost's or CatBoost's own."""
         if id(estimator) not in self._boosters:
             kind = type(estimator)
             prefix, model = _BOOSTERS.get(kind.__module__.partition(".")[0], ("", None))
@@ -69,7 +71,7 @@ class FittedReader:
         return self._boosters[id(estimator)]
 
     def stored_columns(self, estimator: Any) -> tuple[Sequence[str] | None, int]:
-        """The names, if it kept them, and the number of the columns that `estimator` takes."""
+        """Return the names, if it kept them, and the number of the columns that it takes."""
         name = sklearn_name(estimator)
         if booster := self.booster(estimator):
             return booster.names, booster.n_inputs
@@ -86,6 +88,7 @@ class FittedReader:
         return getattr(estimator, "feature_names_in_", None), estimator.n_features_in_
 
     def read(self, estimator: Any, inputs: Inputs, columns: RawColumns) -> ForeignModel:
+        """Convert `estimator`, which is given the columns `inputs`, to binary trees."""
         name = sklearn_name(estimator)
         if name == "Pipeline":
             *front, last = predicting_steps(estimator)
@@ -115,7 +118,7 @@ ReadMember = Callable[[Any, Inputs], ForeignModel]
 
 
 def _inner_estimator(estimator: Any) -> Any:
-    """The estimator to which this one hands the table as it stands, if there is one."""
+    """Return the estimator to which this one passes the table unchanged, or None."""
     name = sklearn_name(estimator) or ""
     if name.endswith("SearchCV"):
         if not hasattr(estimator, "best_estimator_"):
@@ -135,6 +138,7 @@ def _inner_estimator(estimator: Any) -> Any:
 
 
 def _check_importable(estimator: Any) -> None:
+    """Refuse an estimator of an unsupported type, or one that is not fitted."""
     name = sklearn_name(estimator)
     if name not in READERS and name not in _META_READERS:
         raise cannot_import(
@@ -147,6 +151,7 @@ def _check_importable(estimator: Any) -> None:
 
 
 def _check_fitted(estimator: Any) -> Any:
+    """Return the estimator, or raise an error if it is not fitted."""
     if hasattr(estimator, "is_fitted"):  # CatBoost runs without scikit-learn
         is_fitted = estimator.is_fitted()
     elif hasattr(estimator, "__sklearn_is_fitted__"):
@@ -159,7 +164,8 @@ def _check_fitted(estimator: Any) -> Any:
     return estimator
 
 
-def _bagging(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+def _read_bagging(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+    """Read a bagging ensemble as the mean of its members."""
     classes = getattr(estimator, "classes_", None)
     members = []
     for member, chosen in zip(estimator.estimators_, estimator.estimators_features_, strict=True):
@@ -176,8 +182,8 @@ def _bagging(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
     return replace(_mean_of(members, classes), origin=origin_of(estimator))
 
 
-def _adaboost(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
-    """Each tree votes for its label and, shared among the other labels, against them."""
+def _read_adaboost(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+    """Read AdaBoost (SAMME): each tree votes for its label, and evenly against the others."""
     n_labels, weights = len(estimator.classes_), estimator.estimator_weights_
     against = max(1, n_labels - 1)
     votes = np.where(np.eye(n_labels, dtype=bool), 1, -1 / against) / against
@@ -195,16 +201,17 @@ def _adaboost(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
             )
         [tree], seen = model.trees, [position[label] for label in model.output.labels]
         tree = replace(tree, value=votes[seen][tree.value.argmax(axis=1)], weight=float(weight))
-        members.append(replace(model, trees=[tree.averaged_upward()]))
+        members.append(replace(model, trees=[tree.with_split_means()]))
     return replace(
         _joined(members),
-        output=header(estimator.classes_, Combine.SUM, link),
+        output=make_output(estimator.classes_, Combine.SUM, link),
         origin=origin_of(estimator),
         score_per_decision=1 / against,
     )
 
 
-def _calibrated(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+def _read_calibrated(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+    """Read a CalibratedClassifierCV, by folding its calibration into leaves or scores."""
     folds = estimator.calibrated_classifiers_
     members = [read(fold.estimator, inputs) for fold in folds]
     origin = replace(members[0].origin, calibration=str(estimator.method))
@@ -227,12 +234,18 @@ def _calibrated(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignMode
             "only a calibration that scales and shifts the log-odds can be folded into an "
             "ensemble; import the estimator inside it, and calibrate the probabilities afterwards",
         )
-    labels = header(estimator.classes_, Combine.SUM).labels  # the member may know only positions
+    labels = make_output(
+        estimator.classes_, Combine.SUM
+    ).labels  # the member may know only positions
     return replace(model, output=replace(model.output, labels=labels), origin=origin)
 
 
 def _with_calibrated_scores(model: ForeignModel, fold: Any) -> ForeignModel | None:
-    """What scikit-learn calibrates differs by version and by estimator, so it is tried out."""
+    """Return the ensemble calibrated, or None unless that is linear in its scores.
+
+    What scikit-learn calibrates differs by version and by estimator. So a line is fitted through
+    two trial scores, and checked on many more.
+    """
     from scipy.special import softmax
 
     output, is_binary = model.output, len(model.output.labels) == 2
@@ -260,11 +273,13 @@ def _with_calibrated_scores(model: ForeignModel, fold: Any) -> ForeignModel | No
             return None
     if is_forest:
         model = _with_values(model, lambda values: values[:, 1:])
-    return _rescaled(model, slope, shift * is_binary, Link.SIGMOID if is_binary else Link.SOFTMAX)
+    if is_binary:
+        return _rescaled(model, slope, shift, Link.SIGMOID)
+    return _rescaled(model, slope, 0.0, Link.SOFTMAX)  # a shift of every score changes nothing
 
 
 def _calibration(fold: Any, **methods: Callable[[Floats], Any]) -> Callable[[Floats], Any]:
-    """The fold's `predict_proba`, with `methods` in place of those that its estimator has."""
+    """Return the fold's `predict_proba`, with `methods` in place of its estimator's own."""
     from sklearn.base import BaseEstimator, ClassifierMixin
 
     class StandIn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -282,7 +297,8 @@ def _calibration(fold: Any, **methods: Callable[[Floats], Any]) -> Callable[[Flo
     return cast("Callable[[Floats], Any]", calibrating.predict_proba)
 
 
-def _with_cutoff(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+def _read_threshold_classifier(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+    """Read a threshold classifier as its inner model with a cut-off on the probability."""
     inner = _inner_estimator(estimator)
     model = read(inner, inputs)
     if hasattr(estimator, "best_threshold_"):
@@ -300,7 +316,8 @@ def _with_cutoff(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignMod
     return replace(model, output=replace(model.output, cutoffs=cutoffs))
 
 
-def _transformed_target(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+def _read_transformed_target(estimator: Any, inputs: Inputs, read: ReadMember) -> ForeignModel:
+    """Read a TransformedTargetRegressor, folding its inverse into the leaves or the link."""
     model = read(estimator.regressor_, inputs)
     if estimator.transformer_.n_features_in_ != 1:
         raise cannot_import("a TransformedTargetRegressor with several outputs", ONE_OUTPUT)
@@ -329,7 +346,7 @@ def _transformed_target(estimator: Any, inputs: Inputs, read: ReadMember) -> For
 
 
 def _score_range(model: ForeignModel) -> tuple[float, float]:
-    """Bounds on a regression's score."""
+    """Return a lower and an upper bound on a regression's score."""
     leaves = [tree.weight * tree.value[tree.input == NO_NODE] for tree in model.trees]
     bounds = np.sum([(values.min(), values.max()) for values in leaves], axis=0)
     low, high = (bounds + sum(model.output.base_scores)) / _divisor(model)
@@ -337,7 +354,7 @@ def _score_range(model: ForeignModel) -> tuple[float, float]:
 
 
 def _line_through(x: Floats, y: Floats) -> tuple[float, float]:
-    """The slope and the shift. They are 1 and 0 if only rounding says otherwise."""
+    """Return the slope and intercept through two points, snapped to 1 and 0 if very close."""
     slope = (y[1] - y[0]) / (x[1] - x[0])
     slope = 1.0 if abs(slope - 1) < 1e-12 else float(slope)
     shift = float(y[0] - slope * x[0])
@@ -345,7 +362,7 @@ def _line_through(x: Floats, y: Floats) -> tuple[float, float]:
 
 
 def _rescaled(model: ForeignModel, slope: float, shift: float, link: Link) -> ForeignModel:
-    """With `slope * score + shift` under `link`."""
+    """Return the model with its score replaced by `slope * score + shift`, under `link`."""
     output = replace(model.output, link=link)
     if output.combine is Combine.MEAN:
         return replace(_with_values(model, lambda values: slope * values + shift), output=output)
@@ -355,15 +372,18 @@ def _rescaled(model: ForeignModel, slope: float, shift: float, link: Link) -> Fo
 
 
 def _is_one_tree(model: ForeignModel) -> bool:
+    """Return whether the model is a single tree whose leaves hold its answers."""
     output = model.output
     return len(model.trees) == 1 and (output.combine, output.link) == (Combine.MEAN, Link.IDENTITY)
 
 
 def _divisor(model: ForeignModel) -> float:
+    """Return what the model divides its summed scores by."""
     return sum(tree.weight for tree in model.trees) if model.output.combine is Combine.MEAN else 1
 
 
 def _with_values(model: ForeignModel, function: Callable[..., Any]) -> ForeignModel:
+    """Return the model with `function` applied to each tree's array of node values."""
     trees = []
     for tree in model.trees:
         value = function(tree.value)
@@ -373,7 +393,7 @@ def _with_values(model: ForeignModel, function: Callable[..., Any]) -> ForeignMo
 
 
 def _mean_of(members: Sequence[ForeignModel], classes: Any) -> ForeignModel:
-    """Of members that have no link."""
+    """Return one model that averages the `members`, none of which may have a link."""
     are_means = all(member.output.combine is Combine.MEAN for member in members)
     shares = [1 / _divisor(member) / (1 if are_means else len(members)) for member in members]
     weighted = [
@@ -381,13 +401,15 @@ def _mean_of(members: Sequence[ForeignModel], classes: Any) -> ForeignModel:
         for member, share in zip(members, shares, strict=True)
     ]
     if are_means:
-        return replace(_joined(weighted), output=header(classes, Combine.MEAN))
+        return replace(_joined(weighted), output=make_output(classes, Combine.MEAN))
     base = sum(sum(member.output.base_scores) for member in members) / len(members)
-    return replace(_joined(weighted), output=header(classes, Combine.SUM, Link.IDENTITY, [base]))
+    return replace(
+        _joined(weighted), output=make_output(classes, Combine.SUM, Link.IDENTITY, [base])
+    )
 
 
 def _joined(members: Sequence[ForeignModel]) -> ForeignModel:
-    """The first member with the trees of all. They share the inputs that they have in common."""
+    """Return the first member with the trees of all. Inputs that they share are listed once."""
     inputs = list({id(source): source for model in members for source in model.inputs}.values())
     place = {id(source): index for index, source in enumerate(inputs)}
     trees: list[ForeignTree] = []
@@ -398,10 +420,12 @@ def _joined(members: Sequence[ForeignModel]) -> ForeignModel:
 
 
 _META_READERS: dict[str | None, Callable[[Any, Inputs, ReadMember], ForeignModel]] = {
-    **dict.fromkeys(("BaggingClassifier", "BaggingRegressor"), _bagging),
-    "BalancedBaggingClassifier": _bagging,
-    **dict.fromkeys(("AdaBoostClassifier", "RUSBoostClassifier"), _adaboost),
-    "CalibratedClassifierCV": _calibrated,
-    **dict.fromkeys(("FixedThresholdClassifier", "TunedThresholdClassifierCV"), _with_cutoff),
-    "TransformedTargetRegressor": _transformed_target,
+    **dict.fromkeys(("BaggingClassifier", "BaggingRegressor"), _read_bagging),
+    "BalancedBaggingClassifier": _read_bagging,
+    **dict.fromkeys(("AdaBoostClassifier", "RUSBoostClassifier"), _read_adaboost),
+    "CalibratedClassifierCV": _read_calibrated,
+    **dict.fromkeys(
+        ("FixedThresholdClassifier", "TunedThresholdClassifierCV"), _read_threshold_classifier
+    ),
+    "TransformedTargetRegressor": _read_transformed_target,
 }

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from treecc.importers.foreign import BOOLEANS, builtin, cannot_import, header
+from treecc.importers.foreign import BOOLEANS, cannot_import, make_output, python_value
 from treecc.ir import (
     Branches,
     Combine,
@@ -44,6 +44,8 @@ _JSON_NONE = "null"
 
 @dataclass
 class _Entry:
+    """One node of the nested dict."""
+
     content: Any  # a label, or a dict for a split
     keys: tuple[Any, ...] = ()  # the values that lead here
     feature: str | None = None
@@ -51,7 +53,10 @@ class _Entry:
 
 
 def import_nested_dict(tree: Any, *, keys_are_text: bool = False) -> ModelIR:
-    """`keys_are_text` is for JSON, which spells the keys 1, True and None as text."""
+    """Convert a nested dict to a model of one tree.
+
+    `keys_are_text` is for JSON, which spells the keys 1, True and None as text.
+    """
     entries = _flatten(tree)
     splits: dict[str, list[list[Any]]] = {}
     for entry in entries:
@@ -68,7 +73,8 @@ def import_nested_dict(tree: Any, *, keys_are_text: bool = False) -> ModelIR:
 
 
 def _flatten(tree: Any) -> list[_Entry]:
-    entries = [_Entry(builtin(tree))]
+    """Return the dict's nodes in breadth-first order, checking its shape on the way."""
+    entries = [_Entry(python_value(tree))]
     for entry in entries:
         if not isinstance(entry.content, Mapping):
             continue
@@ -81,27 +87,28 @@ def _flatten(tree: Any) -> list[_Entry]:
         entry.feature = str(name)
         entry.children = list(range(len(entries), len(entries) + len(branches)))
         for key, content in branches.items():
-            keys = tuple(map(builtin, key if isinstance(key, tuple) else (key,)))
-            entries.append(_Entry(builtin(content), keys))
+            keys = tuple(map(python_value, key if isinstance(key, tuple) else (key,)))
+            entries.append(_Entry(python_value(content), keys))
         if len(entries) > _MAX_NODES:
             raise cannot_import(_WHAT, f"it has more than {_MAX_NODES:,} nodes")
     return entries
 
 
 def _output(leaves: Sequence[Any]) -> Output:
+    """Return a regression's output if any leaf is a float, and otherwise a classifier's."""
     types = set(map(type, leaves))
     if float in types and types <= {int, float}:
-        return header(None, Combine.MEAN)
+        return make_output(None, Combine.MEAN)
     if len(types) > 1 or not types <= {str, int, bool}:
         spelt = " and ".join(sorted(kind.__name__ for kind in types))
         raise cannot_import(_WHAT, f"its leaves must be labels of one type, not {spelt}")
-    return header(sorted(set(leaves)), Combine.MEAN)
+    return make_output(sorted(set(leaves)), Combine.MEAN)
 
 
 def _nodes(
     entries: Sequence[_Entry], columns: Mapping[str, _KeyedColumn], output: Output
 ) -> Iterator[tuple[Node, Branches]]:
-    """Children first. The leaves for unseen values get the ids after the entries'."""
+    """Yield each node with its branches, children first. Leaves for unseen values get new ids."""
     position = {label: index for index, label in enumerate(output.labels)}
     sums: dict[int, tuple[float, ...]] = {}
     n_leaves: dict[int, int] = {}
@@ -109,7 +116,9 @@ def _nodes(
     for node_id, entry in reversed(list(enumerate(entries))):
         if entry.feature is None:
             held = (
-                _certain(position[entry.content], output) if position else (float(entry.content),)
+                _one_hot_probabilities(position[entry.content], output)
+                if position
+                else (float(entry.content),)
             )
             sums[node_id], n_leaves[node_id] = held, 1
             yield Node(node_id, held), {}
@@ -132,15 +141,19 @@ def _nodes(
         yield Node(node_id, value, entry.feature), branches
 
 
-def _certain(position: int, output: Output) -> tuple[float, ...]:
+def _one_hot_probabilities(position: int, output: Output) -> tuple[float, ...]:
+    """Return probabilities that are 1 for the label at `position`, and 0 for the others."""
     return (0.0,) * position + (1.0,) + (0.0,) * (len(output.labels) - position - 1)
 
 
 class _KeyedColumn(NamedTuple):
+    """A column's feature, and the values that each of its dict keys stands for."""
+
     feature: Feature
     meaning: Mapping[Any, Any]  # each key's category or interval; keys for missing are absent
 
     def values(self, keys: Sequence[Any]) -> ValueSet:
+        """Return the set of values that a branch with these keys takes."""
         meant = tuple(sorted(self.meaning[key] for key in keys if key in self.meaning))
         missing = len(meant) < len(keys)
         if self.feature.is_ordered:
@@ -149,13 +162,14 @@ class _KeyedColumn(NamedTuple):
 
 
 def _read_keys(name: str, splits: Sequence[Sequence[Any]], keys_are_text: bool) -> _KeyedColumn:
-    """Works out a column's type from its keys. `splits` holds those of each split on it."""
+    """Work out a column's type from its keys. `splits` holds the keys of each split on it."""
     every = {key for keys in splits for key in keys if key == key}
     blanks = {None, "", _JSON_NONE} if keys_are_text else {None, ""}
     keys = every - blanks
     if ordered := _as_intervals(name, keys, splits):
         return ordered
-    meaning = (keys_are_text and _from_json(keys)) or {key: key for key in keys}
+    decoded = _from_json(keys) if keys_are_text else None
+    meaning = decoded or {key: key for key in keys}
     types = set(map(type, meaning.values()))
     parsing = ParseOptions(missing=(_JSON_NONE,) if _JSON_NONE in every & blanks else ())
     if types == {bool}:
@@ -170,7 +184,7 @@ def _read_keys(name: str, splits: Sequence[Sequence[Any]], keys_are_text: bool) 
 
 
 def _from_json(keys: set[str]) -> dict[str, Any] | None:
-    """The numbers or booleans behind the keys, if each is spelt as JSON would spell one."""
+    """Return the number or boolean behind each key, or None unless JSON spells all so."""
     try:
         values = {key: json.loads(key) for key in keys}
         faithful = all(json.dumps(value, allow_nan=False) == key for key, value in values.items())
@@ -183,9 +197,10 @@ def _from_json(keys: set[str]) -> dict[str, Any] | None:
 def _as_intervals(
     name: str, keys: set[Any], splits: Sequence[Sequence[Any]]
 ) -> _KeyedColumn | None:
-    """The column as an ordered one, if every split's keys are intervals that cover all numbers.
+    """Return the column as an ordered one, if each split's keys are intervals without a gap.
 
-    Keys such as '<=30', '31...40' and '>40' are categories, as in the textbooks.
+    Otherwise returns None. Keys such as '<=30', '31...40' and '>40' are categories, as in the
+    textbooks.
     """
     matches = {key: m for key in keys if isinstance(key, str) and (m := _INTERVAL.fullmatch(key))}
     if not keys or len(matches) < len(keys):
@@ -209,6 +224,7 @@ def _as_intervals(
 
 
 def _ordered_feature(name: str, ends: set[str]) -> Feature:
+    """Return a number, date or timestamp feature, going by how the intervals' ends look."""
     if not any(map(_DATE.match, ends)):
         return Feature(name, Kind.NUMBER)
     if all(map(_DATE.fullmatch, ends)):

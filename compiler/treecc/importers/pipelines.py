@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from treecc.importers.floats import Curve, Floats
-from treecc.importers.foreign import NAN, DerivedColumn, builtin, cannot_import
+from treecc.importers.foreign import NAN, DerivedColumn, cannot_import, python_value
 
 # The steps that are monotone in each column, with the fitted attributes that go by column.
 _MONOTONE_STEPS = {
@@ -27,7 +27,7 @@ _MONOTONE_STEPS = {
     "KBinsDiscretizer": ("bin_edges_", "n_bins_"),
     "Binarizer": (),
 }
-_FORGETFUL_STEPS = ("StandardScaler", "QuantileTransformer")  # of whether they got float32
+_STEPS_THAT_FORGET_DTYPE = ("StandardScaler", "QuantileTransformer")
 _PARTIAL_UFUNCS = {"log", "log1p", "log2", "log10", "sqrt"}  # NaN below some number
 _RISING_UFUNCS = _PARTIAL_UFUNCS | {
     *("exp", "expm1", "exp2", "cbrt", "sinh", "arcsinh", "tanh", "arctan", "expit", "positive"),
@@ -37,16 +37,16 @@ _NO_COLUMN = -1
 
 
 def sklearn_name(estimator: object) -> str | None:
-    """The class name if scikit-learn or imbalanced-learn defines it.
+    """Return the class name if scikit-learn or imbalanced-learn defines it, or else None.
 
-    A subclass may compute anything.
+    A user's subclass gets None, since it may compute anything.
     """
     kind = type(estimator)
     return kind.__name__ if kind.__module__.startswith(("sklearn.", "imblearn.")) else None
 
 
 def predicting_steps(pipeline: Any) -> list[Any]:
-    """The steps that act on new rows; imbalanced-learn's samplers only act in training."""
+    """Return the steps that act on new rows; imbalanced-learn's samplers act only in training."""
     skips_samplers = type(pipeline).__module__.startswith("imblearn.")
     return [
         step
@@ -60,6 +60,7 @@ def _passes_through(step: Any) -> bool:
 
 
 def transformed(transformer: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the columns that a fitted transformer makes of `inputs`."""
     if _passes_through(transformer):
         return list(inputs)
     name = sklearn_name(transformer)
@@ -75,12 +76,14 @@ def transformed(transformer: Any, inputs: Sequence[DerivedColumn]) -> list[Deriv
 
 
 def _pipeline(pipeline: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the columns after each step of a pipeline in turn."""
     for step in predicting_steps(pipeline):
         inputs = transformed(step, inputs)
     return list(inputs)
 
 
 def _column_transformer(transformer: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the output columns of a ColumnTransformer."""
     parts = [
         (part, [inputs[index] for index in transformer._transformer_to_input_indices[name]])
         for name, part, _ in transformer.transformers_
@@ -89,12 +92,17 @@ def _column_transformer(transformer: Any, inputs: Sequence[DerivedColumn]) -> li
 
 
 def _feature_union(union: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the output columns of a FeatureUnion."""
     return _side_by_side(union, [(part, inputs) for _, part in union.transformer_list], None)
 
 
 def _side_by_side(
     owner: Any, parts: Sequence[tuple[Any, Sequence[DerivedColumn]]], sparse: bool | None
 ) -> list[DerivedColumn]:
+    """Concatenate the outputs of several transformers, each given its own inputs.
+
+    If `sparse` is None, the result is sparse when any part is.
+    """
     if owner.transformer_weights:
         raise cannot_import(f"a {type(owner).__name__} with transformer_weights")
     outputs = [
@@ -108,8 +116,10 @@ def _side_by_side(
 
 
 def _imputer(imputer: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
-    fills = [builtin(fill) for fill in imputer.statistics_]
-    if float32 := all(source.float32 for source in inputs) or imputer._fit_dtype == np.float32:
+    """Return the output columns of a SimpleImputer, followed by its missing indicators."""
+    fills = [python_value(fill) for fill in imputer.statistics_]
+    float32 = all(source.float32 for source in inputs) or imputer._fit_dtype == np.float32
+    if float32:
         fills = np.array(fills, np.float32).tolist()
     outputs = [
         replace(source.filled(imputer.missing_values, fill), float32=float32, shows_type=True)
@@ -120,10 +130,12 @@ def _imputer(imputer: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColum
 
 
 def _indicator(indicator: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the 0/1 columns of a MissingIndicator."""
     return [inputs[index].flagged(indicator.missing_values) for index in indicator.features_]
 
 
 def _monotone(step: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the output columns of a step that is monotone in each column, such as a scaler."""
     name = type(step).__name__
     # A step computes in float32 if it is given nothing else, and some keep that type.
     float32 = all(source.float32 for source in inputs) or any(
@@ -132,7 +144,7 @@ def _monotone(step: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]
     outputs = []
     for index, source in enumerate(inputs):
         curve = _one_column_of(step, index, source.sparse, float32)
-        shows_type = source.shows_type or name not in _FORGETFUL_STEPS
+        shows_type = source.shows_type or name not in _STEPS_THAT_FORGET_DTYPE
         source = replace(source, float32=float32, shows_type=shows_type)
         if name == "KBinsDiscretizer":
             outputs += _bins(source, curve, int(step.n_bins_[index]), step.encode)
@@ -146,6 +158,7 @@ def _monotone(step: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]
 
 
 def _bins(source: DerivedColumn, curve: Curve, n_bins: int, encode: str) -> list[DerivedColumn]:
+    """Return what a KBinsDiscretizer makes of one column: the bin's number, or a flag per bin."""
     binned = source.binned(curve, n_bins)
     if encode == "ordinal":
         return [binned]
@@ -153,7 +166,7 @@ def _bins(source: DerivedColumn, curve: Curve, n_bins: int, encode: str) -> list
 
 
 def _one_column_of(step: Any, index: int, sparse: bool, float32: bool) -> Curve:
-    """The step's own `transform`, cut down to one column, so that every rounding is its own."""
+    """Return the step's own `transform` as a function of one column, so that it rounds alike."""
     from scipy.sparse import csr_matrix
     from sklearn import config_context
 
@@ -174,6 +187,7 @@ def _one_column_of(step: Any, index: int, sparse: bool, float32: bool) -> Curve:
 
 
 def _narrowed(step: Any, index: int) -> Any:
+    """Return a copy of a fitted step that takes only the column at `index`."""
     narrow = copy.copy(step)
     for name in ("feature_names_in_", "_sklearn_output_config"):
         vars(narrow).pop(name, None)
@@ -187,6 +201,7 @@ def _narrowed(step: Any, index: int) -> Any:
 
 
 def _function(transformer: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the output columns of a FunctionTransformer, by tracing its numpy calls."""
     if transformer.func is None:
         return list(inputs)
     try:
@@ -206,11 +221,14 @@ def _function(transformer: Any, inputs: Sequence[DerivedColumn]) -> list[Derived
 
 
 class _UfuncCall(NamedTuple):
+    """One monotone numpy call in a user's function."""
+
     ufunc: np.ufunc
     constants: tuple[float, ...]  # the arguments after the column
     falling: bool
 
     def applied_to(self, source: DerivedColumn) -> DerivedColumn:
+        """Return the column after this call."""
         dtype = np.float32 if source.float32 else np.float64
 
         def curve(values: Floats) -> Floats:
@@ -254,7 +272,8 @@ class _Traced(NDArrayOperatorsMixin):
         return raised if upper is None else np.minimum(raised, upper)
 
 
-def ordinal(encoder: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+def ordinal_encoded(encoder: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the output columns of an OrdinalEncoder."""
     codes = _on_every_category(encoder).astype(np.float64)
     # Where the library would raise an error for an unseen value, it is routed as a missing one.
     unseen = float(encoder.unknown_value) if encoder.handle_unknown != "error" else NAN
@@ -265,6 +284,7 @@ def ordinal(encoder: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn
 
 
 def _target_means(encoder: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the output columns of a TargetEncoder."""
     means = np.atleast_1d(encoder.target_mean_).tolist()  # one per class if there are several
     encodings = iter(encoder.encodings_)
     return [
@@ -275,6 +295,7 @@ def _target_means(encoder: Any, inputs: Sequence[DerivedColumn]) -> list[Derived
 
 
 def _one_hot(encoder: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColumn]:
+    """Return the output columns of a OneHotEncoder."""
     hot = _on_every_category(encoder, sparse_output=True).tocsc()
     rare_by_input = getattr(encoder, "infrequent_categories_", [None] * len(inputs))
     dropped = [None] * len(inputs) if encoder.drop_idx_ is None else encoder.drop_idx_
@@ -282,20 +303,24 @@ def _one_hot(encoder: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColum
     for source, categories, rare, drop in zip(
         inputs, encoder.categories_, rare_by_input, dropped, strict=True
     ):
-        width = len(categories) - (0 if rare is None else len(rare) - 1) - (drop is not None)
+        width = len(categories)
+        if rare is not None:  # the infrequent categories share one column
+            width -= len(rare) - 1
+        if drop is not None:
+            width -= 1
         rows, columns = hot[: len(categories), len(outputs) : len(outputs) + width].nonzero()
-        lit = np.full(len(categories), _NO_COLUMN)
-        lit[rows] = columns
+        hot_column = np.full(len(categories), _NO_COLUMN)
+        hot_column[rows] = columns
         unseen = _NO_COLUMN
         if rare is not None and encoder.handle_unknown in ("infrequent_if_exist", "warn"):
-            unseen = int(lit[categories.tolist().index(rare.tolist()[0])])
-        positions = source.encoded(categories, lit.tolist(), unseen)
+            unseen = int(hot_column[categories.tolist().index(rare.tolist()[0])])
+        positions = source.encoded(categories, hot_column.tolist(), unseen)
         outputs += _indicators(replace(positions, sparse=encoder.sparse_output), width)
     return outputs
 
 
 def _indicators(positions: DerivedColumn, width: int) -> Iterator[DerivedColumn]:
-    """For each position, the input that is 1 there. Each lists only what differs from `other`."""
+    """Yield a 0/1 column for each position. Each lists only the values unlike an unseen one."""
     raw_at = defaultdict(list)
     for raw, position in positions.listed.items():
         raw_at[position].append(raw)
@@ -317,7 +342,7 @@ def _indicators(positions: DerivedColumn, width: int) -> Iterator[DerivedColumn]
 
 
 def _on_every_category(encoder: Any, **settings: object) -> Any:
-    """The encoding of a table whose row k holds each column's category k, if it has one."""
+    """Run the encoder on a table whose row k holds each column's category k, if any."""
     import pandas as pd
 
     probe = copy.deepcopy(encoder).set_output(transform="default").set_params(**settings)
@@ -343,7 +368,7 @@ _TRANSFORMERS: dict[str | None, Callable[[Any, Sequence[DerivedColumn]], list[De
     "SimpleImputer": _imputer,
     "MissingIndicator": _indicator,
     "OneHotEncoder": _one_hot,
-    "OrdinalEncoder": ordinal,
+    "OrdinalEncoder": ordinal_encoded,
     "TargetEncoder": _target_means,
     **dict.fromkeys(_MONOTONE_STEPS, _monotone),
 }

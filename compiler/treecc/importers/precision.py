@@ -30,7 +30,7 @@ class _Evidence(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A model with the types that its steps and its cuts show."""
+    """A model, read with the float type that its steps and thresholds show for each column."""
 
     model: ForeignModel
     columns: RawColumns
@@ -39,6 +39,11 @@ class Reading(NamedTuple):
 
 
 def read_as_fitted(read: Callable[[RawColumns], ForeignModel], columns: RawColumns) -> Reading:
+    """Read a model with each column in the float type that it was most likely fitted in.
+
+    If neither the user nor a step says, float32 is chosen when the cuts are results of float32
+    arithmetic and float64 would move a training value across one.
+    """
     model, is_known = read(columns), columns.float32 is not None
     # A step that was fitted in float32 shows that the steps before it were too.
     float32 = {source.column for source in model.inputs if source.float32}
@@ -61,24 +66,28 @@ def read_as_fitted(read: Callable[[RawColumns], ForeignModel], columns: RawColum
     if is_ruled_out or not conflicts:
         return Reading(model, columns)
     if model.float32 and by_chance < _DECISIVE_MISSES:
-        inputs = list(map(_higher, model.inputs, narrow.inputs))
+        inputs = list(map(_higher_of_both_types, model.inputs, narrow.inputs))
         return Reading(model, columns, replace(model, inputs=inputs))
     return Reading(narrow, narrow_columns)
 
 
 def _has_unknown_type(source: DerivedColumn) -> bool:
+    """Return whether a column is computed in a float type that nothing recorded."""
     return bool(source.curves) and not (source.float32 or source.shows_type)
 
 
-def _higher(wide: DerivedColumn, narrow: DerivedColumn) -> DerivedColumn:
-    """XGBoost cuts just below a training value, so the higher result is on the right side."""
+def _higher_of_both_types(wide: DerivedColumn, narrow: DerivedColumn) -> DerivedColumn:
+    """Return a column that gives the higher of the float64 and the float32 result.
+
+    XGBoost cuts just below a training value, so that keeps the value on its own side.
+    """
     if not _has_unknown_type(wide):
         return wide
     return replace(wide, curves=(lambda x: np.maximum(wide.curved(x), narrow.curved(x)),))
 
 
 def _cuts_at_training_values(model: ForeignModel) -> dict[int, NDArray[np.float32]]:
-    """For each input that is computed in an unknown type, the cuts that may be float32 results."""
+    """Return the cuts that may be float32 results, for each input of an unknown type."""
     unknown = [n for n, source in enumerate(model.inputs) if _has_unknown_type(source)]
     if not unknown:
         return {}
@@ -97,6 +106,7 @@ def _cuts_at_training_values(model: ForeignModel) -> dict[int, NDArray[np.float3
 def _evidence(
     wide: DerivedColumn, narrow: DerivedColumn, cuts: NDArray[np.float32], is_strict: bool
 ) -> _Evidence:
+    """Measure how well float32 arithmetic (`narrow`) explains one column's cuts."""
     results = (cuts.view(np.int32)[:, None] + _NEIGHBOURS).view(np.float32).astype(np.float64)
     with np.errstate(all="ignore"):
         cells = _cells_giving(narrow, results, is_strict)
@@ -107,7 +117,10 @@ def _evidence(
 
 
 def _cells_giving(source: DerivedColumn, results: Floats, is_strict: bool) -> Floats:
-    """Of the float32 cells that give each result, if any does, the nearest to the other side."""
+    """Return for each result the float32 cell that gives it and lies nearest to the cut.
+
+    If no cell gives the result, a cell near it is returned.
+    """
     limits = source.raw_limits(np.nextafter(results, -np.inf) if is_strict else results)
     cells = np.nextafter(limits, np.inf) if is_strict != source.falling else limits
     return np.nan_to_num(cells.astype(np.float32)).astype(np.float64)

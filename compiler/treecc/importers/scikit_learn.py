@@ -23,9 +23,9 @@ from treecc.importers.foreign import (
     Indexes,
     cannot_import,
     codes_in_bitset,
-    header,
+    make_output,
 )
-from treecc.importers.pipelines import ordinal
+from treecc.importers.pipelines import ordinal_encoded
 from treecc.ir import Combine, Link, Origin, Tie
 from treecc.ir.arrays import NO_NODE
 
@@ -40,7 +40,8 @@ _LINKS = {
 _BITSET, _HASHED = 1, 2  # the categorical values of a tree's `split_kind`
 
 
-def _averaged(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
+def _read_tree_or_forest(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
+    """Read a single tree, or a forest that averages its trees."""
     if estimator.n_outputs_ > 1:
         raise cannot_import(f"a {type(estimator).__name__} with several outputs", ONE_OUTPUT)
     classes = getattr(estimator, "classes_", None)
@@ -48,7 +49,7 @@ def _averaged(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
     if getattr(estimator, "is_categorical_", None) is not None:
         flagged = list(zip(inputs, estimator.is_categorical_, strict=True))
         encoder = estimator._categorical_encoder
-        coded = iter(ordinal(encoder, [source for source, flag in flagged if flag]))
+        coded = iter(ordinal_encoded(encoder, [source for source, flag in flagged if flag]))
         inputs = [next(coded) if flag else source for source, flag in flagged]
     trees = [_tree(member.tree_) for member in members]
     origin = replace(origin_of(estimator), criterion=str(estimator.criterion))
@@ -61,7 +62,7 @@ def _averaged(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
         elif class_weight is not None:
             origin = replace(origin, options={"class_weight": "balanced"})
     is_random = members[0].splitter == "random"
-    return ForeignModel(inputs, trees, header(classes, Combine.MEAN), origin, is_random)
+    return ForeignModel(inputs, trees, make_output(classes, Combine.MEAN), origin, is_random)
 
 
 def _class_counts(tree: ForeignTree, class_weight: Any) -> Floats | None:
@@ -88,6 +89,7 @@ def _class_counts(tree: ForeignTree, class_weight: Any) -> Floats | None:
 
 
 def _tree(tree: Any) -> ForeignTree:
+    """Convert an estimator's `tree_`."""
     left, right = tree.children_left, tree.children_right
     is_leaf = left < 0
     value = tree.value[:, 0].copy()
@@ -113,6 +115,7 @@ def _tree(tree: Any) -> ForeignTree:
 
 
 def _left_codes(tree: Any) -> dict[int, Indexes]:
+    """Return the category codes that go left at each categorical split."""
     kinds, bitsets = np.where(tree.children_left < 0, 0, tree.split_kind), tree._left_cat_bitset
     codes = {node: codes_in_bitset(bitsets[node]) for node in np.flatnonzero(kinds == _BITSET)}
     for node in np.flatnonzero(kinds == _HASHED):
@@ -126,7 +129,8 @@ def _left_codes(tree: Any) -> dict[int, Indexes]:
     return {int(node): held for node, held in codes.items()}
 
 
-def _boosted(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
+def _read_gradient_boosting(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
+    """Read a GradientBoostingClassifier or GradientBoostingRegressor."""
     start = estimator.init_
     constant = type(start).__name__ == "DummyRegressor" or (
         type(start).__name__ == "DummyClassifier" and start.strategy != "stratified"
@@ -139,7 +143,7 @@ def _boosted(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
     link, factor = _link(estimator)
     trees = [
         replace(
-            _tree(member.tree_).averaged_upward(),
+            _tree(member.tree_).with_split_means(),
             weight=factor * float(estimator.learning_rate),
             score_index=score_index if link is Link.SOFTMAX else None,
         )
@@ -148,16 +152,17 @@ def _boosted(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
     ]
     base = factor * estimator._raw_predict_init(np.zeros((1, len(inputs))))[0]
     tie = Tie.LAST if link is Link.SIGMOID else Tie.FIRST  # its test is `score >= 0`
-    output = header(getattr(estimator, "classes_", None), Combine.SUM, link, base, tie)
+    output = make_output(getattr(estimator, "classes_", None), Combine.SUM, link, base, tie)
     return ForeignModel(inputs, trees, output, origin_of(estimator), score_per_decision=factor)
 
 
-def _histogram_boosted(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
+def _read_histogram_boosting(estimator: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
+    """Read a HistGradientBoostingClassifier or HistGradientBoostingRegressor."""
     if estimator._preprocessor is not None:
         # Categorical columns are encoded and moved to the front.
         flagged = list(zip(inputs, estimator.is_categorical_, strict=True))
         encoder = estimator._preprocessor.named_transformers_["encoder"]
-        inputs = ordinal(encoder, [source for source, flag in flagged if flag])
+        inputs = ordinal_encoded(encoder, [source for source, flag in flagged if flag])
         inputs += [source for source, flag in flagged if not flag]
     link, factor = _link(estimator)
     trees = [
@@ -170,7 +175,7 @@ def _histogram_boosted(estimator: Any, inputs: Sequence[DerivedColumn]) -> Forei
         for score_index, member in enumerate(stage)
     ]
     base = factor * estimator._baseline_prediction.ravel()
-    output = header(getattr(estimator, "classes_", None), Combine.SUM, link, base)
+    output = make_output(getattr(estimator, "classes_", None), Combine.SUM, link, base)
     return ForeignModel(
         inputs,
         trees,
@@ -182,6 +187,7 @@ def _histogram_boosted(estimator: Any, inputs: Sequence[DerivedColumn]) -> Forei
 
 
 def _histogram_tree(predictor: Any) -> ForeignTree:
+    """Convert one tree of histogram boosting."""
     nodes = predictor.nodes
     is_leaf, rows = nodes["is_leaf"].astype(bool), nodes["count"].astype(np.int64)
     tree = ForeignTree(
@@ -199,7 +205,7 @@ def _histogram_tree(predictor: Any) -> ForeignTree:
         gain=np.where(is_leaf, np.nan, nodes["gain"] / rows),
         gap=gaps_around_midpoints(nodes["num_threshold"]),
     )
-    return tree.averaged_upward()
+    return tree.with_split_means()
 
 
 def _read_isolation_forest(forest: Any, inputs: Sequence[DerivedColumn]) -> ForeignModel:
@@ -220,8 +226,8 @@ def _read_isolation_forest(forest: Any, inputs: Sequence[DerivedColumn]) -> Fore
         lengths = depths + _average_path_length(member.tree_.n_node_samples)
         # The gains and impurities are those of a random target.
         tree = replace(tree, value=lengths[:, None], weight=weight, gain=None, impurity=None)
-        trees.append(tree.averaged_upward())
-    output = header(None, Combine.SUM, Link.EXP)
+        trees.append(tree.with_split_means())
+    output = make_output(None, Combine.SUM, Link.EXP)
     return ForeignModel(inputs, trees, output, origin_of(forest), random_thresholds=True)
 
 
@@ -229,10 +235,12 @@ def _average_path_length(rows: Indexes) -> Floats:
     """Return how many more random splits it takes on average to isolate one of so many rows."""
     others = np.maximum(rows - 1, 1)
     harmonic_number = np.log(others) + np.euler_gamma
-    return np.where(rows > 2, 2 * harmonic_number - 2 * others / (others + 1), rows == 2)
+    lengths = 2 * harmonic_number - 2 * others / (others + 1)
+    return np.asarray(np.select([rows > 2, rows == 2], [lengths, 1.0], default=0.0))
 
 
 def _link(estimator: Any) -> tuple[Link, float]:
+    """Return the link of the estimator's loss, and the factor that its scores need for it."""
     name = type(estimator._loss.link).__name__
     if name not in _LINKS:
         raise cannot_import(f"the loss {type(estimator._loss).__name__}")
@@ -240,6 +248,7 @@ def _link(estimator: Any) -> tuple[Link, float]:
 
 
 def origin_of(estimator: Any) -> Origin:
+    """Return an origin that names the estimator's library and class."""
     is_own = type(estimator).__module__.startswith("sklearn.")
     library = "scikit-learn" if is_own else "imbalanced-learn"
     return Origin(f"{library} {type(estimator).__name__}")
@@ -248,13 +257,13 @@ def origin_of(estimator: Any) -> Origin:
 READERS: dict[str | None, Callable[[Any, Sequence[DerivedColumn]], ForeignModel]] = {
     family + task: reader
     for family, reader in {
-        "DecisionTree": _averaged,
-        "ExtraTree": _averaged,
-        "RandomForest": _averaged,
-        "ExtraTrees": _averaged,
-        "BalancedRandomForest": _averaged,
-        "GradientBoosting": _boosted,
-        "HistGradientBoosting": _histogram_boosted,
+        "DecisionTree": _read_tree_or_forest,
+        "ExtraTree": _read_tree_or_forest,
+        "RandomForest": _read_tree_or_forest,
+        "ExtraTrees": _read_tree_or_forest,
+        "BalancedRandomForest": _read_tree_or_forest,
+        "GradientBoosting": _read_gradient_boosting,
+        "HistGradientBoosting": _read_histogram_boosting,
     }.items()
     for task in ("Classifier", "Regressor")
 }

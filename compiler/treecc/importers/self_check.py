@@ -32,8 +32,8 @@ from treecc.importers.foreign import (
     Indexes,
     Oracle,
     RawColumns,
-    builtin,
     cannot_import,
+    python_value,
 )
 from treecc.importers.library_warnings import ignoring_warnings
 from treecc.ir import Feature, Interval, Kind, Link, ModelIR, Output
@@ -53,7 +53,7 @@ _TINY, _HUGE = 1e-30, 1e30
 
 
 class _RowKind(IntEnum):
-    """A library may raise an error for any but an ordinary row."""
+    """What is unusual about a generated row. A library may reject any but an ordinary one."""
 
     ORDINARY = 0
     MISSING = 1
@@ -92,10 +92,10 @@ class _Comparison:
         predictions = ours = predictor.predictions(encoded, n_rows)
         if model.output.is_classifier:
             ours = predictor.probabilities(encoded, n_rows)
-        allowed = _rounding(model, self._foreign, predictor.scores(encoded, n_rows), ours)
+        allowed = _rounding_tolerance(model, self._foreign, predictor.scores(encoded, n_rows), ours)
         for row, theirs, mine in chain(
-            _other_numbers(numbers, ours, allowed),
-            _other_labels(labels, predictions, model.output, ours, allowed),
+            _differing_numbers(numbers, ours, allowed),
+            _differing_labels(labels, predictions, model.output, ours, allowed),
         ):
             raise cannot_import(
                 f"this {self._oracle.name}",
@@ -149,16 +149,17 @@ def _with_stored_names(frame: pd.DataFrame, columns: RawColumns) -> pd.DataFrame
 
 def _row_text(frame: pd.DataFrame, row: int) -> str:
     """Return one row as the text of a dict, for a message."""
-    cells = [f"{name!r}: {builtin(column.iloc[row])!r}" for name, column in frame.items()]
+    cells = [f"{name!r}: {python_value(column.iloc[row])!r}" for name, column in frame.items()]
     if len(cells) > _MAX_COLUMNS_SHOWN:
         cells[_MAX_COLUMNS_SHOWN:] = ["..."]
     return "{" + ", ".join(cells) + "}"
 
 
 def _library_answers(rows: _GeneratedRows, oracle: Oracle) -> list[tuple[Indexes, Any, Any]]:
-    """Batches of rows with their numbers and labels.
+    """Return batches of rows, each with the library's numbers and labels.
 
-    Where the library rejects a kind of row, it may be for one column, so the columns are bisected.
+    If the library rejects a kind of row, one column may be the cause. The columns are then
+    bisected, so that the rest is still compared.
     """
 
     def answers(chosen: Indexes) -> tuple[Indexes, Any, Any]:
@@ -190,11 +191,12 @@ def _library_answers(rows: _GeneratedRows, oracle: Oracle) -> list[tuple[Indexes
 
 
 def _first_line(error: Exception) -> str:
+    """Return an error's type and the first line of its message, as a sentence."""
     return f"({type(error).__name__}) {error}".partition("\n")[0].rstrip(".") + "."
 
 
-def _rounding(model: ModelIR, foreign: ForeignModel, scores: Floats, ours: Floats) -> Any:
-    """How far the library's arithmetic can move an answer: an error for each tree that it adds."""
+def _rounding_tolerance(model: ModelIR, foreign: ForeignModel, scores: Floats, ours: Floats) -> Any:
+    """Return how far the library's rounding can move an answer. It grows with the trees."""
     output = model.output
     n_sums = sum(tree.score_index in (None, 0) for tree in model.trees)
     precision = float(np.finfo(np.float32).eps) * (n_sums + 8) if foreign.float32 else 1e-9
@@ -204,8 +206,8 @@ def _rounding(model: ModelIR, foreign: ForeignModel, scores: Floats, ours: Float
     return (in_scores + precision) * (1 if output.is_classifier else abs(ours) + 1)
 
 
-def _other_numbers(numbers: Any, ours: Floats, allowed: Any) -> Iterator[tuple[int, Any, Any]]:
-    """Each differing row, with the library's answer and ours."""
+def _differing_numbers(numbers: Any, ours: Floats, allowed: Any) -> Iterator[tuple[int, Any, Any]]:
+    """Yield each row whose numbers differ by more than `allowed`, with both answers."""
     theirs = np.asarray(numbers, np.float64).reshape(len(ours), -1)
     ours, allowed = ours.reshape(len(ours), -1), np.reshape(allowed, (-1, 1))
     if theirs.shape[1] == 1 and ours.shape[1] == 2:  # a Booster gives only the second probability
@@ -215,11 +217,11 @@ def _other_numbers(numbers: Any, ours: Floats, allowed: Any) -> Iterator[tuple[i
         yield row, theirs[row].squeeze().tolist(), ours[row].squeeze().tolist()
 
 
-def _other_labels(
+def _differing_labels(
     labels: Any, ours: NDArray[Any], output: Output, probabilities: Floats, allowed: Any
 ) -> Iterator[tuple[int, Any, Any]]:
-    """As `_other_numbers`. Within the rounding of a tie or a cut-off, either label may win."""
-    theirs = [] if labels is None else map(builtin, np.ravel(labels))
+    """Yield each row whose label differs, unless it is within rounding of a tie or cut-off."""
+    theirs = [] if labels is None else map(python_value, np.ravel(labels))
     for row, (label, mine) in enumerate(zip(theirs, ours.tolist(), strict=False)):
         if label == mine:
             continue
@@ -257,7 +259,7 @@ class _ColumnCells:
             self.unseen = NAN if feature.kind is Kind.BOOLEAN else len(self.categories)
 
     def ordinary(self) -> Floats:
-        """Values for a row that is aimed at no test of this column."""
+        """Return values for a row that is aimed at no test of this column."""
         if not self.feature.is_ordered:
             return np.arange(len(self.categories), dtype=np.float64)
         limits = self._thresholds[:_MAX_AIMED_ROWS].tolist()
@@ -267,6 +269,7 @@ class _ColumnCells:
         return next((held for held in usable if len(held)), np.ones(1))
 
     def is_unseen(self, values: Floats) -> NDArray[np.bool_]:
+        """Return which values are unknown categories, or numbers on which a step is undefined."""
         if not self.feature.is_ordered:
             return values >= len(self.categories)
         unseen = ~np.isin(values, self._known) if self._known else np.zeros(len(values), bool)
@@ -275,6 +278,7 @@ class _ColumnCells:
         return unseen
 
     def cells(self, values: Floats) -> Any:
+        """Return the values as the cells of a table, with each code replaced by its category."""
         if self._as_number:
             return values.astype(np.float32 if self._float32 else np.float64)
         unseen = next(iter(unseen_categories(self.feature)), self._blank)
@@ -285,7 +289,10 @@ class _ColumnCells:
 
 
 class _GeneratedRows:
-    """`kinds` has each row's `_RowKind`, and `odd_columns` the column that makes it so."""
+    """The rows that are generated for one model.
+
+    `kinds` holds each row's `_RowKind`, and `odd_columns` the column that makes it unusual.
+    """
 
     def __init__(self, model: ModelIR, foreign: ForeignModel, columns: RawColumns) -> None:
         self._model, self._columns, self._rng = model, columns, random.Random(0)
@@ -329,6 +336,7 @@ class _GeneratedRows:
         self.odd_columns = np.concatenate((odd, np.tile(places, len(changes))))
 
     def frame(self, rows: Indexes, features: Sequence[Feature] | None = None) -> pd.DataFrame:
+        """Return some of the rows as a frame, with all columns or only those of `features`."""
         wanted = None if features is None else {feature.name for feature in features}
         return pd.DataFrame(
             {
@@ -340,7 +348,7 @@ class _GeneratedRows:
         )
 
     def for_library(self, rows: Indexes) -> Any:
-        """The rows in the form that the model was fitted on."""
+        """Return some of the rows in the form that the model was fitted on."""
         frame, columns = self.frame(rows), self._columns
         if columns.sparse:
             from scipy.sparse import csr_matrix
@@ -370,7 +378,7 @@ class _GeneratedRows:
         return pd.Categorical(cells, categories)
 
     def _aimed_rows(self, n_rows: int) -> Iterator[tuple[int, dict[int, float]]]:
-        """For a node, the column that its parent tests and the cells that lead to it."""
+        """Yield for random nodes the column that the parent tests, and cells that lead there."""
         trees = [tree.arrays for tree in self._model.trees if len(tree.arrays.feature) > 1]
         trees = self._rng.sample(trees, min(len(trees), _MAX_TREES_AIMED_AT))
         parents = [arrays.parents() for arrays in trees]
@@ -382,27 +390,31 @@ class _GeneratedRows:
                 yield int(arrays.feature[parents[number][node]]), fixed
 
     def _cells_reaching(self, arrays: TreeArrays, parents: Indexes, node: int) -> dict[int, float]:
-        """Empty if no row reaches the node."""
-        demands: dict[int, _Demands] = {}
+        """Return cells, by column, that lead a row to `node`; none if no row can reach it."""
+        constraints: dict[int, _PathConstraints] = {}
         while node:
             child, node = node, parents.item(node)
             column = arrays.feature.item(node)
-            if column not in demands:
-                demands[column] = _Demands(self._model.features[column])
-            demands[column].add(arrays, node, child)
+            if column not in constraints:
+                constraints[column] = _PathConstraints(self._model.features[column])
+            constraints[column].add(arrays, node, child)
         fixed = {}
-        for column, demand in demands.items():
+        for column, constraint in constraints.items():
             cells = self._cells[column]
-            value = demand.number() if cells.feature.is_ordered else demand.code(cells, self._rng)
-            if value is None and not demand.missing:
+            value = (
+                constraint.number()
+                if cells.feature.is_ordered
+                else constraint.code(cells, self._rng)
+            )
+            if value is None and not constraint.missing:
                 return {}
             fixed[column] = NAN if value is None else value
         return fixed
 
 
 @dataclass
-class _Demands:
-    """What the splits above a node ask of one column. They are added from the bottom up."""
+class _PathConstraints:
+    """What the splits above a node require of one column. They are added from the bottom up."""
 
     feature: Feature
     low: float = -math.inf
@@ -413,6 +425,7 @@ class _Demands:
     missing: bool = True
 
     def add(self, arrays: TreeArrays, split: int, child: int) -> None:
+        """Require that the value goes from `split` to `child`."""
         self.missing &= arrays.missing.item(split) == child
         if arrays.low.item(split) == NO_NODE:
             routes = slice(arrays.route_start.item(split), arrays.route_start.item(split + 1))
@@ -433,10 +446,12 @@ class _Demands:
             self.nearest = above if is_above else below
 
     def number(self) -> float | None:
+        """Return a number that meets the requirements, beside the lowest threshold, or None."""
         number = min(max(1.0 if self.nearest is None else self.nearest, self.low), self.high)
         return number if self.low <= self.high and abs(number) < _HUGE else None
 
     def code(self, cells: _ColumnCells, rng: random.Random) -> float | None:
+        """Return a random category code that meets the requirements, or None."""
         n_known = len(cells.categories)
         if self.listed is not None:
             return rng.choice(sorted(self.listed - self.excluded) or [None])
@@ -447,7 +462,7 @@ class _Demands:
 
 
 def _beside(feature: Feature, threshold: float) -> Interval:
-    """The nearest usable number that is `<= threshold`, and the nearest that is above it."""
+    """Return the nearest usable number that is `<= threshold`, and the nearest above it."""
     if abs(threshold) < _TINY:
         return (-_TINY, 0.0) if threshold < 0 else (0.0, _TINY)
     _, at, above = around_threshold(feature, threshold)
@@ -457,7 +472,10 @@ def _beside(feature: Feature, threshold: float) -> Interval:
 def _cells_by_column(
     model: ModelIR, foreign: ForeignModel, columns: RawColumns
 ) -> dict[int, _ColumnCells]:
-    """A sparse matrix may have a million columns, so those that no split reads are left at 0."""
+    """Return the values to try in each column.
+
+    A sparse matrix may have a million columns, so those that no split reads are left at 0.
+    """
     tested = {feature.name for feature in model.tested_features}
     readers = {
         column: [columns.inputs[column]]

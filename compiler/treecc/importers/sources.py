@@ -46,6 +46,7 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, 
 
 
 def import_fitted(fitted: Any, options: ImportOptions) -> ModelIR:
+    """Import a fitted object, and compare the result with its own predictions."""
     reader = FittedReader()
     columns = raw_columns(*reader.stored_columns(fitted), options)
     booster = reader.booster(fitted)
@@ -62,10 +63,11 @@ def import_fitted(fitted: Any, options: ImportOptions) -> ModelIR:
         trees = fold(for_either_type, columns).trees if for_either_type else model.trees
     is_bare = type(fitted).__name__ in ("Booster", "CatBoost")
     oracle = booster.oracle(fitted) if booster and is_bare else _estimator_oracle(fitted, model)
-    return replace(_compared(model, foreign, columns, oracle), trees=trees)
+    return replace(_self_checked(model, foreign, columns, oracle), trees=trees)
 
 
 def _estimator_oracle(estimator: Any, model: ModelIR) -> Oracle:
+    """Return the answers of an estimator with scikit-learn's interface."""
     name = type(estimator).__name__
     if model.origin.algorithm == "scikit-learn IsolationForest":
         return Oracle(name, lambda table: -estimator.score_samples(table))
@@ -80,6 +82,7 @@ def _estimator_oracle(estimator: Any, model: ModelIR) -> Oracle:
 
 
 def import_file(path: str | os.PathLike[str], options: ImportOptions) -> ModelIR:
+    """Import the model file at `path`, telling its format from its content."""
     name = repr(str(path))
     try:
         with Path(path).open("rb") as stream:
@@ -164,6 +167,7 @@ def _load_catboost_binary(data: bytes, name: str) -> Any:
 def import_document(
     document: Any, options: ImportOptions, *, keys_are_text: bool = False
 ) -> ModelIR:
+    """Import a parsed XGBoost or CatBoost document, or a nested dict."""
     keys = document.keys() if hasattr(document, "keys") else set()
     if keys >= {"learner", "version"}:
         return _import_saved(XGBoostModel.from_file(document), options)
@@ -178,11 +182,14 @@ def import_document(
         raise cannot_import("a list of trees", "it does not say how they combine")
     options.refuse_all_but()
     model = _valid(import_nested_dict(document, keys_are_text=keys_are_text), validate)
-    return _noted(model, "read strictly; a nested dict has no library to compare with")
+    return _with_check_note(model, "read strictly; a nested dict has no library to compare with")
 
 
 def _import_saved(booster: BoosterModel, options: ImportOptions) -> ModelIR:
-    """What is not known of a file is refused, unless the installed library vouches for it."""
+    """Import a model that was parsed from a file.
+
+    Unknown fields are refused. A newer version is compared with the installed library.
+    """
     written_by = f"{booster.library} {'.'.join(map(str, booster.version))}".strip()
     what = f"this model of {written_by}"
     installed = _installed_version(booster.library) if booster.is_untested else None
@@ -204,7 +211,7 @@ def _import_saved(booster: BoosterModel, options: ImportOptions) -> ModelIR:
     foreign = booster.read(columns.inputs, columns)
     model = _valid(fold(foreign, columns), validate)
     if not booster.is_untested:
-        return _noted(
+        return _with_check_note(
             model, f"read strictly as a file of {written_by}, without running that library"
         )
     try:
@@ -216,10 +223,11 @@ def _import_saved(booster: BoosterModel, options: ImportOptions) -> ModelIR:
             "that version is newer than any that treecc was tested with, and the installed "
             f"{booster.library} cannot load it ({reason}); unless it is damaged, upgrade that",
         ) from error
-    return _compared(model, foreign, columns, oracle)
+    return _self_checked(model, foreign, columns, oracle)
 
 
 def _installed_version(library: str) -> tuple[int, ...] | None:
+    """Return the version of an installed library, or None if it is absent."""
     try:
         return tuple(map(int, re.findall(r"\d+", import_module(library.lower()).__version__)[:3]))
     except ImportError:
@@ -227,6 +235,7 @@ def _installed_version(library: str) -> tuple[int, ...] | None:
 
 
 def _valid(model: ModelIR, *checks: Callable[[ModelIR], None]) -> ModelIR:
+    """Return the model if it passes the `checks`, and refuse the import otherwise."""
     try:
         for check in checks:
             check(model)
@@ -235,15 +244,19 @@ def _valid(model: ModelIR, *checks: Callable[[ModelIR], None]) -> ModelIR:
     return model
 
 
-def _compared(
+def _self_checked(
     model: ModelIR, foreign: ForeignModel, columns: RawColumns, oracle: Oracle
 ) -> ModelIR:
+    """Run the self-check, and return the model with the result noted in its origin."""
     from treecc.importers.self_check import check_import  # a file needs no pandas
 
     n_generated, n_given = check_import(model, foreign, columns, oracle)
     given = f"{n_given:,} rows of the given table and " if n_given else ""
-    return _noted(model, f"agrees with the {oracle.name} on {given}{n_generated:,} generated rows")
+    return _with_check_note(
+        model, f"agrees with the {oracle.name} on {given}{n_generated:,} generated rows"
+    )
 
 
-def _noted(model: ModelIR, how: str) -> ModelIR:
+def _with_check_note(model: ModelIR, how: str) -> ModelIR:
+    """Return the model with a note in its origin on how it was checked."""
     return model.with_origin(checked=how)

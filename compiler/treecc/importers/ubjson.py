@@ -15,11 +15,13 @@ _CONSTANTS = {"T": True, "F": False, "Z": None}
 
 
 def loads(data: bytes) -> Any:
-    """Damaged data raises ValueError, LookupError or RecursionError."""
+    """Parse a document. Damaged data raises ValueError, LookupError or RecursionError."""
     return _Decoder(data).value()
 
 
 class _Decoder:
+    """A recursive descent parser. Each method reads one item and moves past it."""
+
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._at = 0
@@ -67,6 +69,8 @@ class _Decoder:
         return chr(self._data[self._at - 1])
 
     def _skip(self, marker: str) -> bool:
+        """Move past `marker` if it comes next, and return whether it did."""
         found = self._data[self._at] == ord(marker)
-        self._at += found
+        if found:
+            self._at += 1
         return found

@@ -26,7 +26,7 @@ from treecc.importers.foreign import (
     Oracle,
     RawColumns,
     cannot_import,
-    header,
+    make_output,
     unknown_fields,
 )
 from treecc.importers.options import ImportOptions
@@ -68,8 +68,11 @@ _SIZE_FIELDS = "num_deleted num_feature num_nodes num_parallel_tree num_trees si
 
 
 class XGBoostModel:
-    """`wrapper` holds the attributes of a scikit-learn style model, whose `predict` stops at the
-    best iteration. It is empty for a Booster, whose `predict` uses every tree."""
+    """An XGBoost model, parsed from its document.
+
+    `wrapper` holds the attributes of a scikit-learn style estimator, whose `predict` stops at the
+    best iteration. It is empty for a Booster, whose `predict` uses every tree.
+    """
 
     library = "XGBoost"
 
@@ -98,6 +101,7 @@ class XGBoostModel:
 
     @classmethod
     def of(cls, fitted: Any) -> XGBoostModel:
+        """Parse a fitted Booster or estimator."""
         name = type(fitted).__name__
         if name == "Booster":
             return cls(ubjson.loads(bytes(fitted.save_raw("ubj"))), {})
@@ -106,6 +110,7 @@ class XGBoostModel:
 
     @classmethod
     def from_file(cls, document: Any) -> XGBoostModel:
+        """Parse the document of a saved model."""
         wrapper = document["learner"].get("attributes", {}).get("scikit_learn")
         return cls(document, json.loads(wrapper or "{}"), is_file=True)
 
@@ -143,6 +148,7 @@ class XGBoostModel:
             )
 
     def unknown_fields(self) -> list[str]:
+        """Return the document's fields that treecc does not know."""
         model, trees, categories = self._model, self._model["trees"], self._model.get("cats", {})
         sizes = [model["gbtree_model_param"], *(tree["tree_param"] for tree in trees)]
         boosters = self._booster, self._booster.get("gbtree", ())
@@ -159,7 +165,7 @@ class XGBoostModel:
         ]
 
     def oracle(self, booster: Any = None) -> Oracle:
-        """The answers of `booster`, or of the installed library once it has loaded the document."""
+        """Return the answers of `booster`, or else of the installed library on this document."""
         xgboost = import_module("xgboost")
         if booster is None:
             # With lists for arrays, a document that came as UBJSON needs no writer of its own.
@@ -177,6 +183,7 @@ class XGBoostModel:
         return Oracle("XGBoost Booster", predict)
 
     def read(self, inputs: Sequence[DerivedColumn], columns: RawColumns) -> ForeignModel:
+        """Convert the model to binary trees over `inputs`."""
         model, objective = self._model, self._objective
         if int(self._settings.get("num_target", 1)) > 1:
             raise cannot_import("an XGBoost model with several outputs", ONE_OUTPUT)
@@ -262,6 +269,7 @@ class XGBoostModel:
         return self._best_round if self._stops_at_best_round else None
 
     def _n_trees_used(self, n_scores: int) -> int:
+        """Return how many of the first trees belong to the rounds that are imported."""
         model, best = self._model, self._last_round
         if best is None:
             return len(model["trees"])
@@ -274,6 +282,7 @@ class XGBoostModel:
         return int(attributes.get("best_ntree_limit", 0)) * n_scores or len(model["trees"])
 
     def _output(self, n_scores: int) -> Output:
+        """Return the labels, the link and the base scores."""
         objective, link = self._objective, _LINKS[self._objective]
         role = str(self._wrapper.get("_estimator_type") or self._wrapper.get("type")).lower()
         classifies = link is Link.SOFTMAX or role.endswith("classifier")
@@ -293,7 +302,7 @@ class XGBoostModel:
                 base = np.log(base)
         # XGBoost 1 encoded the labels itself, and saved them.
         classes = self._wrapper.get("classes_", range(max(2, n_scores))) if classifies else None
-        return header(classes, Combine.SUM, link, np.broadcast_to(base, n_scores).tolist())
+        return make_output(classes, Combine.SUM, link, np.broadcast_to(base, n_scores).tolist())
 
     def _as_read(
         self,
@@ -301,6 +310,7 @@ class XGBoostModel:
         trees: Sequence[ForeignTree],
         category_lists: Mapping[int, Sequence[Any] | None],
     ) -> list[DerivedColumn]:
+        """Return the inputs as XGBoost reads them: categories as codes, some numbers as missing."""
         codes: dict[int, set[int]] = {}
         for tree in trees:
             for node, left_codes in tree.left_codes.items():
@@ -326,6 +336,7 @@ class XGBoostModel:
         return read
 
     def _tree(self, tree: Any) -> ForeignTree:
+        """Convert one tree of the document."""
         left, right = (np.array(tree[f"{side}_children"], np.int64) for side in ("left", "right"))
         is_leaf, conditions = left == NO_NODE, _floats(tree["split_conditions"])
         feature = np.where(is_leaf, NO_NODE, np.array(tree["split_indices"], np.int64))
@@ -356,8 +367,8 @@ class XGBoostModel:
             gain=np.where(is_leaf, np.nan, _floats(tree["loss_changes"]) / hessians.clip(1e-30)),
             cover=hessians,
             gap=_gaps(neighbours),
-        ).from_the_root()
-        return foreign.averaged_upward()
+        ).renumbered_from_root()
+        return foreign.with_split_means()
 
 
 def _keeps_zero(source: DerivedColumn) -> bool:
@@ -383,6 +394,7 @@ def _gaps(neighbours: Any) -> Floats:
 
 
 def _leaf_values(tree: Any, right: Any, is_leaf: Any) -> Floats:
+    """Return (nodes, values), in which only the rows of the leaves have a meaning."""
     width = int(tree["tree_param"].get("size_leaf_vector", 1))
     if width <= 1:
         return _floats(tree["split_conditions"])[:, None]
@@ -392,7 +404,7 @@ def _leaf_values(tree: Any, right: Any, is_leaf: Any) -> Floats:
 
 
 def _categories(stored: Any, version: tuple[int, ...]) -> Any:
-    """A column's pandas categories; None if they cannot be recovered."""
+    """Return a column's pandas categories, or None if they cannot be recovered."""
     values = np.array(stored["utf8_bytes" if "utf8_bytes" in stored else "values"], np.int64)
     if "offsets" not in stored:
         if stored["type"] not in _INTEGER_TYPES:
@@ -406,11 +418,12 @@ def _categories(stored: Any, version: tuple[int, ...]) -> Any:
 
 
 def _floats(numbers: Any) -> Floats:
-    """The float32 numbers that the file's short decimals stand for."""
+    """Return the float32 numbers that the file's short decimals stand for, as float64."""
     return np.array(numbers, np.float64).astype(np.float32).astype(np.float64)
 
 
 def _rounding_to(number: float) -> Interval:
+    """Return the interval of float64 values that round to the same float32 as `number`."""
     limit = _floats([number])
     low, high = (rounding_boundary(float32_neighbours(limit, strict=s)) for s in (True, False))
     return low.item(), high.item()

@@ -76,10 +76,12 @@ class Sample:
     repeats: NDArray[np.intp] | None = None
 
     def rows(self, positions: NDArray[np.intp] | None = None) -> Rows:
+        """Return the cells of all rows, or of those at `positions`."""
         at = np.arange(self.count) if positions is None else positions
         return Rows({n: spread(c.codes[at], c.cells) for n, c in self.columns.items()}, len(at))
 
     def take(self, positions: slice | NDArray[np.intp]) -> Sample:
+        """Return the sample of the rows at `positions`."""
         columns = {name: c._replace(codes=c.codes[positions]) for name, c in self.columns.items()}
         numbers, repeats = (
             None if a is None else a[positions] for a in (self.numbers, self.repeats)
@@ -87,6 +89,7 @@ class Sample:
         return Sample(columns, len(np.arange(self.count)[positions]), numbers, repeats)
 
     def row(self, position: int) -> dict[str, object]:
+        """Return one row's cells by column name."""
         return {
             name: cells[codes[position]] if codes[position] >= 0 else None
             for name, (codes, cells, _) in self.columns.items()
@@ -94,7 +97,7 @@ class Sample:
 
 
 def spread(codes: NDArray[Any], values: Sequence[object], missing: object = None) -> list[Any]:
-    """A value per row, from a value per distinct cell."""
+    """Return the value of each code, with `missing` for the code -1."""
     table = np.empty(len(values) + 1, object)
     table[:-1], table[-1] = values, missing
     rows: list[Any] = table[codes].tolist()
@@ -102,7 +105,7 @@ def spread(codes: NDArray[Any], values: Sequence[object], missing: object = None
 
 
 def parsed(feature: Feature, cell: object) -> Value | None:
-    """As `parse_cell`, with UNREADABLE for a cell that the model refuses."""
+    """Return a cell's value as the model reads it, or UNREADABLE if the model refuses it."""
     try:
         return parse_cell(feature, cell)
     except TreeccError:
@@ -110,21 +113,24 @@ def parsed(feature: Feature, cell: object) -> Value | None:
 
 
 def frames_for(model: ModelIR, data: object, source: SourceOptions) -> Iterator[pd.DataFrame]:
-    """The raw cells of DATA, if given, with the columns found as `predict` finds them."""
+    """Yield the raw cells of `data`, if given, with columns found as `predict` finds them."""
     if data is not None:
         with open_table(data, source, model.feature_named, model.features) as table:
             yield from reader_for(model, table, source).frames()
 
 
 def reader_for(model: ModelIR, table: RawTable, source: SourceOptions) -> InputReader:
-    """From here on, `table.names` has the model's names."""
+    """Return a reader of the model's inputs. This renames the table's columns to the model's."""
     return InputReader(table, source, model.features, model.tested_features, model.output.name)
 
 
 def given_samples(
     model: ModelIR, frames: Iterable[pd.DataFrame], size: int, only_first: bool
 ) -> Iterator[Sample | None]:
-    """The user's rows, `size` at a time. With `only_first`, a last None says that more exist."""
+    """Yield the user's rows in samples of `size` rows, each without repeats.
+
+    With `only_first`, only one sample is yielded, followed by None if more rows exist.
+    """
     names = [feature.name for feature in model.tested_features]
     offset = 0
     for frame in _chunks(frames, size, lambda frame: _tested_columns(frame, names)):
@@ -136,6 +142,7 @@ def given_samples(
 
 
 def _tested_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Return the frame's columns of these names, or raise an error if one is absent."""
     positions = {str(name): position for position, name in enumerate(frame.columns)}
     require_columns(list(positions), names)
     return frame.iloc[:, [positions[name] for name in names]]
@@ -144,6 +151,7 @@ def _tested_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 def _chunks(
     frames: Iterable[pd.DataFrame], size: int, narrow: Callable[[pd.DataFrame], pd.DataFrame]
 ) -> Iterator[pd.DataFrame]:
+    """Regroup the frames into chunks of `size` rows, after applying `narrow` to each."""
     held: list[pd.DataFrame] = []
     for frame in map(narrow, frames):
         # Joining batches whose types differ would turn whole numbers into floats.
@@ -164,7 +172,7 @@ def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def sample_of(frame: pd.DataFrame, rows_before: int) -> Sample:
-    """Every row of the frame, repeated or not."""
+    """Return every row of the frame as a sample, numbered from `rows_before + 1`."""
     columns = {}
     for name, column in columns_of(frame).items():
         codes, cells, _ = distinct(column)
@@ -174,6 +182,7 @@ def sample_of(frame: pd.DataFrame, rows_before: int) -> Sample:
 
 
 def _distinct_rows(sample: Sample) -> Sample:
+    """Return the sample without repeated rows, recording how often each occurred."""
     key = np.zeros(sample.count, np.intp)
     for codes, cells, _ in sample.columns.values():
         key = pd.factorize(key * (len(cells) + 1) + codes)[0]
@@ -182,7 +191,7 @@ def _distinct_rows(sample: Sample) -> Sample:
 
 
 def _plain(cell: object) -> object:
-    """The cell as one of the types that a runner knows."""
+    """Convert a numpy or pandas cell to one of the Python types that `Rows` allows."""
     if type(cell) in _PLAIN_TYPES:
         return cell
     if cell is pd.NA or cell is pd.NaT:
@@ -197,12 +206,17 @@ def _plain(cell: object) -> object:
 
 
 class GeneratedSample(NamedTuple):
+    """Generated rows, and how much of the model they cover."""
+
     sample: Sample
     share: float  # of the splits that were probed
 
 
 def generate(model: ModelIR, max_rows: int) -> GeneratedSample:
-    """A model that needs more than about `max_rows` has a random share of its splits probed."""
+    """Generate rows that probe the model's splits.
+
+    If that would take more than about `max_rows` rows, a random share of the splits is probed.
+    """
     sizes = [tree.n_splits for tree in model.trees]
     affordable = max_rows / _ROWS_PER_SPLIT
     # Finding the splits of a forest that go unprobed would take most of the time.
@@ -215,11 +229,13 @@ def generate(model: ModelIR, max_rows: int) -> GeneratedSample:
     share = min(1.0, affordable / walked) if walked else 1.0
     generator = _Generator(model, replace(model, trees=trees).thresholds)
     rows = dict.fromkeys(row for tree in trees for row in generator.rows(tree, share))
-    sample = generator.sample([*rows, *generator.respelt(rows)] or [()])
+    sample = generator.sample([*rows, *generator.with_other_spellings(rows)] or [()])
     return GeneratedSample(sample, share * walked / sum(sizes) if walked else 1.0)
 
 
 class _Generator:
+    """Chooses the probe values, column by column, that test each split of a tree."""
+
     def __init__(self, model: ModelIR, thresholds: Mapping[str, set[float]]) -> None:
         self._model, self._rng = model, random.Random(0)
         self._probes = {
@@ -227,6 +243,7 @@ class _Generator:
         }
 
     def rows(self, tree: Tree, share: float) -> Iterator[_ProbeRow]:
+        """Yield the rows that probe a random `share` of the tree's splits."""
         stack: list[tuple[Node, _Region]] = [(tree.root, {})]
         while stack:
             node, region = stack.pop()
@@ -237,8 +254,12 @@ class _Generator:
             if self._rng.random() < share:
                 yield from self._rows_at(tree, node, children)
 
-    def respelt(self, rows: Iterable[_ProbeRow]) -> Iterator[_ProbeRow]:
-        """A probe's first row with each of its variants, and its later rows with one in turn."""
+    def with_other_spellings(self, rows: Iterable[_ProbeRow]) -> Iterator[_ProbeRow]:
+        """Yield copies of the rows in which the probed value is spelt another way.
+
+        A probe's first row is copied with every spelling, and its later rows with one each, in
+        turn.
+        """
         turns: Counter[tuple[str, int]] = Counter()
         for *rest, (name, probe) in rows:
             if variants := self._probes[name].variants(probe):
@@ -248,6 +269,7 @@ class _Generator:
                     yield (*rest, (name, variant))
 
     def sample(self, rows: list[_ProbeRow]) -> Sample:
+        """Return the rows as a sample, with random values in the columns that they leave open."""
         draws = np.random.default_rng(0)
         codes = {}
         for name, probes in self._probes.items():
@@ -265,6 +287,7 @@ class _Generator:
     def _rows_at(
         self, tree: Tree, node: Node, children: list[tuple[Node, _Region]]
     ) -> Iterator[_ProbeRow]:
+        """Yield the rows that probe each branch of one split."""
         name = node.feature or ""
         probes, branches = self._probes[name], tree.branches(node)
         for position, (child, region) in enumerate(children):
@@ -274,25 +297,28 @@ class _Generator:
             for other in wrong if self._model.is_single_tree else (child,):
                 rest: _ProbeRow | None = None
                 tested: set[str | None] = set()
-                for probe in probes.telling(branches[child.id], region[name]):
+                for probe in probes.at_edges(branches[child.id], region[name]):
                     # The same rest serves the next probe, unless this feature was tested again.
                     if rest is None or name in tested:
                         fixed = {**region, name: 1 << probe}
-                        rest = self._picked(self._telling_apart(tree, child, other, fixed, tested))
+                        rest = self._picked(
+                            self._region_where_different(tree, child, other, fixed, tested)
+                        )
                     yield (*rest, (name, probe))
 
     def _picked(self, region: _Region) -> _ProbeRow:
+        """Choose one probe at random for each feature that the region narrows down."""
         return tuple(
             (name, self._probes[name].pick(possible, self._rng))
             for name, possible in region.items()
         )
 
-    def _telling_apart(
+    def _region_where_different(
         self, tree: Tree, right: Node, wrong: Node, region: _Region, tested: set[str | None]
     ) -> _Region:
-        """A part of `region` on which the two subtrees predict differently, if one is found.
+        """Return a part of `region` where the two subtrees predict differently, or else all of it.
 
-        Adds the features that it looked at to `tested`.
+        Adds the features that the search looked at to `tested`.
         """
         stack = [(right, wrong, region)] if right is not wrong else []
         for _ in range(_SEARCH_STEPS):
@@ -310,6 +336,7 @@ class _Generator:
         return region
 
     def _children(self, tree: Tree, node: Node, region: _Region) -> Iterator[tuple[Node, _Region]]:
+        """Yield each child that some row of `region` reaches, with the part that reaches it."""
         name = node.feature or ""
         probes = self._probes[name]
         possible = region.get(name, probes.everything)
@@ -356,7 +383,7 @@ class _Probes:
             self._ordinary = self._span(self.first, last)
 
     def taking(self, branch: ValueSet) -> int:
-        """The values that take `branch`."""
+        """Return the set of the probes that take `branch`."""
         bits = self._missing if branch.missing else 0
         for low, high in branch.intervals:
             start = 0 if low == -math.inf else bisect_right(self.values, low)
@@ -365,8 +392,11 @@ class _Probes:
             return bits | self.everything & ~self._missing & ~self._listed(branch.excluded)
         return bits | self._listed(branch.categories)
 
-    def telling(self, branch: ValueSet, possible: int) -> Iterator[int]:
-        """The positions among `possible`, all taking `branch`, where a slip would show."""
+    def at_edges(self, branch: ValueSet, possible: int) -> Iterator[int]:
+        """Yield the probes among `possible` that lie at an edge of `branch`, or are missing.
+
+        For a categorical feature that is all of them.
+        """
         if not self.feature.is_ordered:
             return _positions(possible)
         wanted = [*range(self.first)]
@@ -378,7 +408,7 @@ class _Probes:
         return (at for at in dict.fromkeys(wanted) if possible >> at & 1)
 
     def variants(self, position: int) -> range:
-        """The positions of other cells to try in its place, added when first asked for."""
+        """Return the positions of a probe's other spellings, which are added on first use."""
         if position not in self._variants:
             start = len(self.cells)
             self.cells += _variants_of(self.feature, self.cells[position])
@@ -386,20 +416,24 @@ class _Probes:
         return self._variants[position]
 
     def pick(self, possible: int, rng: random.Random) -> int:
+        """Return a random member of the set `possible`, an ordinary value if it has one."""
         bits = possible & self._ordinary or possible
         skipped = int(rng.random() * bits.bit_length())
         bits >>= skipped
         return skipped + (bits & -bits).bit_length() - 1
 
     def _listed(self, categories: Iterable[object]) -> int:
+        """Return the set of the probes for these categories."""
         return sum(1 << self._positions[category] for category in categories if category != "")
 
     @staticmethod
     def _span(start: int, stop: int) -> int:
+        """Return the set of the positions from `start` up to, but not including, `stop`."""
         return (1 << stop) - (1 << start)
 
 
 def _positions(bits: int) -> Iterator[int]:
+    """Yield the position of each set bit, lowest first."""
     while bits:
         lowest = bits & -bits
         yield lowest.bit_length() - 1
@@ -415,7 +449,7 @@ def _values_around(feature: Feature, thresholds: Iterable[float]) -> list[float]
 
 
 def _variants_of(feature: Feature, cell: object) -> list[object]:
-    """A category's other spellings, or for a missing number or date, text that is neither."""
+    """Return a category's other spellings or, for a missing number or date, malformed text."""
     if feature.is_ordered:
         malformed = _MALFORMED_DATES if feature.time_unit else _MALFORMED_NUMBERS
         return [text for text in malformed if cell is None and parsed(feature, text) is UNREADABLE]
