@@ -1,5 +1,6 @@
 """Generated rows leave no split untried."""
 
+import re
 from functools import partial
 
 import pytest
@@ -53,3 +54,20 @@ def test_generated_rows_reach_what_random_rows_reach_and_probe_every_split(seed)
             tops = [high for _, high in branch.intervals]
             if value is None or value in branch.categories or value in tops:
                 assert (node.id, value) in seen
+
+
+@pytest.mark.parametrize(
+    ("column", "pattern"),
+    [
+        ("dollars", r"-?\$[\d.]+"),
+        ("percent", r"-?[\d.]+%"),
+        ("months", r"-?[\d.]+ months"),
+        ("brackets", r"\(.+\)"),
+        ("since 1930", r".+\D\d\d"),
+        ("Jan-23", r"[A-Z][a-z]{2}-\d\d"),
+        ("2023-01", r"\d{4}-\d\d"),
+    ],
+)
+def test_numbers_and_dates_are_probed_as_their_column_spells_them(column, pattern):
+    readable = [str(cell) for cell, value in probes(column) if value is not UNREADABLE]
+    assert any(re.fullmatch(pattern, text) for text in readable)

@@ -24,8 +24,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
-from treecc.ir import Feature, Kind, ModelIR, Node, Tree, Value, ValueSet, ValueType
-from treecc.ir.features import BOOLEAN_WORDS
+from treecc.ir import Feature, Kind, ModelIR, Node, ParseOptions, Tree, Value, ValueSet, ValueType
+from treecc.ir.features import BOOLEAN_WORDS, Unit
 from treecc.ir.parsing import datetime_at, parse_cell
 from treecc.ir.probes import around_threshold, unseen_categories
 from treecc.options.reading import SourceOptions
@@ -39,7 +39,8 @@ _ROWS_PER_SPLIT = 8  # three at the threshold, an end of each side, two missing,
 _SPLITS_PER_PROBED = 30  # walking past this many costs about as much as probing one
 _SEARCH_STEPS = 120  # for a differing pair of leaves; it keeps the work linear in the tree
 # A lax reader would take each for a number or a date, or for missing.
-_MALFORMED_NUMBERS = ("n/k", "12abc", "3,500", "12,50", "12.50")
+_MALFORMED_NUMBERS: tuple[str, ...] = ("n/k", "12abc", "3,500", "12,50", "12.50")
+_OTHER_UNITS = ("$5", "5 €", "5%", "5 days")
 _MALFORMED_DATES = ("n/k", "2024-13-01", "2024-02-30")
 
 UNREADABLE: Any = object()
@@ -448,11 +449,19 @@ def _values_around(feature: Feature, thresholds: Iterable[float]) -> list[float]
     return sorted({-math.inf, 0.0, math.inf} | found)
 
 
-def _variants_of(feature: Feature, cell: object) -> list[object]:
-    """Return a category's other spellings or, for a missing number or date, malformed text."""
-    if feature.is_ordered:
+def _variants_of(feature: Feature, cell: Any) -> list[object]:
+    """Return other cells to try in a probe's place: its spellings as text, or malformed text."""
+    if feature.is_ordered and cell is None:
         malformed = _MALFORMED_DATES if feature.time_unit else _MALFORMED_NUMBERS
-        return [text for text in malformed if cell is None and parsed(feature, text) is UNREADABLE]
+        if feature.parsing.unit:
+            malformed += _OTHER_UNITS
+        refused = [text for text in malformed if parsed(feature, text) is UNREADABLE]
+        return [*refused, *(text for text, _ in feature.parsing.special_numbers)]
+    if feature.is_ordered:
+        spell = _date_spellings if feature.time_unit else _number_spellings
+        return [
+            text for text in spell(feature.parsing, cell) if parsed(feature, text) is not UNREADABLE
+        ]
     if cell not in feature.codes:
         return []
     others: list[object] = (
@@ -462,3 +471,24 @@ def _variants_of(feature: Feature, cell: object) -> list[object]:
         others += [cell.upper(), cell.swapcase(), cell.lstrip("0"), f" {cell} "]
     same = (other for other in dict.fromkeys(others) if parse_cell(feature, other) == cell)
     return [other for other in same if other != cell or type(other) is not type(cell)]
+
+
+def _number_spellings(parsing: ParseOptions, number: float) -> list[str]:
+    """Return a number as text with its column's unit, and its negative as accountants write it."""
+    unit = parsing.unit or Unit()
+    if not (parsing.unit or parsing.accounting) or not math.isfinite(number):
+        return []
+    # Engines may round a longer text differently, which beside a threshold changes the branch.
+    if float(f"{number:.12g}") != number or 0 < abs(number) < 1e-9:
+        return []
+    size = Decimal(repr(abs(number))).scaleb(2 if unit.is_percent else 0)
+    digits = f"{size:f}".replace(".", "," if parsing.decimal_comma else ".")
+    spellings = [unit.around(f"-{digits}" if number < 0 else digits)]
+    if parsing.accounting:
+        spellings += [f"({unit.around(digits)})", f"{unit.around(digits)}-"]
+    return spellings
+
+
+def _date_spellings(parsing: ParseOptions, instant: date) -> list[str]:
+    """Return a date as text in its column's own format, such as 12-Mar-40 or Jan-23."""
+    return [instant.strftime(parsing.date_format)] if parsing.date_format else []
