@@ -22,7 +22,7 @@ def search(work, settings, min_size):
 def test_the_best_cut_leaves_the_least_impurity(classes, whole_sums, impurity, min_size):
     is_numeric, criterion = impurity is variance, ENTROPY if impurity is entropy else SQUARES
     settings = Settings(
-        criterion, n_sums=2 if is_numeric else classes, first_term=is_numeric, whole_sums=whole_sums
+        criterion, n_sums=2 if is_numeric else classes, is_numeric=is_numeric, whole_sums=whole_sums
     ).for_kernel()
     for seed in range(10):
         rng = np.random.default_rng(seed)

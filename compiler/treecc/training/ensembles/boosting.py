@@ -1,4 +1,4 @@
-"""Gradient boosting: each tree fits the gradients that the earlier ones leave. And when to stop."""
+"""Gradient boosting: each tree fits the gradients that the earlier ones leave."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ from treecc.training.single_tree import train_tree
 MAX_SCORES = 250_000_000  # rows times classes; each takes 24 bytes
 
 _MAX_TREES = 300  # before the held-out rows join in
-_PATIENCE = 10
+_PATIENCE = 10  # trees without progress, after which boosting stops
 _MIN_PROGRESS = 1e-4  # as a share of the error before the first tree
 _HELD_OUT_ONE_IN = 7
 _MAX_HELD_OUT = 30_000
@@ -60,7 +60,7 @@ _MIN_SHARED_CELLS = 1_000_000  # below this, starting threads for each tree cost
 def train_boosting(job: TrainingJob) -> ModelIR:
     """Train a boosted model. Unless `trees` is given, held-out rows say when to stop."""
     dataset, options, validation, progress = job.dataset, job.options, job.validation, job.progress
-    _check(dataset, options)
+    _check_limits(dataset, options)
     origin = Origin(options.algorithm, rows=dataset.n_rows)
     if len(dataset.output.labels) == 1:
         return replace(train_tree(TrainingJob(dataset, TrainOptions("cart"))), origin=origin)
@@ -70,11 +70,13 @@ def train_boosting(job: TrainingJob) -> ModelIR:
     if validation is not None:
         booster.gradients.hold_out(False)
         measure = _validation_error(booster, validation)
-        n_trees = max(1, _boost_while_better(booster, measure, options.trees, report))
+        n_trees = max(1, _boost_with_early_stopping(booster, measure, options.trees, report))
     elif options.trees is None and dataset.n_rows >= _FEW_ROWS:
         held = _held_out_rows(dataset, options.seed)
         booster.gradients.hold_out(held)
-        kept = _boost_while_better(booster, lambda: booster.gradients.held_out_error, None, report)
+        kept = _boost_with_early_stopping(
+            booster, lambda: booster.gradients.held_out_error, None, report
+        )
         n_trees = kept + max(_MIN_FURTHER_TREES, math.ceil(kept * _CATCH_UP * held.mean()))
 
     booster.gradients.hold_out(False)
@@ -86,7 +88,7 @@ def train_boosting(job: TrainingJob) -> ModelIR:
     return ModelIR(dataset.features, booster.output, trees, origin)
 
 
-def _check(dataset: Dataset, options: TrainOptions) -> None:
+def _check_limits(dataset: Dataset, options: TrainOptions) -> None:
     if options.learning_rate is not None and not 0 < options.learning_rate <= 1:
         name, rate = option_name("learning_rate"), options.learning_rate
         raise TreeccError(f"{name} must be above 0 and at most 1, not {rate!r}")
@@ -99,6 +101,7 @@ def _check(dataset: Dataset, options: TrainOptions) -> None:
 
 
 def _held_out_rows(dataset: Dataset, seed: int) -> Mask:
+    """Return which rows are held out for early stopping: a stratified seventh, up to a limit."""
     n_folds = max(_HELD_OUT_ONE_IN, math.ceil(dataset.n_rows / _MAX_HELD_OUT))
     # The middle fold, since the first would always take a first label's only row.
     held: Mask = assign_folds(dataset, n_folds, [seed, 1], row_groups(dataset)) == n_folds // 2
@@ -106,7 +109,7 @@ def _held_out_rows(dataset: Dataset, seed: int) -> Mask:
 
 
 def _validation_error(booster: Booster, validation: Dataset) -> Callable[[], float]:
-    """A function to call before the first step and after each."""
+    """Return a function that gives the validation error, if called once after each step."""
     gradients = Gradients(validation, booster.loss, booster.baseline)
     gradients.hold_out(True)
 
@@ -120,17 +123,19 @@ def _validation_error(booster: Booster, validation: Dataset) -> Callable[[], flo
     return error
 
 
-def _boost_while_better(
+def _boost_with_early_stopping(
     booster: Booster, error: Callable[[], float], max_trees: int | None, report: Progress
 ) -> int:
-    """Add trees until `error` stops falling, go back to the best, and say how many remain."""
-    state, max_trees = booster.gradients.state, max_trees or _MAX_TREES
-    best, best_state, kept = error(), state.copy(), 0
+    """Add trees until `error` stops falling, go back to the best, and return how many remain."""
+    max_trees = max_trees or _MAX_TREES
+    state, kept = booster.gradients.state, 0
+    best, best_state = error(), state.copy()
     min_progress = _MIN_PROGRESS * best
     while len(booster.steps) < min(max_trees, kept + _PATIENCE):
         booster.step()
         if (latest := error()) < best - min_progress:
-            best, best_state[:], kept = latest, state, len(booster.steps)
+            best, kept = latest, len(booster.steps)
+            best_state[:] = state
         report(len(booster.steps) / (2 * max_trees))
     state[:] = best_state
     del booster.steps[kept:]
@@ -138,7 +143,7 @@ def _boost_while_better(
 
 
 class Booster:
-    """With many classes a tree's leaves hold a score for each, so a step is still one tree."""
+    """Adds one tree at a time. With many classes, a tree's leaves hold a score for each."""
 
     def __init__(
         self,
@@ -171,6 +176,7 @@ class Booster:
         self.gradients = Gradients(dataset, self.loss, self.baseline, threads, count_rows)
 
     def step(self) -> None:
+        """Grow one tree on the current gradients, and add its Newton steps to the scores."""
         gradients = self.gradients
         statistics = gradients.statistics()
         # What a split on noise would gain, which a column of many categories has to beat.
@@ -186,46 +192,55 @@ class Booster:
         self.steps.append((tree, values))
 
     def trees(self) -> list[TreeArrays]:
+        """Return the trees so far as the IR's arrays, with values in the target's own unit."""
         grown, by_tree = zip(*self.steps, strict=True)
         trees, values = end_to_end(grown), np.concatenate(by_tree) * self.baseline.unit
         trees.nodes["gain"] = self._gains(trees)
         arrays = routing_arrays(trees, self._features, values, short=True)
-        return replace(with_statistics(arrays, trees, _rows(trees)[:, None]), impurity=None).split()
+        return replace(
+            with_statistics(arrays, trees, _row_counts(trees)[:, None]), impurity=None
+        ).split()
 
     def _gains(self, tree: GrownTree) -> Floats:
-        """Each split's gain for a row of its node, in the target's own unit."""
+        """Return each split's gain per row of its node, in the target's own unit."""
         gains: Floats = np.where(tree.is_split, tree.nodes["gain"], 0.0) * tree.weights
-        return gains / _rows(tree) * self.baseline.unit**2
+        return gains / _row_counts(tree) * self.baseline.unit**2
 
     def _pruned(self, tree: GrownTree) -> GrownTree:
+        """Return the tree cut back by the user's `min_gain` and `ccp_alpha`."""
         min_gain, alpha = self._options.min_gain, self._options.ccp_alpha
         if min_gain:
             tree = tree.subtree(tree.is_split & (self._gains(tree) >= min_gain - TIE))
         if alpha:
             explained = (tree.sums[:, 1:] ** 2).sum(axis=1) / (tree.weights + self._settings.l2)
-            by_row = explained * self.baseline.unit**2 / _rows(tree)[0]
+            by_row = explained * self.baseline.unit**2 / _row_counts(tree)[0]
             tree = tree.subtree(tree.cheapest_splits(alpha - by_row))
         return tree
 
 
-def _rows(tree: GrownTree) -> Floats:
+def _row_counts(tree: GrownTree) -> Floats:
+    """Return the number of rows at each node, held-out ones included."""
     rows: Floats = (tree.nodes["end"] - tree.nodes["start"]).astype(np.float64)
     return rows
 
 
 def _default_rate(n_rows: int) -> float:
-    """The more rows, the less of a step is noise."""
+    """Return the learning rate: 0.15 up to 10,000 rows, and rising to 0.3 as noise averages out."""
     return min(0.3, 0.15 * max(1.0, n_rows / 10_000) ** 0.25)
 
 
-def _l2(dataset: Dataset) -> float:
-    """As much as does not smother the rarest class."""
+def _l2_penalty(dataset: Dataset) -> float:
+    """Return the L2 penalty: the rarest class's rows / 1,000, clipped to 1 to 30.
+
+    A larger one would keep the leaves of a rare class from moving.
+    """
     is_classifier = dataset.output.is_classifier
     rarest = np.bincount(dataset.target).min() if is_classifier else dataset.n_rows
     return float(np.clip(rarest / _ROWS_PER_L2, 1.0, _MAX_L2))
 
 
 def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
+    """Return the grower's settings for one tree, which depend on the size of the table."""
     n_features = len(dataset.features)
     leaf = loss_for(dataset.output).min_leaf_hessian
     preset = Settings(
@@ -249,7 +264,7 @@ def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
         # There is evidence enough to go deep where a split beats chance, and to stop elsewhere.
         depth = max(preset.max_depth, _DEPTH_FOR_MANY_ROWS)
         preset = preset._replace(
-            max_depth=depth, threshold_penalty=1.0, group_penalty=1.0, l2=_l2(dataset)
+            max_depth=depth, threshold_penalty=1.0, group_penalty=1.0, l2=_l2_penalty(dataset)
         )
     # The user's least gain is in other units, and is applied to the grown tree.
     return settings_for(options, dataset.output, preset)._replace(min_gain=TIE)
@@ -257,7 +272,7 @@ def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
 
 @Kernel
 def assign_leaves(nodes: NDArray[Any], rows: Rows, leaves: Rows) -> None:
-    """Write each row's leaf, given that a leaf's span of `rows` lists its own."""
+    """Write each row's leaf to `leaves` (rows,). Each leaf's span of `rows` lists its rows."""
     for index in range(len(nodes)):
         node = nodes[index]
         if node["feature"] < 0:

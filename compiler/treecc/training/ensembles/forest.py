@@ -1,8 +1,8 @@
 """A random forest: trees on samples of the rows, each node choosing among a few random columns.
 
 Fully grown trees are mostly noise on a noisy table, and every node costs time in each artifact,
-so the forest is pruned as far as its out-of-bag error allows. A split's path gain is the least
-total gain on the path to it; a cutoff on that leaves each tree as growing best first would.
+so the forest is pruned as far as its out-of-bag error allows. All its trees are cut at one
+path gain (see `grower.leaf_budget`), which leaves each as growing best first would.
 """
 
 from __future__ import annotations
@@ -60,6 +60,8 @@ _NODES_PER_BATCH, _MAX_BATCHES = 50_000, 8
 
 
 class BaggedTree(NamedTuple):
+    """A tree that was grown on a bootstrap sample."""
+
     tree: GrownTree
     left_out: Mask  # which of the rows that measure the out-of-bag error it never saw
 
@@ -99,12 +101,13 @@ def train_forest(job: TrainingJob) -> ModelIR:
         # A grown tree takes twice the memory of a finished one, so each is let go when it is done.
         pruned = [_pruned(member.tree, cutoffs[level]) for member in bagged[: len(batch)]]
         del bagged[: len(batch)]
-        arrays = _finished(dict(zip(batch, pruned, strict=True)), dataset, options)
+        arrays = _converted(dict(zip(batch, pruned, strict=True)), dataset, options)
         trees += (FlatTree(each, dataset.features) for each in arrays)
     return ModelIR(dataset.features, dataset.output, tuple(trees), origin)
 
 
 def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
+    """Return the grower's settings: random columns at each node, and a limit on the leaves."""
     n_features, n_labels = len(dataset.features), len(dataset.output.labels)
     share = math.sqrt(n_features) if n_labels else n_features * _REGRESSION_COLUMN_SHARE
     max_leaves = max(_MIN_LEAVES, min(_MAX_LEAVES, _MAX_LEAF_VALUES // (n_labels or 1)))
@@ -117,6 +120,7 @@ def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
 
 
 def _min_leaves(options: TrainOptions, validation: Dataset | None) -> float:
+    """Return the mean number of leaves that pruning must leave; infinite turns pruning off."""
     if validation is not None:
         return 2
     is_sized = options.max_leaves is not None or options.ccp_alpha is not None
@@ -124,7 +128,10 @@ def _min_leaves(options: TrainOptions, validation: Dataset | None) -> float:
 
 
 def _bootstrap(n_rows: int, seed: int, number: int) -> tuple[Mask, int]:
-    """A tree's rows and seed. A row drawn twice counts once: as accurate, and a third faster."""
+    """Return which rows a tree is grown on, and its seed.
+
+    A row that is drawn twice counts once, which is as accurate and a third faster.
+    """
     rng = np.random.default_rng([seed, 1, number])
     in_bag = np.zeros(n_rows, np.bool_)
     in_bag[rng.integers(0, n_rows, n_rows, np.uint32)] = True
@@ -132,16 +139,16 @@ def _bootstrap(n_rows: int, seed: int, number: int) -> tuple[Mask, int]:
 
 
 def _batches(bagged: Sequence[BaggedTree]) -> list[range]:
-    """The trees' numbers, in runs that are worth one numpy call."""
+    """Return the trees' numbers, in runs that are large enough to be worth one numpy call."""
     numbers, n_nodes = range(len(bagged)), sum(len(member.tree.nodes) for member in bagged)
     size = math.ceil(len(bagged) / min(_MAX_BATCHES, n_nodes // _NODES_PER_BATCH + 1))
     return [numbers[start : start + size] for start in numbers[::size]]
 
 
-def _finished(
+def _converted(
     trees: Mapping[int, GrownTree], dataset: Dataset, options: TrainOptions
 ) -> list[TreeArrays]:
-    """The trees of these numbers, each showing how many rows of its sample reach each node."""
+    """Return the IR's arrays of the trees, keyed by number. Nodes count their tree's sample."""
 
     def counts(number: int) -> Floats:
         tree = trees[number]
@@ -157,7 +164,7 @@ def _finished(
 
 
 def _gain_cutoffs(bagged: Sequence[BaggedTree], min_leaves: float) -> Floats:
-    """Rising path gains that keep all splits, then half, a quarter and so on."""
+    """Return the ascending path gains that keep all splits, then half, a quarter and so on."""
     path_gains = np.concatenate([member.tree.path_gains for member in bagged])
     kept = len(path_gains) >> np.arange(1, 32)
     kept = kept[kept >= len(bagged) * (min_leaves - 1)]
@@ -166,6 +173,7 @@ def _gain_cutoffs(bagged: Sequence[BaggedTree], min_leaves: float) -> Floats:
 
 
 def _pruned(tree: GrownTree, cutoff: float) -> GrownTree:
+    """Return the tree without the splits whose path gain is below `cutoff`."""
     if cutoff == -np.inf:
         return tree
     is_kept = tree.is_split
@@ -174,7 +182,10 @@ def _pruned(tree: GrownTree, cutoff: float) -> GrownTree:
 
 
 class HeldOutErrors:
-    """What the forest, pruned to each of `cutoffs`, says about some labelled rows."""
+    """The forest's answers and errors on labelled rows, when it is pruned at each of `cutoffs`.
+
+    With `out_of_bag`, a row is answered only by the trees that never saw it.
+    """
 
     def __init__(
         self,
@@ -184,10 +195,14 @@ class HeldOutErrors:
         threads: int | None,
         out_of_bag: bool = False,
     ) -> None:
-        votes = np.array([member.left_out for member in bagged])
-        votes = votes if out_of_bag else np.ones((len(bagged), rows.n_rows), np.bool_)
+        if out_of_bag:
+            votes = np.array([member.left_out for member in bagged])
+        else:
+            votes = np.ones((len(bagged), rows.n_rows), np.bool_)
         batches = [slice(batch.start, batch.stop) for batch in _batches(bagged)]
-        sums = thread_map(lambda b: _votes(bagged[b], votes[b], rows, cutoffs), batches, threads)
+        sums = thread_map(
+            lambda b: _summed_answers(bagged[b], votes[b], rows, cutoffs), batches, threads
+        )
         n_votes = votes.sum(axis=0)
         voted = np.flatnonzero(n_votes)
         self._answers = sum(sums[1:], sums[0])[:, voted] / n_votes[voted, None]
@@ -196,14 +211,14 @@ class HeldOutErrors:
         self._labels = np.arange(self._answers.shape[2]) if rows.output.is_classifier else None
 
     def best_level(self) -> int:
-        """The highest cutoff that is about as good as the best."""
+        """Return the index of the highest cutoff whose error is about as low as the lowest."""
         if len(self._answers) == 1 or not len(self._target):
             return 0
         errors = np.array([self._squared_error(answers) for answers in self._answers])
         return int(np.flatnonzero(errors <= errors.min() + _TOLERANCE * self._variance())[-1])
 
     def score(self, level: int) -> float | None:
-        """Accuracy or R², unless the rows cannot tell."""
+        """Return the accuracy or R² at one cutoff, or None if the rows cannot tell."""
         answers = self._answers[level]
         if not len(self._target):
             return None
@@ -213,6 +228,7 @@ class HeldOutErrors:
         return 1 - self._squared_error(answers) / variance if variance else None
 
     def _truth(self) -> Floats:
+        """Return the target as (rows, 1) numbers, or one-hot as (rows, labels)."""
         column = self._target[:, None]
         truth: Floats = column if self._labels is None else (column == self._labels) * 1.0
         return truth
@@ -225,8 +241,10 @@ class HeldOutErrors:
         return self._squared_error(np.average(self._truth(), axis=0, weights=self._weights))
 
 
-def _votes(bagged: Sequence[BaggedTree], votes: Mask, rows: Dataset, cutoffs: Floats) -> Floats:
-    """(cutoffs, rows, values): the sum of the answers of the trees that may vote on each row."""
+def _summed_answers(
+    bagged: Sequence[BaggedTree], votes: Mask, rows: Dataset, cutoffs: Floats
+) -> Floats:
+    """Return (cutoffs, rows, values): the summed answers of the trees that may vote on each row."""
     trees = end_to_end([member.tree for member in bagged])
     values, path_gains = node_values(trees), trees.nodes["path_gain"].copy()
     sums = np.zeros((len(cutoffs), rows.n_rows, values.shape[1]))
@@ -253,7 +271,7 @@ def sum_votes(
     for tree in range(len(leaves)):
         for row in range(leaves.shape[1]):
             node = leaves[tree, row]
-            for level in range(len(cutoffs) * votes[tree, row]):
+            for level in range(len(cutoffs) if votes[tree, row] else 0):
                 while path_gains[node] < cutoffs[level]:
                     node = parents[node]
                 for k in range(values.shape[1]):

@@ -35,6 +35,8 @@ _WORK_PER_TREE_CELL = 20
 
 @dataclass(frozen=True)
 class BinnedDataset:
+    """A `BinnedTable`, with the raw columns whose addresses it holds."""
+
     table: BinnedTable
     columns: tuple[Column, ...] = ()  # keeps alive what `table.columns` points at
 
@@ -68,13 +70,13 @@ def bin_with_bounds(
     """
     n_rows, features = dataset.n_rows, dataset.features
     expect_work(n_rows * len(features) * _WORK_PER_CELL)
-    columns = tuple(map(_readable, features, dataset.columns))
+    columns = tuple(map(_kernel_column, features, dataset.columns))
     table = empty_table(features, bounds, n_rows)
     table.directions[:] = [dataset.directions.get(feature.name, 0) for feature in features]
     addresses = np.array([address_of(column) for column in columns], np.int64)
     if may_refine:
         table.columns[:] = addresses * table.ordered
-    narrow = np.array([column.itemsize == 1 for column in columns], np.bool_)
+    is_int8 = np.array([column.itemsize == 1 for column in columns], np.bool_)
     cells = min(_GRID_CELLS, n_rows)
     grids = _grids(table, cells)
     parts = max(1, min(threads or usable_cores(), table.codes.size // _CELLS_PER_THREAD))
@@ -82,7 +84,7 @@ def bin_with_bounds(
     def write(part: int) -> None:
         guides = np.empty((len(features), cells + 1), np.uint16)
         start, end = n_rows * part // parts, n_rows * (part + 1) // parts
-        write_codes(table, addresses, narrow, grids, guides, start, end)
+        write_codes(table, addresses, is_int8, grids, guides, start, end)
 
     if features:
         with np.errstate(all="ignore"):
@@ -93,7 +95,11 @@ def bin_with_bounds(
 def empty_table(
     features: Sequence[Feature], bounds: Sequence[Floats | None], n_rows: int
 ) -> BinnedTable:
-    """A table with no codes yet. `bounds` has each ordered feature's (bins, 2) value ranges."""
+    """Return a table whose codes are yet to be written.
+
+    `bounds` has, for each ordered feature, the least and greatest value of each bin (bins, 2). For
+    any other feature it has None.
+    """
     sizes = [
         1 + (len(feature.categories) if ranges is None else len(ranges))
         for feature, ranges in zip(features, bounds, strict=True)
@@ -113,9 +119,11 @@ def empty_table(
     )
 
 
-def _readable(feature: Feature, column: Column) -> Column:
-    dtype = np.float64 if feature.is_ordered else np.int8 if column.itemsize == 1 else np.int32
-    return np.ascontiguousarray(column, dtype)
+def _kernel_column(feature: Feature, column: Column) -> Column:
+    """Return the column as contiguous float64, int8 or int32, which `write_codes` can read."""
+    if feature.is_ordered:
+        return np.ascontiguousarray(column, np.float64)
+    return np.ascontiguousarray(column, np.int8 if column.itemsize == 1 else np.int32)
 
 
 def _sample_rows(n_rows: int) -> Column:
@@ -123,13 +131,15 @@ def _sample_rows(n_rows: int) -> Column:
 
 
 def _number_bins(values: Floats, quantiles: int | None) -> Floats:
+    """Return the bounds of about `quantiles` bins (bins, 2), or of one for each value (bins, 1)."""
     values = np.sort(values)
     values = values[: values.searchsorted(np.nan)]
-    is_last = np.ones(len(values), np.bool_)
+    is_last = np.ones(len(values), np.bool_)  # of a run of equal values
     np.not_equal(values[:-1], values[1:], out=is_last[:-1])
     if quantiles is None:
         return values[is_last][:, None] if len(values) else np.zeros((1, 1))
-    picks = np.arange(len(values))[len(values) // quantiles // 2 :: len(values) // quantiles + 1]
+    per_bin = len(values) // quantiles
+    picks = np.arange(len(values))[per_bin // 2 :: per_bin + 1]
     if is_last.sum() <= quantiles:
         picks = np.flatnonzero(is_last)
     # A repeated value gets a bin of its own, which never needs refining.
@@ -140,6 +150,7 @@ def _number_bins(values: Floats, quantiles: int | None) -> Floats:
 
 
 def _grids(table: BinnedTable, cells: int) -> Floats:
+    """Return (features, 2): the origin and scale of an even grid over each feature's bins."""
     first_bin = table.first_bin.astype(np.int64)
     lowest = table.bounds[np.minimum(first_bin[:-1] + 1, first_bin[1:] - 1), 1]
     highest = table.bounds[np.maximum(first_bin[1:] - 2, 0), 1]
@@ -152,23 +163,27 @@ def _grids(table: BinnedTable, cells: int) -> Floats:
 def coarse_bins(
     dataset: Dataset, n_trees: int | None, threads: int | None, quantiles: int = MAX_BINS
 ) -> BinnedDataset:
-    """Bins that are never refined, and whose thresholds lie midway between real values."""
+    """Bin a table for an ensemble: by quantiles, which the grower does not refine.
+
+    Each bin's bounds are real values, so that a threshold lies midway between two of them.
+    """
     binned = bin_dataset(dataset, 0, threads, quantiles)
     table = binned.table
     expect_work(table.codes.size * (n_trees or _DEFAULT_TREES) * _WORK_PER_TREE_CELL)
 
-    def tighten(feature: int) -> None:
+    def shrink_to_values(feature: int) -> None:
         bounds = table.bounds[table.first_bin[feature] : table.first_bin[feature + 1]]
         bounds[:] = value_ranges(binned.columns[feature], table.codes[:, feature], len(bounds))
 
     ordered = np.flatnonzero(table.ordered).tolist()
-    thread_map(tighten, ordered, threads if dataset.n_rows >= _MIN_THREADED_ROWS else 1)
+    thread_map(shrink_to_values, ordered, threads if dataset.n_rows >= _MIN_THREADED_ROWS else 1)
     table.columns[:] = 0
     return BinnedDataset(table)
 
 
 @jitable
 def _grid_cell(value: float, origin: float, scale: float, cells: int) -> int:
+    """Return the cell of an even grid that holds a value, clipped to the grid. NaN gives 0."""
     offset = (value - origin) * scale
     offset = offset if offset > 0.0 else 0.0
     return unsigned(offset if offset < cells - 1.0 else cells - 1.0)
@@ -178,13 +193,13 @@ def _grid_cell(value: float, origin: float, scale: float, cells: int) -> int:
 def write_codes(
     table: BinnedTable,
     addresses: Ints,
-    narrow: NDArray[np.bool_],
+    is_int8: NDArray[np.bool_],
     grids: Floats,
     guides: NDArray[np.uint16],
     start: int,
     end: int,
 ) -> None:
-    """Fill `table.codes[start:end]` from columns of float64, int8 (if `narrow`) or int32.
+    """Fill `table.codes[start:end]` from columns of float64, int8 (if `is_int8`) or int32.
 
     A number's bin is the first whose upper bound it does not pass. An even grid, given as
     (origin, scale) in `grids`, mostly points straight at it; `guides` (features, cells + 1) is
@@ -218,15 +233,16 @@ def write_codes(
                     cell = _grid_cell(value, origin, scale, cells)
                     guess = guides[feature, cell]
                     guess = np.uint16(guess + (value > bounds[guess, 1]))
-                    if value > bounds[guess, 1]:
+                    if value > bounds[guess, 1]:  # the cell spans more bins, so bisect
                         low, high = signed(guess), signed(guides[feature, signed(cell) + 1])
                         while low < high:
                             middle = (low + high) >> 1
                             passed = value > bounds[middle, 1]
-                            low, high = middle + 1 if passed else low, high if passed else middle
+                            low = middle + 1 if passed else low
+                            high = high if passed else middle
                         guess = np.uint16(low)
                     part[row, feature] = guess if value == value else np.uint16(MISSING_BIN)
-            elif narrow[feature]:
+            elif is_int8[feature]:
                 small = array_at(addresses[feature], n_rows, np.int8)[first:last]
                 for row in range(len(small)):
                     part[row, feature] = signed(small[row]) + 1
@@ -237,7 +253,10 @@ def write_codes(
 
 
 def value_ranges(column: Column, groups: NDArray[Any], n_groups: int) -> Floats:
-    """(groups, 2): the least and greatest of a `BinnedDataset`'s numbers, or else inf and -inf."""
+    """Return (groups, 2): each group's least and greatest number, or inf and -inf if it has none.
+
+    `column` must be contiguous float64, as those of a `BinnedDataset` are.
+    """
     ranges = np.full((n_groups, 2), (np.inf, -np.inf))
     widen_ranges(address_of(column), np.ascontiguousarray(groups, np.int32), ranges)
     return ranges
@@ -245,6 +264,7 @@ def value_ranges(column: Column, groups: NDArray[Any], n_groups: int) -> Floats:
 
 @Kernel
 def widen_ranges(address: int, groups: NDArray[np.int32], ranges: Floats) -> None:
+    """Widen `ranges` (groups, 2) to hold each row's float64 at `address`. NaN is skipped."""
     values = array_at(address, len(groups), np.float64)
     for row in range(len(groups)):
         group, value = unsigned(groups[row]), values[row]

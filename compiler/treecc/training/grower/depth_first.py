@@ -42,10 +42,12 @@ def build_subtree(
     all_weights: Floats,
     deferred_rows: int,
 ) -> tuple[int, int, int]:
-    """Grow below `out.nodes[0]`; return how many nodes (or OUT_OF_ROOM), routes and records.
+    """Grow the subtree below `out.nodes[0]` into `out`.
 
-    Its children of `deferred_rows` rows or more are left DEFERRED, for the caller to hand to
-    another thread, or to count in a database. Reorders each node's span of the rows and weights.
+    Returns the number of nodes (or OUT_OF_ROOM), of routes and of recorded nodes. Reorders each
+    node's span of `all_rows` and `all_weights` in place. A child of the first node that has
+    `deferred_rows` rows or more is left DEFERRED, for the caller to hand to another thread, or to
+    count in a database.
     """
     table, targets, settings = by_reference(table), by_reference(targets), by_reference(settings)
     work, out = by_reference(work), by_reference(out)
@@ -59,9 +61,9 @@ def build_subtree(
         waiting -= 1
         index = out.stack[waiting]
         node, weight = out.nodes[index], weight_of(out.sums, index, settings)
-        _measure(context, index, weight)
-        uniform = settings.first_term and node["impurity"] == 0
-        if uniform or _is_over_budget(out, node["path_gain"]):
+        _set_impurity(context, index, weight)
+        is_constant = settings.is_numeric and node["impurity"] == 0
+        if is_constant or _is_over_budget(out, node["path_gain"]):
             continue
         if not _may_split(out, index, settings):
             continue
@@ -70,9 +72,9 @@ def build_subtree(
             continue
         if node["share"] and not copy_shared_rows(context, node):
             return OUT_OF_ROOM, 0, 0
-        rows, weights = _span(context, node)
+        rows, weights = _rows_of(context, node)
         if not node["has_histogram"] and len(rows) >= settings.full_histogram_rows:
-            _count(context, node)
+            _build_histogram(context, node)
 
         classes = _classes_in(out.sums, index, settings)
         feature, count, split = choose_split(
@@ -94,16 +96,17 @@ def build_subtree(
         node["feature"], node["first_child"], node["first_route"] = feature, n_nodes, n_routes
         node["n_entries"] = count
         route_entries(settings, context.work, out, node, ordered, count, split)
-        _open_children(out, node, path_gain)
+        _init_children(out, node, path_gain)
         needs_rows = settings.place_rows
         for child in range(n_nodes, n_nodes + node["n_children"]):
             out.stack[waiting] = child
             waiting += 1
             needs_rows = needs_rows or _may_split(out, child, settings)
         if needs_rows and len(rows):
-            # An heir goes last, so that further space is needed only as often as rows halve.
-            heir, bottom = _distribute_rows(context, node), waiting - node["n_children"]
-            out.stack[bottom + heir - n_nodes], out.stack[bottom] = n_nodes, heir
+            # Grow the largest child last. It reuses its parent's buffer, so log2(rows) suffice.
+            last, bottom = _distribute_rows(context, node), waiting - node["n_children"]
+            out.stack[bottom + last - n_nodes] = n_nodes
+            out.stack[bottom] = last
         n_nodes += node["n_children"]
         n_routes += node["n_routes"]
     return n_nodes, n_routes, n_recorded
@@ -115,39 +118,41 @@ def _n_rows(node: NodeRecord) -> int:
 
 
 @jitable
-def _span(context: GrowthContext, node: NodeRecord) -> tuple[Rows, Floats]:
+def _rows_of(context: GrowthContext, node: NodeRecord) -> tuple[Rows, Floats]:
+    """Return views of the node's rows and of their weights."""
     return context.rows[node["start"] : node["end"]], context.weights[node["start"] : node["end"]]
 
 
 @jitable
 def _is_over_budget(out: TreeBuffers, path_gain: float) -> bool:
-    """Whether better splits have already spent the leaf budget."""
+    """Return whether splits of higher path gain have already spent the leaf budget."""
     return len(out.best_gains) > 0 and path_gain < out.best_gains[0]
 
 
 @jitable
-def _measure(context: GrowthContext, index: int, weight: float) -> None:
+def _set_impurity(context: GrowthContext, index: int, weight: float) -> None:
+    """Write a node's impurity, and for a numeric target its mean, to its record."""
     node, settings = context.out.nodes[index], context.settings
-    if weight > 0 and not settings.first_term:
-        neg_impurity = (
-            negative_impurity(context.out.sums, index, settings, context.work.x_log_x) / weight
-        )
-        node["impurity"] = max(0.0, (1.0 if settings.criterion == SQUARES else 0.0) - neg_impurity)
+    if weight > 0 and not settings.is_numeric:
+        score = negative_impurity(context.out.sums, index, settings, context.work.x_log_x) / weight
+        constant = 1.0 if settings.criterion == SQUARES else 0.0  # Gini is 1 - sum(share²)
+        node["impurity"] = max(0.0, constant - score)
     elif len(context.targets.numbers) and node["end"] > node["start"]:
-        _measure_numbers(node, context.targets, _span(context, node)[0])
+        _set_mean_and_variance(node, context.targets, _rows_of(context, node)[0])
 
 
 @jitable
 def _classes_in(sums: Floats, index: int, settings: Settings) -> int:
-    """How many classes a node holds; 2 for a numeric target."""
+    """Return how many classes a node holds, or 2 for a numeric target."""
     classes = 0
     for k in range(settings.n_sums):
         classes += sums[index, k] > 0
-    return 2 if settings.first_term else classes
+    return 2 if settings.is_numeric else classes
 
 
 @jitable
 def _may_split(out: TreeBuffers, index: int, settings: Settings) -> bool:
+    """Return whether a node is shallow, large and mixed enough to be split."""
     size = size_of(out.sums, index, settings)
     large = size > 0 and size >= 2 * max(settings.min_leaf, settings.min_branch)
     shallow: bool = out.nodes[index]["depth"] < settings.max_depth
@@ -155,7 +160,8 @@ def _may_split(out: TreeBuffers, index: int, settings: Settings) -> bool:
 
 
 @jitable
-def _measure_numbers(node: NodeRecord, targets: Targets, rows: Rows) -> None:
+def _set_mean_and_variance(node: NodeRecord, targets: Targets, rows: Rows) -> None:
+    """Write the weighted mean and variance of these rows' targets to `node`."""
     # Measured from the first row, so that equal numbers give exactly their value and 0.
     numbers, stats = targets.numbers, targets.stats
     origin = numbers[rows[0]]
@@ -170,7 +176,8 @@ def _measure_numbers(node: NodeRecord, targets: Targets, rows: Rows) -> None:
 
 
 @jitable
-def _open_children(out: TreeBuffers, node: NodeRecord, path_gain: float) -> None:
+def _init_children(out: TreeBuffers, node: NodeRecord, path_gain: float) -> None:
+    """Set up the records of a node's children, as leaves that have no rows yet."""
     for offset in range(node["n_children"]):
         child = out.nodes[node["first_child"] + offset]
         child["feature"] = child["recorded"] = LEAF
@@ -183,6 +190,7 @@ def _open_children(out: TreeBuffers, node: NodeRecord, path_gain: float) -> None
 
 @jitable
 def _record_candidates(context: GrowthContext, node: NodeRecord, index: int) -> None:
+    """Copy every feature's gain and threshold at this node to `out.candidates[index]`."""
     candidates, scores = context.out.candidates, context.work.scores
     for feature in range(len(scores)):
         candidates[index, feature, 0] = scores[feature, GAIN]
@@ -191,19 +199,21 @@ def _record_candidates(context: GrowthContext, node: NodeRecord, index: int) -> 
 
 
 @jitable
-def _count(context: GrowthContext, node: NodeRecord) -> None:
+def _build_histogram(context: GrowthContext, node: NodeRecord) -> None:
+    """Count the node's full histogram into its buffer."""
     clear_bins(
         context.work.hist,
         buffer_start(context, node["buffer"]),
         signed(context.table.first_bin[-1]),
     )
-    _count_into(context, node, node["buffer"], 1.0)
+    _add_to_buffer(context, node, node["buffer"], 1.0)
     node["has_histogram"] = 1
 
 
 @jitable
-def _count_into(context: GrowthContext, node: NodeRecord, buffer: int, sign: float) -> None:
-    rows, weights = _span(context, node)
+def _add_to_buffer(context: GrowthContext, node: NodeRecord, buffer: int, sign: float) -> None:
+    """Add the node's rows to a buffer's histogram, or with a sign of -1 subtract them."""
+    rows, weights = _rows_of(context, node)
     full = context.work.hist[buffer_start(context, buffer) :]
     count_rows(
         full, context.table, context.targets, rows, weights, sign, context.settings.count_index
@@ -212,13 +222,13 @@ def _count_into(context: GrowthContext, node: NodeRecord, buffer: int, sign: flo
 
 @jitable
 def _distribute_rows(context: GrowthContext, node: NodeRecord) -> int:
-    """Give the children their rows. Returns the heir, or if there is none the first child.
+    """Partition the node's rows among its children, and return the child to grow last.
 
-    The heir is the largest child, if it takes over the node's histogram, less its sibling's, or
-    the node's span as the place for its shared rows.
+    That is the largest child if it reuses the node's space: its histogram, from which the sibling's
+    is subtracted, or its span, as room for shared rows. Otherwise it is the first child.
     """
     settings, work, nodes = context.settings, context.work, context.out.nodes
-    rows, weights = _span(context, node)
+    rows, weights = _rows_of(context, node)
     first, n_children, start = signed(node["first_child"]), node["n_children"], node["start"]
     shared = settings.share_missing and work.entry_code[0] == MISSING_BIN
     partition_rows(work, rows, weights, n_children + shared)
@@ -237,16 +247,17 @@ def _distribute_rows(context: GrowthContext, node: NodeRecord) -> int:
     if not node["has_histogram"] or n_children != 2 or shared:
         return first
 
-    large, small = nodes[largest], nodes[2 * first + 1 - largest]
+    smallest = first + 1 if largest == first else first
+    large, small = nodes[largest], nodes[smallest]
     is_large = _n_rows(large) >= settings.full_histogram_rows
     if not (is_large and _may_split(context.out, largest, settings)):
         return first
     large["has_histogram"] = 1
     small["buffer"] += 1
     if _n_rows(small) < settings.full_histogram_rows:
-        _count_into(context, small, node["buffer"], -1.0)
+        _add_to_buffer(context, small, node["buffer"], -1.0)
     else:
-        _count(context, small)
+        _build_histogram(context, small)
         buffer, n_bins = buffer_start(context, node["buffer"]), signed(context.table.first_bin[-1])
         subtract_bins(work.hist, buffer, buffer + n_bins, n_bins)
     return largest

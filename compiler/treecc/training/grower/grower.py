@@ -27,7 +27,7 @@ from treecc.training.grower.buffers import (
 )
 from treecc.training.grower.criteria import CustomCriterion, x_log_x_array
 from treecc.training.grower.depth_first import OUT_OF_ROOM, build_subtree
-from treecc.training.grower.grown_tree import GrownTree, join_pieces
+from treecc.training.grower.grown_tree import GrownTree, Piece, join_pieces
 from treecc.training.grower.histogram import build_histogram
 from treecc.training.grower.leaf_budget import best_path_gains, limit_leaves
 from treecc.training.grower.settings import CUSTOM, UNLIMITED, Settings
@@ -35,11 +35,12 @@ from treecc.training.grower.statistics import TargetStatistics, quantum
 
 # How a tree is shared out depends on the table alone, never on the number of threads.
 _MIN_TASK_CELLS = 100_000
-_TASKS, _FIRST_ROUND = 16, 2
+_TASKS = 16
+_FIRST_ROUND = 2  # how many subtrees start together under a leaf budget
 
-_FIRST_OUTPUT_SUMS = 1 << 22
+_FIRST_OUTPUT_SUMS = 1 << 22  # a tree that outgrows its buffers is grown again in larger ones
 _FIRST_ROOM = 8  # for shared rows, as a multiple of the rows at the top
-_MIN_RECORDED_SHARE = 1e-3
+_MIN_RECORDED_SHARE = 1e-3  # of the weight, at a node whose candidates are recorded
 _MAX_TRACKED_BUDGET = 1 << 17
 _MAX_FINE_BIN_SUMS = 1 << 22
 _MAX_RECORDED_NODES = 2048
@@ -64,7 +65,10 @@ class Grower:
         threads: int | None = 1,
         progress: Progress | None = None,
     ) -> GrownTree:
-        """`threads=0` grows in a single kernel call, for callers that run trees side by side."""
+        """Grow one tree greedily on the rows in `statistics`, and return it in level order.
+
+        `threads=0` grows it in a single kernel call, for callers that run trees side by side.
+        """
         partial = PartialTree(self.binned, statistics, settings, self._workspaces)
         n_rows, n_features = len(statistics.rows), len(self.binned.table.ordered)
         task_rows = max(n_rows // _TASKS, _MIN_TASK_CELLS // max(n_features, 1))
@@ -74,7 +78,7 @@ class Grower:
 
         workers, histogram = threads or usable_cores(), None
         if n_rows >= partial.settings.full_histogram_rows * workers:
-            histogram = self._histogram(statistics, partial.settings.count_index, workers)
+            histogram = self._root_histogram(statistics, partial.settings.count_index, workers)
         pool = ThreadPoolExecutor(workers)
         try:
             _grow_in_tasks(partial, partial.root(seed, histogram), task_rows, pool, progress)
@@ -82,7 +86,10 @@ class Grower:
             pool.shutdown(cancel_futures=True)
         return partial.finish()
 
-    def _histogram(self, statistics: TargetStatistics, count_index: int, workers: int) -> Floats:
+    def _root_histogram(
+        self, statistics: TargetStatistics, count_index: int, workers: int
+    ) -> Floats:
+        """Return the full histogram (bins, width) of all the rows, counted on several threads."""
         table = self.binned.table
         edges = np.linspace(0, len(statistics.rows), workers + 1).astype(int)
         parts = np.zeros((workers, table.first_bin[-1], len(statistics.totals)))
@@ -104,8 +111,9 @@ def _grow_in_tasks(
     pool: ThreadPoolExecutor,
     progress: Progress | None,
 ) -> None:
-    """A task splits one large node, or grows the whole subtree of a smaller one.
+    """Grow the tree below `root` on a pool of threads.
 
+    A task splits one node of more than `task_rows`, or grows the whole subtree of a smaller one.
     Under a leaf budget the subtrees go in rounds of doubling size. Each round starts from the best
     gains of those before it, and so leaves out more of the splits that would be cut again.
     """
@@ -145,27 +153,32 @@ class OpenNode:
     sums: Floats
     rows: Rows  # in which the record's spans lie
     weights: Floats
-    best_gains: Floats
+    best_gains: Floats  # as `PartialTree.best_gains` gave them
     histogram: Floats | None = None  # (bins, width), if it is known
-    piece: int = -1  # where the node stands in the tree so far
-    index: int = 0
+    piece: int = -1  # the piece of the tree so far that holds the node,
+    index: int = 0  # and its index there
 
     @property
     def n_rows(self) -> int:
         return int(self.record["end"][0] - self.record["start"][0])
 
     def with_own_rows(self, room: int) -> OpenNode:
-        """The node on a copy of its rows, with free space for its descendants' shared ones."""
+        """Return the node on a copy of its rows, in arrays `room` times as long as they need.
+
+        C4.5 uses the free space for the parts of rows that the node's descendants share.
+        """
         record = self.record.copy()
         node = record[0]
-        spans = slice(node["start"], node["end"]), slice(node["shared_start"], node["shared_end"])
-        own, size = self.n_rows, sum(span.stop - span.start for span in spans)
+        own_span = slice(node["start"], node["end"])
+        shared_span = slice(node["shared_start"], node["shared_end"])
+        own = self.n_rows
+        size = own + shared_span.stop - shared_span.start
         rows, weights = np.empty(room * size, np.uint32), np.empty(room * size)
-        rows[:own], rows[own:size] = (self.rows[span] for span in spans)
-        weights[:own], weights[own:size] = (
-            self.weights[span] if len(self.weights) else 1.0 for span in spans
-        )
-        node["start"], node["end"], node["shared_start"], node["shared_end"] = 0, own, own, size
+        for source, target in ((own_span, slice(own)), (shared_span, slice(own, size))):
+            rows[target] = self.rows[source]
+            weights[target] = self.weights[source] if len(self.weights) else 1.0
+        node["start"], node["end"] = 0, own
+        node["shared_start"], node["shared_end"] = own, size
         node["free"] = 0 if node["share"] else own
         return replace(self, record=record, rows=rows, weights=weights)
 
@@ -185,17 +198,18 @@ class PartialTree:
         self._custom = None
         if settings.impurity is not None:
             self._custom = CustomCriterion(settings.impurity, self._width - statistics.counts_rows)
-        self.settings = self._completed(settings)
-        self._pieces: list[tuple[int, int, GrownTree]] = []
+        self.settings = self._completed_settings(settings)
+        self._pieces: list[Piece] = []
         self._lock = threading.Lock()
         # Rounded up, so that samples of about one size can share workspaces.
         n_rows = 1 << len(statistics.rows).bit_length()
         buffers = max(1, (n_rows // self.settings.full_histogram_rows).bit_length() + 1)
-        recorded_features = settings.record_candidates * len(binned.table.ordered)
+        recorded_features = len(binned.table.ordered) if settings.record_candidates else 0
         self._shape = n_rows, self._width, buffers, recorded_features
         self._spare = pool.setdefault(self._shape, [])
 
     def root(self, seed: int, histogram: Floats | None = None) -> OpenNode:
+        """Return the root, which holds all the rows, as an open node."""
         record = np.zeros(1, NODE)
         record["feature"] = record["recorded"] = LEAF
         record["end"] = len(self._statistics.rows)
@@ -207,7 +221,7 @@ class PartialTree:
         )
 
     def best_gains(self) -> Floats:
-        """The path gains of the best splits so far, as many as the leaf budget allows, rising."""
+        """Return the best path gains so far, or an empty array if no leaf budget is tracked."""
         budget = self.settings.max_leaves
         if budget > _MAX_TRACKED_BUDGET:  # tracking only spares work, and here would spare none
             return np.empty(0)
@@ -217,7 +231,7 @@ class PartialTree:
         return self._statistics.weight_of(open_node.sums)
 
     def extend(self, open_node: OpenNode, deferred_rows: int) -> list[OpenNode]:
-        """Grow below `open_node`; return, still open, the nodes of `deferred_rows` or more."""
+        """Grow below `open_node`. Return its children of `deferred_rows` or more, still open."""
         n_rows, width, buffers, recorded = self._shape
         try:
             work, out = self._spare.pop()
@@ -228,7 +242,7 @@ class PartialTree:
         while True:
             out = out._replace(best_gains=open_node.best_gains.copy())
             top = open_node.with_own_rows(room) if self.settings.share_missing else open_node
-            n_nodes, n_routes, n_recorded = self._build(top, deferred_rows, work, out)
+            n_nodes, n_routes, n_recorded = self._run_kernel(top, deferred_rows, work, out)
             if n_nodes != OUT_OF_ROOM:
                 break
             out, room = _new_buffers(4 * len(out.nodes), width, recorded), 4 * room
@@ -257,14 +271,16 @@ class PartialTree:
         return open_nodes
 
     def finish(self) -> GrownTree:
+        """Return the tree so far in level order, cut back to the leaf budget."""
         tree = join_pieces(self._pieces)
         if self.settings.max_leaves == UNLIMITED:
             return tree.subtree(tree.is_split)
         return limit_leaves(tree, self.settings.max_leaves)
 
-    def _build(
+    def _run_kernel(
         self, open_node: OpenNode, deferred_rows: int, work: Workspace, out: TreeBuffers
     ) -> tuple[int, int, int]:
+        """Make `open_node` the first node of `out`, and call `build_subtree` on it."""
         out.nodes[:1], out.sums[0] = open_node.record, open_node.sums
         root = out.nodes[0]
         root["feature"], root["buffer"] = LEAF, 0
@@ -281,18 +297,21 @@ class PartialTree:
         return sizes
 
     def _buffer(self, work: Workspace, buffer: int) -> Floats:
+        """Return a view of one of the workspace's full histograms."""
         n_bins = int(self._binned.table.first_bin[-1])
         return work.hist[len(work.entry_bin) + buffer * n_bins :][:n_bins]
 
-    def _completed(self, settings: Settings) -> Settings:
+    def _completed_settings(self, settings: Settings) -> Settings:
+        """Return the settings with the fields filled in that follow from the table."""
         statistics, table = self._statistics, self._binned.table
         n_sums = self._width - statistics.counts_rows
         weight = statistics.weight_of(statistics.totals)
         n_features = len(table.ordered)
         searched = min(settings.features_per_node, n_features)
-        # A full histogram costs its bins, and saves the costlier counting of single features.
+        # A full histogram has a fixed cost for each bin, and saves this much for each row over
+        # counting one feature at a time. It pays from `break_even` rows on.
         saving = 4 * searched - n_features / 2
-        # Where each row adds to every sum, wider bins make the rows dearer too.
+        # Where each row adds to every sum, wider bins make the rows cost more too.
         width = self._width if len(statistics.targets.labels) else min(self._width, _SUMS_PER_LINE)
         break_even = int(table.first_bin[-1]) * width / saving if saving > 0 else UNLIMITED
         recorded_share = _MIN_RECORDED_SHARE if settings.record_candidates else math.inf
@@ -301,7 +320,7 @@ class PartialTree:
             place_rows=settings.place_rows or len(statistics.targets.numbers) > 0,
             callback=self._custom.address if self._custom else 0,
             n_sums=n_sums,
-            first_term=statistics.is_numeric,
+            is_numeric=statistics.is_numeric,
             count_index=n_sums if statistics.counts_rows else -1,
             quantum=quantum(weight),
             whole_sums=statistics.is_whole and not settings.share_missing,
@@ -316,7 +335,7 @@ def _x_log_x_table() -> Floats:
 
 
 def _new_workspace(table: BinnedTable, n_rows: int, width: int, buffers: int) -> Workspace:
-    """Pages that a tree never touches cost no memory."""
+    """Allocate scratch space for the worst case. Pages that are never touched cost no memory."""
     n_features, n_bins = len(table.ordered), int(table.first_bin[-1])
     entries = int(np.diff(table.first_bin).max(initial=1)) + 4
     if table.columns.any():
@@ -342,6 +361,7 @@ def _new_workspace(table: BinnedTable, n_rows: int, width: int, buffers: int) ->
 
 
 def _new_buffers(n_nodes: int, width: int, recorded_features: int) -> TreeBuffers:
+    """Allocate the output for a tree of up to `n_nodes` nodes."""
     n_recorded = min(n_nodes, _MAX_RECORDED_NODES) if recorded_features else 0
     return TreeBuffers(
         nodes=np.empty(n_nodes, NODE),

@@ -12,12 +12,13 @@ from treecc.training.common import Floats
 from treecc.training.grower.buffers import BinnedTable, GrowthContext, Labels, Rows, Targets
 from treecc.training.grower.sorting import sort_by_key
 
-_ROWS_AHEAD = 12
-_WORD = 63  # the bits of a positive int64
+_ROWS_AHEAD = 12  # how far ahead rows are prefetched
+_BITS_PER_WORD = 63  # the bits of a positive int64
 
 
 @jitable
 def buffer_start(context: GrowthContext, buffer: int) -> int:
+    """Return the row of `work.hist` at which this buffer's full histogram starts."""
     return len(context.work.entry_bin) + buffer * signed(context.table.first_bin[-1])
 
 
@@ -29,11 +30,12 @@ def count_rows(
     rows: Rows,
     weights: Floats,
     sign: float,
-    size: int,
+    count_index: int,
 ) -> None:
-    """Add `rows` to the histogram of all features, or with a sign of -1 take them out.
+    """Add `rows` to the full histogram `full` (bins, width), or with a sign of -1 take them out.
 
-    `weights` runs beside `rows`, or is empty for ones. `size` is `Settings.count_index`.
+    `weights` has one item for each of `rows`, or is empty for ones. `count_index` is the place of
+    the row count in a bin, or -1.
     """
     codes, first_bin, stats = table.codes, table.first_bin, targets.stats
     n_features, width = codes.shape[1], stats.shape[1]
@@ -43,14 +45,14 @@ def count_rows(
         prefetch(address)
         prefetch(address + codes.strides[0] - 1)
         row = rows[position]
-        if width == 0:
+        if width == 0:  # the targets are labels
             label = targets.labels[row]
             weight = sign * weights[position] if len(weights) else sign
             for feature in range(n_features):
                 full[first_bin[feature] + codes[row, feature], label] += weight
-            if size >= 0:
+            if count_index >= 0:
                 for feature in range(n_features):
-                    full[first_bin[feature] + codes[row, feature], size] += sign
+                    full[first_bin[feature] + codes[row, feature], count_index] += sign
         elif width == 2:
             prefetch(address_of(stats) + ahead * 16)
             weight, target = sign * stats[row, 0], sign * stats[row, 1]
@@ -70,7 +72,7 @@ build_histogram = Kernel(count_rows)
 
 @jitable
 def subtract_bins(hist: Floats, into: int, other: int, count: int) -> None:
-    """Take `count` bins from as many others."""
+    """Subtract the `count` bins of `hist` that start at `other` from those that start at `into`."""
     width = hist.shape[1]
     target = array_at(address_of(hist[into]), count * width, np.float64)
     source = array_at(address_of(hist[other]), count * width, np.float64)
@@ -80,6 +82,7 @@ def subtract_bins(hist: Floats, into: int, other: int, count: int) -> None:
 
 @inlined
 def clear_bins(hist: Floats, first: int, count: int) -> None:
+    """Set `count` bins of `hist` (bins, width) to zero, starting at `first`."""
     flat = array_at(address_of(hist[first]), count * hist.shape[1], np.float64)
     for index in range(len(flat)):
         flat[index] = 0.0
@@ -87,12 +90,19 @@ def clear_bins(hist: Floats, first: int, count: int) -> None:
 
 @inlined
 def _add_row(
-    hist: Floats, bin_index: int, labels: Labels, stats: Floats, row: int, weight: float, size: int
+    hist: Floats,
+    bin_index: int,
+    labels: Labels,
+    stats: Floats,
+    row: int,
+    weight: float,
+    count_index: int,
 ) -> None:
+    """Add one row to one bin of `hist`, as `Targets` describes."""
     if len(labels):
         hist[bin_index, labels[row]] += weight
-        if size >= 0:
-            hist[bin_index, size] += 1.0
+        if count_index >= 0:
+            hist[bin_index, count_index] += 1.0
         return
     # Most bins are two wide, and a loop that short costs more than its sums.
     hist[bin_index, 0] += stats[row, 0]
@@ -103,6 +113,7 @@ def _add_row(
 
 @jitable
 def gather_codes(table: BinnedTable, feature: int, rows: Rows, row_codes: Rows) -> None:
+    """Write one feature's code for each of `rows` to `row_codes`."""
     codes = table.codes[:, feature]
     for position in range(len(rows)):
         row_codes[position] = codes[rows[position]]
@@ -110,17 +121,22 @@ def gather_codes(table: BinnedTable, feature: int, rows: Rows, row_codes: Rows) 
 
 @jitable
 def entries_from_buffer(context: GrowthContext, feature: int, buffer: int) -> int:
+    """List one feature's occupied bins in a full histogram as entries, and return their number.
+
+    Writes `work.entry_bin` and `work.entry_code`.
+    """
     table, settings, work = context.table, context.settings, context.work
     first = buffer_start(context, buffer) + signed(table.first_bin[feature])
     hist, entry_bin, entry_code = work.hist[first:], work.entry_bin, work.entry_code
     n_bins = signed(table.first_bin[feature + 1] - table.first_bin[feature])
-    count, last_weight = 0, 0 if settings.first_term else settings.n_sums - 1
+    count = 0
+    last_weight = 0 if settings.is_numeric else settings.n_sums - 1  # the last sum that is a weight
     second = unsigned(min(last_weight, 1))
-    for start in range(0, n_bins, _WORD):
-        # Marking the bins first spares each store from waiting for the test before it.
-        bins, word = hist[start : min(start + _WORD, n_bins)], 0
+    for start in range(0, n_bins, _BITS_PER_WORD):
+        # Occupied bins are first marked as bits, so that no store waits for the test before it.
+        bins, word = hist[start : min(start + _BITS_PER_WORD, n_bins)], 0
         for place in range(len(bins)):
-            # Sums 0 and 1 settle most bins, with no loop. A number's bin has only sum 0 to ask.
+            # The first two weights settle most bins without a loop.
             weight, k = bins[place, 0] + bins[place, second], last_weight
             while k > 1 and weight == 0:
                 weight, k = bins[place, k], k - 1
@@ -135,9 +151,13 @@ def entries_from_buffer(context: GrowthContext, feature: int, buffer: int) -> in
 
 @jitable
 def entries_from_rows(context: GrowthContext, feature: int, rows: Rows, weights: Floats) -> int:
-    """Count one feature's occupied bins, in time that follows the rows rather than the bins."""
+    """Count `rows` into one feature's occupied bins, list those as entries, and return how many.
+
+    The time depends on the number of rows rather than of bins. Writes the first rows of
+    `work.hist`, and `entry_bin`, `entry_code`, `by_code` and `row_codes`.
+    """
     table, targets, work = context.table, context.targets, context.work
-    size = context.settings.count_index
+    count_index = context.settings.count_index
     codes, row_codes, occupied = table.codes[:, feature], work.row_codes, work.occupied
     hist, by_code, entry_bin, entry_code = work.hist, work.by_code, work.entry_bin, work.entry_code
     lowest, highest = 1 << 16, 0
@@ -161,18 +181,25 @@ def entries_from_rows(context: GrowthContext, feature: int, rows: Rows, weights:
         for position in range(len(rows)):
             weight = weights[position] if len(weights) else 1.0
             _add_row(
-                hist, by_code[row_codes[position]], labels, stats, rows[position], weight, size
+                hist,
+                by_code[row_codes[position]],
+                labels,
+                stats,
+                rows[position],
+                weight,
+                count_index,
             )
     return count
 
 
 @inlined
 def bound_of(context: GrowthContext, feature: int, entry: int, end: int) -> float:
-    """The least (end 0) or greatest (end 1) value that an ordered entry can hold."""
+    """Return the least (`end` 0) or greatest (`end` 1) value that an ordered entry can hold."""
     table, work = context.table, context.work
     place = signed(table.first_bin[feature]) + signed(work.entry_code[entry])
     fine = place - signed(table.first_bin[feature + 1])
-    return work.fine_bounds[fine, end] if fine >= 0 else table.bounds[place, end]  # type: ignore[no-any-return]
+    bound: float = work.fine_bounds[fine, end] if fine >= 0 else table.bounds[place, end]
+    return bound
 
 
 @jitable
@@ -185,17 +212,19 @@ def refine_entries(
     first: int,
     last: int,
 ) -> int:
-    """Replace entries `first` to `last` by one per raw value, and return the new count.
+    """Replace entries `first` to `last` by a fine bin for each raw value; return the new count.
 
-    Leaves each row's code, fine or not, in `work.row_codes`.
+    The fine bins go after the first `count` rows of `work.hist`, with their value ranges in
+    `work.fine_bounds`. Leaves each row's code, fine or not, in `work.row_codes`.
     """
     table, targets, work = context.table, context.targets, context.work
-    size = context.settings.count_index
+    count_index = context.settings.count_index
     values = array_at(table.columns[feature], table.codes.shape[0], np.float64)
     low, high = signed(work.entry_code[first]), signed(work.entry_code[last])
     row_codes, positions, found = work.row_codes, work.spare_rows, 0
     gather_codes(table, feature, rows, row_codes)
     for position in range(len(rows)):
+        # One unsigned comparison tests that the code is from `low` to `high`.
         if unsigned(signed(row_codes[position]) - low) <= unsigned(high - low):
             positions[found] = position
             found += 1
@@ -218,8 +247,11 @@ def refine_entries(
         row_codes[position] = n_bins + fine
         weight = weights[position] if len(weights) else 1.0
         bin_index = unsigned(count + fine)
-        _add_row(work.hist, bin_index, targets.labels, targets.stats, rows[position], weight, size)
+        _add_row(
+            work.hist, bin_index, targets.labels, targets.stats, rows[position], weight, count_index
+        )
 
+    # Move the later entries up, to make room for the fine ones.
     shift = fine - (last - first)
     for entry in range(count - 1, last, -1):
         work.entry_bin[entry + shift] = work.entry_bin[entry]

@@ -31,12 +31,15 @@ def route_entries(
     count: int,
     split: SplitInfo,
 ) -> None:
-    """Send each entry to a child: in `work.by_code`, the children's sums and the node's routes.
+    """Assign each of the winning feature's `count` entries to a child.
 
-    Missing values that all children share go to a further child number, `n_children`.
+    Writes each code's child to `work.by_code`, the children's sums and the categories' routes to
+    `out`, and the children for missing and unseen values to `node`. Missing values that all
+    children share get a further child number, `n_children`.
     """
     missing = signed(work.entry_code[0] == MISSING_BIN)
     first = missing if settings.share_missing else 0
+    shares_missing = first > 0
     by_value = settings.multiway and not ordered
     # A split by value ends in a leaf for the values that no row here has.
     n_children = node["n_children"] = count - first + 1 if by_value else 2
@@ -51,6 +54,7 @@ def route_entries(
                 bin_index - offset if node["has_histogram"] else signed(work.entry_code[bin_index])
             )
             work.by_code[code] = place > split.cut
+        # The group with the first category becomes the first child.
         left_first = work.by_code[work.entry_code[missing]] == 0
 
     sums = out.sums[node["first_child"] :]
@@ -74,23 +78,30 @@ def route_entries(
             out.routes[route, 0], out.routes[route, 1] = code - 1, child
             node["n_routes"] += 1
 
-    largest, most, known = 0, 0.0, weight_of(work.vectors, 0, settings)
+    largest, most = 0, 0.0
+    known = weight_of(work.vectors, 0, settings)
     for child in range(n_children):
         weight = weight_of(sums, child, settings)
         if weight > most:
             largest, most = child, weight
-        share = out.nodes[node["first_child"] + child]["share"] = first * weight / known
-        for k in range(first * sums.shape[1]):
-            sums[child, k] += _portion(work.hist[work.entry_bin[0], k], share, settings.grain)
+        share = weight / known if shares_missing else 0.0
+        out.nodes[node["first_child"] + child]["share"] = share
+        if shares_missing:
+            for k in range(sums.shape[1]):
+                sums[child, k] += _portion(work.hist[work.entry_bin[0], k], share, settings.grain)
     node["missing"] = signed(work.by_code[MISSING_BIN]) if missing > first else largest
     node["unseen"] = n_children - 1 if by_value else largest
-    if first:
+    if shares_missing:
         work.by_code[MISSING_BIN] = n_children
 
 
 @jitable
 def partition_rows(work: Workspace, rows: Rows, weights: Floats, groups: int) -> None:
-    """Sort `rows` by `work.by_code` of their codes, stably. `work.order[group]` gets its end."""
+    """Sort `rows` and their `weights` in place and stably, by the group that each row goes to.
+
+    A row's group is `work.by_code` of its item in `work.row_codes`. Writes the end of each group
+    to `work.order`.
+    """
     ends, spare, by_code, row_codes = work.order, work.spare_rows, work.by_code, work.row_codes
     if groups == 2 and not len(weights):
         left = 0
@@ -103,6 +114,7 @@ def partition_rows(work: Workspace, rows: Rows, weights: Floats, groups: int) ->
             tail[position] = spare[position]
         ends[0], ends[1] = left, len(rows)
         return
+    # Otherwise a counting sort.
     for group in range(groups + 1):
         ends[group] = 0
     for position in range(len(rows)):
@@ -123,7 +135,9 @@ def partition_rows(work: Workspace, rows: Rows, weights: Floats, groups: int) ->
 
 @jitable
 def copy_shared_rows(context: GrowthContext, node: NodeRecord) -> bool:
-    """Copy a node's own rows and its share of the missing ones to free space, if there is room.
+    """Copy a node's own rows, and its share of those with missing values, to free space.
+
+    The copy becomes the node's span. Returns False if there is no room for it.
 
     With a `grain`, each class's running total is rounded rather than each row's part. The class
     then keeps its weight, in fewer and heavier parts: this is systematic resampling.
@@ -147,11 +161,13 @@ def copy_shared_rows(context: GrowthContext, node: NodeRecord) -> bool:
         else:
             weight = math.floor(weights[source] * share / quantum) * quantum
         rows[place], weights[place] = rows[source], weight
-        place += weight > 0
-    node["start"], node["end"], node["free"], node["share"] = node["free"], place, place, 0.0
+        place += weight > 0  # a part without weight is overwritten by the next
+    node["start"], node["end"] = node["free"], place
+    node["free"], node["share"] = place, 0.0
     return True
 
 
 @inlined
 def _portion(weight: float, share: float, grain: float) -> float:
+    """Return a share of a weight, rounded to a multiple of `grain` unless that is 0."""
     return math.floor(weight * share / grain + 0.5) * grain if grain else weight * share

@@ -15,7 +15,7 @@ SQUARES, ENTROPY, CUSTOM = range(3)  # SQUARES is Gini for classes and variance 
 
 
 class Settings(NamedTuple):
-    """A named tuple, so that the kernels read it as it is."""
+    """The grower's parameters. It is a named tuple, so that the kernels can read it as it is."""
 
     criterion: int = SQUARES
     gain_ratio: bool = False  # divide the gain by the split information
@@ -29,20 +29,21 @@ class Settings(NamedTuple):
     min_branch: float = 0.0  # C4.5: the weight that at least two branches must have
     min_gain: float = 0.0
     l2: float = 0.0  # added to a side's weight when scoring it, as in gradient boosting
-    # A feature's gain is charged, in bits, this many times the log2 of its number of splits.
+    # The best of many possible splits gains something by chance alone. These two charge a feature
+    # this many times the log2 of its number of thresholds or groupings, in bits.
     threshold_penalty: float = 0.0
     group_penalty: float = 0.0
     mdl_stopping: bool = False  # split only if some gain is left after that penalty
-    noise: float = 0.0  # the variance that turns bits into squares; 0 takes the node's impurity
+    noise: float = 0.0  # the variance by which bits convert to squared error; 0 takes the node's
     features_per_node: int = UNLIMITED  # drawn at random
     root_feature: int = -1  # the only feature that the root may test, or -1 for any
-    place_rows: bool = False  # leave every leaf's rows in its span of the row list
+    place_rows: bool = False  # partition the rows at every split, even if no child splits again
     record_candidates: bool = False  # keep every feature's gain at the larger nodes
 
     # The grower fills in the rest, from the table and its statistics.
     callback: int = 0  # the address at which kernels call `impurity`
     n_sums: int = 0  # a bin's width without its row count
-    first_term: int = 0  # 0 for classes; 1 for numbers, whose sum 0 is the weight
+    is_numeric: bool = False  # sum 0 is the weight, rather than each sum being a class's
     count_index: int = -1  # the row count's place in a bin, or -1 to measure nodes by weight
     quantum: float = 0.0  # every weight is a multiple of this
     whole_sums: bool = False  # every sum in a bin is a whole number
@@ -50,7 +51,10 @@ class Settings(NamedTuple):
     min_recorded_weight: float = math.inf  # of the nodes whose candidates are recorded
 
     def for_kernel(self) -> Settings:
-        """Each field in its default's type, since numba compiles anew for any other."""
+        """Return the settings with each field in its default's type.
+
+        numba would compile the kernels anew for any other types, such as an int for a float.
+        """
         return Settings._make(map(operator.call, _KERNEL_TYPES, self))
 
 
@@ -76,12 +80,13 @@ def settings_for(options: TrainOptions, output: Output, preset: Settings) -> Set
     elif asked is not None:
         criterion = SQUARES if asked == "gini" else ENTROPY
         preset = preset._replace(criterion=criterion, gain_ratio=asked == "gain-ratio")
+    min_leaf = preset.min_leaf if options.min_leaf is None else options.min_leaf
     max_depth = preset.max_depth if options.max_depth is None else options.max_depth
     return preset._replace(
         max_depth=min(max_depth, UNLIMITED),
         max_leaves=min(options.max_leaves or preset.max_leaves, UNLIMITED),
         # Every branch has a row anyway, so a limit of 1 needs no counting.
-        min_leaf={None: preset.min_leaf, 1: 0}.get(options.min_leaf, options.min_leaf or 0),
+        min_leaf=0 if options.min_leaf == 1 else min_leaf,
         min_gain=options.min_gain,
     )
 
@@ -89,6 +94,7 @@ def settings_for(options: TrainOptions, output: Output, preset: Settings) -> Set
 def describe_origin(
     options: TrainOptions, settings: Settings, output: Output, n_rows: int
 ) -> Origin:
+    """Return the origin of a model that was grown under these settings."""
     criterion = {
         SQUARES: "gini" if output.is_classifier else "variance",
         ENTROPY: "gain-ratio" if settings.gain_ratio else "entropy",

@@ -9,13 +9,13 @@ from treecc.training.grower.buffers import Rows
 
 @jitable
 def sort_by_key(keys: Floats, items: Rows, count: int) -> None:
-    """Shell sort of the first `count` keys, moving `items` with them."""
+    """Sort the first `count` keys in place, by Shell's method, and move `items` with them."""
     gap = 1
     while gap * 5 < count:
         gap = gap * 9 // 4 + 2
     while gap > 0:
-        for next_up in range(gap, count):
-            key, item, place = keys[next_up], items[next_up], next_up
+        for unsorted in range(gap, count):
+            key, item, place = keys[unsorted], items[unsorted], unsorted
             while place >= gap and keys[place - gap] > key:
                 keys[place], items[place] = keys[place - gap], items[place - gap]
                 place -= gap

@@ -1,7 +1,7 @@
 """Finding a node's best split.
 
-`choose_split` weighs the features against each other. For each, `search_feature` lists the
-occupied bins as entries, splits them in two or by value, refines the threshold and scores it.
+`choose_split` compares the features. For each, `search_feature` lists the occupied bins as
+entries, splits them in two or by value, refines the threshold and scores the result.
 """
 
 from __future__ import annotations
@@ -45,13 +45,16 @@ _CHI_SQUARED_PER_BIT = 2 * math.log(2)
 
 # With many classes, categories are ordered by each of the most frequent ones in turn.
 _MAX_ORDERINGS = 8
-# A feature with more categories than this at a node always pays for its freedom of choice.
+# A feature with more categories than this at a node is always penalised for overfitting.
 MANY_CATEGORIES = 32
 
+# The two orderings of an ordered feature's entries: missing values go last, or first.
 MISSING_HIGH, MISSING_LOW = 0, 1
 
 
 class SplitInfo(NamedTuple):
+    """The best split of one feature at one node."""
+
     neg_impurity: float  # of the children together; -inf if there is no split
     ordering: int  # MISSING_HIGH or MISSING_LOW, or the sum whose share orders the categories
     cut: int  # the last position of that ordering that goes left
@@ -60,15 +63,15 @@ class SplitInfo(NamedTuple):
 
 
 class ParentInfo(NamedTuple):
-    """What is the same for all of a node's features."""
+    """The facts about a node that the search of each feature needs."""
 
-    sums: Floats  # the node's come first
+    sums: Floats  # (nodes, width), of which row 0 is this node's
     rows: Rows
     weights: Floats
-    classes: int
+    classes: int  # how many the node holds
     weight: float
     neg_impurity: float
-    tie: float
+    tie: float  # gains this close count as equal
     bit: float  # one bit of evidence, in the criterion's unit
 
 
@@ -81,24 +84,26 @@ def choose_split(
     rows: Rows,
     weights: Floats,
 ) -> tuple[int, int, SplitInfo]:
-    """The best feature (-1 if none), its number of entries and its split.
+    """Return the best feature (-1 if there is none), its number of entries and its split.
 
     `sums[0]` is the node's. Leaves every feature's scores, and the winner's entries, in the
-    workspace, and the winner's gain and neighbouring values in `node`.
+    workspace. Writes the winner's gain and the values around its threshold to `node`.
     """
     settings, scores, features = context.settings, context.work.scores, context.work.features
     weight = weight_of(sums, 0, settings)
     neg_impurity = negative_impurity(sums, 0, settings, context.work.x_log_x)
-    measured = node["impurity"] >= 0
-    impurity = node["impurity"] if measured else 0.0
+    is_measured = node["impurity"] >= 0
+    impurity = node["impurity"] if is_measured else 0.0
     # A variance has the target's unit, so ties are relative to it.
-    tie = TIE * (neg_impurity / weight + impurity) if settings.first_term else TIE
+    tie = TIE * (neg_impurity / weight + impurity) if settings.is_numeric else TIE
     noise = settings.noise or impurity / (classes - 1)
     bit = 1.0 if settings.criterion == ENTROPY else _CHI_SQUARED_PER_BIT * noise
     parent = by_reference(ParentInfo(sums, rows, weights, classes, weight, neg_impurity, tie, bit))
     # No feature can beat one that removes all impurity, but a recorded node weighs them all.
-    may_exit_early = measured and weight < settings.min_recorded_weight and not settings.gain_ratio
-    perfect = impurity - tie / 2 if may_exit_early else math.inf
+    may_exit_early = (
+        is_measured and weight < settings.min_recorded_weight and not settings.gain_ratio
+    )
+    perfect_gain = impurity - tie / 2 if may_exit_early else math.inf
 
     for feature in range(len(features)):
         features[feature] = feature
@@ -106,28 +111,30 @@ def choose_split(
         scores[feature, PENALISED_GAIN] = math.nan
     seed, found = node["seed"], False
     for tried in range(len(features)):
-        pick = tried
+        pick = tried  # a step of a Fisher-Yates shuffle, if the features are drawn at random
         if settings.features_per_node < len(features):
             seed = scramble(seed)
             pick += seed % (len(features) - tried)
         feature, features[pick] = features[pick], features[tried]
-        if node["depth"] == 0 and 0 <= settings.root_feature != feature:
+        if node["depth"] == 0 and settings.root_feature >= 0 and feature != settings.root_feature:
             continue
-        found |= search_feature(context, node, parent, feature, False)[1].neg_impurity > -math.inf
+        _, candidate = search_feature(context, node, parent, feature, False)
+        found |= candidate.neg_impurity > -math.inf
         tried_enough = found and tried + 1 >= settings.features_per_node
-        if tried_enough or scores[feature, PENALISED_GAIN] >= perfect:
+        if tried_enough or scores[feature, PENALISED_GAIN] >= perfect_gain:
             break
 
-    feature = _winner(scores, settings, tie)
+    feature = _best_feature(scores, settings, tie)
     if feature < 0:
         return -1, 0, no_split()
     count, split = search_feature(context, node, parent, feature, True)
     enough = split.neg_impurity > -math.inf and node["gain"] >= settings.min_gain - tie
-    return feature if enough else -1, count, split
+    return (feature if enough else -1), count, split
 
 
 @jitable
-def _winner(scores: Floats, settings: Settings, tie: float) -> int:
+def _best_feature(scores: Floats, settings: Settings, tie: float) -> int:
+    """Return the feature of highest penalised gain or gain ratio, or -1. Ties go to the first."""
     floor = tie if settings.mdl_stopping else -math.inf
     if settings.gain_ratio:
         # The ratio favours lopsided splits, so only those of at least average gain compete.
@@ -150,11 +157,12 @@ def _winner(scores: Floats, settings: Settings, tie: float) -> int:
 
 @jitable
 def search_feature(
-    context: GrowthContext, node: NodeRecord, parent: ParentInfo, feature: int, final: bool
+    context: GrowthContext, node: NodeRecord, parent: ParentInfo, feature: int, is_final: bool
 ) -> tuple[int, SplitInfo]:
-    """The feature's number of entries and its best split, which it also scores.
+    """Return the feature's number of entries and its best split, whose scores it also records.
 
-    The `final` search is exact around the threshold, and leaves each row's code in the workspace.
+    The final search, of the winner, is exact around the threshold. It also leaves each row's code
+    in `work.row_codes`.
     """
     table, work, rows = context.table, context.work, parent.rows
     if node["has_histogram"]:
@@ -162,9 +170,10 @@ def search_feature(
     else:
         count = entries_from_rows(context, feature, rows, parent.weights)
     missing = signed(work.entry_code[0] == MISSING_BIN)
+    # C4.5 scores a split on the rows whose value is known.
     first = missing if context.settings.share_missing else 0
-    coarse = table.columns[feature] != 0
-    if count == missing or (count - first < 2 and not coarse):
+    may_refine = table.columns[feature] != 0
+    if count == missing or (count - first < 2 and not may_refine):
         return count, no_split()
     for k in range(parent.sums.shape[1]):
         unknown = work.hist[work.entry_bin[0], k] if first else 0.0
@@ -173,10 +182,11 @@ def search_feature(
 
     # A bin of several values hides cuts: look inside those at the winning boundary, and inside
     # one that holds all of the node's values.
-    alone, refined = count - missing == 1, False
-    if coarse and (final or alone):
-        low = missing if alone else _last_left(split, missing)
+    is_one_bin, refined = count - missing == 1, False
+    if may_refine and (is_final or is_one_bin):
+        low = missing if is_one_bin else _last_left(split, missing)
         high = min(low + 1, count - 1)
+        # Leave out a bin that holds only one value.
         low += bound_of(context, feature, low, 0) == bound_of(context, feature, low, 1)
         high -= bound_of(context, feature, high, 0) == bound_of(context, feature, high, 1)
         refined = low <= high
@@ -186,14 +196,14 @@ def search_feature(
     if split.neg_impurity == -math.inf:
         return count, split
 
-    _score(context, node, parent, feature, split, first)
+    _record_scores(context, node, parent, feature, split, first)
     node["below"] = node["above"] = math.nan
     last_left = _last_left(split, missing)
     if table.ordered[feature] and last_left + 1 < count:
         node["below"] = bound_of(context, feature, last_left, 1)
         node["above"] = bound_of(context, feature, last_left + 1, 0)
         work.scores[feature, THRESHOLD] = node["below"] / 2 + node["above"] / 2
-    if final and node["has_histogram"] and not refined:
+    if is_final and node["has_histogram"] and not refined:
         gather_codes(table, feature, rows, work.row_codes)
     return count, split
 
@@ -202,6 +212,7 @@ def search_feature(
 def _split_entries(
     context: GrowthContext, parent: ParentInfo, feature: int, first: int, count: int
 ) -> SplitInfo:
+    """Return the best split of the entries `first:count`, in two or by value."""
     ordered, classes = context.table.ordered[feature], parent.classes
     if count - first < 2:
         return no_split()
@@ -215,12 +226,12 @@ def _split_entries(
 
 @jitable
 def _last_left(split: SplitInfo, missing: int) -> int:
-    """The last entry below a threshold."""
+    """Return the last entry below the threshold. `missing` is 1 if entry 0 is of missing values."""
     return split.cut + (missing if split.ordering == MISSING_HIGH else 0)
 
 
 @jitable
-def _score(
+def _record_scores(
     context: GrowthContext,
     node: NodeRecord,
     parent: ParentInfo,
@@ -228,6 +239,7 @@ def _score(
     split: SplitInfo,
     first: int,
 ) -> None:
+    """Write the split's gain to `node`, and its scores to the feature's row of `work.scores`."""
     settings, work, weight = context.settings, context.work, parent.weight
     scores, known, table = work.scores, work.vectors, work.x_log_x
     before = negative_impurity(known, 0, settings, table) if first else parent.neg_impurity
@@ -248,12 +260,15 @@ def no_split() -> SplitInfo:
 def order_entries(
     work: Workspace, settings: Settings, first: int, count: int, ordered: bool, ordering: int
 ) -> None:
-    """Write the bins of entries `first:count` to `work.order`."""
-    turn = ordered and ordering == MISSING_HIGH and work.entry_code[first] == MISSING_BIN
-    order, rest = work.order, work.entry_bin[first + turn : count]
+    """Write the bin indexes of entries `first:count` to `work.order`, in this ordering.
+
+    Categories are sorted by their mean of the sum that `ordering` names.
+    """
+    missing_last = ordered and ordering == MISSING_HIGH and work.entry_code[first] == MISSING_BIN
+    order, rest = work.order, work.entry_bin[first + missing_last : count]
     for place in range(len(rest)):
         order[place] = rest[place]
-    if turn:
+    if missing_last:
         order[len(rest)] = work.entry_bin[first]
     if not ordered:
         for place in range(count - first):
@@ -266,7 +281,7 @@ def order_entries(
 
 @jitable
 def _next_class(work: Workspace, settings: Settings, previous: int) -> int:
-    """The class that follows `previous` in falling order of weight, or -1."""
+    """Return the class that follows `previous` in falling order of weight, or -1."""
     totals, chosen, most = work.vectors, -1, 0.0
     ceiling = totals[0, previous] if previous >= 0 else math.inf
     for k in range(settings.n_sums):
@@ -287,7 +302,11 @@ def binary_split(
     tolerance: float,
     direction: int,
 ) -> SplitInfo:
-    """A threshold or two groups, for entries `first:count`, whose sum is `work.vectors[0]`."""
+    """Return the best threshold, or two groups of categories, for the entries `first:count`.
+
+    Their sum is `work.vectors[0]`. Each ordering of the entries is scanned for its best cut. For
+    two classes or a number, one ordering of the categories is known to hold the best grouping.
+    """
     weight = weight_of(work.vectors, 0, settings)
     min_size = settings.min_leaf
     if settings.min_branch:
@@ -296,12 +315,15 @@ def binary_split(
     n_orderings = 1
     if ordered:
         n_orderings += work.entry_code[first] == MISSING_BIN
-    elif count - first > 2 and (settings.first_term or classes > 2):
-        n_orderings = min(settings.n_sums - 1 if settings.first_term else classes, _MAX_ORDERINGS)
-    best, best_ordering, chosen, left, ordering = -math.inf, 0, -1, 0.0, -1
+    elif count - first > 2 and (settings.is_numeric or classes > 2):
+        n_orderings = min(settings.n_sums - 1 if settings.is_numeric else classes, _MAX_ORDERINGS)
+    best, best_ordering, chosen, left = -math.inf, 0, -1, 0.0
+    ordering = -1
     for attempt in range(n_orderings):
-        if ordered or settings.first_term:
-            ordering = attempt + (not ordered)
+        if ordered:
+            ordering = attempt
+        elif settings.is_numeric:
+            ordering = attempt + 1  # sum 0 is the weight
         else:
             ordering = _next_class(work, settings, ordering)
         if ordering < 0:
@@ -310,7 +332,9 @@ def binary_split(
         # Missing values on their own were the last cut of the other ordering.
         skip = signed(ordered and ordering == MISSING_LOW)
         # Missing values are neither high nor low, so the cut that leaves them alone is free.
-        n_directed = count - first - (1 if skip else n_orderings) if direction else 0
+        n_directed = 0
+        if direction:
+            n_directed = count - first - (1 if skip else n_orderings)
         rules = CutRules(skip, min_size, tolerance, direction, n_directed)
         neg_impurity, cut, left_weight = best_cut(work, count - first, settings, rules)
         lower_threshold = ordered and cut - skip < chosen and neg_impurity >= best - tolerance
@@ -322,7 +346,8 @@ def binary_split(
         terms = x_log_x(work.x_log_x, left) + x_log_x(work.x_log_x, weight - left)
     choices = count - first - 1
     if not ordered:
-        penalty = max(settings.group_penalty, 1.0 * (choices >= MANY_CATEGORIES)) * (choices - 1)
+        least_penalty = 1.0 if choices >= MANY_CATEGORIES else 0.0
+        penalty = max(settings.group_penalty, least_penalty) * (choices - 1)
     elif settings.threshold_penalty:
         penalty = settings.threshold_penalty * math.log2(choices)
     return SplitInfo(best, best_ordering, chosen, terms, penalty)
@@ -332,26 +357,26 @@ def binary_split(
 def multiway_split(
     work: Workspace, settings: Settings, first: int, count: int, classes: int
 ) -> SplitInfo:
-    """One branch for each of the entries `first:count`."""
+    """Return the split that has one branch for each of the entries `first:count`."""
     neg_impurity = terms = 0.0
-    sizeable = 0
+    n_large_branches = 0
     for entry in range(first, count):
         bin_index = signed(work.entry_bin[entry])
         if size_of(work.hist, bin_index, settings) < settings.min_leaf:
             neg_impurity = -math.inf
         weight = weight_of(work.hist, bin_index, settings)
-        sizeable += weight >= settings.min_branch
+        n_large_branches += weight >= settings.min_branch
         neg_impurity += negative_impurity(work.hist, bin_index, settings, work.x_log_x)
         terms += x_log_x(work.x_log_x, weight)
     # Plain ID3 takes the highest gain whatever it costs.
-    many = settings.mdl_stopping and count - first > MANY_CATEGORIES
-    penalty = float((count - first - 1) * (classes - 1)) if many else 0.0
-    return SplitInfo(neg_impurity if sizeable >= 2 else -math.inf, 0, 0, terms, penalty)
+    is_penalised = settings.mdl_stopping and count - first > MANY_CATEGORIES
+    penalty = float((count - first - 1) * (classes - 1)) if is_penalised else 0.0
+    return SplitInfo(neg_impurity if n_large_branches >= 2 else -math.inf, 0, 0, terms, penalty)
 
 
 @jitable
 def scramble(seed: int) -> int:
-    """A 32-bit hash, so that a node's random choices depend on its path alone."""
+    """Return a 32-bit hash of a seed, so that a node's random choices depend on its path alone."""
     for _ in range(2):
         seed = (((seed >> 16) ^ seed) + 0x3779B9) * 0x45D9F3B & 0xFFFFFFFF
     return (seed >> 16) ^ seed

@@ -26,18 +26,19 @@ class TargetStatistics:
 
     targets: Targets
     rows: Rows
-    weights: Floats  # beside `rows`, for labelled targets; empty means ones
+    weights: Floats  # one for each of `rows`, if the targets are labels; empty means ones
     totals: Floats  # the root's sums
     is_numeric: bool  # bins are (weight, weighted target) rather than class weights
     counts_rows: bool  # bins end in a row count
     is_whole: bool = False  # rows are known to add whole numbers only
 
     def weight_of(self, sums: Floats) -> float:
-        """Of a node that has these sums."""
-        return float(sums[: 1 if self.is_numeric else len(sums) - self.counts_rows].sum())
+        """Return the total weight of a node that has these sums."""
+        n_weights = 1 if self.is_numeric else len(sums) - self.counts_rows
+        return float(sums[:n_weights].sum())
 
     def part(self, places: slice | NDArray[Any]) -> TargetStatistics:
-        """A copy with only the rows at these places in `rows`."""
+        """Return a copy that has only the rows at these places in `rows`."""
         rows, (labels, stats, _) = self.rows[places].copy(), self.targets
         weights = self.weights[places].copy() if len(self.weights) else None
         if len(labels):
@@ -51,12 +52,15 @@ class TargetStatistics:
 
 
 def quantum(total: float) -> float:
-    """The finest step whose multiples add up exactly as far as `total`."""
+    """Return the finest power of two whose multiples add up exactly as far as `total`."""
     return math.ldexp(1.0, max(math.frexp(total)[1] - 52, -1070))
 
 
 def quantised(values: Floats, positive: bool = False) -> Floats:
-    """`values` rounded, by no more than summing them would, so that any sum of them is exact."""
+    """Return `values` rounded, by no more than summing them would, so that their sums are exact.
+
+    With `positive`, none is rounded to zero.
+    """
     step = quantum(float(np.abs(values).sum()))
     steps = np.rint(values / step)
     return (np.maximum(steps, 1.0) if positive else steps) * step
@@ -69,7 +73,10 @@ def label_statistics(
     rows: NDArray[Any] | None = None,
     count_rows: bool = False,
 ) -> TargetStatistics:
-    """`labels` and `weights` cover the whole table; `rows` picks some, and may repeat them."""
+    """Return statistics in which each row adds its weight to the sum of its label.
+
+    `labels` and `weights` cover the whole table. `rows` picks some, and may repeat them.
+    """
     chosen = slice(None) if rows is None else rows
     weights = None if weights is None else quantised(weights[chosen], positive=True)
     codes, listed = np.array(labels, np.uint16), _row_list(rows, len(labels))
@@ -88,7 +95,10 @@ def vector_statistics(
     counts_rows: bool = False,
     numbers: Floats = _NONE,
 ) -> TargetStatistics:
-    """Rows that each add a whole vector: soft labels, or (hessian, gradient). See `quantised`."""
+    """Return statistics in which each row adds its whole vector in `stats` (rows, width).
+
+    That is soft labels, or a hessian and gradients. The caller has them `quantised`.
+    """
     picked = stats if rows is None else stats.take(rows, axis=0)
     totals = np.ones(len(picked)) @ picked
     targets = Targets(_NO_LABELS, stats, numbers)
@@ -98,6 +108,7 @@ def vector_statistics(
 
 
 def check_numbers(numbers: Floats) -> None:
+    """Refuse a numeric target that is too large for its squares to be summed."""
     if not -_MAX_TARGET <= numbers.min() <= numbers.max() <= _MAX_TARGET:
         raise TreeccError(f"a numeric target must lie within ±{_MAX_TARGET:g}")
 
@@ -108,6 +119,7 @@ def number_statistics(
     rows: NDArray[Any] | None = None,
     count_rows: bool = False,
 ) -> TargetStatistics:
+    """Return statistics in which each row adds its weight and its weighted, centred target."""
     counted = count_rows and weights is not None
     stats = np.ones((len(numbers), 2 + counted))
     if weights is not None:
@@ -121,6 +133,7 @@ def number_statistics(
 def dataset_statistics(
     dataset: Dataset, rows: NDArray[Any] | None = None, count_rows: bool = False
 ) -> TargetStatistics:
+    """Return the statistics for a table's own target. With `count_rows`, `min_leaf` counts rows."""
     if dataset.output.is_classifier:
         n_labels = len(dataset.output.labels)
         return label_statistics(dataset.target, n_labels, dataset.weights, rows, count_rows)
@@ -132,6 +145,7 @@ def _row_list(rows: NDArray[Any] | None, n_rows: int) -> Rows:
 
 
 def _class_totals(labels: NDArray[np.uint16], weights: Floats | None, n_labels: int) -> Floats:
+    """Return each label's total weight."""
     # bincount widens its input to 64 bits, so feed it pieces that stay in the cache.
     totals, piece = np.zeros(n_labels), 1 << 16
     for start in range(0, len(labels), piece):
