@@ -209,8 +209,11 @@ class Model:
 
         return Model(decided(self.ir, DecisionOptions(cutoff=cutoff, cost=cost, positive=positive)))
 
-    def compile(self, target: str, **options: object) -> str:
-        """Return the model in a target, such as `compile("sql", dialect="duckdb")`."""
+    def compile(self, target: str, **options: object) -> Any:
+        """Return the model in a target, such as `compile("sql", dialect="duckdb")`.
+
+        The result is text, except that "onnx" gives bytes.
+        """
         from treecc.backends import compile_model
 
         decision = {name: options.pop(name, None) for name in declarations(DecisionOptions)}
@@ -233,7 +236,7 @@ class Model:
         return f"<treecc.Model: {self.task} of {self.target!r}, {trees}, {size}>"
 
     def _repr_svg_(self) -> str:
-        return self.compile("svg")
+        return str(self.compile("svg"))
 
     def _repr_html_(self) -> str:
         # Notebooks shrink an SVG output to the cell's width; this one scrolls instead.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from treecc.backends import options
 from treecc.errors import TreeccError, option_name, unknown_name
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Target:
     """One kind of output. Its code is named as "module:name", and imported only when it is used."""
 
-    emitter: str  # a function from a model, and keyword options, to text
+    emitter: str  # a function from a model, and keyword options, to text or bytes
     suffixes: tuple[str, ...] = ()  # of its files
     options: Mapping[str, Declaration] = field(default_factory=dict)
     runner: str | None = None  # the `Runner` with which `verify` executes it; SQL has engines
@@ -69,6 +69,15 @@ TARGETS = {
     "excel": Target(
         "backends.excel:emit", (".formula",), options.EXCEL, "verification.spreadsheets:EXCEL"
     ),
+    "onnx": Target(
+        "backends.interchange.onnx:emit", (".onnx",), options.ONNX, "verification.interchange:ONNX"
+    ),
+    "pmml": Target(
+        "backends.interchange.pmml:emit",
+        (".pmml",),
+        options.STRICT,
+        "verification.interchange:PMML",
+    ),
     "json": Target("ir.model_json:dumps", (".json",)),
     "source": Target("backends.text.source:emit", (".tree",)),
     "dict": Target("backends.text.nested_dict:emit", options=options.TREE),
@@ -87,15 +96,14 @@ TARGET_BY_SUFFIX = {suffix: name for name, target in TARGETS.items() for suffix 
 RUNNABLE = tuple(name for name, target in TARGETS.items() if target.runner)
 
 
-def compile_model(model: ModelIR, target: str, **keywords: object) -> str:
-    """Return the text of `model` in the named target, written with that target's options."""
+def compile_model(model: ModelIR, target: str, **keywords: object) -> Any:
+    """Return `model` in the named target, with its options: text, or for ONNX bytes."""
     if target not in TARGETS:
         raise unknown_name("target", target, TARGETS)
     # The schema is what the options `url` and `like` have been turned into.
     check_options(target, (name for name in keywords if (target, name) != ("sql", "schema")))
     emit = pkgutil.resolve_name(f"treecc.{TARGETS[target].emitter}")
-    text: str = emit(model, **keywords)
-    return text
+    return emit(model, **keywords)
 
 
 def check_options(target: str, keywords: Iterable[str]) -> None:

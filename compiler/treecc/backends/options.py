@@ -88,6 +88,7 @@ EXCEL = {
     **STRICT,
 }
 
+ONNX = STRICT | _RENAME
 RULES = TREE | _ALL_ROUTES | {"format": Declaration(str, "text, markdown or csv.", "NAME")}
 REPORT = TREE | _MAX_DEPTH | _ALL_ROUTES
 PICTURE = REPORT | {"whole": Declaration(bool, "Draw all of a tree that is too large for a slide.")}

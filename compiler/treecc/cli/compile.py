@@ -114,7 +114,8 @@ def _compile(model: ModelIR, target: str, path: Path, options: dict[str, Any]) -
         from treecc.indb.sql_schema import fitted_options
 
         options = fitted_options(options)
-    return compile_model(model, target, **options).encode()
+    content: str | bytes = compile_model(model, target, **options)
+    return content.encode() if isinstance(content, str) else content
 
 
 def _choose_target(named: str | None, suffix: str) -> str:

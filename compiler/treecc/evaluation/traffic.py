@@ -103,9 +103,10 @@ def _count_in_database(model: ModelIR, tree: int, url: object, source: SourceOpt
 
         def leaf_of(model: ModelIR, tree: int = 0) -> str:
             renamed = {f: c for f, c in (source.rename or {}).items() if f in model.feature_named}
-            return compile_model(
+            sql: str = compile_model(
                 model, "sql", returns="leaf", tree=tree, columns=renamed, **options
             )
+            return sql
 
         model = replace(model, features=tuple(map(source.applied_to, model.features)))
         target = _target_column(model.output.name, names, source.rename or {})

@@ -217,11 +217,11 @@ def _category(feature: Feature, cell: object) -> Value | None:
         with suppress(ValueError, TypeError):
             number = _number(cell, feature.parsing)
             return None if math.isnan(number) else number
-    text, (exact, folded) = _text(cell), feature.spellings
+    text, (exact, folded) = cell_text(cell), feature.spellings
     return exact[text] if text in exact else folded.get(text.lower(), text)
 
 
-def _text(cell: object) -> str:
+def cell_text(cell: object) -> str:
     # A frame holds the code 3 as 3.0 as soon as its column has a gap.
     if isinstance(cell, float | Decimal) or getattr(getattr(cell, "dtype", 0), "kind", "") == "f":
         number = float(cell)  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from treecc.backends import RUNNABLE, TARGET_BY_SUFFIX, compile_model
 from treecc.backends.sql.dialects import DIALECTS
@@ -40,7 +40,8 @@ class ArtifactError(TreeccError):
 class Artifact(NamedTuple):
     name: str
     target: str
-    text: str  # for SQL, a bare expression or, to run on the user's table, a SELECT or a view
+    # Bytes for ONNX. For SQL, a bare expression or, to run on the user's table, a SELECT or a view.
+    text: Any
     dialect: str | None = None
     strict: bool = False
     returns: str = "label"  # for SQL; a program gives all it has
@@ -95,7 +96,8 @@ def from_file(
     if target is None:
         raise TreeccError(f"cannot run {str(file)!r}: its suffix is none of {', '.join(_SUFFIXES)}")
     try:
-        text = file.read_bytes().decode("utf-8-sig")
+        content = file.read_bytes()
+        text: Any = content if target == "onnx" else content.decode("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise TreeccError(f"cannot read {str(file)!r}: {reason}") from None

@@ -32,7 +32,7 @@ _ROWS_EXPLAINED, _PATHS_EXPLAINED = 200, 2_000
 class Runner(NamedTuple):
     # From the artifact's text; raises ArtifactError if that does not run. The model is there for
     # column names and types: a runner never predicts with it.
-    run: Callable[[str, ModelIR, Rows], Answers]
+    run: Callable[[Any, ModelIR, Rows], Answers]
     unavailable: Callable[[], str | None] = lambda: None  # why it cannot run on this machine
     reads_text: bool = True
 

@@ -1,0 +1,1 @@
+"""The targets that are exchange formats for serving platforms: ONNX and PMML."""

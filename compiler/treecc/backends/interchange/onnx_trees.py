@@ -1,0 +1,185 @@
+"""Lays a model's trees out as the attributes of ONNX's `TreeEnsemble`, whose splits are binary."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treecc.ir import Feature, ModelIR, Tree
+from treecc.ir.arrays import NO_NODE
+
+_BRANCH_LEQ, _SUM = 0, 1
+
+
+class _Pointer(NamedTuple):
+    """Where a branch leads: a position among the leaves, or among the tests."""
+
+    is_leaf: bool
+    position: int
+
+
+class _BinaryTest(NamedTuple):
+    """`input <= threshold`. The input is a column, or one of the tests of its code."""
+
+    column: int
+    code_test: int | None
+    threshold: float
+    missing_passes: bool
+    if_true: _Pointer
+    if_false: _Pointer
+
+
+class TreeTable:
+    """The tests and leaves of all trees. `features` are the columns, in the order of the inputs.
+
+    An ONNX leaf adds one number to one target. If each of the model's leaves holds one value, the
+    targets are the scores. Otherwise `gives_leaves`: each tree has a target, which receives the
+    entry of the leaf. If `strict`, one more target counts the tests that met a missing value.
+    """
+
+    def __init__(self, model: ModelIR, features: Sequence[Feature], strict: bool) -> None:
+        self._features, self._strict = features, strict
+        self._column_of = {feature.name: column for column, feature in enumerate(features)}
+        has_vectors = any(tree.arrays.value.shape[1] > 1 for tree in model.trees)
+        self.gives_leaves = model.is_single_tree or has_vectors
+        self.refusals_target = len(model.trees) if self.gives_leaves else model.output.n_scores
+        self._tests: list[_BinaryTest] = []
+        self._leaves: list[tuple[int, float]] = []  # the target, and what is added to it
+        # By column, the distinct tests of its code, each with its position among them.
+        self._code_tests: dict[int, dict[bytes, int]] = defaultdict(dict)
+        # By ordered column, the thresholds of its splits that have several. A number's code is how
+        # many of them lie below it. Such a split may send two intervals to one child, and ONNX
+        # lets no two tests lead to the same subtree.
+        self.bands = _thresholds_of_multiway_splits(model, self._column_of)
+        self._roots = [self._add_tree(tree, number) for number, tree in enumerate(model.trees)]
+
+    @property
+    def code_tests(self) -> dict[int, NDArray[np.bool_]]:
+        """By column, a table (codes, tests) whose rows follow the columns as further inputs.
+
+        A category's code counts from 1, since 0 is for unseen ones. The last row is for missing
+        values.
+        """
+        return {
+            column: np.array([np.frombuffer(test, np.bool_) for test in tests]).T
+            for column, tests in self._code_tests.items()
+        }
+
+    def attributes(self) -> dict[str, Any]:
+        """Return the operator's attributes. An array stands for a tensor."""
+        first_input, n_inputs = {}, len(self._features)
+        for column, tests in self._code_tests.items():
+            first_input[column] = n_inputs
+            n_inputs += len(tests)
+        # Children were added before their parents, and ONNX's own files list parents first.
+        tests_in_order, last = self._tests[::-1], len(self._tests) - 1
+
+        def input_of(test: _BinaryTest) -> int:
+            if test.code_test is None:
+                return test.column
+            return first_input[test.column] + test.code_test
+
+        def position_of(pointer: _Pointer) -> int:
+            return pointer.position if pointer.is_leaf else last - pointer.position
+
+        return {
+            "n_targets": self.refusals_target + int(self._strict),
+            "aggregate_function": _SUM,
+            "tree_roots": list(map(position_of, self._roots)),
+            "nodes_modes": np.full(len(tests_in_order), _BRANCH_LEQ, np.uint8),
+            "nodes_featureids": list(map(input_of, tests_in_order)),
+            "nodes_splits": np.array([test.threshold for test in tests_in_order], np.float64),
+            "nodes_missing_value_tracks_true": [int(t.missing_passes) for t in tests_in_order],
+            "nodes_truenodeids": [position_of(test.if_true) for test in tests_in_order],
+            "nodes_trueleafs": [int(test.if_true.is_leaf) for test in tests_in_order],
+            "nodes_falsenodeids": [position_of(test.if_false) for test in tests_in_order],
+            "nodes_falseleafs": [int(test.if_false.is_leaf) for test in tests_in_order],
+            "leaf_targetids": [target for target, _ in self._leaves],
+            "leaf_weights": np.array([weight for _, weight in self._leaves], np.float64),
+        }
+
+    def _add_tree(self, tree: Tree, number: int) -> _Pointer:
+        """Add a tree from its leaves up, and return its root."""
+        arrays = tree.arrays
+        starts = np.flatnonzero(arrays.starts_node()).tolist()
+        added: dict[int, _Pointer] = {}  # by entry
+        for entry, end in reversed(list(pairwise([*starts, len(arrays.feature)]))):
+            if arrays.feature[entry] != NO_NODE:
+                added[entry] = self._add_split(tree, range(entry, end), added)
+            elif self.gives_leaves:
+                added[entry] = self._add_leaf(number, entry)
+            else:
+                value = tree.weight * arrays.value[entry, 0]
+                added[entry] = self._add_leaf(tree.score_index or 0, value)
+        root = added[0]
+        if root.is_leaf:  # a root must be a test, so this one has the leaf on both sides
+            return self._add_test(0, None, 0.0, False, root, root)
+        return root
+
+    def _add_split(self, tree: Tree, entries: range, added: dict[int, _Pointer]) -> _Pointer:
+        """Add the split that has these entries, given its children."""
+        arrays, entry = tree.arrays, entries.start
+        column = self._column_of[tree.features[arrays.feature[entry]].name]
+        feature, missing = self._features[column], arrays.missing[entry]
+        if not feature.is_ordered:
+            routes = slice(arrays.route_start[entry], arrays.route_start[entry + 1])
+            children = np.full(len(feature.categories) + 1, arrays.high[entry])
+            children[arrays.route_code[routes] + 1] = arrays.route_child[routes]
+            split = self._add_code_tests(column, np.append(children, missing), added)
+        elif len(entries) > 1:
+            children = np.append(arrays.low[entries], arrays.high[entries[-1]])
+            tops = np.append(self.bands[column], math.inf)
+            children = children[arrays.threshold[entries].searchsorted(tops)]
+            split = self._add_code_tests(column, np.append(children, missing), added)
+        else:
+            low, high = arrays.low[entry], arrays.high[entry]
+            threshold = arrays.threshold[entry]
+            split = self._add_test(column, None, threshold, missing == low, added[low], added[high])
+            if missing not in (low, high):
+                split = self._add_test(column, None, math.inf, False, split, added[missing])
+        if self._strict:
+            refusal = self._add_leaf(self.refusals_target, 1.0)
+            split = self._add_test(column, None, math.inf, False, split, refusal)
+        return split
+
+    def _add_code_tests(
+        self, column: int, child_by_code: NDArray[Any], added: dict[int, _Pointer]
+    ) -> _Pointer:
+        """Add a split on a column's code, as tests that halve its children until one is left."""
+        groups = [(child, added[child]) for child in np.unique(child_by_code).tolist()]
+        while len(groups) > 1:
+            # Each group is its lowest child and its test. Neighbours are joined in pairs.
+            joined = []
+            for (lowest, lower), (boundary, upper) in zip(groups[::2], groups[1::2], strict=False):
+                tests = self._code_tests[column]
+                position = tests.setdefault((child_by_code >= boundary).tobytes(), len(tests))
+                joined.append((lowest, self._add_test(column, position, 0.5, False, lower, upper)))
+            groups = joined + groups[2 * len(joined) :]
+        return groups[0][1]
+
+    def _add_leaf(self, target: int, weight: float) -> _Pointer:
+        self._leaves.append((target, weight))
+        return _Pointer(True, len(self._leaves) - 1)
+
+    def _add_test(self, *fields: Any) -> _Pointer:
+        self._tests.append(_BinaryTest(*fields))
+        return _Pointer(False, len(self._tests) - 1)
+
+
+def _thresholds_of_multiway_splits(
+    model: ModelIR, column_of: Mapping[str, int]
+) -> dict[int, list[float]]:
+    """Return by column, in ascending order, the thresholds of the splits that have several."""
+    found = defaultdict(set)
+    for tree in model.trees:
+        arrays = tree.arrays
+        further = np.flatnonzero(~arrays.starts_node())
+        for entry in (*further, *(further - 1)):
+            found[column_of[tree.features[arrays.feature[entry]].name]].add(arrays.threshold[entry])
+    return {column: sorted(thresholds) for column, thresholds in found.items()}
