@@ -313,6 +313,9 @@ def import_model(
     like: object = None,
     target: str | None = None,
     sparse: bool | None = None,
+    missing: float | None = None,
+    rounds: str | None = None,
+    category_columns: Sequence[str] | None = None,
     **decision: Any,
 ) -> Model:
     """Convert a model of scikit-learn, LightGBM, XGBoost or CatBoost, its file, or a nested dict.
@@ -320,12 +323,23 @@ def import_model(
     `like` is the training frame or its column names, for a model that does not store them.
     `target` names the predicted column, for diagrams and `evaluate`; the default is "target".
     `sparse` says that it was fitted on a sparse matrix, whose zeros XGBoost takes for missing.
+    `missing` and `rounds` ("best" or "all") supply what an XGBoost file or Booster has lost.
+    `category_columns` names the columns that had the dtype `category`, for LightGBM without `like`.
     A fitted object is compared with its own predictions, and refused if they differ.
     `cutoff`, `cost` and `positive` are those of `Model.decide`.
     """
     from treecc.importers import import_model
 
-    return Model(import_model(fitted, like=like, target=target, sparse=sparse)).decide(**decision)
+    imported = import_model(
+        fitted,
+        like=like,
+        target=target,
+        sparse=sparse,
+        missing=missing,
+        rounds=rounds,
+        category_columns=category_columns,
+    )
+    return Model(imported).decide(**decision)
 
 
 def verify(
