@@ -55,22 +55,21 @@ class PmmlColumn:
         """Yield the fields that a text column's predicates read."""
         if not is_text(self._feature):
             return
-        # An "if" with no else gives a missing value.
         text = self._feature.name
         if self._feature.parsing.trim:  # trimBlanks would also remove tabs
             trimmed = apply("replace", field_ref(text), constant(r"\A +| +\z"), constant(""))
-            is_given = apply("isNotMissing", field_ref(text))
+            yield _text_field(self._trimmed_field, text, trimmed)
             text = self._trimmed_field
-            yield _text_field(text, apply("if", is_given, trimmed))
         exact, any_case = spellings_of(self._feature, [None])
         is_present = apply("isNotIn", field_ref(text), *map(constant, exact))
         if any_case:
             lower_case = apply("lowercase", field_ref(text))
             is_no_word = apply("isNotIn", lower_case, *map(constant, any_case))
             is_present = apply("and", is_present, is_no_word)
-        yield _text_field(self._field, apply("if", is_present, field_ref(text)))
+        yield _text_field(self._field, text, apply("if", is_present, field_ref(text)))
         if self._feature.spellings.folded:
-            yield _text_field(self._lower_case_field, apply("lowercase", field_ref(self._field)))
+            lower_case = apply("lowercase", field_ref(self._field))
+            yield _text_field(self._lower_case_field, self._field, lower_case)
 
     def predicate(self, values: ValueSet) -> Element:
         """Return the test for a set's intervals, its listed categories and its missing value."""
@@ -104,8 +103,11 @@ def field_value(feature: Feature, value: Value) -> str:
     return (moment.replace(tzinfo=None) if isinstance(moment, datetime) else moment).isoformat()
 
 
-def _text_field(name: str, expression: Element) -> Element:
-    return element("DerivedField", expression, name=name, optype="categorical", dataType="string")
+def _text_field(name: str, source: str, expression: Element) -> Element:
+    """Return a derived field that is missing if `source` is, and otherwise has `expression`."""
+    # An "if" with no else gives a missing value. A text function would fail on one.
+    guarded = apply("if", apply("isNotMissing", field_ref(source)), expression)
+    return element("DerivedField", guarded, name=name, optype="categorical", dataType="string")
 
 
 def _comparison(field: str, operator: str, value: str) -> Element:
