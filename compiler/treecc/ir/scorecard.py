@@ -16,6 +16,7 @@ from treecc.ir.nodes import Count
 
 DEFAULT_POINTS = (600, 50, 20)
 MAX_POINTS = 100_000
+MAX_ODDS = 1e9
 MAX_DOUBLING = 10_000
 
 # Multiples of this add up without rounding, so equal totals give equal scores in any order.

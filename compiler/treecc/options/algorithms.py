@@ -110,6 +110,21 @@ ALGORITHMS: Mapping[str, Algorithm] = {
             takes=("trees", "learning_rate", "monotone"),
             refuses={"criterion": "splits on the gradients of its loss", **_NEEDS_ROWS},
         ),
+        Algorithm(
+            "scorecard",
+            "treecc.training.scorecard.trainer:train_scorecard",
+            takes=("max_splits", "points", "monotone", "teacher"),
+            refuses={
+                "criterion": "splits on the gradients of its loss",
+                "max_leaves": "limits the splits of the whole card, not the leaves of a tree",
+                **dict.fromkeys(
+                    ("min_gain", "ccp_alpha", "validation"),
+                    "stops by the evidence in its training rows",
+                ),
+                **_NEEDS_ROWS,
+            },
+            enforces_monotone=True,
+        ),
     )
 }
 DEFAULT_ALGORITHM = "auto"

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Literal
 
 from treecc.errors import TreeccError, option, option_name
 from treecc.ir import Kind, ModelIR, Output, Value, ValueType
+from treecc.ir.scorecard import MAX_DOUBLING, MAX_ODDS, MAX_POINTS
 from treecc.ir.tree_source import TreeSource
 from treecc.options.algorithms import ALGORITHMS, DEFAULT_ALGORITHM, Algorithm
 from treecc.options.declarations import (
@@ -62,6 +64,15 @@ class Hyperparameters:
     )
     trees: int | None = declare(int, "For forest and boosting.", "N", minimum=1)
     learning_rate: float | None = declare(float, "For boosting.", "X")
+    max_splits: int | None = declare(
+        int, "The most tests in a whole scorecard. Default: 32.", "N", minimum=1
+    )
+    points: tuple[int, float, float] | None = declare(
+        object,
+        "A scorecard's scale: P points at odds of O to 1 against the positive label, "
+        "and D more double the odds. Default: 600:50:20.",
+        "P:O:D",
+    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -96,10 +107,12 @@ class TrainOptions(DecisionOptions, Hyperparameters):
             checked_by_column("monotone", self.monotone, "'up' or 'down'", ways.__contains__)
             or None
         )
+        if self.points is not None:
+            self.points = _checked_points(self.points)
         for name in declarations(TrainOptions):
             value = getattr(self, name)
-            # Every algorithm can train one tree.
-            if value is not None and (name, value) != ("trees", 1):
+            # Every algorithm can train one tree, and a least gain of 0 asks for nothing.
+            if value is not None and (name, value) not in (("trees", 1), ("min_gain", 0)):
                 self.method.check_option(name)
 
     @property
@@ -125,7 +138,9 @@ class TrainingConfig:
         default=False,
     )
     teacher: Any = declare(
-        object, "A model for one tree to imitate. The table needs no target.", "MODEL"
+        object,
+        "A model for one tree or a scorecard to imitate. The table needs no target.",
+        "MODEL",
     )
 
     def __post_init__(self) -> None:
@@ -202,6 +217,20 @@ class TrainingConfig:
         return {name: _stored(value) for name, value in asked.items() if value is not None}
 
 
+def _checked_points(given: Any) -> tuple[int, float, float]:
+    """Return a scorecard's scale, from three numbers or from text such as "600:50:20"."""
+    with suppress(TypeError, ValueError, OverflowError):
+        points, odds, doubling = map(float, given.split(":") if isinstance(given, str) else given)
+        has_odds = 1 / MAX_ODDS <= odds <= MAX_ODDS and 1 <= doubling <= MAX_DOUBLING
+        if points.is_integer() and abs(points) <= MAX_POINTS and has_odds:
+            return int(points), odds, doubling
+    raise TreeccError(
+        f"{option_name('points')} takes three numbers such as 600, 50 and 20, not {given!r}: "
+        f"whole points up to {MAX_POINTS:,}, the odds at those points, "
+        f"and the points that double the odds, from 1 to {MAX_DOUBLING:,}"
+    )
+
+
 def orders_of(model: ModelIR) -> dict[str, list[Value]] | None:
     """The option `ordered` that gives a model's features."""
     listed = (f for f in model.features if f.kind is Kind.CATEGORY or f.order != f.categories)
@@ -236,6 +265,8 @@ def decision_of(output: Output) -> dict[str, Any]:
 def _stored(value: Any) -> Value | dict[str, Value]:
     if isinstance(value, Mapping):
         return {str(k): v if isinstance(v, str) else float(v) for k, v in value.items()}
+    if isinstance(value, tuple):
+        return ":".join(str(number).removesuffix(".0") for number in value)
     plain: Value = value.item() if hasattr(value, "item") else value
     return plain
 
@@ -264,6 +295,8 @@ class TrainKeywords(SourceKeywords, total=False):
     positive: Value | None
     trees: int | None
     learning_rate: float | None
+    max_splits: int | None
+    points: tuple[int, float, float] | None
     seed: int
     threads: int | None
     validation: object

@@ -24,7 +24,7 @@ def ordered_as_ranks(train: Trainer) -> Trainer:
     @wraps(train)
     def train_on_ranks(job: TrainingJob) -> ModelIR:
         features = job.dataset.features
-        ranks = {i: _ranks(feature) for i, feature in enumerate(features) if feature.order}
+        ranks = _ranks_by_column(features)
         if not ranks:
             return train(job)
         validation = None if job.validation is None else _ranked(job.validation, ranks)
@@ -33,6 +33,15 @@ def ordered_as_ranks(train: Trainer) -> Trainer:
         return replace(model, features=features, trees=trees)
 
     return train_on_ranks
+
+
+def with_ranks(dataset: Dataset) -> Dataset:
+    """Return the table with each ordered category as a column of numbers."""
+    return _ranked(dataset, _ranks_by_column(dataset.features))
+
+
+def _ranks_by_column(features: Sequence[Feature]) -> dict[int, Floats]:
+    return {i: _ranks(feature) for i, feature in enumerate(features) if feature.order}
 
 
 def _ranks(feature: Feature) -> Floats:

@@ -1,0 +1,1 @@
+"""Training a scorecard: a few small trees whose points add up."""
