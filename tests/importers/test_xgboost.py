@@ -206,14 +206,6 @@ def test_a_sparse_matrix_that_leaves_no_sign_is_asked_about(steps):
     assert answers(import_model(fitted, sparse=True), pd.DataFrame({"x0": [0.0]}))[0] == [10]
 
 
-def test_a_large_model_of_an_array_without_gaps_needs_no_option():
-    frame, signal = customers(missing=False)
-    cells = frame[NUMBERS].to_numpy()
-    fitted = xgb.XGBRegressor(n_estimators=10).fit(cells, signal)
-    found, _ = answers(import_model(fitted), pd.DataFrame(cells).add_prefix("x"))
-    assert_close(found, fitted.predict(cells), True)
-
-
 def test_rules_do_not_show_the_cut_beyond_all_values():
     matrix = sparse.csr_matrix([[0.0], [1.0]] * 10)
     fitted = xgb.XGBRegressor(n_estimators=1, max_depth=1).fit(matrix, [0, 10] * 10)

@@ -50,9 +50,6 @@ _LINKS = {
 _EXACTLY_ZERO = (math.nextafter(0, -1), 0.0)
 # To part missing values from the rest, XGBoost cuts at twice the largest value plus this.
 _OUTER_CUT_MARGIN = 1e-5
-# If so many cuts all send missing values the same way, training had none. With any, the side is
-# learnt at each split, and soon differs.
-_CUTS_THAT_SHOW_NO_GAPS = 24
 # By the `type` of a column's categories. UBJSON holds the unsigned ones in signed integers.
 _INTEGER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
 
@@ -244,11 +241,6 @@ class XGBoostModel:
             return
         has_outer_cut = (abs(thresholds % 2 - _OUTER_CUT_MARGIN) < _OUTER_CUT_MARGIN / 5).any()
         shows_gaps = has_outer_cut or missing_left.any() != missing_left.all()
-        # A column's first cut proves nothing, since it may only set the missing values apart.
-        n_cuts = len(set(zip(tested.tolist(), thresholds.tolist(), strict=True)))
-        n_further_cuts = n_cuts - len(np.unique(tested))
-        if not shows_gaps and n_further_cuts >= _CUTS_THAT_SHOW_NO_GAPS:
-            return
         if not shows_gaps and self._is_file:
             _log.warning(
                 "XGBoost does not save whether it was fitted on a sparse matrix. No split shows a "
