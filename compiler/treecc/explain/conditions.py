@@ -251,7 +251,7 @@ def cell_words(feature: Feature, cell: float) -> str:
     return MISSING if cell < 0 else value_text(feature.categories[int(cell)])
 
 
-def values_named(condition: Condition) -> int:
+def n_values_listed(condition: Condition) -> int:
     """Return how many categories the condition's wording lists."""
     return len(condition.values.excluded) if _is_shorter_negated(condition) else condition.n_passing
 

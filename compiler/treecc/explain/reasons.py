@@ -1,4 +1,4 @@
-"""Why each row got its prediction, in plain words."""
+"""Writes why each row got its prediction, in plain words."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from treecc.explain.conditions import (
     Path,
     condition_words,
     leaf_paths,
-    values_named,
+    n_values_listed,
 )
 from treecc.explain.contributions import ShapOfAnswers, ensemble_reasons
 from treecc.explain.scorecard import PointsCard, has_ranked_reasons
@@ -30,21 +30,25 @@ Array = NDArray[Any]
 _MAX_VALUES_NAMED = 6
 _SENTENCES_KEPT = 100_000
 
-# How a cell is worded. From _CATEGORY up, the case is that category's code plus _CATEGORY.
+# A cell's case says how its clause is worded. A category that is named in its clause has the case
+# _CATEGORY plus its code.
 _ORDINARY, _MISSING, _UNSEEN, _NEAR_THRESHOLD, _CATEGORY = range(5)
 
 
 class Explainer:
-    """Rows that share a leaf and the same cases share one sentence, which is worded once."""
+    """Writes the reasons for a model's predictions.
+
+    Rows that reach one leaf with the same cases share a sentence, which is written once.
+    """
 
     def __init__(self, model: ModelIR, shap_of_answers: ShapOfAnswers) -> None:
         self._model, self._shap_of_answers = model, shap_of_answers
         self._steering = steering_clause(model)
-        self._remembered = lru_cache(_SENTENCES_KEPT)(self._sentence)  # across batches
+        self._cached_sentence = lru_cache(_SENTENCES_KEPT)(self._sentence)  # across batches
         self._clause = lru_cache(_SENTENCES_KEPT)(_clause)
 
     def explain(self, columns: Mapping[str, Array], leaves: Array) -> dict[str, Array]:
-        """Each row's "leaf" and "reasons", given its encoded cells and its leaf in every tree.
+        """Return each row's "leaf" and "reasons", from its encoded cells and leaf in each tree.
 
         An ensemble's "leaf" lists the leaves of all trees, with spaces between.
         """
@@ -61,6 +65,7 @@ class Explainer:
         return {"leaf": leaf, "reasons": self._reasons(columns, leaf)}
 
     def _reasons(self, columns: Mapping[str, Array], leaf: Array) -> Array:
+        """Return each row's sentence for a single tree, writing one for each group of like rows."""
         position = np.searchsorted(self._leaf_ids, leaf)
         cases = {
             feature.name: self._cases(feature, columns[feature.name], position)
@@ -69,23 +74,26 @@ class Explainer:
         group, n_groups = position, len(self._leaf_ids)
         for case in cases.values():
             if case.any():
-                group, n_groups = _subdivided(group, n_groups, case)
+                group, n_groups = _split_groups(group, n_groups, case)
         examples = np.full(n_groups, -1)
         examples[group] = np.arange(len(group))
         sentences = np.empty(n_groups, object)
         found = np.flatnonzero(examples >= 0)
         rows = examples[found]
-        for at, row, leaf_id in zip(
+        for number, row, leaf_id in zip(
             found.tolist(), rows.tolist(), leaf[rows].tolist(), strict=True
         ):
             path = self._paths[leaf_id]
-            is_plain = at < len(self._leaf_ids)  # the groups that were split off come later
-            on_path = [_ORDINARY] * len(path) if is_plain else [cases[n].item(row) for n in path]
-            sentences[at] = self._remembered(leaf_id, tuple(on_path))
+            if number < len(self._leaf_ids):  # the groups with unusual cases are numbered later
+                path_cases = [_ORDINARY] * len(path)
+            else:
+                path_cases = [cases[name].item(row) for name in path]
+            sentences[number] = self._cached_sentence(leaf_id, tuple(path_cases))
         reasons: Array = sentences[group]
         return reasons
 
     def _cases(self, feature: Feature, cells: Array, position: Array) -> Array:
+        """Return each cell's case. `position` is the index of each row's leaf in `_leaf_ids`."""
         facts = self._facts[feature.name]
         if feature.is_ordered:
             # A new value can fall between a threshold and its rounding. It gets the exact one.
@@ -100,6 +108,7 @@ class Explainer:
         return np.asarray(cases)
 
     def _sentence(self, leaf: int, cases: tuple[int, ...]) -> str:
+        """Return the reason for a row at this leaf, given its case for each column on the path."""
         # The fixed first word keeps a spreadsheet from reading a column's name as a formula.
         paths = self._exact_paths if _NEAR_THRESHOLD in cases else self._paths
         clauses = ", and ".join(map(self._clause, paths[leaf].values(), cases))
@@ -137,20 +146,22 @@ class Explainer:
 
 
 class _ColumnFacts:
-    """What the path to each leaf asks of one column, as arrays by leaf."""
+    """What the path to each leaf requires of one column, as arrays with an entry per leaf."""
 
     def __init__(self, conditions: list[Condition | None]) -> None:
         distinct = {condition: index for index, condition in enumerate(set(conditions))}
         by_leaf = np.array([distinct[condition] for condition in conditions])
-        long_lists = [c is not None and values_named(c) > _MAX_VALUES_NAMED for c in distinct]
-        bounds = [((c and c.values.intervals) or EVERY_NUMBER)[0] for c in distinct]
+        long_lists = [c is not None and n_values_listed(c) > _MAX_VALUES_NAMED for c in distinct]
+        bounds = [
+            c.values.intervals[0] if c and c.values.intervals else EVERY_NUMBER[0] for c in distinct
+        ]
         self.is_tested = np.array([c is not None for c in distinct])[by_leaf]
         self.has_long_list = np.array(long_lists)[by_leaf]
         self.low, self.high = np.array(bounds).T.take(by_leaf, axis=1)
 
 
-def _subdivided(group: Array, n_groups: int, case: Array) -> tuple[Array, int]:
-    """Moves the rows with an unusual case into new groups."""
+def _split_groups(group: Array, n_groups: int, case: Array) -> tuple[Array, int]:
+    """Move rows with an unusual case into new groups. Return the groups and their number."""
     rows = np.flatnonzero(case)
     keys = group[rows].astype(np.int64) * (int(case.max()) + 1) + case[rows]
     distinct, inverse = np.unique(keys, return_inverse=True)
@@ -160,6 +171,7 @@ def _subdivided(group: Array, n_groups: int, case: Array) -> tuple[Array, int]:
 
 
 def _clause(condition: Condition, case: int) -> str:
+    """Return `<column> is ...` for a cell of this case that meets `condition`."""
     feature = condition.feature
     if case == _MISSING:
         words = MISSING
