@@ -97,7 +97,9 @@ class Explainer:
         facts = self._facts[feature.name]
         if feature.is_ordered:
             # A new value can fall between a threshold and its rounding. It gets the exact one.
-            outside = (cells <= facts.low[position]) | (cells > facts.high[position])
+            outside = np.ones(len(cells), np.bool_)
+            for low, high in facts.intervals:
+                outside &= (cells <= low[position]) | (cells > high[position])
             cases = outside * np.int8(_NEAR_THRESHOLD) + np.isnan(cells) * np.int8(_MISSING)
         else:
             cases = (cells.astype(np.int32) + _CATEGORY) * facts.has_long_list[position]
@@ -152,12 +154,15 @@ class _ColumnFacts:
         distinct = {condition: index for index, condition in enumerate(set(conditions))}
         by_leaf = np.array([distinct[condition] for condition in conditions])
         long_lists = [c is not None and n_values_listed(c) > _MAX_VALUES_NAMED for c in distinct]
-        bounds = [
-            c.values.intervals[0] if c and c.values.intervals else EVERY_NUMBER[0] for c in distinct
+        pieces = [
+            c.values.intervals if c and c.values.intervals else EVERY_NUMBER for c in distinct
         ]
         self.is_tested = np.array([c is not None for c in distinct])[by_leaf]
         self.has_long_list = np.array(long_lists)[by_leaf]
-        self.low, self.high = np.array(bounds).T.take(by_leaf, axis=1)
+        # (intervals, low and high, leaves). A leaf with fewer intervals repeats its first.
+        most = max(map(len, pieces))
+        padded = np.array([piece + piece[:1] * (most - len(piece)) for piece in pieces])
+        self.intervals = padded.transpose(1, 2, 0).take(by_leaf, axis=2)
 
 
 def _split_groups(group: Array, n_groups: int, case: Array) -> tuple[Array, int]:

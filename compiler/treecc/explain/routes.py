@@ -19,6 +19,7 @@ from treecc.explain.conditions import (
     extended,
     leaf_paths,
     rule_term,
+    short_threshold,
     strict_bound,
     without_unseen,
 )
@@ -104,18 +105,17 @@ class Routes:
         An imported model may not record the training values around a threshold. Unless all
         routes are asked for, as a program would, seven digits of such a threshold are enough.
         """
-        if split.gap or self._all_routes or not self._is_imported:
+        if self._all_routes or not self._is_imported:
             return split
+        feature = self._model.feature_named[str(split.feature)]
         cuts = thresholds(self._tree.branches(split))
-        if len(cuts) != 1 or self._model.feature_named[str(split.feature)].time_unit:
+        if feature.time_unit or len(cuts) != 1 or not _MIN_ROUNDED < abs(cuts[0]) < _MAX_ROUNDED:
             return split
-        (cut,) = cuts
-        if len(repr(cut)) <= _LONG_THRESHOLD or not _MIN_ROUNDED < abs(cut) < _MAX_ROUNDED:
+        shown = short_threshold(feature, split, cuts[0])
+        if len(repr(strict_bound(feature, shown) or shown)) <= _LONG_THRESHOLD:
             return split
-        if strict_bound(self._model.feature_named[str(split.feature)], cut) is not None:
-            return split
-        margin = _RELATIVE_ROUNDING * abs(cut)
-        return replace(split, gap=(cut - margin, cut + margin))
+        margin = _RELATIVE_ROUNDING * abs(shown)
+        return replace(split, gap=(shown - margin, shown + margin))
 
     def notes(self, splits: Collection[Node]) -> list[str]:
         """Return sentences on what the shown branches of these splits leave out."""
