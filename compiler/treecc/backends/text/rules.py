@@ -17,6 +17,7 @@ from treecc.explain.steering import (
     has_class_weights,
     steering_clause,
     steering_notes,
+    weight_column,
 )
 from treecc.ir import ModelIR, Node
 
