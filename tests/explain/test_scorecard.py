@@ -46,7 +46,8 @@ def test_reasons_are_the_points_lost_in_order():
 
 def test_a_reason_is_true_of_missing_and_new_values_too():
     texts = [reason.text for reason in PointsCard(hand_card(())).reasons]
-    assert "gained 24.0 because home is not rent, or missing" in texts
+    assert "gained 24.0 because home is not rent" in texts
+    assert "gained 24.0 because home is rent and debt is at most 500 (or missing)" in texts
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_a_reason_is_true_of_missing_and_new_values_too():
 )
 def test_the_table_of_totals_shows_where_the_answer_changes(decision, first_good):
     card = PointsCard(CARD.decide(**decision).ir)
-    assert f"good from {first_good} points up" in card.decision
+    assert f"'good' from {first_good} points up" in card.decision
     answers = {total.points: total.answer for total in card.totals}
     assert (answers[first_good - 1], answers[first_good]) == ("bad", "good")
     assert (min(answers), max(answers)) == (440, 530)

@@ -18,7 +18,7 @@ ROWS = pd.DataFrame(
 )
 TOTALS = [440, 513, 530, 500, 488]
 REASONS = [
-    "lost 48 points because home is rent, and debt is above 500; "
+    "lost 48 points because home is rent and debt is above 500; "
     "lost 42 points because age is at most 30",
     "lost 17 points because age is above 30 but at most 60",
     "no item counts against this row",

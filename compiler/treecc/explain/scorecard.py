@@ -99,7 +99,7 @@ class PointsCard:
             seen[name] += 1
             routes = self._routes(tree)
             lines = [
-                CardLine(leaf.id, routes.rule(path) if path else "always", leaf.value, leaf.rows)
+                CardLine(leaf.id, _rule(routes, path), leaf.value, leaf.rows)
                 for leaf, path in routes.leaves()
             ]
             items.append(Item(name if seen[name] == 1 else f"{name} ({seen[name]})", lines))
@@ -128,7 +128,7 @@ class PointsCard:
         if not output.is_classifier:
             return f"{adding} The total is the predicted {visible(output.name)}."
         if self.scale.against is not None:
-            return f"{adding} The higher the total, the less likely is {self.risk_label}."
+            return f"{adding} More points make '{self.risk_label}' less likely."
         if output.cutoffs or output.costs:
             return f"{adding} Each label has its own total."
         return f"{adding} The label with the highest total is the answer, or the first of equals."
@@ -154,9 +154,11 @@ class PointsCard:
         below, reached = self._labels[cut.below], self._labels[cut.reached]
         lowest, highest = self._total_range
         if lowest < cut.total <= highest:
-            return f"The answer is {reached} from {cut.total:,} points up, and {below} below that."
+            return (
+                f"The answer is '{reached}' from {cut.total:,} points up, and otherwise '{below}'."
+            )
         answer = reached if cut.total <= lowest else below
-        return f"Every total, from {lowest:,} to {highest:,}, gets the answer {answer}."
+        return f"Every total, from {lowest:,} to {highest:,}, gets the answer '{answer}'."
 
     @cached_property
     def totals(self) -> list[Total]:
@@ -183,7 +185,7 @@ class PointsCard:
         ]
         # The items' sentences differ in which values they name, and the longest covers the others.
         general_rule = max(rules, key=len)
-        return [*filter(None, [self._scale_note, general_rule]), *steering_notes(self.model)]
+        return [*self._scale_notes, *filter(None, [general_rule]), *steering_notes(self.model)]
 
     @cached_property
     def reasons(self) -> list[Reason]:
@@ -225,7 +227,7 @@ class PointsCard:
             effect = f"lost {counted(int(points), 'point')}"
         else:
             effect = f"{'gained' if points > 0 else 'lost'} {self.points_text(abs(points))}"
-        return f"{effect} because {', and '.join(map(_clause, path.values()))}"
+        return f"{effect} because {' and '.join(map(_clause, path.values()))}"
 
     def _routes(self, tree: Tree) -> Routes:
         return Routes(self.model, tree, all_routes=self._all_routes, in_ascii=self._in_ascii)
@@ -237,17 +239,19 @@ class PointsCard:
         return max(_decimals_of(number) for number in numbers)
 
     @property
-    def _scale_note(self) -> str:
+    def _scale_notes(self) -> list[str]:
         scale = self.scale
         if scale.doubling is None:
-            return ""
+            return []
+        odds, doubling = f"{scale.odds:.12g}", f"{scale.doubling:.12g}"
         if scale.against is None:
-            return f"A label that leads another by {scale.doubling:g} points is twice as likely."
-        return (
-            f"At {scale.points:,} points the odds against {self.risk_label} are {scale.odds:g} to "
-            f"1, and every {scale.doubling:g} more double them. So its probability is "
-            f"1 / (1 + {scale.odds:g} * 2^((total - {scale.points}) / {scale.doubling:g}))."
-        )
+            return [f"A label that leads another by {doubling} points is twice as likely."]
+        offset = f"{'-' if scale.points >= 0 else '+'} {abs(scale.points)}"
+        return [
+            f"At {scale.points:,} points the odds against '{self.risk_label}' are {odds} to 1, "
+            f"and every {doubling} more double them.",
+            f"Its probability is 1 / (1 + {odds} * 2^((total {offset}) / {doubling})).",
+        ]
 
     @cached_property
     def _total_range(self) -> tuple[int, int]:
@@ -267,6 +271,15 @@ def probability_text(probability: float) -> str:
     return ">99.9%" if probability >= 0.9995 else f"{probability:.1%}"
 
 
+def _rule(routes: Routes, path: Path) -> str:
+    """Return a line's condition. A lone term needs none of the brackets that it has beside AND."""
+    if len(path) != 1:
+        return routes.rule(path) if path else "always"
+    (condition,) = path.values()
+    is_bracketed = routes.term(condition).endswith((" or missing)", " or unseen)"))
+    return routes.term(condition)[1:-1] if is_bracketed else routes.term(condition)
+
+
 def _decimals_of(number: float) -> int:
     """Count the decimal places of the shortest text that reads back as `number`."""
     return max(0, -int(Decimal(repr(number)).normalize().as_tuple().exponent))
@@ -274,21 +287,17 @@ def _decimals_of(number: float) -> int:
 
 def _clause(condition: Condition) -> str:
     """Return words that are true of every value that meets the condition, even a missing one."""
-    values, ways = condition.values, []
-    if values.unseen and values.excluded:
-        ways.append(_category_words(condition))
-    elif values.intervals or values.categories:
-        ways.append(condition_words(condition))
-    if values.missing:
-        ways.append(MISSING)
-    return f"{visible(condition.feature.name)} is {', or '.join(ways) or 'a new value'}"
-
-
-def _category_words(condition: Condition) -> str:
-    """Word a set that holds unseen values by what it lacks, unless that is much the longer list."""
-    excluded = condition.feature.in_order(condition.values.excluded)
+    values, feature = condition.values, condition.feature
+    subject = f"{visible(feature.name)} is"
     passing = [value_text(value) for value in condition.passing()]
-    if len(excluded) > len(passing) + 1:
-        return series([*passing, "a new value"], "or")
-    negation = "not" if len(excluded) == 1 else "neither"
-    return f"{negation} {series([value_text(value) for value in excluded], 'nor')}"
+    excluded = [value_text(value) for value in feature.in_order(values.excluded)]
+    # A set that holds new values is best told by what it lacks, unless that list is much longer.
+    if values.unseen and 0 < len(excluded) <= len(passing) + 1:
+        return f"{subject} {'not' if len(excluded) == 1 else 'neither'} {series(excluded, 'nor')}"
+    others = [MISSING] if values.missing else []
+    if values.unseen:
+        others.append("new")
+    if not (values.intervals or passing):
+        return f"{subject} {' or '.join(others)}"
+    known = condition_words(condition) if values.intervals else series(passing, "or")
+    return f"{subject} {known} (or {' or '.join(others)})" if others else f"{subject} {known}"
