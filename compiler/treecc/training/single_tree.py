@@ -97,7 +97,7 @@ class MemorySource:
     """The `HistogramSource` for a table in memory."""
 
     def __init__(self, dataset: Dataset, options: TrainOptions) -> None:
-        self._dataset, self._options = dataset, options
+        self.dataset, self._options = dataset, options
         self.features, self.output, self.n_rows = dataset.features, dataset.output, dataset.n_rows
         recipe = recipe_of(options)
         self.grower = Grower(bin_dataset(dataset, recipe.exact_rows, options.threads))
@@ -110,7 +110,7 @@ class MemorySource:
 
     @cached_property
     def statistics(self) -> TargetStatistics:
-        return dataset_statistics(self._dataset, count_rows=self.settings.min_leaf > 0)
+        return dataset_statistics(self.dataset, count_rows=self.settings.needs_row_counts)
 
     def grow(self, progress: Progress | None) -> GrownTree:
         settings, options = self.settings, self._options
@@ -120,8 +120,8 @@ class MemorySource:
         return tree
 
     def count_rows(self, tree: GrownTree) -> Floats:
-        leaves = leaves_reached(tree, self._dataset, self._options.threads)
-        return label_totals(tree, self._dataset, leaves)
+        leaves = leaves_reached(tree, self.dataset, self._options.threads)
+        return label_totals(tree, self.dataset, leaves)
 
 
 def growth_job(job: TrainingJob) -> TrainingJob:

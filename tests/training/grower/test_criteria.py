@@ -12,7 +12,7 @@ from treecc.training.grower.settings import ENTROPY, SQUARES, Settings
 
 @Kernel
 def search(work, settings, min_size):
-    return best_cut(work, len(work.order), settings, CutRules(0, min_size, 1e-9, 0, 0))
+    return best_cut(work, len(work.order), settings, CutRules(0, min_size, 1e-9, 0, 0, 0, 0))
 
 
 @pytest.mark.usefixtures("either_kernel")

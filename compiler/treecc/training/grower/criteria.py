@@ -87,6 +87,9 @@ class CutRules(NamedTuple):
     tolerance: float  # by which a cut has to beat the earlier ones
     direction: int  # 1 or -1 if the mean of the last sum may not fall or rise from left to right
     n_directed: int  # how many of the cuts, from the start, `direction` applies to
+    # The bins at these positions and between them must all go to one side.
+    first_joined: int
+    last_joined: int
 
 
 @inlined
@@ -160,7 +163,8 @@ def _scan(
             rise = 0.0
             if cut < rules.n_directed:
                 rise = (total_b - b) / (weight - left + l2) - b / (left + l2)
-            if cut >= rules.first and rise * rules.direction >= 0:
+            is_allowed = cut >= rules.first and not rules.first_joined <= cut < rules.last_joined
+            if is_allowed and rise * rules.direction >= 0:
                 best, chosen, chosen_weight = score, cut, left
     return best, chosen, chosen_weight
 

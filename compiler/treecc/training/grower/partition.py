@@ -15,10 +15,15 @@ from treecc.training.grower.buffers import (
     TreeBuffers,
     Workspace,
 )
-from treecc.training.grower.criteria import weight_of
+from treecc.training.grower.criteria import size_of, weight_of
 from treecc.training.grower.histogram import clear_bins
 from treecc.training.grower.settings import Settings
-from treecc.training.grower.splitting import MISSING_HIGH, SplitInfo, order_entries
+from treecc.training.grower.splitting import (
+    MISSING_HIGH,
+    SplitInfo,
+    join_rare_categories,
+    order_entries,
+)
 
 
 @jitable
@@ -46,6 +51,8 @@ def route_entries(
     left_first = True
     if not ordered and not by_value:
         order_entries(work, settings, first, count, ordered, split.ordering)
+        if split.min_category:
+            join_rare_categories(work, settings, count - first, split.min_category)
         offset = signed(work.entry_bin[0]) - signed(work.entry_code[0])
         for place in range(count - first):
             # In a full histogram bin indexes follow the codes; otherwise they follow the entries.
@@ -60,6 +67,7 @@ def route_entries(
     sums = out.sums[node["first_child"] :]
     clear_bins(sums, 0, n_children)
     node["n_routes"] = 0
+    child_of_rare = -1
     for entry in range(first, count):
         code = signed(work.entry_code[entry])
         if by_value:
@@ -73,7 +81,10 @@ def route_entries(
         work.by_code[code] = child
         for k in range(sums.shape[1]):
             sums[child, k] += work.hist[work.entry_bin[entry], k]
-        if not ordered and code != MISSING_BIN:
+        size = size_of(work.hist, signed(work.entry_bin[entry]), settings)
+        if split.min_category and size < split.min_category:
+            child_of_rare = child
+        elif not ordered and code != MISSING_BIN:
             route = node["first_route"] + node["n_routes"]
             out.routes[route, 0], out.routes[route, 1] = code - 1, child
             node["n_routes"] += 1
@@ -91,6 +102,8 @@ def route_entries(
                 sums[child, k] += _portion(work.hist[work.entry_bin[0], k], share, settings.grain)
     node["missing"] = signed(work.by_code[MISSING_BIN]) if missing > first else largest
     node["unseen"] = n_children - 1 if by_value else largest
+    if child_of_rare >= 0:  # the largest by rows, which weights can make another
+        node["unseen"] = child_of_rare
     if shares_missing:
         work.by_code[MISSING_BIN] = n_children
 

@@ -27,6 +27,9 @@ class Settings(NamedTuple):
     max_leaves: int = UNLIMITED
     min_leaf: float = 0.0  # in rows if the statistics count them, else in weight
     min_branch: float = 0.0  # C4.5: the weight that at least two branches must have
+    # In a column of many categories, the size that one needs for a split to name it. The smaller
+    # ones go with the larger branch, as values that training never saw do.
+    min_category: float = 0.0
     min_gain: float = 0.0
     l2: float = 0.0  # added to a side's weight when scoring it, as in gradient boosting
     # The best of many possible splits gains something by chance alone. These two charge a feature
@@ -49,6 +52,11 @@ class Settings(NamedTuple):
     whole_sums: bool = False  # every sum in a bin is a whole number
     full_histogram_rows: int = 0  # smaller nodes count one feature at a time, from their rows
     min_recorded_weight: float = math.inf  # of the nodes whose candidates are recorded
+
+    @property
+    def needs_row_counts(self) -> bool:
+        """Whether a limit is in rows, so that weighted statistics have to count those too."""
+        return self.min_leaf > 0 or self.min_category > 0
 
     def for_kernel(self) -> Settings:
         """Return the settings with each field in its default's type.

@@ -47,6 +47,8 @@ _CHI_SQUARED_PER_BIT = 2 * math.log(2)
 _MAX_ORDERINGS = 8
 # A feature with more categories than this at a node is always penalised for overfitting.
 MANY_CATEGORIES = 32
+# `Settings.min_category` spares a column of up to this many, since any list of them is short.
+_FEW_CATEGORIES = 10
 
 # The two orderings of an ordered feature's entries: missing values go last, or first.
 MISSING_HIGH, MISSING_LOW = 0, 1
@@ -60,6 +62,7 @@ class SplitInfo(NamedTuple):
     cut: int  # the last position of that ordering that goes left
     terms: float  # w * log2(w) summed over the children's weights
     penalty: float  # in bits: what a feature that is pure noise could gain
+    min_category: float  # the size below which a category is not named
 
 
 class ParentInfo(NamedTuple):
@@ -219,8 +222,11 @@ def _split_entries(
     if context.settings.multiway and not ordered:
         return multiway_split(context.work, context.settings, first, count, classes)
     tolerance, direction = parent.tie * parent.weight, context.table.directions[feature]
+    work, settings, first_bin = context.work, context.settings, context.table.first_bin
+    n_categories = 0 if ordered else signed(first_bin[feature + 1] - first_bin[feature]) - 1
+    min_category = settings.min_category if n_categories > _FEW_CATEGORIES else 0.0
     return binary_split(
-        context.work, context.settings, first, count, ordered, classes, tolerance, direction
+        work, settings, first, count, ordered, classes, tolerance, direction, min_category
     )
 
 
@@ -253,7 +259,7 @@ def _record_scores(
 
 @jitable
 def no_split() -> SplitInfo:
-    return SplitInfo(-math.inf, 0, 0, 0.0, 0.0)
+    return SplitInfo(-math.inf, 0, 0, 0.0, 0.0, 0.0)
 
 
 @inlined
@@ -280,6 +286,41 @@ def order_entries(
 
 
 @jitable
+def join_rare_categories(
+    work: Workspace, settings: Settings, n_entries: int, min_category: float
+) -> tuple[int, int]:
+    """Move the categories smaller than `min_category` to just after the median of the others.
+
+    They then go to the larger side of any cut that does not part them from that median. Reorders
+    `work.order`, and returns the median's position there and the number of rare categories.
+    """
+    common_size, n_rare = 0.0, 0
+    for place in range(n_entries):
+        size = size_of(work.hist, signed(work.order[place]), settings)
+        if size < min_category:
+            n_rare += 1
+        else:
+            common_size += size
+    if n_rare == 0:
+        return 0, 0
+    size_before, median, rank = 0.0, 0, 0
+    for place in range(n_entries):
+        size = size_of(work.hist, signed(work.order[place]), settings)
+        work.keys[place] = -1.0
+        if size >= min_category:
+            if 2 * size_before < common_size:
+                median = rank
+            work.keys[place] = rank
+            size_before += size
+            rank += 1
+    for place in range(n_entries):
+        if work.keys[place] < 0:
+            work.keys[place] = median + 0.5
+    sort_by_key(work.keys, work.order, n_entries)
+    return median, n_rare
+
+
+@jitable
 def _next_class(work: Workspace, settings: Settings, previous: int) -> int:
     """Return the class that follows `previous` in falling order of weight, or -1."""
     totals, chosen, most = work.vectors, -1, 0.0
@@ -301,6 +342,7 @@ def binary_split(
     classes: int,
     tolerance: float,
     direction: int,
+    min_category: float,
 ) -> SplitInfo:
     """Return the best threshold, or two groups of categories, for the entries `first:count`.
 
@@ -318,7 +360,7 @@ def binary_split(
     elif count - first > 2 and (settings.is_numeric or classes > 2):
         n_orderings = min(settings.n_sums - 1 if settings.is_numeric else classes, _MAX_ORDERINGS)
     best, best_ordering, chosen, left = -math.inf, 0, -1, 0.0
-    ordering = -1
+    ordering, median, n_rare = -1, 0, 0
     for attempt in range(n_orderings):
         if ordered:
             ordering = attempt
@@ -329,13 +371,15 @@ def binary_split(
         if ordering < 0:
             break
         order_entries(work, settings, first, count, ordered, ordering)
+        if min_category:
+            median, n_rare = join_rare_categories(work, settings, count - first, min_category)
         # Missing values on their own were the last cut of the other ordering.
         skip = signed(ordered and ordering == MISSING_LOW)
         # Missing values are neither high nor low, so the cut that leaves them alone is free.
         n_directed = 0
         if direction:
             n_directed = count - first - (1 if skip else n_orderings)
-        rules = CutRules(skip, min_size, tolerance, direction, n_directed)
+        rules = CutRules(skip, min_size, tolerance, direction, n_directed, median, median + n_rare)
         neg_impurity, cut, left_weight = best_cut(work, count - first, settings, rules)
         lower_threshold = ordered and cut - skip < chosen and neg_impurity >= best - tolerance
         if neg_impurity > best + tolerance or lower_threshold:
@@ -344,13 +388,13 @@ def binary_split(
     terms = penalty = 0.0
     if settings.gain_ratio:
         terms = x_log_x(work.x_log_x, left) + x_log_x(work.x_log_x, weight - left)
-    choices = count - first - 1
+    choices = count - first - n_rare - 1
     if not ordered:
         least_penalty = 1.0 if choices >= MANY_CATEGORIES else 0.0
         penalty = max(settings.group_penalty, least_penalty) * (choices - 1)
     elif settings.threshold_penalty:
         penalty = settings.threshold_penalty * math.log2(choices)
-    return SplitInfo(best, best_ordering, chosen, terms, penalty)
+    return SplitInfo(best, best_ordering, chosen, terms, penalty, min_category)
 
 
 @jitable
@@ -371,7 +415,9 @@ def multiway_split(
     # Plain ID3 takes the highest gain whatever it costs.
     is_penalised = settings.mdl_stopping and count - first > MANY_CATEGORIES
     penalty = float((count - first - 1) * (classes - 1)) if is_penalised else 0.0
-    return SplitInfo(neg_impurity if n_large_branches >= 2 else -math.inf, 0, 0, terms, penalty)
+    if n_large_branches < 2:
+        neg_impurity = -math.inf
+    return SplitInfo(neg_impurity, 0, 0, terms, penalty, 0.0)
 
 
 @jitable
