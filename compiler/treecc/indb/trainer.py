@@ -43,6 +43,7 @@ _log = logging.getLogger("treecc")
 def train_in_database(
     table: RemoteTable, options: TrainOptions, validation: Dataset | None, progress: Progress | None
 ) -> ModelIR:
+    options = options.with_min_leaf_in_rows(table.n_rows)
     source = DatabaseSource(table, options)
     if validation is None:
         model = train_greedy_tree(source, options, progress)
@@ -63,7 +64,7 @@ class DatabaseSource:
         self.features, self.n_rows = table.features, table.n_rows
         self.output = decided_output(table.target.output, options)
         self.settings = _settings(table, options)
-        self.builder = HistogramBuilder(table, options, count_rows=self.settings.min_leaf > 0)
+        self.builder = HistogramBuilder(table, options, count_rows=self.settings.needs_row_counts)
         self.sums_are_rows = self.builder.statistics.weight is None
         self._limits_size = bool(options.max_leaves or recipe_of(options).database_leaves)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, Literal
 
 from treecc.errors import TreeccError, option, option_name
@@ -31,6 +33,26 @@ Progress = Callable[[float], None]
 """Told the share of the work that is done, from 0 to 1, possibly from a worker thread."""
 
 
+def _rows_or_share(text: str) -> float | str:
+    """Return "20" as 20, and "5%" or "0.05" as 0.05. Other text is left for the check to refuse."""
+    try:
+        if text.endswith("%"):
+            return float(text.removesuffix("%")) / 100
+        return float(text) if "." in text else int(text)
+    except ValueError:
+        return text
+
+
+def _check_min_leaf(min_leaf: object) -> None:
+    is_rows = isinstance(min_leaf, numbers.Integral) and int(min_leaf) >= 1
+    is_share = isinstance(min_leaf, numbers.Real) and 0 < float(min_leaf) < 1
+    if not (is_rows or is_share):
+        raise TreeccError(
+            f"{option_name('min_leaf')} must be a whole number from 1 up, or a share of the rows "
+            f"above 0 and below 1, not {min_leaf!r}"
+        )
+
+
 @dataclass(eq=False, repr=False)
 class Hyperparameters:
     """The options that scikit-learn's estimators take under the same names, and check in `fit`."""
@@ -47,7 +69,12 @@ class Hyperparameters:
     )
     max_depth: int | None = declare(int, "The most tests on a path.", "N")
     max_leaves: int | None = declare(int, "The most leaves in a tree.", "N", minimum=1)
-    min_leaf: int | None = declare(int, "The fewest rows in a leaf.", "N", minimum=1)
+    min_leaf: float | None = declare(
+        object,
+        "The fewest rows in a leaf, or their share of all rows, such as 5%.",
+        "N|P%",
+        parse=_rows_or_share,
+    )
     min_gain: float = declare(
         float, "Make a leaf where the best gain is below this.", "X", default=0.0
     )
@@ -107,6 +134,8 @@ class TrainOptions(DecisionOptions, Hyperparameters):
             checked_by_column("monotone", self.monotone, "'up' or 'down'", ways.__contains__)
             or None
         )
+        if self.min_leaf is not None:
+            _check_min_leaf(self.min_leaf)
         if self.points is not None:
             self.points = _checked_points(self.points)
         for name in declarations(TrainOptions):
@@ -119,6 +148,14 @@ class TrainOptions(DecisionOptions, Hyperparameters):
     def method(self) -> Algorithm:
         """The record of the algorithm that `algorithm` names."""
         return ALGORITHMS[self.algorithm]
+
+    def with_min_leaf_in_rows(self, n_rows: int) -> TrainOptions:
+        """Return the options with a `min_leaf` that is a share turned into rows, rounding up."""
+        if self.min_leaf is None or self.min_leaf >= 1:
+            return self
+        # In floating point, 7% of 100 is a little over 7.
+        rows = math.ceil(round(self.min_leaf * n_rows, 6))
+        return replace(self, min_leaf=max(rows, 1))
 
 
 @dataclass(frozen=True)
@@ -284,7 +321,7 @@ class TrainKeywords(SourceKeywords, total=False):
     criterion: str | Impurity | None
     max_depth: int | None
     max_leaves: int | None
-    min_leaf: int | None
+    min_leaf: float | None
     min_gain: float
     ccp_alpha: float | None
     monotone: Mapping[str, str] | None

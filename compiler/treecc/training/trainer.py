@@ -31,6 +31,7 @@ def train_model(
     header: Sequence[str] | None = None,
 ) -> ModelIR:
     """Train a model on a table in memory. `TrainingJob` describes the arguments."""
+    options = options.with_min_leaf_in_rows(dataset.n_rows)
     dataset = replace(dataset, output=decided_output(dataset.output, options))
     if not dataset.output.is_classifier:
         check_numbers(dataset.target)

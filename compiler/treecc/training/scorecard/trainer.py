@@ -110,7 +110,7 @@ def _limits(options: TrainOptions) -> Limits:
             f"for a larger model, use {option('algorithm', 'boosting')}"
         )
     max_depth = _DEFAULT_DEPTH if options.max_depth is None else options.max_depth
-    return Limits(max_splits, max_depth, options.min_leaf or 1)
+    return Limits(max_splits, max_depth, int(options.min_leaf or 1))
 
 
 def _scale(dataset: Dataset, options: TrainOptions) -> Scorecard:
