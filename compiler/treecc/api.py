@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from treecc.evaluation.cross_validation import Estimate
     from treecc.evaluation.metrics import Scores
+    from treecc.evaluation.weights import WeightOption
     from treecc.explain.reasons import Explainer
     from treecc.runtime.predictor import Columns, Predictor
     from treecc.runtime.shap import ShapValues
@@ -172,9 +173,13 @@ class Model:
         return pd.DataFrame(values, index, self._shap_values.column_names(), copy=False)
 
     def evaluate(
-        self, data: object, *, weight: str | None = None, **reading: Unpack[SourceKeywords]
+        self, data: object, *, weight: WeightOption = None, **reading: Unpack[SourceKeywords]
     ) -> Scores:
-        """Score the model on a table that has the target. `weight` names a column of weights."""
+        """Score the model on a table that has the target.
+
+        `weight` names a column of row weights. By default it is the one used in training, if the
+        table has it; False counts every row once.
+        """
         from treecc.evaluation.metrics import score_table
 
         return score_table(self.ir, data, source_from_keywords(reading), weight)
@@ -185,15 +190,17 @@ class Model:
         *,
         lowest_first: bool = False,
         tree: int | None = None,
+        weight: WeightOption = None,
         **reading: Unpack[SourceKeywords],
     ) -> pd.DataFrame:
         """Return a row for each leaf: its rule, its rows, rate and lift in `data` and in training.
 
-        The frame's `attrs` hold `ks`, `psi`, the splits' `shifts` and the changed `columns`.
+        The frame's `attrs` hold the `total` rate against the expected one, `ks`, `psi`, the
+        splits' `shifts` and the changed `columns`. `weight` is as in `evaluate`.
         """
         from treecc.evaluation.segments import segment
 
-        found = segment(self.ir, data, source_from_keywords(reading), tree, lowest_first)
+        found = segment(self.ir, data, source_from_keywords(reading), tree, lowest_first, weight)
         found.leaves.attrs = {name: held for name, held in vars(found).items() if name != "leaves"}
         return found.leaves
 
@@ -375,15 +382,24 @@ def verify(
 
 
 def compare(
-    old: Model, new: Model, data: object, **reading: Unpack[SourceKeywords]
+    old: Model,
+    new: Model,
+    data: object,
+    *,
+    weight: WeightOption = None,
+    **reading: Unpack[SourceKeywords],
 ) -> pd.DataFrame:
-    """Return the count and `positions` of the rows whose answer changes, for each pair of rules."""
+    """Return the count and `positions` of the rows whose answer changes, for each pair of rules.
+
+    If the table has labels, each group also gets the `rate` or `mean` of its true outcomes.
+    `weight` is as in `Model.evaluate`.
+    """
     from treecc.evaluation.comparison import compare
 
     for model in (old, new):
         if not isinstance(model, Model):
             raise TreeccError(f"compare takes a treecc.Model, not {type(model).__name__}")
-    return compare(old.ir, new.ir, data, source_from_keywords(reading))
+    return compare(old.ir, new.ir, data, source_from_keywords(reading), weight)
 
 
 def cross_validate(
@@ -404,6 +420,7 @@ def cross_validate(
     config = configure(target, options)
     table = read_table(data, config)
     estimate = cross_validate(table.trainer, table.dataset, config.training, folds)
+    estimate = estimate.weighted_by(config.columns.weight)
     return Agreement.of(estimate) if table.teacher else estimate
 
 

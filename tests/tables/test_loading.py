@@ -126,7 +126,9 @@ def test_rows_without_weight_or_label_leave_no_trace(load):
 def test_load_like_uses_the_trained_types(load, save):
     trained = load("code,y\n007,1\nabc,2\n")
     path = save("y,w,code\n2,1,007\n,1,abc\n3,2,8\n1,0,abc\n", "new.csv")
-    dataset = load_like(path, SourceOptions(), trained.dataset.features, trained.output, weight="w")
+    dataset = load_like(
+        path, SourceOptions(), trained.dataset.features, trained.output, choose_weight=lambda _: "w"
+    )
     assert dataset.output.labels == (1, 2, 3)
     assert (dataset.target.tolist(), dataset.weights.tolist()) == ([1, 2], [1, 2])
     assert dataset.columns[0].tolist() == [0, 2]

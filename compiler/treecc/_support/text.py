@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -64,6 +65,13 @@ def percent(share: float) -> str:
     if 0 < share < 0.01:
         return "<1%"
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def fine_percent(share: float) -> str:
+    """Format a share as a percentage with one decimal, or with two digits if it is below 1%."""
+    if 0 < share < 0.00995:
+        return f"{share:.{min(-1 - math.floor(math.log10(share)), 6)}%}"
+    return f"{share:.1%}"
 
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:

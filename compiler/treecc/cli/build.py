@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -56,9 +55,10 @@ def command(
     from treecc.cli import summary
     from treecc.cli.bundle import Bundle
     from treecc.evaluation.cross_validation import estimate
+    from treecc.evaluation.evidence import with_evidence
     from treecc.tables.readers.sources import read_batches, reopenable
     from treecc.verification.verifier import verify_artifacts
-    from treecc.workflows.train import TrainingTable, cost_of_edits, fit, held_out_record, tested
+    from treecc.workflows.train import TrainingTable, cost_of_edits, fit, tested
 
     if test is not None and no_estimate:
         raise click.UsageError("give --test or --no-estimate, not both")
@@ -74,16 +74,18 @@ def command(
         held_out = None
         if test is not None:
             held_out = tested(model, test, config)
-            sections |= summary.estimate_section(held_out, model, table.report.rows_used)
         elif not isinstance(table, TrainingTable):
             sections |= summary.IN_DATABASE_ESTIMATE
         elif not (no_estimate or table.teacher):
             tick = stages.start("Estimating the accuracy")
-            held_out = estimate(table.trainer, table.dataset, config.training, tick)
-            sections |= summary.estimate_section(held_out, model, table.dataset.n_rows)
-        model = replace(
-            model, held_out=held_out_record(held_out, model.output) if held_out else None
-        )
+            if held_out := estimate(table.trainer, table.dataset, config.training, tick):
+                held_out = held_out.weighted_by(config.columns.weight)
+            else:
+                sections |= summary.no_estimate_section(table.dataset.n_rows)
+        if held_out:
+            model = with_evidence(model, held_out)
+            sections |= summary.estimate_sections(held_out, model)
+        del held_out  # which holds a copy of its rows
         if isinstance(table, TrainingTable) and table.start:
             sections["Edits"] = cost_of_edits(model, table, config.training)
         _release_free_memory()

@@ -1,4 +1,4 @@
-"""`treecc evaluate`."""
+"""`treecc evaluate`: scores a model on a labelled table, as it is or by cross-validation."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ import click
 
 from treecc.cli.options import GroupedCommand, decision_options, load_model, source_options
 from treecc.cli.progress import progress_bar
-from treecc.cli.score_tables import FIGURES, scorecard
 from treecc.cli.terminal import note
+from treecc.cli.weights import weight_options
+from treecc.evaluation.score_tables import SCORE_TITLES, score_tables
 from treecc.options.reading import SourceOptions
 from treecc.options.training import DecisionOptions
 
 if TYPE_CHECKING:
+    from treecc.evaluation.weights import WeightOption
     from treecc.ir import ModelIR
 
 Results = dict[str, Any]
@@ -31,9 +33,9 @@ Results = dict[str, Any]
     metavar="N",
     help="Cross-validate: train again with the model's options on N folds of DATA.",
 )
-@click.option("--sizes", is_flag=True, help="Cross-validate at 1, 2, 4, ... leaves too.")
-@click.option("--weight", metavar="COL", help="A column of row weights.")
-@click.option("--group", metavar="COL", help="Rows that agree in this column stay in one fold.")
+@click.option("--sizes", is_flag=True, help="Also cross-validate with 1, 2, 4, ... leaves.")
+@weight_options
+@click.option("--group", metavar="COL", help="Keep rows with the same value of COL in one fold.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 @decision_options
 @source_options
@@ -43,7 +45,7 @@ def command(
     data: str,
     folds: int | None,
     sizes: bool,
-    weight: str | None,
+    weight: WeightOption,
     group: str | None,
     as_json: bool,
     source: SourceOptions,
@@ -75,10 +77,11 @@ def command(
     for row in results.get("labels", ()):
         row["label"] = stored_value(row["label"])
         results["positive"] = stored_value(results["positive"])
-    click.echo(json.dumps(results, ensure_ascii=False) if as_json else scorecard(results))
+    click.echo(json.dumps(results, ensure_ascii=False) if as_json else score_tables(results))
 
 
-def _scored(model: ModelIR, data: str, source: SourceOptions, weight: str | None) -> Results:
+def _scored(model: ModelIR, data: str, source: SourceOptions, weight: WeightOption) -> Results:
+    """Return the scores of the model as it is. Warn if the table may be its training table."""
     from treecc.evaluation.metrics import score_table
 
     scores = score_table(model, data, source, weight)
@@ -94,28 +97,36 @@ def _cross_validated(
     model: ModelIR,
     data: str,
     source: SourceOptions,
-    weight: str | None,
+    weight: WeightOption,
     group: str | None,
     folds: int | None,
     sizes: bool,
 ) -> Results:
+    """Train with the model's options on folds of the table, and return the held-out scores."""
     from treecc.evaluation.cross_validation import FOLDS, cross_validate, scores_by_size
+    from treecc.evaluation.weights import choose_weight
+    from treecc.explain.steering import weight_column
+    from treecc.tables.readers.sources import open_table, reopenable
     from treecc.workflows.train import read_table_again
 
-    table, options = read_table_again(model, data, source, weight, group)
+    opened = reopenable(data)
+    column = None
+    if weight is not False and (weight or weight_column(model)):
+        with open_table(opened(), source, model.feature_named) as header:
+            column = choose_weight(weight, [model], header.names)
+    table, options = read_table_again(model, opened(), source, column, group)
     arguments = table.trainer, table.dataset, options, FOLDS if folds is None else folds
     with progress_bar() as stages:
         estimate = cross_validate(*arguments, stages.start("Cross-validating"))
         by_size = scores_by_size(*arguments, stages.start("Comparing sizes")) if sizes else {}
-    results = asdict(estimate.scores) | asdict(estimate)
-    del results["scores"]
+    results = estimate.weighted_by(column).results()
     if sizes:
         results["sizes"] = [
-            {"max_leaves": limit, "leaves": sized.leaves, **_figures(asdict(sized.scores))}
+            {"max_leaves": limit, "leaves": sized.leaves, **_overall_scores(asdict(sized.scores))}
             for limit, sized in by_size.items()
         ]
     return results
 
 
-def _figures(scores: Results) -> Results:
-    return {name: scores[name] for name in FIGURES if name in scores}
+def _overall_scores(scores: Results) -> Results:
+    return {name: scores[name] for name in SCORE_TITLES if name in scores}

@@ -1,27 +1,36 @@
-"""`treecc segments`."""
+"""`treecc segments`: lists a tree's leaves on a table, and checks the table for drift."""
 
 from __future__ import annotations
 
+import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from treecc._support.text import aligned, amount, counted, percent, visible
+from treecc._support.text import aligned, counted, fine_percent, percent, visible
 from treecc.cli.frames import frame_format, frame_records, print_frame
 from treecc.cli.options import GroupedCommand, decision_options, load_model, source_options
 from treecc.cli.terminal import note
+from treecc.cli.weights import weight_options
 from treecc.errors import TreeccError
+from treecc.explain.steering import weight_column
+from treecc.explain.units import rate_text
 from treecc.options.reading import SourceOptions
 from treecc.options.training import DecisionOptions
 
 if TYPE_CHECKING:
     from treecc.evaluation.segments import Segmentation
+    from treecc.evaluation.weights import WeightOption
+    from treecc.ir import ModelIR
+
+Format = Callable[[Any], str]
 
 _MAX_SHIFTS_LISTED = 5
 # The limits that credit scoring goes by.
-_PSI_WORDS = {0.25: "a large shift", 0.1: "some shift", 0.0: "stable"}
+_PSI_WORDS = {0.25: "a large shift", 0.1: "some shift", 0.0: "their shares are stable"}
 
 
 @click.command("segments", cls=GroupedCommand)
@@ -32,9 +41,17 @@ _PSI_WORDS = {0.25: "a large shift", 0.1: "some shift", 0.0: "stable"}
     "--max-drift",
     type=click.FloatRange(0),
     metavar="X",
-    help="Exit 1 if the population stability index is above this, such as 0.25.",
+    help="Exit 1 if the population stability index is above X, such as 0.25, beyond chance.",
 )
-@click.option("--tree", type=int, metavar="N", help="Which tree of an ensemble, from 0.")
+@click.option(
+    "--max-rate-change",
+    type=click.FloatRange(0),
+    metavar="X",
+    help="Exit 1 if the outcome's rate is further from the expected rate than this share of it, "
+    "such as 0.2, beyond chance. DATA needs labels.",
+)
+@click.option("--tree", type=int, metavar="N", help="Which tree of an ensemble, counted from 0.")
+@weight_options
 @frame_format
 @decision_options
 @source_options
@@ -43,7 +60,9 @@ def command(
     data: str,
     lowest_first: bool,
     max_drift: float | None,
+    max_rate_change: float | None,
     tree: int | None,
+    weight: WeightOption,
     written_as: str | None,
     decision: DecisionOptions,
     source: SourceOptions,
@@ -56,62 +75,84 @@ def command(
     Examples:
       treecc segments model.json march.csv
       treecc segments model.json march.csv --csv > segments.csv
+      treecc segments model.json march.csv --max-rate-change 0.2
       treecc segments model.json postgresql://me@localhost/shop --table march --max-drift 0.25
     """
     from treecc.evaluation.segments import segment
 
-    found = segment(load_model(model_path, decision), data, source, tree, lowest_first)
-    if max_drift is not None and found.psi is None:
-        raise TreeccError("this model records no training rows, so drift cannot be measured")
+    model = load_model(model_path, decision)
+    found = segment(model, data, source, tree, lowest_first, weight)
+    failures = [_drift_failure(found, max_drift), _rate_failure(found, model, max_rate_change)]
     results = {
         **vars(found),
         "leaves": frame_records(found.leaves),
+        "total": found.total and found.total._asdict(),
         "shifts": [shift._asdict() for shift in found.shifts],
         "columns": [column._asdict() for column in found.columns],
     }
-    print_frame(found.leaves, written_as, results, _lines(found))
-    if max_drift is not None and (found.psi or 0) > max_drift:
-        note(f"The population stability index is {found.psi:.3f}, above {max_drift:g}.")
+    print_frame(found.leaves, written_as, results, _lines(found, model))
+    for failure in filter(None, failures):
+        note(failure)
+    if any(failures):
         sys.exit(1)
 
 
-def _verdict(psi: float, by_chance: float | None) -> str:
-    limit = next(limit for limit in _PSI_WORDS if psi >= limit)
-    if limit and by_chance and psi <= by_chance:
-        return f"too few rows to tell, since chance alone gives up to {by_chance:.3f}"
-    return _PSI_WORDS[limit]
+def _drift_failure(found: Segmentation, limit: float | None) -> str:
+    """Return why the table fails --max-drift, or "" if it passes."""
+    if limit is None:
+        return ""
+    if found.psi is None:
+        raise TreeccError(
+            "this model does not record its training rows, or their weights, so drift cannot be "
+            "measured"
+        )
+    if found.psi <= max(limit, found.psi_by_chance or 0.0):
+        return ""
+    return f"The population stability index is {found.psi:.3f}, above {limit:g}."
 
 
-def _lines(found: Segmentation) -> Iterator[str]:
-    table = found.leaves
-    rate = "mean" if found.positive is None else "rate"
-    has_labels = bool(table[rate].notna().any())
-    about = f"; rates are of {found.positive}" if found.positive is not None else ""
-    yield visible(counted(found.rows, "row") + ("" if has_labels else " without labels") + about)
+def _rate_failure(found: Segmentation, model: ModelIR, limit: float | None) -> str:
+    """Return why the table fails --max-rate-change, or "" if it passes."""
+    if limit is None:
+        return ""
+    if (total := found.total) is None:
+        if not _has_labels(found):
+            raise TreeccError(
+                f"--max-rate-change needs the true outcomes, in the column {model.output.name!r}"
+            )
+        raise TreeccError("this tree records no training rates, so no rate can be expected")
+    change = math.inf if total.change is None else abs(total.change)
+    if change <= limit or not total.is_beyond_chance:
+        return ""
+    figure = partial(rate_text, output=model.output)
+    return (
+        f"The {_rate_name(found)} is {figure(total.observed)} where {figure(total.expected)} was "
+        f"expected, a change of more than {100 * limit:g}%."
+    )
+
+
+def _rate_name(found: Segmentation) -> str:
+    return "mean" if found.positive is None else "rate"
+
+
+def _has_labels(found: Segmentation) -> bool:
+    return bool(found.leaves[_rate_name(found)].notna().any())
+
+
+def _lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
+    """Yield what the command prints for a terminal."""
+    heading = counted(found.rows, "row") + ("" if _has_labels(found) else " without labels")
+    if found.positive is not None:
+        heading += f"; rates are of {found.positive}"
+    yield visible(heading)
+    if found.weight is not None:
+        yield visible(f"Shares and rates are weighted by {found.weight}; counts of rows are not.")
+    elif (trained_with := weight_column(model)) is not None:
+        yield visible(f"Training's figures are weighted by {trained_with}; these rows count once.")
     yield ""
-    figure = amount if rate == "mean" else "{:.1%}".format
-    formats: dict[str, tuple[str, Any]] = {
-        "leaf": ("leaf", str),
-        "rows": ("rows", "{:,}".format),
-        "share": ("share", "{:.1%}".format),
-        "training_share": ("trained", "{:.1%}".format),
-        rate: (rate, figure),
-        f"training_{rate}": ("trained", figure),
-        "lift": ("lift", "{:.2f}".format),
-        "capture": ("capture", percent),
-    }
-    if not has_labels:
-        formats[f"training_{rate}"] = f"{rate} in training", figure
-        del formats[rate], formats["lift"], formats["capture"]
-    rows = [[*(heading for heading, _ in formats.values()), "answer", "rule"]]
-    for leaf in frame_records(table):
-        if leaf["rows"] or leaf["training_rows"] != 0:
-            cells = ["-" if leaf[key] is None else f(leaf[key]) for key, (_, f) in formats.items()]
-            answer = leaf["prediction"]
-            answer = amount(answer) if rate == "mean" else str(answer)
-            rows.append([*cells, answer + " (override)" * leaf["override"], leaf["rule"]])
-    yield from aligned(rows, ">" * len(formats) + "<<")
+    yield from _leaf_lines(found, model)
     yield ""
+    yield from _total_lines(found, model)
     if found.ks is not None:
         yield f"KS {found.ks:.3f}"
     if found.psi is not None:
@@ -119,10 +160,71 @@ def _lines(found: Segmentation) -> Iterator[str]:
     if found.shifts:
         yield "Splits whose traffic moved most"
         yield from (f"  {shift}" for shift in found.shifts[:_MAX_SHIFTS_LISTED])
+    yield from _column_lines(found)
+
+
+def _leaf_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
+    """Yield the table of the leaves that have rows, now or in training."""
+    rate, figure = _rate_name(found), partial(rate_text, output=model.output)
+    # The heading and format of each of the frame's columns that is shown.
+    columns: dict[str, tuple[str, Format]] = {
+        "leaf": ("leaf", str),
+        "rows": ("rows", "{:,}".format),
+        "share": ("share", fine_percent),
+        "training_share": ("trained", fine_percent),
+    }
+    if _has_labels(found):
+        columns[rate] = rate, figure
+        columns[f"training_{rate}"] = "trained", figure
+        columns["changed"] = "", lambda is_changed: "*" if is_changed else ""
+        columns["lift"] = "lift", "{:.2f}".format
+        columns["capture"] = "capture", percent
+    else:
+        columns[f"training_{rate}"] = f"{rate} in training", figure
+    if not found.leaves["changed"].any():
+        columns.pop("changed", None)
+    rows = [[*(heading for heading, _ in columns.values()), "answer", "rule"]]
+    for leaf in frame_records(found.leaves):
+        if leaf["rows"] or leaf["training_rows"] != 0:
+            cells = ["-" if leaf[key] is None else f(leaf[key]) for key, (_, f) in columns.items()]
+            answer = figure(leaf["prediction"]) if rate == "mean" else str(leaf["prediction"])
+            if leaf["override"]:
+                answer += " (override)"
+            rows.append([*cells, answer, leaf["rule"]])
+    yield from aligned(rows, ">" * len(columns) + "<<")
+    if "changed" in columns:
+        yield f"* the {rate} differs from training's by more than chance explains"
+
+
+def _total_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
+    """Yield the whole table's observed rate against the expected one, if it has labels."""
+    if (total := found.total) is None:
+        return
+    figure = partial(rate_text, output=model.output)
+    observed = f"{_rate_name(found)} {figure(total.observed)}"
+    if total.interval:
+        observed += f" (95% interval {' to '.join(map(figure, total.interval))})"
+    change = "" if total.change is None else f"{round(100 * total.change):+}%, "
+    verdict = "more than chance explains" if total.is_beyond_chance else "within chance"
+    yield f"Total: observed {observed}, expected {figure(total.expected)}: {change}{verdict}"
+
+
+def _verdict(psi: float, by_chance: float | None) -> str:
+    """Return what a population stability index means."""
+    limit = max(limit for limit in _PSI_WORDS if psi >= limit)
+    if limit and by_chance and psi <= by_chance:
+        return f"too few rows to tell, since chance alone gives up to {by_chance:.3f}"
+    return _PSI_WORDS[limit]
+
+
+def _column_lines(found: Segmentation) -> Iterator[str]:
     if found.columns:
         yield "Columns with new gaps or unseen values"
     for name, missing, share, unseen in found.columns:
-        before = "" if share is None else f" ({percent(share)} in training)"
-        facts = [f"missing in {counted(missing, 'row')}{before}"] * bool(missing)
-        facts += [f"unseen values in {counted(unseen, 'row')}"] * bool(unseen)
+        facts = []
+        if missing:
+            before = "" if share is None else f" ({percent(share)} in training)"
+            facts.append(f"missing in {counted(missing, 'row')}{before}")
+        if unseen:
+            facts.append(f"unseen values in {counted(unseen, 'row')}")
         yield visible(f"  {name}: {', '.join(facts)}")

@@ -5,12 +5,16 @@ from __future__ import annotations
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
-from treecc._support.text import aligned, amount, counted, series, visible
+from treecc._support.text import aligned, counted, series, visible
+from treecc.explain.evidence import catch_lines
 from treecc.explain.sizes import card_size, leaves_text
 from treecc.explain.training import monotone_lines, pruning_lines, teacher_lines
+from treecc.explain.units import rounded_number
 from treecc.ir import ModelIR
+from treecc.ir.held_out import TEST_TABLE
 from treecc.tables.loading import TableReport
 from treecc.tables.readers.sources import describe
 from treecc.tables.roles import ColumnReport, Role
@@ -60,14 +64,27 @@ def training_sections(
     return sections
 
 
-def estimate_section(estimate: Estimate | None, model: ModelIR, rows: int) -> Sections:
-    """Return the section on held-out accuracy, or on why it was not estimated."""
-    from treecc.evaluation.cross_validation import HOLD_OUT, MIN_ROWS_TO_ESTIMATE, TEST_TABLE
+def no_estimate_section(rows: int) -> Sections:
+    """Return the section on why a table of this many rows gave no estimate of the accuracy."""
+    from treecc.evaluation.cross_validation import MIN_ROWS_TO_ESTIMATE
+
+    what = counted(rows, "row") if rows < MIN_ROWS_TO_ESTIMATE else "one group of rows"
+    return {"Accuracy": [f"not estimated: with {what}, too few to hold out"]}
+
+
+def estimate_sections(estimate: Estimate, model: ModelIR) -> Sections:
+    """Return the sections on held-out scores. `model` has the estimate's evidence recorded."""
+    sections: Sections = {"Catches": lines} if (lines := catch_lines(model)) else {}
+    sections["Accuracy"] = _accuracy_lines(estimate, model)
+    if (weight := estimate.scores.weight) is not None:
+        sections["Weights"] = [f"these scores are weighted by {weight}; counts of rows are not"]
+    return sections
+
+
+def _accuracy_lines(estimate: Estimate, model: ModelIR) -> list[str]:
+    from treecc.evaluation.cross_validation import HOLD_OUT
     from treecc.evaluation.metrics import RegressionScores
 
-    if estimate is None:
-        what = counted(rows, "row") if rows < MIN_ROWS_TO_ESTIMATE else "one group of rows"
-        return {"Accuracy": [f"not estimated: with {what}, too few to hold out"]}
     scores = estimate.scores
     if estimate.method == TEST_TABLE:
         method = f"on the test table's {counted(scores.rows, 'row')}"
@@ -77,9 +94,16 @@ def estimate_section(estimate: Estimate | None, model: ModelIR, rows: int) -> Se
         method = f"on held-out rows ({estimate.method})"
     if isinstance(scores, RegressionScores):
         r2 = "" if scores.r2 is None else f"R² {scores.r2:.3f}, "
-        return {"Accuracy": [f"{r2}RMSE {amount(scores.rmse)} {method}"]}
+        error = partial(rounded_number, unit=model.output.unit)
+        lines = [f"{r2}RMSE {error(scores.rmse)} {method}"]
+        if "rmse" in scores.intervals:
+            low, high = scores.intervals["rmse"]
+            lines.append(f"95% interval of the RMSE: {error(low)} to {error(high)}")
+        return lines
     baseline = f"the commonest label alone gives {scores.baseline:.3f}"
     lines = [f"{scores.accuracy:.3f} {method}; {baseline}"]
+    if "accuracy" in scores.intervals:
+        lines.append("95% interval: {:.3f} to {:.3f}".format(*scores.intervals["accuracy"]))
     # A test table's unknown labels follow the model's own.
     labels = list(zip(model.output.label_texts, scores.labels, strict=False))
     recalls = [f"{text} {of.recall:.3f}" for text, of in labels if of.recall is not None]
@@ -89,7 +113,7 @@ def estimate_section(estimate: Estimate | None, model: ModelIR, rows: int) -> Se
         lines.append(listed if start else f"{auc}recall: {listed}")
     if not model.is_single_tree:  # for a single tree, the section Model has said so
         lines += _never_predicted([text for text, of in labels if of.precision is None and of.rows])
-    return {"Accuracy": lines}
+    return lines
 
 
 def _labels_of_no_leaf(model: ModelIR) -> list[str]:

@@ -1,8 +1,7 @@
-"""Which rows of a table get another answer from a new model, and by which rules."""
+"""Finds the rows of a table that get another answer from a new model, and groups them by rule."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
+from treecc.evaluation.segments import observed_rate
+from treecc.evaluation.traffic import Sums, read_outcomes, read_weights
+from treecc.evaluation.weights import WeightOption, choose_weight
 from treecc.explain.routes import leaf_rules
 from treecc.ir import ModelIR
 from treecc.options.reading import SourceOptions
 from treecc.runtime.predictor import Predictor
-from treecc.tables.inputs import InputReader
+from treecc.tables.inputs import InputReader, Inputs
 from treecc.tables.readers.raw import RawTable
 from treecc.tables.readers.sources import open_table
 
@@ -22,63 +24,98 @@ _SAME_NUMBER = 1e-9  # relative
 _NO_LEAF = -1
 
 
-def compare(old: ModelIR, new: ModelIR, data: object, source: SourceOptions) -> pd.DataFrame:
-    """A row for each pair of rules whose answers differ, largest first.
+def compare(
+    old: ModelIR, new: ModelIR, data: object, source: SourceOptions, weight: WeightOption = None
+) -> pd.DataFrame:
+    """Return a row for each pair of an old and a new rule whose answers differ, largest first.
 
-    `attrs["rows"]` is the size of the table. An ensemble has no one rule for a row, so its side
-    is grouped by the label alone, and its numbers are averaged.
+    An ensemble has no one rule for a row, so its side is grouped by the label alone, and its
+    numbers are averaged. If the table has labels, each group gets its `rate` of the positive
+    label, or its `mean`. The frame's `attrs` describe the whole table.
     """
     if old.output.task is not new.output.task:
         raise TreeccError(f"one model is a {old.output.task} and the other a {new.output.task}")
     features = old.features + new.features
     with open_table(data, source, {feature.name for feature in features}, features) as opened:
         batches = list(opened.batches)
-    rows = pd.DataFrame(
-        {
-            f"{side}_{name}": column
-            for side, model in (("old", old), ("new", new))
-            for name, column in _answers(model, opened.with_batches(batches), source)
-        }
-    )
-    keys = ["old_leaf", "new_leaf"]
-    if old.output.is_classifier:
-        keys += ["old_prediction", "new_prediction"]
-        is_same = _label_texts(old)[:, None] == _label_texts(new)
-        changed = rows[~is_same[rows["old_prediction"], rows["new_prediction"]]]
-    else:
-        changed = rows[~np.isclose(rows["old_prediction"], rows["new_prediction"], _SAME_NUMBER, 0)]
-    groups = changed.assign(position=changed.index).groupby(keys, as_index=False)
-    means = {
-        name: (name, "mean") for name in ("old_prediction", "new_prediction") if name not in keys
-    }
-    table: pd.DataFrame = groups.agg(
-        rows=("position", "size"), positions=("position", list), **means
-    )
+    rows = pd.DataFrame()
     for side, model in (("old", old), ("new", new)):
-        rules = leaf_rules(model) if len(model.trees) == 1 else {}
-        if labels := model.output.labels:
-            table[f"{side}_prediction"] = [labels[index] for index in table[f"{side}_prediction"]]
-        leaves = table[f"{side}_leaf"]
-        table[f"{side}_rule"] = [rules.get(leaf, f"{len(model.trees):,} trees") for leaf in leaves]
-        table[f"{side}_leaf"] = leaves.astype("Int64").mask(leaves == _NO_LEAF)
-    sides = (f"{side}_{name}" for side in ("old", "new") for name in ("prediction", "leaf", "rule"))
-    table = table[["rows", *sides, "positions"]]
-    table = table.sort_values("rows", ascending=False, kind="stable", ignore_index=True)
-    table.attrs["rows"] = len(rows)
-    return table
+        table = opened.with_batches(batches)
+        inputs = _read(model, table, source)
+        rows[f"{side}_prediction"], rows[f"{side}_leaf"] = _answers(model, inputs)
+    weight_name = choose_weight(weight, [new, old], table.names)
+    weights = read_weights(new, weight_name, inputs.frame, table, source)
+    sums = Sums().times(weights, read_outcomes(new, inputs.frame, table, source))
+    rows = rows.assign(position=rows.index, **sums._asdict())
+    overall = Sums(*(float(rows[name].sum()) for name in Sums._fields))
+
+    groups = _changed_groups(old, new, rows)
+    groups["share"] = groups["weight"] / overall.weight
+    sides = [f"{side}_{name}" for side in ("old", "new") for name in ("prediction", "leaf", "rule")]
+    columns = ["rows", *sides, "positions", "share"]
+    if overall.labelled:
+        rates = _outcome_rates(new, groups)
+        groups = groups.join(rates)
+        columns += list(rates)
+    result = groups[columns].sort_values("share", ascending=False, kind="stable", ignore_index=True)
+    overall_rate = observed_rate(new, overall)
+    result.attrs = {
+        "rows": len(rows),
+        "weight": weight_name,
+        "positive": new.output.labels[new.positive_index] if new.output.is_classifier else None,
+        "overall": overall_rate.value if overall_rate else None,
+    }
+    return result
 
 
-def _answers(model: ModelIR, table: RawTable, source: SourceOptions) -> Iterator[tuple[str, Any]]:
-    """Each row's prediction, which for a classifier is its label's index, and its leaf."""
-    reader = InputReader(table, source, model.features, model.tested_features, model.output.name)
-    _, columns, n_rows = reader.whole()
-    predictor = Predictor(model)
+def _read(model: ModelIR, table: RawTable, source: SourceOptions) -> Inputs:
+    features, target = model.features, model.output.name
+    return InputReader(table, source, features, model.tested_features, target).whole()
+
+
+def _answers(model: ModelIR, inputs: Inputs) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return each row's prediction, which for a classifier is its label's position, and leaf."""
+    predictor, (_, columns, n_rows) = Predictor(model), inputs
     predict = predictor.label_indices if model.output.is_classifier else predictor.predictions
-    yield "prediction", predict(columns, n_rows)
-    is_one = len(model.trees) == 1
-    yield "leaf", predictor.leaves(columns, n_rows)[:, 0] if is_one else np.full(n_rows, _NO_LEAF)
+    if len(model.trees) > 1:
+        return predict(columns, n_rows), np.full(n_rows, _NO_LEAF)
+    return predict(columns, n_rows), predictor.leaves(columns, n_rows)[:, 0]
+
+
+def _changed_groups(old: ModelIR, new: ModelIR, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the sums, answers, rules and positions of each group of rows whose answer changes."""
+    keys, predictions = ["old_leaf", "new_leaf"], ["old_prediction", "new_prediction"]
+    before, after = (rows[name] for name in predictions)
+    aggregates: dict[str, Any] = {name: (name, "sum") for name in Sums._fields}
+    if old.output.is_classifier:
+        keys += predictions
+        is_same = (_label_texts(old)[:, None] == _label_texts(new))[before, after]
+    else:
+        aggregates |= {name: (name, "mean") for name in predictions}
+        is_same = np.isclose(before, after, _SAME_NUMBER, 0)
+    changed = rows[~is_same].groupby(keys, as_index=False)
+    groups: pd.DataFrame = changed.agg(positions=("position", list), **aggregates)
+    for side, model in (("old", old), ("new", new)):
+        if labels := model.output.labels:
+            groups[f"{side}_prediction"] = [labels[i] for i in groups[f"{side}_prediction"]]
+        rules = leaf_rules(model) if len(model.trees) == 1 else {}
+        leaves = groups[f"{side}_leaf"]
+        groups[f"{side}_rule"] = [rules.get(leaf, f"{len(model.trees):,} trees") for leaf in leaves]
+        groups[f"{side}_leaf"] = leaves.astype("Int64").mask(leaves == _NO_LEAF)
+    return groups
+
+
+def _outcome_rates(model: ModelIR, groups: pd.DataFrame) -> pd.DataFrame:
+    """Return each group's rate or mean, with the ends of its 95% interval."""
+    figures = []
+    for sums in groups[list(Sums._fields)].itertuples(index=False):
+        rate = observed_rate(model, Sums(*sums))
+        low, high = (rate and rate.interval()) or (np.nan, np.nan)
+        figures.append((rate.value if rate else np.nan, low, high))
+    name = "rate" if model.output.is_classifier else "mean"
+    return pd.DataFrame(figures, columns=[name, f"{name}_low", f"{name}_high"], dtype=float)
 
 
 def _label_texts(model: ModelIR) -> NDArray[Any]:
-    """One model may know as 1 what the other, trained from a file, knows as 1.0 or "1"."""
+    """Return the labels as texts that are equal for 1, 1.0 and "1", which models may differ in."""
     return np.array([str(label).removesuffix(".0") for label in model.output.labels], object)

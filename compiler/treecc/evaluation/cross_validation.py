@@ -5,13 +5,19 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treecc.errors import TreeccError, option_name
-from treecc.evaluation.metrics import Predictions, Scores, predict_dataset, score
+from treecc.evaluation.metrics import Predictions, Scores, predict_dataset, read_labelled, score
+from treecc.evaluation.score_tables import score_tables
 from treecc.ir import ModelIR
+from treecc.ir.held_out import TEST_TABLE
+from treecc.options.reading import SourceOptions
 from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.folds import Groups, assign_folds, row_groups
@@ -19,7 +25,7 @@ from treecc.training.folds import Groups, assign_folds, row_groups
 Trainer = Callable[[Dataset, TrainOptions, Progress], ModelIR]
 
 FOLDS = 5
-HOLD_OUT, TEST_TABLE = "a hold-out", "a test table"
+HOLD_OUT = "a hold-out"
 # Below this a single row moves the estimate by more than 0.03.
 MIN_ROWS_TO_ESTIMATE = 30
 # Above this one hold-out measures an accuracy to about 0.01, for a fifth of the work.
@@ -27,14 +33,50 @@ _MAX_ROWS_TO_CROSS_VALIDATE = 5_000
 
 
 @dataclass(frozen=True)
+class HeldOutRows:
+    """Some rows of a table, and the predictions for them of models that had not seen them."""
+
+    table: Dataset
+    positions: NDArray[np.intp] | None  # None for all the rows
+    predictions: Predictions
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The held-out rows alone, in the order of the predictions."""
+        return self.table if self.positions is None else self.table.take(self.positions)
+
+
+@dataclass(frozen=True, repr=False)
 class Estimate:
-    """Scores on held-out rows, and how they were measured."""
+    """Scores on held-out rows, and how they were measured. They print as tables."""
 
     scores: Scores  # of all the held-out rows together
     folds: int  # the models that were trained; 1 for a hold-out
     leaves: float  # their mean size
     fold_scores: tuple[float | None, ...]  # the accuracy or R² of each
     method: str  # such as "5-fold cross-validation"
+    held_out_rows: HeldOutRows = field(compare=False)
+
+    def weighted_by(self, column: str | None) -> Self:
+        """Return the estimate, with its scores naming the column that the weights came from."""
+        return replace(self, scores=replace(self.scores, weight=column))
+
+    def results(self) -> dict[str, Any]:
+        """Return the scores and how they were measured, as one dict of built-in types."""
+        names = "folds", "leaves", "fold_scores", "method"
+        return asdict(self.scores) | {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        return score_tables(self.results())
+
+
+def estimate_on_table(model: ModelIR, data: object, source: SourceOptions) -> Estimate:
+    """Score the model itself on a test table, by its weight column if the table has that."""
+    dataset, weight = read_labelled(model, data, source, None)
+    held = HeldOutRows(dataset, None, predict_dataset(model, dataset))
+    scores = score(held.predictions, dataset)
+    leaves = float(np.mean([tree.n_leaves for tree in model.trees]))
+    return Estimate(scores, 1, leaves, (scores.headline,), TEST_TABLE, held).weighted_by(weight)
 
 
 def cross_validate(
@@ -122,11 +164,12 @@ def _score_folds(
         fold_scores.append(score(predictions[-1], unseen).headline)
         leaves.append(np.mean([tree.n_leaves for tree in model.trees]))
     together = Predictions(*map(np.concatenate, zip(*predictions, strict=True)))
+    rows = HeldOutRows(dataset, np.concatenate(held), together)
     truth = replace(dataset, features=(), columns=()).take(np.concatenate(held))
     method = f"{rounds}-fold cross-validation" if rounds > 1 else HOLD_OUT
     method += "" if dataset.groups is None else " by group"
     return Estimate(
-        score(together, truth), rounds, float(np.mean(leaves)), tuple(fold_scores), method
+        score(together, truth), rounds, float(np.mean(leaves)), tuple(fold_scores), method, rows
     )
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace as replace_fields
 from numpy.typing import NDArray
 
 from treecc.ir import ModelIR
-from treecc.ir.profile import RowTotals
+from treecc.ir.profile import Profile, RowTotals
 from treecc.runtime.predictor import Predictor
-from treecc.tables.dataset import Dataset
+from treecc.tables.dataset import MISSING_CODE, Dataset
 
 _DIGITS = 12  # enough for any report, and short of the rounding error in a long sum
 
@@ -28,16 +28,37 @@ def with_leaf_totals(model: ModelIR, dataset: Dataset) -> ModelIR:
         origin.algorithm == "auto" or origin.pooled_leaves or model.output.scorecard
     )
     has_segments = len(model.trees) == 1 or model.output.scorecard
-    if not (model.profile and has_segments and (dataset.weights is not None or is_smoothed)):
+    if model.profile is None:
         return model
-    leaves = Predictor(model).leaves(named_columns(dataset), dataset.n_rows)
-    by_tree = tuple(_totals_by_leaf(reached, dataset) for reached in leaves.T)
-    return replace(model, profile=msgspec.structs.replace(model.profile, leaves=by_tree))
+    profile = _with_missing_shares(model.profile, dataset)
+    if has_segments and (dataset.weights is not None or is_smoothed):
+        leaves = Predictor(model).leaves(named_columns(dataset), dataset.n_rows)
+        by_tree = tuple(_totals_by_leaf(reached, dataset) for reached in leaves.T)
+        profile = replace_fields(profile, leaves=by_tree)
+    return replace(model, profile=profile)
 
 
 def named_columns(dataset: Dataset) -> dict[str, NDArray[Any]]:
     """Return a dataset's columns by name, as a `Predictor` takes them."""
     return {f.name: column for f, column in zip(dataset.features, dataset.columns, strict=True)}
+
+
+def is_missing(cells: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return which cells of an encoded column are missing."""
+    found: NDArray[np.bool_] = np.isnan(cells) if cells.dtype.kind == "f" else cells == MISSING_CODE
+    return found
+
+
+def _with_missing_shares(profile: Profile, dataset: Dataset) -> Profile:
+    """Add each column's weighted share of missing values, if the rows have weights."""
+    if dataset.weights is None:
+        return profile
+    cells, columns = named_columns(dataset), dict(profile.columns)
+    for name, column in profile.columns.items():
+        if column.missing:
+            share = np.average(is_missing(cells[name]), weights=dataset.weights)
+            columns[name] = replace_fields(column, missing_share=_rounded(share))
+    return replace_fields(profile, columns=columns)
 
 
 def _totals_by_leaf(leaves: NDArray[Any], dataset: Dataset) -> dict[int, RowTotals]:

@@ -1,11 +1,11 @@
-"""Counting a table's rows by leaf: a batch at a time, or inside the database that holds them."""
+"""Adds up a table's rows by leaf: a batch at a time, or inside the database that holds them."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,168 +15,265 @@ from treecc.backends import compile_model
 from treecc.backends.sql import literals
 from treecc.backends.sql.schema import Storage
 from treecc.errors import TreeccError
+from treecc.evaluation.leaf_totals import is_missing
+from treecc.evaluation.weights import WeightOption, choose_weight, find_column
 from treecc.indb.sql_schema import dialect_of, reflect
 from treecc.ir import Feature, ModelIR, Node, Output, Task, Tree, ValueSet
 from treecc.ir.nodes import Adjacency
 from treecc.options.reading import SourceOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.conversion import columns_of
-from treecc.tables.dataset import MISSING_CODE
-from treecc.tables.inputs import InputReader, read_labels
+from treecc.tables.inputs import InputReader, read_labels, read_numbers
 from treecc.tables.readers.databases import is_url, read_only_connection, select_text
 from treecc.tables.readers.raw import RawTable
 from treecc.tables.readers.sources import describe, open_table
 
-_KNOWN, _MISSING, _UNSEEN = 1, 2, 3  # the leaves of `_classifying`
+Floats = NDArray[np.float64]
+
+_KNOWN, _MISSING, _UNSEEN = 1, 2, 3  # the leaves of `_cell_classifier`
+
+
+class Sums(NamedTuple):
+    """Sums over rows. `w` is a row's weight, and `y` its number, or 1 for the positive label.
+
+    Each field is a number, an array with an entry for each group of rows, or an SQL expression.
+    """
+
+    rows: Any = 1
+    weight: Any = 1  # w
+    squares: Any = 1  # w²
+    # The others are over the rows that have a label.
+    labelled: Any = 1  # w
+    labelled_squares: Any = 1  # w²
+    total: Any = 1  # wy
+    total_squares: Any = 1  # wy²
+    hit_squares: Any = 1  # w²y
+
+    def times(self, weights: Any, outcomes: Any) -> Sums:
+        """Return the sums with each w and y multiplied by these. NaN is an unlabelled outcome."""
+        is_labelled = ~np.isnan(outcomes)
+        outcomes = np.where(is_labelled, outcomes, 0.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Sums(
+                self.rows,
+                self.weight * weights,
+                self.squares * weights**2,
+                self.labelled * weights * is_labelled,
+                self.labelled_squares * weights**2 * is_labelled,
+                self.total * weights * outcomes,
+                self.total_squares * weights * outcomes**2,
+                self.hit_squares * weights**2 * outcomes,
+            )
+
+
+_SQL_SUMS = Sums(
+    "COUNT(*)",
+    "SUM(w)",
+    "SUM(w * w)",
+    "SUM(CASE WHEN y IS NOT NULL THEN w END)",
+    "SUM(CASE WHEN y IS NOT NULL THEN w * w END)",
+    "SUM(w * y)",
+    "SUM(w * y * y)",
+    "SUM(w * w * y)",
+)
 
 
 @dataclass
 class Traffic:
-    """By leaf id: all rows, those with a label, and their positives or their targets' sum."""
+    """A table's rows, added up by the leaf that they reach and by their unusual cells."""
 
-    rows: Counter[int] = field(default_factory=Counter)
-    labelled: Counter[int] = field(default_factory=Counter)
-    totals: Counter[int] = field(default_factory=Counter)
-    # By tested column.
+    weight: str | None  # the column of weights
+    by_leaf: dict[int, Sums] = field(default_factory=dict)
+    # By tested column: the rows with a missing value, their weight, and those with an unseen one.
     missing: Counter[str] = field(default_factory=Counter)
+    missing_weight: dict[str, float] = field(default_factory=dict)
     unseen: Counter[str] = field(default_factory=Counter)
 
-    def add(self, leaves: NDArray[Any], rows: Any, labelled: Any, totals: Any) -> None:
-        """Each amount is one number, or one for each entry of `leaves`."""
+    @property
+    def overall(self) -> Sums:
+        """The sums of all the rows."""
+        return Sums(*map(sum, zip(*self.by_leaf.values(), strict=True)))
+
+    def add(self, leaves: NDArray[Any], sums: Sums) -> None:
+        """Add groups of rows. `leaves` has the leaf of each."""
         ids, groups = np.unique(leaves, return_inverse=True)
-        for counter, amounts in (
-            (self.rows, rows),
-            (self.labelled, labelled),
-            (self.totals, totals),
-        ):
-            sums = np.bincount(groups, np.broadcast_to(amounts, len(leaves)), len(ids))
-            counter.update(dict(zip(ids.tolist(), sums.tolist(), strict=True)))
+        added = [np.bincount(groups, np.broadcast_to(part, len(leaves)), len(ids)) for part in sums]
+        for leaf, amounts in zip(ids.tolist(), np.transpose(added), strict=True):
+            self.by_leaf[leaf] = Sums(*(amounts + self.by_leaf.get(leaf, 0)).tolist())
+
+    def add_cells(self, column: str, missing: int, missing_weight: float, unseen: int) -> None:
+        self.missing[column] += missing
+        self.missing_weight[column] = self.missing_weight.get(column, 0.0) + missing_weight
+        self.unseen[column] += unseen
 
 
-def count_traffic(model: ModelIR, tree: int, data: object, source: SourceOptions) -> Traffic:
+def count_traffic(
+    model: ModelIR, tree: int, data: object, source: SourceOptions, weight: WeightOption = None
+) -> Traffic:
+    """Add up a table's rows by their leaf in tree number `tree`. The table needs no labels."""
     count = _count_in_database if is_url(data) else _count_batches
-    traffic = count(model, tree, data, source)
-    if not traffic.rows:
+    traffic = count(model, tree, data, source, weight)
+    if not traffic.by_leaf:
         raise TreeccError(f"the table is empty: {describe(data)} has no rows")
+    if not traffic.overall.weight:
+        raise TreeccError(f"the weight column {traffic.weight!r} is zero in every row")
     return traffic
 
 
-def _count_batches(model: ModelIR, tree: int, data: object, source: SourceOptions) -> Traffic:
-    traffic, predictor, name = Traffic(), Predictor(model), model.output.name
-    with open_table(data, source, model.feature_named, model.features) as table:
-        reader = InputReader(table, source, model.features, model.tested_features, name)
-        for frame, columns, n_rows in map(reader.read, reader.frames()):
-            leaves = predictor.leaves(columns, n_rows)[:, tree]
-            has_target = name in table.names
-            traffic.add(
-                leaves, 1, *_outcomes(model, frame, table, source) if has_target else (0, 0)
-            )
-            for feature in model.tested_features:
-                cells = columns[feature.name]
-                is_missing = np.isnan(cells) if feature.is_ordered else cells == MISSING_CODE
-                traffic.missing[feature.name] += int(is_missing.sum())
-                if not feature.is_ordered:
-                    traffic.unseen[feature.name] += int((cells == len(feature.categories)).sum())
-    return traffic
-
-
-def _outcomes(
+def read_outcomes(
     model: ModelIR, frame: pd.DataFrame, table: RawTable, source: SourceOptions
-) -> tuple[NDArray[np.bool_], NDArray[Any]]:
-    """Which rows have a label, and whether it is the positive one, or else its number."""
+) -> Floats:
+    """Return each row's number, or 1 for the positive label and 0 for another. NaN is no label."""
     output = model.output
+    if output.name not in frame:
+        return np.full(len(frame), np.nan)
     cells = columns_of(frame, [output.name])
     _, target, is_labelled = read_labels(cells, table, source, model.features, output)
-    if output.is_classifier:
-        return is_labelled, target == model.positive_index
-    return is_labelled, np.where(is_labelled, target, 0.0)
+    outcomes = target == model.positive_index if output.is_classifier else target
+    return np.where(is_labelled, outcomes, np.nan)
 
 
-def _count_in_database(model: ModelIR, tree: int, url: object, source: SourceOptions) -> Traffic:
-    """One pass, which returns a row for each leaf and label."""
+def read_weights(
+    model: ModelIR, name: str | None, frame: pd.DataFrame, table: RawTable, source: SourceOptions
+) -> Floats:
+    """Return the weights in the column `name`, or 1 for each row if that is None."""
+    if name is None:
+        return np.ones(len(frame))
+    weights = read_numbers(columns_of(frame, [name]), name, table, source, model.features)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise _bad_weights(name)
+    return weights
+
+
+def _bad_weights(name: str | None) -> TreeccError:
+    return TreeccError(
+        f"the weight column {name!r} must hold a finite number from 0 up in every row"
+    )
+
+
+def _count_batches(
+    model: ModelIR, tree: int, data: object, source: SourceOptions, weight: WeightOption
+) -> Traffic:
+    predictor = Predictor(model)
+    with open_table(data, source, model.feature_named, model.features) as table:
+        reader = InputReader(
+            table, source, model.features, model.tested_features, model.output.name
+        )
+        traffic = Traffic(choose_weight(weight, [model], table.names))
+        for frame, columns, n_rows in map(reader.read, reader.frames()):
+            weights = read_weights(model, traffic.weight, frame, table, source)
+            sums = Sums().times(weights, read_outcomes(model, frame, table, source))
+            traffic.add(predictor.leaves(columns, n_rows)[:, tree], sums)
+            for feature in model.tested_features:
+                cells = columns[feature.name]
+                gaps = weights[is_missing(cells)]
+                n_unseen = 0 if feature.is_ordered else (cells == len(feature.categories)).sum()
+                traffic.add_cells(feature.name, len(gaps), float(gaps.sum()), int(n_unseen))
+    return traffic
+
+
+def _count_in_database(
+    model: ModelIR, tree: int, url: object, source: SourceOptions, weight: WeightOption
+) -> Traffic:
+    """Add up the rows in one query, which returns a row for each leaf and label.
+
+    The database sums a weight or a target that it stores as numbers. Labels, and numbers that may
+    be stored as text, must be read as the model reads them, so the query groups by those instead.
+    """
     schema = reflect(url, source.table).columns if source.table else None
+    numeric = {c.name for c in schema or () if c.storage not in (Storage.TEXT, Storage.ANY)}
+    renamed = source.rename or {}
+    model = replace(model, features=tuple(map(source.applied_to, model.features)))
     with read_only_connection(url) as connection:
-        dialect, select = dialect_of(connection), select_text(connection, source)
-        rows = f"(\n{select}\n) AS given"
+        dialect = dialect_of(connection)
+        rows = f"(\n{select_text(connection, source)}\n) AS given"
         names = list(connection.exec_driver_sql(f"SELECT * FROM {rows} WHERE 1 = 0").keys())
         options = {"dialect": dialect.name, "schema": schema, "text_columns": schema is None}
 
         def leaf_of(model: ModelIR, tree: int = 0) -> str:
-            renamed = {f: c for f, c in (source.rename or {}).items() if f in model.feature_named}
-            sql: str = compile_model(
-                model, "sql", returns="leaf", tree=tree, columns=renamed, **options
+            columns = {name: to for name, to in renamed.items() if name in model.feature_named}
+            return str(
+                compile_model(model, "sql", returns="leaf", tree=tree, columns=columns, **options)
             )
-            return sql
 
-        model = replace(model, features=tuple(map(source.applied_to, model.features)))
-        target = _target_column(model.output.name, names, source.rename or {})
-        # Only the model's grammar can read numbers that are held as text, so those are grouped.
-        is_summed = not model.output.is_classifier and any(
-            column.name == target and column.storage not in (Storage.TEXT, Storage.ANY)
-            for column in schema or ()
-        )
-        features = model.tested_features
-        selected = [
-            f"{leaf_of(model, tree)} AS leaf",
-            f"{literals.identifier(dialect, target) if target else 0} AS answer",
-            *(f"{leaf_of(_classifying(f))} AS kind_{at}" for at, f in enumerate(features)),
-        ]
-        sums = ["COUNT(*)", *(("COUNT(answer)", "SUM(answer)") if is_summed else ("answer", "0"))]
-        sums += [
-            f"SUM(CASE WHEN {test} THEN 1 ELSE 0 END)"
-            for at in range(len(features))
-            for test in (f"kind_{at} = {_MISSING}", f"kind_{at} = {_UNSEEN}", f"kind_{at} IS NULL")
-        ]
-        counted = connection.exec_driver_sql(
-            f"SELECT leaf, {', '.join(sums)} FROM (SELECT {', '.join(selected)} FROM {rows}) "
-            f"AS scored GROUP BY leaf{'' if is_summed else ', answer'}"
+        traffic = Traffic(choose_weight(weight, [model], names))
+        target = find_column(renamed.get(model.output.name, model.output.name), names)
+        if model.output.is_classifier:
+            numeric.discard(str(target))
+        selected = [f"{leaf_of(model, tree)} AS leaf"]
+        grouped = {}  # the name that each column has in the query, by its name in the model
+        for alias, column, name in (
+            ("w", traffic.weight, traffic.weight),
+            ("y", target, model.output.name),
+        ):
+            quoted = literals.identifier(dialect, column) if column else ""
+            # A floating-point factor keeps products of whole numbers from overflowing.
+            selected.append(f"1e0 * {quoted} AS {alias}" if column in numeric else f"1 AS {alias}")
+            if column and column not in numeric:
+                selected.append(f"{quoted} AS {alias}_cell")
+                grouped[str(name)] = f"{alias}_cell"
+        sums = [*_SQL_SUMS, "SUM(CASE WHEN w >= 0 THEN 0 ELSE 1 END)"]
+        for position, feature in enumerate(model.tested_features):
+            kind = f"kind_{position}"
+            selected.append(f"{leaf_of(_cell_classifier(feature))} AS {kind}")
+            sums += [
+                f"SUM(CASE WHEN {kind} IS NULL THEN 1 ELSE 0 END)",
+                f"SUM(CASE WHEN {kind} = {_MISSING} THEN 1 ELSE 0 END)",
+                f"SUM(CASE WHEN {kind} = {_MISSING} THEN w ELSE 0 END)",
+                f"SUM(CASE WHEN {kind} = {_UNSEEN} THEN 1 ELSE 0 END)",
+            ]
+        keys = ", ".join(["leaf", *grouped.values()])
+        groups = connection.exec_driver_sql(
+            f"SELECT {keys}, {', '.join(sums)} "
+            f"FROM (SELECT {', '.join(selected)} FROM {rows}) AS scored GROUP BY {keys}"
         ).all()
-    return _from_groups(model, counted, source, has_target=bool(target), is_summed=is_summed)
-
-
-def _from_groups(
-    model: ModelIR,
-    groups: Sequence[Any],
-    source: SourceOptions,
-    *,
-    has_target: bool,
-    is_summed: bool,
-) -> Traffic:
-    traffic = Traffic()
-    if not groups:
-        return traffic
-    leaves, counts, answers, sums, *by_column = zip(*groups, strict=True)
-    tallies: Iterator[int] = (int(sum(column)) for column in by_column)
-    for feature in model.tested_features:
-        traffic.missing[feature.name], traffic.unseen[feature.name] = next(tallies), next(tallies)
-        if unreadable := next(tallies):
-            raise TreeccError(
-                f"column {feature.name!r}: {unreadable:,} rows hold no {feature.kind}"
-            )
-    rows = np.array(counts, np.float64)
-    labelled: Any = 0
-    totals: Any = 0
-    if is_summed:
-        labelled, totals = np.array(answers, np.float64), [float(total or 0) for total in sums]
-    elif has_target:
-        frame = pd.DataFrame({model.output.name: answers}, dtype=object)
-        reading = SourceOptions(missing=source.missing, decimal=source.decimal)
-        with open_table(frame, reading) as table:
-            labelled, totals = (rows * each for each in _outcomes(model, frame, table, reading))
-    traffic.add(np.array(leaves, np.int64), rows, labelled, totals)
+    if groups:
+        _add_groups(traffic, model, groups, list(grouped), source, is_summed=target in numeric)
     return traffic
 
 
-def _target_column(name: str, columns: Sequence[str], renamed: Mapping[str, str]) -> str | None:
-    name = renamed.get(name, name)
-    alike = [column for column in columns if column.casefold() == name.casefold()]
-    return name if name in columns else alike[0] if len(alike) == 1 else None
+def _add_groups(
+    traffic: Traffic,
+    model: ModelIR,
+    groups: Sequence[Any],
+    grouped: Sequence[str],
+    source: SourceOptions,
+    *,
+    is_summed: bool,
+) -> None:
+    """Add the rows that the query returned. `is_summed` says that it summed the target itself."""
+    columns = zip(*groups, strict=True)
+    leaves = next(columns)
+    frame = pd.DataFrame({name: next(columns) for name in grouped}, dtype=object)
+    figures: Iterator[Floats] = (np.array([float(x or 0) for x in column]) for column in columns)
+    sums = Sums(*(next(figures) for _ in Sums._fields))
+    if next(figures).any() or not np.isfinite(sums.weight).all():
+        raise _bad_weights(traffic.weight)
+
+    weights, outcomes = np.ones(len(leaves)), np.full(len(leaves), 1.0 if is_summed else np.nan)
+    reading = SourceOptions(missing=source.missing, decimal=source.decimal)
+    if grouped:
+        with open_table(frame, reading) as table:
+            if traffic.weight in grouped:
+                weights = read_weights(model, traffic.weight, frame, table, reading)
+            if model.output.name in grouped:
+                outcomes = read_outcomes(model, frame, table, reading)
+    for feature in model.tested_features:
+        unreadable, missing, missing_weight, unseen = (next(figures) for _ in range(4))
+        if unreadable.any():
+            raise TreeccError(
+                f"column {feature.name!r}: {unreadable.sum():,.0f} rows hold no {feature.kind}"
+            )
+        weight = float(missing_weight @ weights)
+        traffic.add_cells(feature.name, int(missing.sum()), weight, int(unseen.sum()))
+    traffic.add(np.array(leaves, np.int64), sums.times(weights, outcomes))
 
 
-def _classifying(feature: Feature) -> ModelIR:
-    """A stump that tells known values from missing and unseen ones, as the model reads them."""
+def _cell_classifier(feature: Feature) -> ModelIR:
+    """Return a model of one split, which tells known values from missing and unseen ones."""
     branches = {_KNOWN: ValueSet.known(feature), _MISSING: ValueSet(missing=True)}
-    branches |= {} if feature.is_ordered else {_UNSEEN: ValueSet(unseen=True)}
+    if not feature.is_ordered:
+        branches[_UNSEEN] = ValueSet(unseen=True)
     leaves: Adjacency = [(Node(child, (0.0,)), {}) for child in branches]
     tree = Tree([(Node(0, (0.0,), feature.name), branches), *leaves], [feature])
     return ModelIR((feature,), Output("", Task.REGRESSION), (tree,))

@@ -15,7 +15,7 @@ import math
 from statistics import NormalDist
 from typing import NamedTuple
 
-_Z_OF_INTERVALS = NormalDist().inv_cdf(0.975)  # for 95%
+Z_OF_INTERVALS = NormalDist().inv_cdf(0.975)  # for 95%
 # A difference is beyond chance if chance gives one as large less than once in a hundred times.
 _Z_BEYOND_CHANCE = NormalDist().inv_cdf(0.995)
 
@@ -43,7 +43,7 @@ class Rate(NamedTuple):
 
         Return None if the rows are too few for one.
         """
-        value, size, z = self.value, self.size, _Z_OF_INTERVALS
+        value, size, z = self.value, self.size, Z_OF_INTERVALS
         if self.variance is not None:
             if not size > 1:
                 return None
@@ -55,17 +55,20 @@ class Rate(NamedTuple):
         margin = z * math.sqrt(value * (1 - value) * size + z**2 / 4) / (size + z**2)
         return 0.0 if value == 0 else centre - margin, 1.0 if value == 1 else centre + margin
 
-    def differs_from(self, other: Rate) -> bool:
-        """Return whether two rates from different rows are further apart than chance explains."""
+    def differs_from(self, other: Rate, z: float = _Z_BEYOND_CHANCE) -> bool:
+        """Return whether two rates from different rows are further apart than chance explains.
+
+        `z` is the normal quantile of the test.
+        """
         if not (self.size > 0 and other.size > 0):
             return False
         if self.variance is None or other.variance is None:
-            return _g_statistic(self, other) > _Z_BEYOND_CHANCE**2
+            return _g_statistic(self, other) > z**2
         # A few rows can easily have too small a variance, so the larger one serves for both.
         variance = max(self.variance, other.variance)
         error = math.sqrt(variance * (1 / self.size + 1 / other.size))
         is_rounding = math.isclose(self.value, other.value)
-        return not is_rounding and abs(self.value - other.value) > _Z_BEYOND_CHANCE * error
+        return not is_rounding and abs(self.value - other.value) > z * error
 
 
 def effective_size(weight: float, squares: float) -> float:

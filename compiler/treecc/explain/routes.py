@@ -6,6 +6,7 @@ those that no training row took are left out, and one sentence gives the general
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Collection, Container, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from treecc.ir.valueset import thresholds
 # An imported threshold is rounded if it has more characters than this, but never by a whole unit.
 _LONG_THRESHOLD = 14
 _MIN_ROUNDED, _MAX_ROUNDED, _RELATIVE_ROUNDING = 1e-30, 1e6, 5e-7
+_MAX_SEGMENTS = 500
 
 _LARGEST = "follows the largest branch"
 _STOPS = "gets the answer of the split where it stops"
@@ -187,6 +189,14 @@ def leaf_rules(model: ModelIR, tree: int = 0) -> dict[int, str]:
         leaf.id: shown.get(leaf.id) or routes.rule(path)
         for leaf, path in leaf_paths(model, model.trees[tree], short=True)
     }
+
+
+def largest_leaves(model: ModelIR, tree: int) -> list[Node]:
+    """Return the shown leaves that a report lists as segments, those with the most rows first."""
+    unused = Routes(model, model.trees[tree]).unused_leaves
+    nodes = (node for node, _ in model.trees[tree].preorder())
+    leaves = [node for node in nodes if node.is_leaf and node.id not in unused]
+    return heapq.nlargest(_MAX_SEGMENTS, leaves, key=lambda leaf: leaf.rows or 0)
 
 
 def _destination_text(destinations: set[str]) -> str:

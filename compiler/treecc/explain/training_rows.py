@@ -82,6 +82,11 @@ class TrainingRates:
             return max(node.impurity, 0.0)
         return None
 
+    @property
+    def has_totals(self) -> bool:
+        """Whether the model records this tree's training rows apart from the nodes' own figures."""
+        return bool(self._totals)
+
     @cached_property
     def _root_weight(self) -> float | None:
         return self.weight(self._tree.root)

@@ -6,8 +6,8 @@ import math
 import unicodedata
 from decimal import Decimal
 
-from treecc._support.text import DIGITS, amount, visible
-from treecc.ir import ParseOptions, Unit
+from treecc._support.text import DIGITS, amount, fine_percent, visible
+from treecc.ir import Output, ParseOptions, Unit
 
 # Outside this range a number is written with an exponent.
 _MIN_PLAIN, _MAX_PLAIN = Decimal("1e-6"), Decimal("1e16")
@@ -37,6 +37,11 @@ def rounded_number(number: float, unit: Unit | None, digits: int = DIGITS) -> st
 def signed_number(number: float, unit: Unit | None) -> str:
     """Write a change as `rounded_number` does, with a plus sign if it is positive."""
     return ("+" if number > 0 else "") + rounded_number(number, unit)
+
+
+def rate_text(rate: float, output: Output) -> str:
+    """Write a label's rate as a percentage, or the mean of a numeric target in its unit."""
+    return fine_percent(rate) if output.is_classifier else rounded_number(rate, output.unit)
 
 
 def _with_unit(text: str, unit: Unit) -> str:

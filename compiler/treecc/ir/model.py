@@ -17,12 +17,11 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from msgspec import Struct
-
 from treecc.errors import unknown_name
 from treecc.ir.features import Feature, Unit, Value, ValueType
+from treecc.ir.held_out import HeldOut
 from treecc.ir.layout import Layout
-from treecc.ir.nodes import Count, Node
+from treecc.ir.nodes import Node
 from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
 from treecc.ir.scorecard import PointsCut, Scorecard
@@ -166,20 +165,6 @@ def _softmax(scores: Sequence[float]) -> tuple[float, ...]:
     return tuple(power / total for power in powers)
 
 
-class HeldOut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How well a model trained this way did on rows that it had not seen."""
-
-    method: str  # such as "5-fold cross-validation"
-    rows: Count
-    accuracy: float | None = None
-    baseline: float | None = None  # the accuracy of always giving the commonest label
-    auc: float | None = None
-    confusion: tuple[tuple[Count, ...], ...] = ()  # rows, by true and then by predicted label
-    r2: float | None = None
-    rmse: float | None = None
-    mae: float | None = None
-
-
 class PruningDecision(NamedTuple):
     """The tree's validation score before and after one split is added (pre-pruning) or cut."""
 
@@ -256,6 +241,10 @@ class ModelIR:
         """The position of the label that rates, lift and monotonicity refer to."""
         if self.output.positive is not None:
             return self.output.positive
+        if self.profile and self.profile.leaves and self.profile.leaves[0]:
+            # A label that was sampled more densely may be the commonest row, and still be rare.
+            by_leaf = [totals.weights for totals in self.profile.leaves[0].values()]
+            return rarest([sum(weights) for weights in zip(*by_leaf, strict=True)])
         root, _ = next(self.trees[0].adjacency())
         if root.counts or not (self.output.is_classifier and self.output.base_scores):
             return rarest(root.counts or [1] * len(self.output.labels))

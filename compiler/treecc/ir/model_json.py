@@ -29,8 +29,9 @@ from treecc.ir.arrays import flatten
 from treecc.ir.columnar_json import ColumnsRecord, arrays_of, columns_of, fits_columns
 from treecc.ir.features import EXACT_INTEGERS, Feature, Kind, ParseOptions, Unit, Value, ValueType
 from treecc.ir.flat_tree import FlatTree
+from treecc.ir.held_out import HeldOut
 from treecc.ir.layout import Layout
-from treecc.ir.model import Combine, HeldOut, Link, ModelIR, Output, Task, Tie
+from treecc.ir.model import Combine, Link, ModelIR, Output, Task, Tie
 from treecc.ir.nodes import Count, Node
 from treecc.ir.origin import Origin
 from treecc.ir.profile import Profile
@@ -219,13 +220,15 @@ def _header_text(model: ModelIR) -> str:
         "format": FORMAT,
         "id": content_id(model),
         "origin": {key: stored_value(value) for key, value in model.origin.to_record().items()},
-        "held_out": model.held_out,
         "profile": model.profile,
         "layout": model.layout,
         "output": _output_record(model.output),
     }
     features = _lines([_feature_record(feature) for feature in model.features])
-    return f'{{\n{_members(fields)},\n"features":[\n{features}\n],\n"trees":[\n'
+    members = _members(fields)
+    if model.held_out:
+        members += f',\n"held_out":{{\n{_members(msgspec.to_builtins(model.held_out))}\n}}'
+    return f'{{\n{members},\n"features":[\n{features}\n],\n"trees":[\n'
 
 
 def _tree_texts(model: ModelIR) -> Iterator[str]:

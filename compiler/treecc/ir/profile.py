@@ -19,6 +19,7 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     # The ids of a single tree's splits that rows with a missing value reach. None if unknown.
     missing_at: tuple[Count, ...] | None = None
     position: Count | None = None  # among the table's columns, from 0
+    missing_share: NonNegative | None = None  # weighted; only if the rows have weights
 
 
 class SplitHistogram(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from treecc.errors import TreeccError
 from treecc.ir.arrays import NO_NODE, TreeArrays
 from treecc.ir.features import EXACT_INTEGERS, Feature, Kind, Unit
+from treecc.ir.held_out import HeldOut
 from treecc.ir.model import Combine, Link, ModelIR, Output
 from treecc.ir.nodes import Node
 from treecc.ir.parsing import datetime_at
@@ -58,9 +59,8 @@ def check_header(model: ModelIR) -> None:
         raise TreeccError("two features have the same name")
     if fault := _output_fault(model.output) or _decision_fault(model.output):
         raise TreeccError(f"output: {fault}")
-    confusion = model.held_out.confusion if model.held_out else ()
-    if confusion and {len(confusion), *map(len, confusion)} != {len(model.output.labels)}:
-        raise TreeccError("the confusion matrix must have a row and a column for each label")
+    if model.held_out and (fault := _held_out_fault(model.held_out, model.output)):
+        raise TreeccError(fault)
     if model.profile and (fault := _profile_fault(model.profile, model)):
         raise TreeccError(f"profile: {fault}")
 
@@ -178,6 +178,22 @@ def _decision_fault(output: Output) -> str | None:
         return "a cut-off must be from 0 to 1"
     if output.cutoffs and None not in output.cutoffs:
         return "one label must have no cut-off"
+    return None
+
+
+def _held_out_fault(held_out: HeldOut, output: Output) -> str | None:
+    n_labels = len(output.labels)
+    for matrix in (held_out.confusion, held_out.weighted_confusion):
+        if matrix and {len(matrix), *map(len, matrix)} != {n_labels}:
+            return "the confusion matrix must have a row and a column for each label"
+    is_about_label = held_out.catch or held_out.roc or held_out.cutoffs or held_out.label
+    if is_about_label and not (held_out.label is not None and held_out.label < n_labels):
+        return "the held-out scores are about a label that the model does not have"
+    rates = [*held_out.segments.values(), *(band.actual for band in held_out.bands)]
+    if held_out.catch:
+        rates += filter(None, (held_out.catch.recall, held_out.catch.precision))
+    if any(rate.variance is None and not 0 <= rate.value <= 1 for rate in rates):
+        return "a held-out share must be from 0 to 1"
     return None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -191,12 +191,12 @@ def load_like(
     output: Output,
     *,
     needed: Sequence[Feature] | None = None,
-    weight: str | None = None,
+    choose_weight: Callable[[Collection[str]], str | None] | None = None,
 ) -> Dataset:
     """The `needed` features (by default all) of a labelled table, read by a model's types.
 
     Rows without a label or a weight are left out. Labels that the model does not know follow its
-    own in the dataset's `output.labels`.
+    own in the dataset's `output.labels`. `choose_weight` picks the weights' column by name.
     """
     needed = features if needed is None else needed
     with open_table(data, source, [output.name], features) as table:
@@ -204,7 +204,7 @@ def load_like(
     if not inputs.n_rows:
         raise TreeccError(f"the table is empty: {describe(data)} has no rows")
     cells = columns_of(inputs.frame)
-    weight = None if weight is None else str(weight)
+    weight = choose_weight(cells) if choose_weight else None
     output, target, is_labelled = read_labels(cells, table, source, features, output)
     weights = None if weight is None else read_numbers(cells, weight, table, source, features)
     rows, _, _ = _usable_rows(output.name, is_labelled, weight, weights)

@@ -29,7 +29,7 @@ from treecc.tables.roles import ColumnReport, Role, check_weights
 from treecc.training.teacher import Teacher
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Agreement(Estimate):
     """An estimate whose `scores` take the teacher's answers for the truth."""
 

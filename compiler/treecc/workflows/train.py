@@ -6,18 +6,19 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 
 from treecc._support.text import amount, counted
 from treecc.errors import TreeccError, option_name
-from treecc.evaluation.cross_validation import TEST_TABLE, Estimate, estimate
+from treecc.evaluation.cross_validation import Estimate, estimate, estimate_on_table
 from treecc.evaluation.leaf_totals import with_leaf_totals
+from treecc.evaluation.weights import find_column
 from treecc.explain.sizes import leaves_text
 from treecc.indb import is_spark_frame
-from treecc.ir import Feature, HeldOut, ModelIR, Output
+from treecc.ir import Feature, ModelIR, Output
 from treecc.ir.tree_source import Skeleton
 from treecc.options.decisions import decided
 from treecc.options.reading import SourceOptions
@@ -133,7 +134,7 @@ def read_table_again(
     """What it takes to train models like `model` on `data`: its columns alone, and its options."""
     config = TrainingConfig.of_model(model, source)
     columns = config.columns
-    columns = replace(columns, weight=weight or columns.weight, group=group or columns.group)
+    columns = replace(columns, weight=weight, group=group or columns.group)
     config = replace(config, columns=columns)
     table = read_table(data, config)
     dataset = table.dataset
@@ -183,26 +184,12 @@ def cost_of_edits(model: ModelIR, table: TrainingTable, options: TrainOptions) -
     return lines
 
 
-def held_out_record(estimate: Estimate, output: Output) -> HeldOut:
-    """Return the part of an estimate that the model's file keeps."""
-    scores = {k: v for k, v in vars(estimate.scores).items() if k in HeldOut.__struct_fields__}
-    if output.is_classifier:
-        # A test table may add labels that the model does not know. They come last.
-        n_labels = len(output.labels)
-        scores["confusion"] = [row[:n_labels] for row in scores["confusion"][:n_labels]]
-    return msgspec.convert(scores | {"method": estimate.method}, HeldOut)
-
-
 def tested(model: ModelIR, data: object, config: TrainingConfig) -> Estimate:
     """The model's scores on another table, such as a later period's."""
-    from treecc.evaluation.metrics import score_table
-
     try:
-        scores = score_table(model, data, _other_table(config.source), config.columns.weight)
+        return estimate_on_table(model, data, _other_table(config.source))
     except TreeccError as error:
         raise TreeccError(f"the test table: {error}") from None
-    leaves = float(np.mean([tree.n_leaves for tree in model.trees]))
-    return Estimate(scores, 1, leaves, (scores.headline,), TEST_TABLE)
 
 
 def log_report(report: TableReport) -> None:
@@ -259,7 +246,9 @@ def _validation_rows(
     try:
         if teacher:
             return load_taught_like(config.validation, source, features, output, teacher)
-        rows = load_like(config.validation, source, features, output)
+        weight = config.columns.weight
+        choose = None if weight is None else partial(find_column, str(weight))
+        rows = load_like(config.validation, source, features, output, choose_weight=choose)
     except TreeccError as error:
         raise TreeccError(f"the validation table: {error}") from None
     # No tree gets a label right that training never saw, so such rows favour none.

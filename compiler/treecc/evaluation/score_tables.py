@@ -1,4 +1,4 @@
-"""The results of `evaluate`, laid out for a terminal."""
+"""Lays scores out as text tables, for `treecc evaluate` and for printing in Python."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import Any
 from treecc._support.text import aligned, amount, counted, visible
 
 Results = Mapping[str, Any]
+"""The fields of some scores, and optionally those of an estimate, the importances and the sizes."""
 
-FIGURES = {
+SCORE_TITLES = {
     "accuracy": "accuracy",
     "auc": "AUC",
     "log_loss": "log loss",
@@ -18,45 +19,60 @@ FIGURES = {
     "mae": "MAE",
 }
 
-_BY_CUTOFF = {"precision": "precision", "recall": "recall", "cost": "cost per row"}
+_CUTOFF_TITLES = {
+    "share": "share",
+    "precision": "precision",
+    "recall": "recall",
+    "cost": "cost per row",
+}
 _MAX_LABELS_IN_MATRIX = 20
 _MAX_CONFUSIONS_LISTED = 20
 _BAR_WIDTH = 30
 
 
-def scorecard(results: Results) -> str:
+def score_tables(results: Results) -> str:
+    """Return every table that the results have figures for."""
     blocks = [_overall(results)]
     if "labels" in results:
         blocks += [_by_label(results), _confusion(results), _cutoffs(results)]
-    if any(results["importance"].values()):
+    if any(results.get("importance", {}).values()):
         blocks.append(_importance(results))
     if "sizes" in results:
         blocks.append(_sizes(results))
-    return "\n\n".join("\n".join(block) for block in blocks)
+    return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def _figure(value: float | None, name: str = "") -> str:
+    """Format the score called `name`. Errors are in the target's unit; the others are near 1."""
     if value is None:
         return "-"
     return amount(value) if name in ("rmse", "mae") else f"{value:.3f}"
 
 
 def _overall(results: Results) -> list[str]:
-    heading = f"{visible(results['target'])}: {results['task']}, {counted(results['rows'], 'row')}"
-    remarks = {}
-    if "baseline" in results:
-        remarks["accuracy"] = f"the commonest label alone gives {results['baseline']:.3f}"
-    rows = [
-        (title, _figure(results[name], name), remarks.get(name, ""))
-        for name, title in FIGURES.items()
-        if name in results
-    ]
-    if "folds" not in results:
-        return [heading, *aligned(rows, "<><")]
-    heading += f", held out in {results['folds']}-fold cross-validation"
-    known = [score for score in results["fold_scores"] if score is not None]
-    spread = [f"{rows[0][0]} by fold: {min(known):.3f} to {max(known):.3f}"] if known else []
-    return [heading, *aligned(rows, "<><"), *spread]
+    """Return a heading, and the scores of the whole table with their intervals."""
+    heading = counted(results["rows"], "row")
+    if "target" in results:
+        heading = f"{visible(results['target'])}: {results['task']}, {heading}"
+    rows = []
+    for name, title in SCORE_TITLES.items():
+        remarks = []
+        if bounds := results["intervals"].get(name):
+            remarks.append(f"95% interval {_figure(bounds[0], name)} to {_figure(bounds[1], name)}")
+        if name == "accuracy" and "baseline" in results:
+            remarks.append(f"the commonest label alone gives {results['baseline']:.3f}")
+        if name in results:
+            rows.append((title, _figure(results[name], name), "; ".join(remarks)))
+    lines = aligned(rows, "<><")
+    if "folds" in results:
+        heading += f", held out in {results['method']}"
+        if known := [score for score in results["fold_scores"] if score is not None]:
+            lines.append(f"{rows[0][0]} by fold: {min(known):.3f} to {max(known):.3f}")
+    if results["weight"] is not None:
+        lines.append(
+            f"Scores are weighted by {visible(results['weight'])}; counts of rows are not."
+        )
+    return [heading, *lines]
 
 
 def _by_label(results: Results) -> list[str]:
@@ -68,12 +84,14 @@ def _by_label(results: Results) -> list[str]:
 
 
 def _confusion(results: Results) -> list[str]:
+    """Return the confusion matrix, or for many labels the commonest mistakes."""
     labels = [str(row["label"]) for row in results["labels"]]
     by_truth = list(zip(labels, results["confusion"], strict=True))
     if len(labels) <= _MAX_LABELS_IN_MATRIX:
         rows = [[label, *(f"{count:,}" for count in counts)] for label, counts in by_truth]
         table = aligned([["true \\ predicted", *labels], *rows], "<" + ">" * len(labels))
-        return ["Confusion matrix", *table]
+        is_weighted = results["weighted_confusion"] is not None
+        return ["Confusion matrix" + (", in unweighted rows" if is_weighted else ""), *table]
     mistakes = [
         (count, true, predicted)
         for true, counts in by_truth
@@ -88,11 +106,12 @@ def _confusion(results: Results) -> list[str]:
 
 def _cutoffs(results: Results) -> list[str]:
     rows = [
-        (f"{row['cutoff']:g}", f"{row['rows']:,}", *(_figure(row[name]) for name in _BY_CUTOFF))
+        (str(row["cutoff"]), f"{row['rows']:,}", *(_figure(row[name]) for name in _CUTOFF_TITLES))
         for row in results["cutoffs"]
     ]
     heading = f"If {visible(str(results['positive']))} were answered from each probability up"
-    return [heading, *aligned([("--cutoff", "rows", *_BY_CUTOFF.values()), *rows], ">>>>>")]
+    table = aligned([("--cutoff", "rows", *_CUTOFF_TITLES.values()), *rows], ">>>>>>")
+    return [heading, *table] if rows else []
 
 
 def _importance(results: Results) -> list[str]:
@@ -108,7 +127,8 @@ def _importance(results: Results) -> list[str]:
 
 
 def _sizes(results: Results) -> list[str]:
-    names = [name for name in FIGURES if name in results]
+    """Return the held-out scores at each limit on the number of leaves."""
+    names = [name for name in SCORE_TITLES if name in results]
     rows = [
         [
             str(size["max_leaves"] or "none"),
@@ -117,5 +137,5 @@ def _sizes(results: Results) -> list[str]:
         ]
         for size in results["sizes"]
     ]
-    heading = ["--max-leaves", "leaves", *(FIGURES[name] for name in names)]
+    heading = ["--max-leaves", "leaves", *(SCORE_TITLES[name] for name in names)]
     return ["Held-out scores by size", *aligned([heading, *rows], ">" * len(heading))]

@@ -1,0 +1,221 @@
+"""Condenses predictions on held-out rows into the record that a model keeps for its report."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace as replace_fields
+from numpy.typing import NDArray
+
+from treecc.evaluation.cross_validation import Estimate, HeldOutRows
+from treecc.evaluation.cutoffs import choose_cutoffs, cutoff_scores
+from treecc.evaluation.leaf_totals import named_columns
+from treecc.evaluation.metrics import ClassificationScores, predict_dataset
+from treecc.evaluation.precision import RowWeights
+from treecc.explain.evidence import rated_label, reported_label
+from treecc.explain.routes import largest_leaves
+from treecc.ir import ModelIR, Node
+from treecc.ir.held_out import TEST_TABLE, Band, Catch, CutoffRow, HeldOut, MeasuredRate
+from treecc.runtime.predictor import Predictor
+
+Floats = NDArray[np.float64]
+
+_MAX_CURVE_POINTS = 40
+_MAX_BANDS = 10
+_MIN_BAND_ROWS = 10  # fewer would say little, and come close to showing the rows themselves
+_ANSWER_SPACING = 4  # far enough that probabilities of different answers are never neighbours
+_NO_ROW, _NO_LEAF = -1, -2
+# Significant digits that are kept: of a point that is only drawn, a share, and a target's number.
+_POINT_DIGITS, _SHARE_DIGITS, _NUMBER_DIGITS = 3, 6, 9
+
+
+def with_evidence(model: ModelIR, estimate: Estimate) -> ModelIR:
+    """Return the model with `held_out` set from an estimate of how well it does."""
+    held, scores = estimate.held_out_rows, estimate.scores
+    dataset = held.dataset
+    rows = RowWeights.of(dataset.n_rows, dataset.weights, dataset.groups)
+    intervals = {
+        name: _rounded_all(bounds, _NUMBER_DIGITS) for name, bounds in scores.intervals.items()
+    }
+    record = HeldOut(estimate.method, scores.rows, weight=scores.weight)
+    if isinstance(scores, ClassificationScores):
+        intervals = {name: intervals[name] for name in ("accuracy", "auc") if name in intervals}
+        record = _with_class_evidence(record, model, scores, held, rows)
+    else:
+        bands = _bands(held.predictions.predicted, dataset.target, rows)
+        record = replace_fields(record, r2=scores.r2, rmse=scores.rmse, mae=scores.mae, bands=bands)
+    segments = dict(_segment_rates(model, estimate, rows)) if model.is_single_tree else {}
+    return replace(model, held_out=replace_fields(record, intervals=intervals, segments=segments))
+
+
+def _with_class_evidence(
+    record: HeldOut,
+    model: ModelIR,
+    scores: ClassificationScores,
+    held: HeldOutRows,
+    rows: RowWeights,
+) -> HeldOut:
+    """Add a classifier's scores, and the curves and cut-offs of the label that is reported on."""
+    # A test table may add labels that the model does not know. They come last.
+    n_labels = len(model.output.labels)
+    confusion = tuple(tuple(row[:n_labels]) for row in scores.confusion[:n_labels])
+    weighted = (scores.weighted_confusion or [])[:n_labels]
+    record = replace_fields(
+        record,
+        accuracy=scores.accuracy,
+        baseline=scores.baseline,
+        auc=scores.auc,
+        confusion=confusion,
+        weighted_confusion=tuple(_rounded_all(row[:n_labels], _NUMBER_DIGITS) for row in weighted),
+    )
+    label, dataset = reported_label(model), held.dataset
+    is_positive, is_flagged = dataset.target == label, held.predictions.predicted == label
+    probabilities = held.predictions.probabilities[:, label]
+    recall = _measured(is_flagged[is_positive], rows.take(is_positive))
+    if recall is None or is_positive.all():
+        return replace_fields(record, label=label)
+    catch = Catch(
+        rate=_rounded(np.average(is_positive, weights=rows.weights), _SHARE_DIGITS),
+        flagged=_rounded(np.average(is_flagged, weights=rows.weights), _SHARE_DIGITS),
+        recall=recall,
+        precision=_measured(is_positive[is_flagged], rows.take(is_flagged)),
+    )
+    # The cut-offs lie between this model's own probabilities, even if other trees are scored.
+    own = predict_dataset(model, dataset).probabilities[:, label]
+    cutoffs = choose_cutoffs(dataset.output, label, own, rows.weights * is_positive)
+    table = cutoff_scores(
+        dataset.output, label, cutoffs, dataset.target, probabilities, rows.weights
+    )
+    return replace_fields(
+        record,
+        label=label,
+        catch=catch,
+        roc=_roc_points(probabilities, is_positive, rows.weights),
+        bands=_bands(probabilities, is_positive, rows),
+        cutoffs=tuple(
+            CutoffRow(row.cutoff, row.rows, *_rounded_all(astuple(row)[2:], _SHARE_DIGITS))
+            for row in table
+        ),
+    )
+
+
+def _roc_points(
+    probabilities: Floats, is_positive: NDArray[np.bool_], weights: Floats
+) -> tuple[tuple[float, float], ...]:
+    """Return points of the ROC curve, evenly spaced along it, without its start at (0, 0)."""
+    _, level = np.unique(-probabilities, return_inverse=True)
+    sums = [np.bincount(level, weights * side).cumsum() for side in (~is_positive, is_positive)]
+    points = np.column_stack([total / total[-1] for total in sums])
+    if len(points) > _MAX_CURVE_POINTS:
+        steps = np.linspace(0, 2, _MAX_CURVE_POINTS + 1)[1:]
+        points = points[np.unique(points.sum(axis=1).searchsorted(steps))]
+    return tuple(_rounded_all(point, _POINT_DIGITS) for point in points.tolist())
+
+
+def _bands(predicted: Floats, outcomes: NDArray[Any], rows: RowWeights) -> tuple[Band, ...]:
+    """Sort the rows by their prediction into bands of about equal size, and measure each one.
+
+    Rows with the same prediction share a band.
+    """
+    _, level, counts = np.unique(predicted, return_inverse=True, return_counts=True)
+    n_bands = min(_MAX_BANDS, len(predicted) // _MIN_BAND_ROWS)
+    middles = (counts.cumsum() - counts / 2) / len(predicted)
+    band_of_row = (middles * n_bands).astype(np.int64)[level]
+    bands = []
+    for band in np.unique(band_of_row):
+        members = band_of_row == band
+        mean = float(np.average(predicted[members], weights=rows.weights[members]))
+        actual = _measured(outcomes[members], rows.take(members))
+        if actual and actual.rows >= _MIN_BAND_ROWS and math.isfinite(mean):
+            bands.append(Band(_rounded(mean, _NUMBER_DIGITS), actual))
+    return tuple(bands)
+
+
+def _segment_rates(
+    model: ModelIR, estimate: Estimate, rows: RowWeights
+) -> Iterator[tuple[int, MeasuredRate]]:
+    """Yield the id and held-out rate of each listed leaf that has held-out rows.
+
+    A test table's rows go to their own leaves. But this tree has seen every row of a fold, so
+    those rows go to the leaves whose prediction is nearest to that of the fold's tree.
+    """
+    held, label = estimate.held_out_rows, rated_label(model)
+    dataset, listed = held.dataset, largest_leaves(model, 0)
+    if estimate.method == TEST_TABLE:
+        group_of_row = Predictor(model).leaves(named_columns(dataset), dataset.n_rows)[:, 0]
+        groups = [leaf.id for leaf in listed]
+    else:
+        group_of_row, groups = _nearest_predictions(model, held, listed)
+    order = np.argsort(group_of_row, kind="stable")
+    starts, ends = (group_of_row[order].searchsorted(groups, side) for side in ("left", "right"))
+    for leaf, start, end in zip(listed, starts, ends, strict=True):
+        members = order[start:end]
+        outcomes = dataset.target[members]
+        if model.output.is_classifier:
+            outcomes = outcomes == (_answer(model, leaf) if label is None else label)
+        if rate := _measured(outcomes, rows.take(members)):
+            yield leaf.id, rate
+
+
+def _nearest_predictions(
+    model: ModelIR, held: HeldOutRows, listed: list[Node]
+) -> tuple[NDArray[Any], list[int]]:
+    """Number the tree's distinct predictions. Return the nearest for each row, and each leaf's.
+
+    With many labels and none to rate, a prediction is the answer and its probability.
+    """
+    label, (predicted, probabilities) = rated_label(model), held.predictions
+
+    def position(leaf: Node) -> float:
+        if not model.output.is_classifier or label is not None:
+            return leaf.value[label or 0]
+        return _ANSWER_SPACING * _answer(model, leaf) + leaf.value[_answer(model, leaf)]
+
+    if not model.output.is_classifier:
+        scores = predicted
+    elif label is not None:
+        scores = probabilities[:, label]
+    else:
+        scores = _ANSWER_SPACING * predicted + probabilities[np.arange(len(predicted)), predicted]
+    leaves = [node for node in model.trees[0].nodes.values() if node.is_leaf and node.rows != 0]
+    levels = np.unique(list(map(position, leaves)))
+    nearest = (levels[:-1] / 2 + levels[1:] / 2).searchsorted(scores)
+    if model.output.is_classifier and label is None:
+        nearest[levels[nearest] // _ANSWER_SPACING != predicted] = _NO_LEAF
+    return nearest, [
+        _NO_ROW if leaf.rows == 0 else int(levels.searchsorted(position(leaf))) for leaf in listed
+    ]
+
+
+def _answer(model: ModelIR, leaf: Node) -> int:
+    """Return the position of the label that a leaf gives."""
+    return model.output.labels.index(model.prediction_at(leaf))
+
+
+def _measured(outcomes: NDArray[Any], rows: RowWeights) -> MeasuredRate | None:
+    """Return the share of true outcomes, or the mean of numbers, as it is stored.
+
+    Return None if there are no rows, or if their numbers overflow.
+    """
+    rate = rows.share(outcomes) if outcomes.dtype == np.bool_ else rows.mean(outcomes)
+    n_rows = len(outcomes)
+    if rate is None or not all(math.isfinite(number or 0) for number in rate):
+        return None
+    size = _rounded(rate.size, _SHARE_DIGITS)
+    if rate.variance is None:
+        return MeasuredRate(n_rows, _rounded(rate.value, _SHARE_DIGITS), size)
+    variance = _rounded(rate.variance, _SHARE_DIGITS)
+    return MeasuredRate(n_rows, _rounded(rate.value, _NUMBER_DIGITS), size, variance)
+
+
+def _rounded(number: Any, digits: int) -> float:
+    return float(f"{number:.{digits}g}")
+
+
+def _rounded_all(numbers: Any, digits: int) -> Any:
+    """Return a tuple of the numbers, rounded. None stays None."""
+    return tuple(None if number is None else _rounded(number, digits) for number in numbers)
