@@ -11,7 +11,7 @@ import pytest
 
 import treecc
 from support import EXAMPLES, run_cli
-from treecc.backends.languages import script
+from treecc.backends.languages import constants
 from treecc.cli import bundle, outputs
 from treecc.ir import flat_tree
 from treecc.ir import model_json as serialization
@@ -145,13 +145,13 @@ def test_a_large_forest_is_built_without_a_graph_for_each_tree(slow, all_are_lar
 
 
 def test_a_wrong_table_is_caught(all_are_large, monkeypatch):
-    node_table = script.node_table
+    node_table = constants.node_table
 
     def with_a_tree_repeated(lowered):
         table = node_table(lowered)
         return table._replace(roots=table.roots[[0, 1, 2, 2]])
 
-    monkeypatch.setattr(script, "node_table", with_a_tree_repeated)
+    monkeypatch.setattr(constants, "node_table", with_a_tree_repeated)
     outcome = run_cli(*FOREST)
     assert (outcome.exit_code, Path("out").exists()) == (1, False)
 

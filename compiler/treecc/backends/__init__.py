@@ -49,7 +49,7 @@ TARGETS = {
     "javascript": Target(
         "backends.languages.javascript:emit",
         (".js", ".mjs"),
-        options.STRICT,
+        options.STRICT | options.MINIMAL,
         "verification.programs:JAVASCRIPT",
     ),
     "c": Target("backends.languages.c:emit", (".c",), options.C, "verification.typed_programs:C"),

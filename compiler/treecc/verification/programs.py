@@ -97,8 +97,8 @@ def _python_answer(
         probabilities = module["predict_proba"](row) if labels else {}
         if not explain and "find_leaves" in module:
             leaves = [leaf for _, leaf in module["find_leaves"](row)]
-        elif not explain and "Cells" in module:
-            leaves = [module["tree"](module["Cells"](row))[1]]
+        elif not explain and "MODEL_ID" in module:  # older files have another kind of `tree`
+            leaves = [module["tree"](row)[1]]
         else:
             leaf = module["explain"](row)["leaf"]
             leaves = leaf if len(model.trees) > 1 else [leaf]

@@ -45,7 +45,7 @@ def test_errors_name_the_column(evaluate):
     assert evaluate(model, f"{rows}.map((row) => attempt(() => predict(row)))") == [
         'ReferenceError: the row has no column "constructor"',
         'TypeError: column "constructor": "junk" is not a number',
-        'TypeError: column "constructor": "" is not a number',
+        'TypeError: column "constructor" is not a single value',
     ]
 
 

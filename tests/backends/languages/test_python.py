@@ -5,14 +5,16 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 import treecc
 from support import EXAMPLES
+from support.handmade import cut, leaf, model_of
 from support.program_checks import REFUSED, chain, expected, load, one_split
 from support.random_models import HEADERS, SHAPES, random_model, random_rows
 from treecc.backends import compile_model
-from treecc.ir import Feature, Kind
+from treecc.ir import Feature, Kind, ParseOptions, Unit
 from treecc.ir.model import HeldOut
 from treecc.ir.model_json import content_id
 
@@ -36,13 +38,12 @@ def test_ruff_has_nothing_to_say(tmp_path, churn, form):
         assert done.returncode == 0, done.stdout[:2000]
 
 
-def test_the_tree_is_written_once_with_a_line_for_each_test_and_leaf(churn):
+def test_the_tree_has_a_line_for_each_test_and_leaf(churn):
     text = compile_model(churn, "python")
     lines = text[text.index("def tree") : text.index("def predict")].strip().splitlines()[2:]
     assert [line.split()[0] for line in lines].count("if") == 24
     assert len(lines) == 24 + 25
     assert not any(re.search(r"\bnot\b|!=", line) for line in lines)
-    assert "monthly_fee <=" not in text
 
 
 def test_a_minimal_file_is_short_and_gives_the_same_answers(churn):
@@ -70,7 +71,7 @@ def test_minimal_files_agree_with_the_interpreter(shape, strict, form):
 def test_explain_words_each_test(form):
     explain = load(one_split(Feature("x", Kind.NUMBER), [1.0, 2.5]))["explain"]
     tests = [explain({"x": cell})["tests"] for cell in (1, 2, "3", None)]
-    assert tests == [["x <= 1"], ["x > 1 and x <= 2.5"], ["x > 2.5"], ["x is missing"]]
+    assert tests == [["x <= 1"], ["1 < x <= 2.5"], ["x > 2.5"], ["x is missing"]]
     explain = load(one_split(Feature("x", Kind.CATEGORY, ("a", "b"))))["explain"]
     assert [explain({"x": cell})["tests"] for cell in "bc"] == [["x = b"], ["x is unseen"]]
 
@@ -92,3 +93,46 @@ def test_probabilities_come_from_counts_only_where_that_is_exact(churn):
         predict_proba = load(model)["predict_proba"]
         for row in random_rows(model, 0):
             assert tuple(predict_proba(row).values()) == expected(model, row).probabilities
+
+
+@pytest.mark.parametrize("minimal", [False, True])
+def test_the_file_exports_the_models_id(churn, minimal):
+    assert load(churn, minimal=minimal)["MODEL_ID"] == content_id(churn)
+
+
+def test_a_file_has_only_the_readers_that_its_model_needs():
+    module = load(one_split(Feature("x", Kind.NUMBER), [1.0]))
+    assert "number" in module
+    assert not {"category", "read", "quantity", "date_and_time", "CATEGORIES"} & module.keys()
+
+
+@pytest.mark.parametrize("kind", [Kind.NUMBER, Kind.CATEGORY, Kind.DATE])
+def test_a_whole_table_is_pointed_to_the_numpy_target(kind):
+    categories = ("a", "b") if kind is Kind.CATEGORY else ()
+    predict = load(one_split(Feature("x", kind, categories), [1.0]))["predict"]
+    for table in (pd.DataFrame({"x": [1, 2]}), {"x": ["a", "b"]}):
+        with pytest.raises(ValueError, match="--to numpy"):
+            predict(table)
+
+
+def test_a_percentage_is_explained_beside_its_column_and_its_tests():
+    feature = Feature("rate", Kind.NUMBER, (), ParseOptions(unit=Unit(suffix="%")))
+    text = compile_model(one_split(feature, [0.089]), "python")
+    assert "<= 0.089:  # 8.9%" in text
+    assert '8.9% is the number 0.089.\n    "rate"' in text
+
+
+def test_an_ensemble_needs_only_the_cells_on_its_paths():
+    features = [Feature("x", Kind.NUMBER), Feature("z", Kind.NUMBER)]
+    nodes = [cut(0, "x", 0.0, 1, 2), leaf(1, 0), cut(2, "z", 0.0, 3, 4), leaf(3, 0), leaf(4, 1)]
+    model = model_of(features, nodes)
+    predict = load(replace(model, trees=model.trees * 2))["predict"]
+    assert predict({"x": -1}) == predict({"x": -1, "z": "junk"}) != predict({"x": 1, "z": 1})
+    with pytest.raises(KeyError, match="z"):
+        predict({"x": 1})
+
+
+def test_an_ensemble_of_very_deep_trees_loads():
+    model = chain(4000)
+    predict = load(replace(model, trees=model.trees * 2))["predict"]
+    assert [predict({"x": x}) for x in (3998, 3999)] == ["no", "yes"]

@@ -60,23 +60,35 @@ def test_cells_that_repeat_the_names_are_no_header(run):
     assert run(rows) == (0, "a,b,c,x,纹理,prediction\nx,x,x,1,1,FALSE\n", "")
 
 
-@pytest.mark.parametrize("ending", ["Total,2,0\n", " SUM ,,\n,,\n\n"])
-def test_a_last_row_of_totals_is_left_out(run, ending):
-    assert run(CLEAN + ending) == (0, PREDICTED, "Left out the last row, which holds totals.\n")
+@pytest.mark.parametrize(
+    ("record", "printed"),
+    [
+        ("Total,2,1", "Total,2,1,FALSE"),
+        (",,", ",,,TRUE"),
+        ("Total,4 rows,1", "Total,4 rows,1,"),
+        (" SUM ,2", " SUM ,2,,"),
+        ("note,x,纹理", "note,x,纹理,"),
+        ("\ufeffnote,x,纹理", "note,x,纹理,"),
+    ],
+)
+def test_every_record_gives_a_row(run, record, printed):
+    assert run(f"{CLEAN}{record}\n") == (0, f"{PREDICTED}{printed}\n", "")
 
 
-@pytest.mark.parametrize("notes", [["Total"], ["a", "Total", "b"], ["Total", "a", "Total"]])
-def test_other_rows_called_total_are_data(run, notes):
-    _, printed, remarks = run("note,x,纹理\n" + "".join(f"{note},1,1\n" for note in notes))
-    assert (printed.splitlines()[1:], remarks) == ([f"{note},1,1,FALSE" for note in notes], "")
+def test_in_a_file_of_one_column_a_blank_line_is_a_record(run, tmp_path):
+    model = one_split(Feature("x", Kind.NUMBER), [0.0])
+    (tmp_path / "predict.py").write_text(compile_model(model, "python"))
+    status, printed, _ = run("x\r\n1\r\n\r\n2\r\n")
+    assert (status, [line.split(",")[0] for line in printed.splitlines()]) == (
+        0,
+        ["x", "1", "", "2"],
+    )
 
 
-def test_a_category_called_total_is_data(run, tmp_path):
-    features = [Feature("x", Kind.NUMBER), Feature("plan", Kind.CATEGORY, ("Basic", "Total"))]
-    model = model_of(features, [cut(0, "x", 0.0, 1, 2), leaf(1), leaf(2)], (False, True))
-    (tmp_path / "predict.py").write_bytes(compile_model(model, "python").encode())
-    assert run("plan,x\nBasic,1\nTotal,1\n")[1].count("\n") == 3
-    assert run("plan,x\nBasic,1\nTOTAL,1\n")[1].count("\n") == 2
+def test_a_stray_quote_is_an_error_that_names_its_line(run):
+    status, printed, message = run('note,x,纹理\na,1,1\n"see photo,1,1\nb,1,1\n"fine",1,1\n')
+    assert (status, printed.count("\n")) == (2, 2)
+    assert "line 3:" in message
 
 
 def test_standard_input(run):

@@ -62,7 +62,7 @@ def _predictor(model: ModelIR) -> tuple[str, str]:
             "Try records with treecc predict."
         )
     try:
-        return javascript.emit(model), ""
+        return javascript.emit_for_page(model), ""
     except TreeccError as error:
         return "", visible(str(error))
 

@@ -3,6 +3,10 @@
 A language's helpers are an ordinary source file, divided by a line of dashes. Above that line are
 the imports, and placeholders for the constants that each program defines. Below it are the
 helpers, with a blank line before each.
+
+A helper named `read__strict` is a variant of `read`. It takes the place and the name of `read` in
+a program that asks for the variant "strict". A line that ends in `# only: strict` is left out of
+all other programs.
 """
 
 from __future__ import annotations
@@ -16,6 +20,7 @@ from treecc._support.templating import render
 from treecc.backends.languages.printer import Language
 
 _DIVIDER = re.compile(r".*-{20,}.*\n")
+_VARIANT_LINE = re.compile(r"\n(?P<code>.*)  # only: (?P<variant>\w+)")
 # `_NAME` captures names alone. It also matches strings, comments and members, so as to skip them.
 _STRING = r'"""(?:[^"]++|"(?!""))*+"""|"(?:\\.|[^"\\\n])*"'
 _NUMBERS = r"\d\w*+(?:[-+.,{}\[\]\s]++\d\w*+)*+"  # a whole table in one match
@@ -32,6 +37,7 @@ def link(
     context: Mapping[str, object],
     inert: Mapping[str, object],
     calls: Iterable[str] = (),
+    variants: Iterable[str] = (),
 ) -> str:
     """Return the language's template, filled in, with every definition that it needs.
 
@@ -39,7 +45,9 @@ def link(
     comes from the user, so it is not searched for names; `calls` lists the helpers that it uses.
     """
     imports, helpers = _library(language)
-    blank = dict.fromkeys([*inert, "imports", "helpers", "constants"], "")
+    helpers = _with_variants(helpers, set(variants))
+    blank: dict[str, object] = dict.fromkeys([*inert, "imports", "helpers", "constants"], "")
+    blank["helpers_from"] = lambda *paths: ()
     pending = _names(language, render(language.template, **context, **blank))
     pending |= _names(language, " ".join(calls))
     used: dict[str, str] = {}
@@ -47,6 +55,11 @@ def link(
         name = pending.pop()
         used[name] = constants[name]() if name in constants else helpers.get(name, "")
         pending |= _names(language, used[name]) - used.keys()
+
+    def helpers_from(*paths: str) -> list[str]:
+        names = (name for path in paths for name in _source_file(language, path)[1])
+        return [used[name] for name in names if name in used]
+
     margin = language.margin
     return render(
         language.template,
@@ -54,6 +67,7 @@ def link(
         **inert,
         imports=[line for name, line in imports.items() if name in used],
         helpers=[used[name] for name in helpers if name in used],
+        helpers_from=helpers_from,
         constants=[
             margin + used[name].replace("\n", "\n" + margin) for name in constants if name in used
         ],
@@ -66,11 +80,38 @@ def library_names(language: Language) -> set[str]:
     return {*imports, *helpers}
 
 
-@cache
+def _with_variants(helpers: dict[str, str], variants: set[str]) -> dict[str, str]:
+    """Return the helpers, with each of the given variants in the place of its plain form."""
+    chosen = dict(helpers)
+    for variant in sorted(variants):
+        for name, text in helpers.items():
+            plain_name = name.removesuffix(f"__{variant}")
+            if plain_name != name:
+                chosen[plain_name] = text.replace(name, plain_name)
+
+    def line_if_wanted(line: re.Match[str]) -> str:
+        return f"\n{line['code']}" if line["variant"] in variants else ""
+
+    return {name: _VARIANT_LINE.sub(line_if_wanted, text) for name, text in chosen.items()}
+
+
 def _library(language: Language) -> tuple[dict[str, str], dict[str, str]]:
     """Return the import lines and the helpers' definitions, each by the name that it defines."""
-    source = files("treecc_templates").joinpath(language.helpers).read_text("utf-8")
-    head, body, *_ = _DIVIDER.split(source)
+    paths = [language.helpers] if isinstance(language.helpers, str) else language.helpers
+    imports: dict[str, str] = {}
+    helpers: dict[str, str] = {}
+    for path in paths:
+        its_imports, its_helpers = _source_file(language, path)
+        imports |= its_imports
+        helpers |= its_helpers
+    return imports, helpers
+
+
+@cache
+def _source_file(language: Language, path: str) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the imports and the helpers of one source file, as `_library` does."""
+    source = files("treecc_templates").joinpath(path).read_text("utf-8")
+    head, body, *_ = _DIVIDER.split(language.preprocess(source))
     lines = re.finditer(language.imports, head, re.MULTILINE) if language.imports else ()
     helpers = {}
     for text in re.split(rf"\n\n+(?={language.margin}\S)", body.strip("\n")):

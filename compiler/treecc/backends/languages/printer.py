@@ -42,7 +42,9 @@ class Language:
     """The syntax of one language, mostly as format strings. The defaults suit the C family."""
 
     template: str  # the jinja template of the whole file
-    helpers: str  # the source file of helper functions, which `linker` takes apart
+    helpers: str | tuple[str, ...]  # the source files of helper functions; see `linker`
+    # Rewrites the helpers' source before use, so that two languages can share one file.
+    preprocess: Callable[[str], str] = lambda source: source
     # A pattern for the start of a helper's definition. Its last group that matches is the name.
     definition: str
     imports: str | None = None  # a pattern for an import line, whose group is the imported name
@@ -52,6 +54,7 @@ class Language:
     indent: str = "    "
     margin: str = ""  # the indentation of top-level definitions, as inside a Java class
     comment: str = "// {}"
+    trailing_comment: str = " // {}"
     opening: str = "if ({}) {{"
     closing: str | None = "}"
     either: str = " || "
@@ -74,6 +77,8 @@ class Column(NamedTuple):
     category: Callable[[Value], str]  # writes a category as a literal
     variable: str = ""  # the name that `Language.assignment` gives it
     refusal: str | None = None  # the statement that rejects a missing value, if the tree checks
+    # Writes a threshold as people would, for a comment beside the test: a date, or a percentage.
+    threshold_note: Callable[[float], str] | None = None
 
 
 def tree_body(
@@ -90,28 +95,30 @@ def tree_body(
     """
     lines = []
     indent, closing = language.indent, language.closing
-    uses_variable: dict[int, bool] = {}  # by depth, for the split being written at that depth
+    variables: dict[str, int] = {}  # the columns that are in a variable, and that block's depth
     for position, (action, depth, node, predicate) in enumerate(steps):
         margin = language.margin + indent * (depth + 1)
         if predicate is None:
             lines.append(margin + returning(tree, node))
             if depth and closing:
                 lines.append(margin.removesuffix(indent) + closing)
+            if variables:
+                variables = {name: level for name, level in variables.items() if level < depth}
             continue
-        column = columns[predicate.feature.name]
+        name = predicate.feature.name
+        column = columns[name]
         if action is Action.READ:
             if column.refusal:
                 check = language.opening.format(language.is_missing.format(column.cell))
                 lines += [margin + check, margin + indent + column.refusal, f"{margin}{closing}"]
-            if language.assignment:
+            if language.assignment and column.variable and name not in variables:
                 first_test = steps[position + 1].predicate
-                has_many_tests = len(tree.branches(node)) > 2
-                uses_variable[depth] = has_many_tests or not _is_one_comparison(first_test)
-                if uses_variable[depth]:
+                if len(tree.branches(node)) > 2 or not _is_one_comparison(first_test):
+                    variables[name] = depth
                     lines.append(margin + language.assignment.format(column.variable, column.cell))
             continue
-        x = column.variable if uses_variable.get(depth) else column.cell
-        test = language.opening.format(condition(language, predicate, column, x))
+        x = column.variable if name in variables else column.cell
+        test = if_statement(language, predicate, column, x)
         lines.append(margin + test.replace("\n", "\n" + margin))
         if action is Action.RETURN_IF:
             lines.append(margin + indent + returning(tree, node))
@@ -124,6 +131,16 @@ def _is_one_comparison(predicate: Predicate | None) -> bool:
     if predicate is None or predicate.operator is not Operator.INTERVALS:
         return True
     return len(predicate.intervals) == 1 and not predicate.missing
+
+
+def if_statement(language: Language, predicate: Predicate, column: Column, x: str) -> str:
+    """Return the opening of the `if` that tests `predicate` on the value `x`."""
+    opening = language.opening.format(condition(language, predicate, column, x))
+    if column.threshold_note is None:
+        return opening
+    ends = [end for interval in predicate.intervals for end in interval if math.isfinite(end)]
+    notes = ", ".join(map(column.threshold_note, ends))
+    return opening + language.trailing_comment.format(notes) if notes else opening
 
 
 def condition(language: Language, predicate: Predicate, column: Column, x: str) -> str:

@@ -4,124 +4,180 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Callable
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from treecc.backends.languages.linker import library_names
-from treecc.backends.languages.printer import format_list, identifiers, snake_case
-from treecc.backends.languages.script import Script, ScriptLanguage, pattern_lines
-from treecc.ir import Feature, Kind, ModelIR, Value
+from treecc.backends.languages.printer import WIDTH, Column, format_list, if_statement, snake_case
+from treecc.backends.languages.script import (
+    Code,
+    Definition,
+    Script,
+    ScriptLanguage,
+    pattern_lines,
+)
+from treecc.ir import Layout, ModelIR, Tree, Value
 from treecc.ir.features import TOTALS_WORD
-from treecc.ir.nodes import Adjacency
-from treecc.ir.parsing import missing_values
-from treecc.lowering.inputs import parser
-from treecc.lowering.program import lower
+from treecc.lowering.ladder import Action
+from treecc.lowering.program import Program, lower
 
 _INDENT = "    "
-_FORMATTERS_WIDTH = 88
-_READ = "read(row, {})"
-_FLOAT = "number(row[{}])"  # where `number` is `float`, which takes a third of the time of `read`
+_FORMATTER_WIDTH = 88
+_USUAL_DELIMITERS = (",", ";", "\t", "|")
+# CPython compiles each `elif` by recursion, and fails at about 3,000 of them.
+_MAX_TESTS_ON_A_PATH = 500
 
 
 def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
+    """Return the text of predict.py. A minimal file has `predict` alone."""
     program = lower(model, strict=strict, every_split=True)
-    reads_row = program.is_single_tree and not program.as_table
-    # In a minimal file the tree is `predict` itself.
-    script = Script(_WITHOUT_IDS if minimal and reads_row else PYTHON, program)
-    names = [feature.name for feature in program.inputs]
-    reserved = {*keyword.kwlist, *library_names(PYTHON), "row", "cells", "number", "l"}
-    variables = identifiers(names, reserved, ascii_only=False)
-    columns, forms = {}, {}
-    for feature, variable in zip(program.inputs, variables, strict=True):
-        form = _reading(feature, strict, minimal) if reads_row else "cells[{}]"
-        column = script.column(feature, form.format(_literal(feature.name)), variable)
-        if form.startswith("category"):
-            column = column._replace(category=lambda value: _literal(str(value).lower()))
-        columns[feature.name] = column
-        forms[feature.name] = form
-
-    def parents() -> str:
-        tables = [script.lookup(_parents(program.adjacency[tree])) for tree in program.trees]
-        if program.is_single_tree:
-            return tables[0]
-        return format_list(tables, "[]", _INDENT, one_a_line=True)
-
-    folded = {name.casefold() for name in names}
-    lookalikes = [f.name for f in model.features if f.name.casefold() in folded]
-    tree_names = format_list((f"tree_{n}" for n in range(len(program.trees))), "[]", _INDENT)
-    walks = "[partial(walk, root) for root in ROOTS]"
-    constants: dict[str, Callable[[], str]] = {
-        "UNSEEN": lambda: "object()",
-        "CODES": lambda: "{name: numbered(categories) for name, categories in KNOWN.items()}",
-        "TREES": lambda: walks if program.as_table else tree_names,
-        "PARENTS": parents,
-        "SPELLINGS": lambda: f"dict(zip(LABELS, {script.value(model.output.spellings)}))",
-        "TOTALS_WORD": lambda: _literal(_totals_word(model)),
-        "EXACT_NAMES": lambda: (
-            script.value(frozenset(lookalikes)) if len(lookalikes) > len(names) else "COLUMNS"
-        ),
-    }
-    if minimal and reads_row:
-        parsed = [feature for feature in program.inputs if forms[feature.name] == _READ]
-        constants["COLUMNS"] = lambda: script.columns(parsed)
-    if program.is_single_tree and program.as_table:
-        constants["tree"] = lambda: "partial(walk, ROOTS[0])"
+    if not (program.as_table or program.is_single_tree) and _has_long_path(program):
+        program = Program(model, model.trees, strict, as_table=True)
+    script = Script(PYTHON, program, minimal=minimal)
+    if program.as_table:
+        body = ""
+    elif program.is_single_tree:
+        body = script.function_body(program.trees[0], script.columns({}), with_ids=not minimal)
+    else:
+        body = _ensemble_body(script)
+    definitions = _script_definitions(script)
+    if program.is_single_tree and program.leaf_counts:
+        shares = "{\n    leaf: [n / sum(rows) for n in rows] for leaf, rows in COUNTS.items()\n}"
+        definitions["PROBABILITIES"] = Definition(
+            "For each leaf: those counts as shares of its rows.", lambda: Code(shares)
+        )
     return script.text(
-        columns,
-        constants,
-        {*forms.values()} - {_FLOAT},
-        minimal=minimal,
-        reads_row=reads_row,
-        has_floats=_FLOAT in forms.values(),
-        is_laid_out=_is_laid_out,
-        import_lines=_import_lines,
+        {"body": body},
+        definitions,
+        _script_variants(model),
+        is_formatted=is_formatted,
+        import_lines=import_lines,
     )
 
 
-def _reading(feature: Feature, strict: bool, minimal: bool) -> str:
-    """How a single tree reads the column. `read` suits any; the others are quicker or shorter."""
-    if strict:
-        return _READ
-    if minimal:
-        short = {"as_number": "numeric(row, {})", "in_any_case": "category(row, {})"}
-        return short.get(parser(feature).helper, _READ)
-    return _FLOAT if _float_is_safe(feature) else _READ
+def _has_long_path(program: Program) -> bool:
+    """Return whether a row might meet more tests in one tree than an `elif` chain can hold."""
+    for tree in program.trees:
+        tests_above = {tree.root.id: 0}
+        for node, branches in program.adjacency[tree]:
+            tests_above |= dict.fromkeys(branches, tests_above[node.id] + len(branches) - 1)
+        if max(tests_above.values()) > _MAX_TESTS_ON_A_PATH:
+            return True
+    return False
 
 
-def _float_is_safe(feature: Feature) -> bool:
-    """Whether every cell that `float` accepts means what `float` makes of it."""
-    parsing = feature.parsing
-    has_points = not parsing.decimal_comma and parsing.thousands != "."
-    return feature.kind is Kind.NUMBER and has_points and not missing_values(feature)
+def _ensemble_body(script: Script) -> str:
+    """Return the statements of one function for all the trees.
+
+    A function for each tree would spend as long on calls as on tests.
+    """
+    variables = {name: script.variables[name] for name in script.always_tested}
+    lines = [f"{variable} = {script.reading(name)}" for name, variable in variables.items()]
+    if lines:
+        lines.insert(0, "# Every row needs these columns, so they are read once.")
+    lines.append("leaves = []")
+    # CPython compares a float faster with a float than with an int.
+    columns = {
+        name: column._replace(threshold=_literal)
+        for name, column in script.columns(variables).items()
+    }
+    for number, tree in enumerate(script.program.trees):
+        lines += ["", f"# Tree {number}", *_if_chains(script, tree, columns)]
+    lines.append("return leaves")
+    return "\n".join(line and _INDENT + line for line in lines)
 
 
-def _totals_word(model: ModelIR) -> str:
-    """A category is data, whatever it is called."""
-    texts = {str(category) for feature in model.features for category in feature.categories}
-    taken = sorted(filter(re.compile(TOTALS_WORD, re.IGNORECASE).fullmatch, texts))
-    return f"(?!(?-i:{'|'.join(taken)})$)(?:{TOTALS_WORD})" if taken else TOTALS_WORD
+def _if_chains(script: Script, tree: Tree, columns: dict[str, Column]) -> list[str]:
+    """Return the lines of `if`, `elif` and `else` that append one tree's leaf to `leaves`."""
+    lines = []
+    open_chains: set[int] = set()  # the depths at which an `if` still awaits its `else`
+    for action, depth, node, predicate in script.program.steps(tree):
+        if action is Action.READ:
+            continue
+        margin = _INDENT * depth
+        if predicate is not None:
+            column = columns[predicate.feature.name]
+            test = if_statement(PYTHON, predicate, column, column.cell)
+            if depth in open_chains:
+                test = f"el{test}"
+            lines += [margin + line for line in test.split("\n")]
+            open_chains.add(depth)
+            margin += _INDENT
+        elif depth in open_chains:
+            lines.append(f"{margin}else:")
+            open_chains.remove(depth)
+            margin += _INDENT
+        if action is not Action.ENTER_IF:
+            lines.append(f"{margin}leaves.append(({script.leaf(tree, node)}))")
+    return lines
 
 
-def _parents(adjacency: Adjacency) -> dict[int, int]:
-    return dict(sorted((child, node.id) for node, below in adjacency for child in below))
+def _script_variants(model: ModelIR) -> list[str]:
+    """Return the variants of the script's functions that the model and its training file need."""
+    layout = model.layout or Layout()
+    tested = {feature.name.casefold() for feature in model.tested_features}
+    n_lookalikes = sum(feature.name.casefold() in tested for feature in model.features)
+    needed = {
+        "categories": not all(feature.is_ordered for feature in model.tested_features),
+        "label_texts": bool(model.output.spellings),
+        "encoding": not layout.encoding.startswith("utf-8"),
+        "aligned": layout.aligned,
+        "no_header": not layout.has_header,
+        "exact_case": n_lookalikes > len(tested),
+        "renamed": layout.has_header and bool(layout.names),
+    }
+    return [variant for variant, is_needed in needed.items() if is_needed]
 
 
-def _import_lines(imports: list[str]) -> list[str]:
-    """One line for all the names that come from a module."""
-    lines = [line for line in imports if line.startswith("import")]
-    for start, group in groupby(imports[len(lines) :], lambda line: line.rpartition(" ")[0]):
+def _script_definitions(script: Script) -> dict[str, Definition]:
+    """Return the constants of the script that reads a CSV file."""
+    model = script.program.model
+    layout, output = model.layout or Layout(), model.output
+    first_delimiter = " " if layout.aligned else layout.delimiter
+    without_target = tuple(name for name in layout.names if name != output.name)
+    return {
+        "LABEL_TEXTS": Definition(
+            "How the training file spelt each label.",
+            lambda: dict(zip(output.labels, output.spellings, strict=True)),
+        ),
+        "DELIMITERS": Definition(
+            "What may separate the cells of a file.",
+            lambda: tuple(dict.fromkeys([first_delimiter, *_USUAL_DELIMITERS])),
+        ),
+        "ENCODING": Definition("The training file's encoding.", lambda: layout.encoding),
+        "TITLE_ROWS": Definition(
+            "How many lines stood above the training file's first record.",
+            lambda: layout.title_rows,
+        ),
+        "TRAINING_NAMES": Definition("The training file's columns.", lambda: layout.names),
+        "NAMES_BY_WIDTH": Definition(
+            "The training file's columns, without and with the target, by their number.",
+            lambda: script.table({len(names): names for names in (without_target, layout.names)}),
+        ),
+        "TOTALS_WORD": Definition(
+            "An unreadable record that starts like this gets an empty prediction.",
+            lambda: TOTALS_WORD,
+        ),
+    }
+
+
+def import_lines(imports: list[str]) -> list[str]:
+    """Return the imports in sorted order, with one line for all the names from a module."""
+    lines = sorted(line for line in imports if line.startswith("import"))
+    from_lines = sorted(line for line in imports if line.startswith("from"))
+    for start, group in groupby(from_lines, lambda line: line.rpartition(" ")[0]):
         lines.append(f"{start} {', '.join(line.rpartition(' ')[2] for line in group)}")
     return lines
 
 
-def _is_laid_out(code: str) -> bool:
-    """Whether a formatter would leave a tree as it is. No character is wider than its bytes."""
-    return ",\n" not in code and max(map(len, code.encode().split(b"\n"))) <= _FORMATTERS_WIDTH
+def is_formatted(code: str) -> bool:
+    """Return whether a formatter would leave code as it is."""
+    lines = code.encode().split(b"\n")  # no character is wider than its bytes
+    has_filled_list = any(line.endswith(b",") and b", " in line for line in lines)
+    return not has_filled_list and max(map(len, lines)) <= _FORMATTER_WIDTH
 
 
 def _literal(value: Value) -> str:
+    """Return a value's literal, with the double quotes that formatters prefer."""
     text = repr(value)
     if not isinstance(value, str):
         return f'float("{text}")' if text in ("inf", "-inf") else text.replace("e+", "e")
@@ -132,44 +188,52 @@ def _literal(value: Value) -> str:
 
 
 def _membership(x: str, literals: list[str], negated: bool) -> str:
+    """Return the test that `x` is one of the literals, or none of them."""
     if len(literals) > 1:
-        return f"{x} {'not in' if negated else 'in'} {format_list(literals, '{}', _INDENT)}"
+        is_few_but_long = len(literals) <= 8 and len(", ".join(literals)) > 40
+        listed = format_list(literals, "{}", _INDENT, one_a_line=is_few_but_long, short=40)
+        return f"{x} {'not in' if negated else 'in'} {listed}"
     if literals[0] in ("True", "False"):
         return f"{x} {'is not' if negated else 'is'} {literals[0]}"
     return f"{x} {'!=' if negated else '=='} {literals[0]}"
 
 
+def _set(items: list[str]) -> str:
+    return format_list(items, "{}", _INDENT, width=WIDTH - 4) if items else "set()"
+
+
 def _mapping(entries: list[str] | str, **layout: Any) -> str:
+    """Return a dict, from its entries or from an expression for a list of pairs."""
     if isinstance(entries, str):
         return f"dict({entries})"
-    if len(entries) == 1 and entries[0].startswith("**"):
-        return entries[0].removeprefix("**")
-    return format_list(entries, "{}", _INDENT, **layout)
+    return format_list(entries, "{}", _INDENT, **layout | {"width": _FORMATTER_WIDTH})
 
 
 def _partial(function: str, options: dict[str, str]) -> str:
+    """Return the expression for a function with some keyword arguments filled in."""
     arguments = [function, *(f"{name}={value}" for name, value in options.items())]
-    if len(options) == 1:
-        return f"partial({', '.join(arguments)})"
-    return "partial" + format_list(
-        arguments, "()", _INDENT, one_a_line=sum(map(len, arguments)) > 55
-    )
+    is_long = sum(map(len, arguments)) > 55
+    return "partial" + format_list(arguments, "()", _INDENT, one_a_line=is_long)
 
 
-def _pattern(source: str) -> str:
-    pieces = map(_literal, pattern_lines(source, 80))
+def _pattern(pattern: re.Pattern[str]) -> str:
+    """Return a regular expression as a string, on several lines if it is long."""
+    pieces = [_literal(piece) for piece in pattern_lines(pattern.pattern, 70)]
+    if len(pieces) == 1:
+        return pieces[0]
     return "(" + "".join(f"\n{_INDENT}{piece}" for piece in pieces) + "\n)"
 
 
 PYTHON = ScriptLanguage(
     template="python/module.py.jinja",
-    helpers="python/helpers.py",
-    definition=r"^(?:def |class )?(\w+)",
+    helpers=("python/trees.py", "python/readers.py", "python/script.py"),
+    definition=r"^def (\w+)",
     imports=r"^(?:from \w+ )?import (\w+)",
+    reserved=frozenset([*keyword.kwlist, "row", "leaves", "l"]),  # linters reject the name l
     literal=_literal,
     function_case=snake_case,
     comment="# {}",
-    trailing_comment=" # {}",
+    trailing_comment="  # {}",
     opening="if {}:",
     closing=None,
     either=" or ",
@@ -180,18 +244,16 @@ PYTHON = ScriptLanguage(
     membership=_membership,
     missing_category="None",
     assignment="{} = {}",
-    constant="{} = {}",
-    returning="return {}, {}",
+    constant="{} = {}".format,
+    statement="{}",
+    leaf="{}, {}",
     tuple_brackets="()",
     null="None",
-    set_of=lambda items: format_list(items, "{}", _INDENT),
+    set_of=_set,
     mapping_of=_mapping,
     entry="{}: {}",
-    unpacking="**{}",
     partial_call=_partial,
     pattern=_pattern,
-    date_format=lambda feature: _literal(feature.parsing.date_format or ""),
-    shares="{leaf: [n / sum(rows) for n in rows] for leaf, rows in COUNTS.items()}",
+    date_format=lambda date_format: _literal(date_format.text),
     from_json='json.loads("""{}""")',
 )
-_WITHOUT_IDS = replace(PYTHON, returning="return {0}")

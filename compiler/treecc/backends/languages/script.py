@@ -1,325 +1,467 @@
-"""What Python and JavaScript share: rows of raw cells, which the program parses, and `explain`."""
+"""What Python and JavaScript share: they take rows of raw cells, and can explain a prediction."""
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from treecc._support.text import counted
-from treecc.backends.header import header_lines
+from treecc.backends.header import comment_text, header_lines
 from treecc.backends.languages.constants import program_constants
-from treecc.backends.languages.linker import Constants, link
+from treecc.backends.languages.linker import library_names, link
 from treecc.backends.languages.printer import (
     WIDTH,
     Column,
     Language,
     format_list,
+    identifiers,
     int_if_whole,
     nest_calls,
     tree_body,
 )
+from treecc.backends.languages.readers import (
+    DateFormat,
+    Reader,
+    reader_for,
+    usual_missing_categories,
+)
+from treecc.explain.conditions import Condition, condition_symbols, threshold_text
 from treecc.ir import Feature, Node, ParseOptions, Tree, Value
 from treecc.ir.features import BOOLEAN_WORDS
-from treecc.ir.parsing import AMBIGUOUS_YEARS, ISO_8601, NA_TOKENS, datetime_at, number_pattern
-from treecc.lowering.inputs import Parser, parser
+from treecc.ir.model_json import content_id
+from treecc.ir.parsing import AMBIGUOUS_YEARS, ISO_8601, NA_TOKENS, number_pattern
 from treecc.lowering.program import Program
-from treecc.lowering.table import NodeTable, node_table
 
-# Longer tables are JSON, which loads many times faster than literals compile.
-_MAX_ENTRIES_LAID_OUT = 400
-_ENTRIES_A_LINE = 16
+# Longer tables of numbers are JSON, which loads many times faster than literals compile.
+_MAX_ENTRIES_AS_LITERALS = 400
+_JSON_ENTRIES_A_LINE = 16
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScriptLanguage(Language):
-    constant: str  # a definition, from a name and a value
-    returning: str  # from a leaf's outcome and its id
-    trailing_comment: str
+    """The further syntax of a language with literals for sets, mappings and tuples."""
+
+    reserved: frozenset[str]  # names that a variable cannot have, besides those of the helpers
+    constant: Callable[[str, str], str]  # writes a definition, from its name and its value
+    statement: str  # ends a statement
+    leaf: str  # what a tree returns, from the leaf's outcome and its id
     tuple_brackets: str
     null: str
-    category: Callable[[Value], Value] = lambda value: value  # as its parser gives it
-    # Each of these takes the literals of its parts.
+    # Converts a category that is a number to the type that the language's reader gives.
+    category: Callable[[Value], Value] = lambda value: value
+    # These take the literals of their parts.
     set_of: Callable[[list[str]], str]
     mapping_of: Callable[..., str]  # takes the options of `format_list` too
     entry: str
-    unpacking: str
     partial_call: Callable[[str, dict[str, str]], str]
-    pattern: Callable[[str], str]
-    date_format: Callable[[Feature], str]
-    shares: str  # the probabilities by leaf, from COUNTS
+    pattern: Callable[[re.Pattern[str]], str]
+    date_format: Callable[[DateFormat], str]
     from_json: str
 
 
-class Script:
-    """The parts of one program's text."""
+class Code(NamedTuple):
+    """An expression that is already written in the target language."""
 
-    def __init__(self, language: ScriptLanguage, program: Program) -> None:
-        self._language, self._program = language, program
-        self._shared = program_constants(program)
-        self._labels = list(map(language.literal, program.labels))
+    text: str
+
+
+class Definition(NamedTuple):
+    """A constant of the generated file. Its value is computed only if the file uses it."""
+
+    comment: str
+    value: Callable[[], object]
+
+
+class Script:
+    """Writes the parts of one program."""
+
+    def __init__(self, language: ScriptLanguage, program: Program, *, minimal: bool) -> None:
+        self.language, self.program, self.minimal = language, program, minimal
+        self._labels = [language.literal(label) for label in program.labels]
+        self._missing_categories = usual_missing_categories(program.inputs)
+        self.readers = {f.name: reader_for(f, self._missing_categories) for f in program.inputs}
+        names = list(self.readers)
+        taken = language.reserved | library_names(language)
+        variables = identifiers(names, taken, language.function_case, ascii_only=False)
+        self.variables = dict(zip(names, variables, strict=True))
 
     def text(
-        self, columns: dict[str, Column], extra: Constants, calls: Iterable[str], **context: object
+        self,
+        code: Mapping[str, object],
+        definitions: Mapping[str, Definition],
+        variants: Iterable[str] = (),
+        calls: Iterable[str] = (),
+        **context: object,
     ) -> str:
-        """`extra` has the values of more constants; `calls` are the functions that trees use."""
-        language, program = self._language, self._program
-        add = "add_rows" if program.scoring.width > 1 else "add_up"
+        """Return the whole file.
+
+        `code` has the template's variables that hold trees or the user's text. `definitions` adds
+        constants or replaces shared ones. `variants` and `calls` are as in `link`.
+        """
+        language, program = self.language, self.program
         answer = nest_calls(language, program.scoring.to_answer, "scores")
-        reread = language.assignment is not None
-        bodies = [
-            tree_body(language, tree, program.steps(tree, reread=reread), columns, self._return)
-            for tree in (() if program.as_table else program.trees)
-        ]
+        constants = {
+            name: partial(self._define, name, definition)
+            for name, definition in (self._definitions() | dict(definitions)).items()
+        }
+        calls = [*calls, *(self._helper_called(name) for name in self.readers)]
         is_missing = language.is_missing.partition("(")[0]
-        calls = [*calls, *([is_missing] if any(is_missing in body for body in bodies) else [])]
+        if any(f"{is_missing}(" in str(text) for text in code.values()):
+            calls.append(is_missing)
         return link(
             language,
-            {
-                name: partial(self._definition, name, value)
-                for name, value in {**self._constants(), **extra}.items()
-            },
+            constants,
             {
                 "program": program,
+                "minimal": self.minimal,
                 "answer": f"LABELS[{answer}]" if program.labels else answer,
                 "probabilities": nest_calls(language, program.scoring.to_probabilities, "scores"),
-                "scores": nest_calls(language, ["find_leaves", add], "row"),
                 **context,
             },
-            {"header": header_lines(program.model), "bodies": bodies},
+            {
+                "header": header_lines(program.model),
+                "model_id": content_id(program.model),
+                "labels": self.literal(program.labels) if program.labels else "",
+                **code,
+            },
             calls,
+            [*self._variants(), *variants],
         )
 
-    def column(self, feature: Feature, cell: str, variable: str = "") -> Column:
-        literal, category = self._language.literal, self._language.category
-        return Column(
-            cell,
-            lambda threshold: literal(comparable(feature, threshold)),
-            lambda value: literal(category(value)),
-            variable,
-        )
+    def reading(self, name: str) -> str:
+        """Return the expression that reads a column of `row`."""
+        return f"{self._helper_called(name)}(row, {self.language.literal(name)})"
 
-    def value(self, value: object) -> str:
-        language = self._language
+    def columns(self, cells: Mapping[str, str]) -> dict[str, Column]:
+        """Return how the trees refer to each column: as in `cells`, or else by reading the row."""
+        columns = {}
+        for feature in self.program.inputs:
+            name = feature.name
+            columns[name] = Column(
+                cell=cells.get(name) or self.reading(name),
+                threshold=lambda threshold: self.language.literal(int_if_whole(threshold)),
+                category=partial(self._category, name),
+                variable="" if name in cells else self.variables[name],
+                threshold_note=_threshold_note(feature),
+            )
+        return columns
+
+    def function_body(self, tree: Tree, columns: dict[str, Column], *, with_ids: bool) -> str:
+        """Return the statements of a function that returns a tree's outcome, and maybe its id."""
+        steps = self.program.steps(tree, reread=True)
+        return tree_body(self.language, tree, steps, columns, partial(self._return, with_ids))
+
+    def leaf(self, tree: Tree, node: Node, *, with_id: bool = True) -> str:
+        """Return the literal of a leaf's label, number or values, by default paired with its id."""
+        language, leaf = self.language, self.program.leaf(tree, node)
+        if leaf.label is not None:
+            outcome = self._labels[leaf.label]
+        elif len(leaf.values) > 1:
+            opening, closing = language.tuple_brackets
+            outcome = opening + ", ".join(map(repr, leaf.values)) + closing
+        else:
+            outcome = language.literal(leaf.values[0])
+        return language.leaf.format(outcome, leaf.id) if with_id else outcome
+
+    @cached_property
+    def always_tested(self) -> list[str]:
+        """The columns that every row needs, whichever paths it takes."""
+        needed: set[str] = set()
+        for tree in self.program.trees:
+            below: dict[int, set[str]] = {}
+            for node, branches in reversed(self.program.adjacency[tree]):
+                below[node.id] = set()
+                if node.feature is not None:
+                    children = [below.pop(child) for child in branches]
+                    below[node.id] = {node.feature, *set.intersection(*children)}
+            needed |= below[tree.root.id]
+        return [name for name in self.readers if name in needed]
+
+    def literal(self, value: object) -> str:
+        """Return the expression for a value, which may be a collection, a pattern or a reader."""
+        language = self.language
         match value:
             case None:
                 return language.null
             case str() | int() | float():
                 return language.literal(value)
-            case Parser(helper, _, categories) if categories:
-                return nest_calls(language, [helper], self.value(list(categories)))
-            case Parser(helper, options):
-                name = language.function_case(helper)
-                given = {language.function_case(k): self.value(v) for k, v in options.items()}
-                return language.partial_call(name, given) if given else name
+            case Code(text):
+                return text
+            case DateFormat():
+                return language.date_format(value)
+            case Reader(helper, options):
+                case = language.function_case
+                given = {case(name): self.literal(option) for name, option in options.items()}
+                return language.partial_call(case(helper), given) if given else case(helper)
             case re.Pattern():
-                return language.pattern(value.pattern)
-            case _Code():
-                return value.text
+                return language.pattern(value)
             case frozenset():
-                return language.set_of(list(map(self.value, sorted(value))))
+                in_order = sorted(value, key=lambda item: (isinstance(item, str), item))
+                return language.set_of([self.literal(language.category(item)) for item in in_order])
             case dict():
                 return language.mapping_of(self._entries(value))
             case list():
-                return format_list(map(self.value, value), "[]", language.indent)
+                return format_list(map(self.literal, value), "[]", language.indent)
             case tuple():
-                items = list(map(self.value, value))
+                items = [self.literal(item) for item in value]
                 if language.tuple_brackets == "()" and len(items) == 1:
                     return f"({items[0]},)"
                 return format_list(items, language.tuple_brackets, language.indent)
         raise TypeError(value)
 
-    def lookup(self, entries: Mapping[int, object]) -> str:
-        """A table by node id."""
-        if len(entries) <= _MAX_ENTRIES_LAID_OUT:
-            return self._language.mapping_of(self._pairs(entries), width=WIDTH, short=80)
-        return self._language.mapping_of(self._json(list(entries.items())))
+    def table(self, mapping: Mapping[Any, object]) -> Code:
+        """Return a mapping with one entry on each line."""
+        return Code(self.language.mapping_of(self._entries(mapping), one_a_line=True))
 
-    def columns(self, features: Iterable[Feature], *others: str) -> str:
-        """The table from which `read` takes a column's parser."""
-        parsers = self._parsers(features, *others)
-        return f"strictly({parsers})" if self._program.strict else parsers
+    def numbers_by_id(self, entries: Mapping[int, object]) -> Code:
+        """Return a mapping from node ids to numbers, with many entries on each line."""
+        if len(entries) <= _MAX_ENTRIES_AS_LITERALS:
+            return Code(self.language.mapping_of(self._entries(entries), width=WIDTH, short=70))
+        return Code(self.language.mapping_of(self._json(list(entries.items())).text))
 
-    def _definition(self, name: str, value: Callable[[], str]) -> str:
-        note = _NOTES.get(name)
-        text = value()
-        is_derived = text == self._language.shares
-        comment = f"{self._language.comment.format(note)}\n" if note and not is_derived else ""
-        return comment + self._language.constant.format(name, text)
+    def _helper_called(self, name: str) -> str:
+        """Return the function that a tree calls for a column: its reader, if that needs no more."""
+        reader = self.readers[name]
+        if reader.options or self.program.strict or self.program.as_table:
+            return "read"
+        return self.language.function_case(reader.helper)
 
-    def _constants(self) -> Constants:
-        program, shared = self._program, self._shared
-        grouped = [feature for feature in program.inputs if not feature.is_ordered]
-        plain: dict[str, object] = {
-            "LABELS": program.labels,
-            "BASE_SCORES": shared["base_scores"].value(),
-            "SLOTS": shared["slots"].value(),
-            "DIVISOR": int_if_whole(shared["divisor"].value()),
-            "COSTS": shared["costs"].value(),
-            "CUTOFFS": shared["cutoffs"].value(),
-            "NO_VALUE": frozenset(("", *NA_TOKENS)),
-            "BOOLEAN_WORDS": _Code(self._language.mapping_of(self._pairs(BOOLEAN_WORDS))),
-            "ISO_8601": re.compile(ISO_8601),
-            "AMBIGUOUS_YEARS": (AMBIGUOUS_YEARS[0], AMBIGUOUS_YEARS[-1]),
-            "PLAIN_NUMBER": re.compile(number_pattern(ParseOptions())),
-            "NAMES": shared["column_names"].value(),
-            "KNOWN": {f.name: list(map(self._language.category, f.categories)) for f in grouped},
-        }
-        lists = ("roots", "split_ids", "split_inputs", "missing_children", "starts", "children")
-        return {
-            **{name: partial(self.value, value) for name, value in plain.items()},
-            "CATEGORIES": partial(self._parsers, grouped),
-            "COLUMNS": self._columns,
-            "COUNTS": lambda: self.lookup(program.leaf_counts),
-            "PROBABILITIES": self._probabilities,
-            **{name.upper(): partial(self._table_list, name) for name in (*lists, "leaf_ids")},
-            "CUTS": self._cuts,
-            "LEAF_OUTCOMES": lambda: self._table_list(
-                "leaf_labels" if self._has_labels else "leaf_rows"
-            ),
-            "OUTCOMES": self._outcomes,
-        }
+    def _category(self, name: str, category: Value) -> str:
+        return self.language.literal(self.language.category(self.readers[name].result(category)))
 
-    def _return(self, tree: Tree, node: Node) -> str:
-        language, leaf = self._language, self._program.leaf(tree, node)
-        if leaf.label is not None:
-            outcome = self._labels[leaf.label]
-        elif len(leaf.values) > 1:
-            outcome = ", ".join(map(repr, leaf.values)).join(language.tuple_brackets)
-        else:
-            outcome = language.literal(leaf.values[0])
-        statement = language.returning.format(outcome, leaf.id)
-        if node.rows is None or not self._program.is_single_tree:
+    def _return(self, with_id: bool, tree: Tree, node: Node) -> str:
+        """Return a leaf's statement. In a single tree, a comment counts its training rows."""
+        language = self.language
+        statement = language.statement.format(f"return {self.leaf(tree, node, with_id=with_id)}")
+        if node.rows is None or not self.program.is_single_tree:
             return statement
         rows = counted(node.rows, "row")
-        if node.rows and node.counts and leaf.label is not None and sum(node.counts) == node.rows:
-            rows = f"{node.counts[leaf.label]:,.0f} of {rows}"
+        label = self.program.leaf(tree, node).label
+        if node.rows and node.counts and label is not None and sum(node.counts) == node.rows:
+            rows = f"{node.counts[label]:,.0f} of {rows}"
         if node.override is not None:
             rows += ", overridden"
-        return f"{statement} {language.trailing_comment.format(rows)}"
+        return statement + language.trailing_comment.format(rows)
 
-    def _columns(self) -> str:
-        inputs = self._program.inputs
-        ordered = [feature for feature in inputs if feature.is_ordered]
-        others = [self._language.unpacking.format("CATEGORIES")] * (len(ordered) < len(inputs))
-        return self.columns(ordered, *others)
+    def _variants(self) -> list[str]:
+        """Return the variants of the helpers that this program needs."""
+        scoring = self.program.scoring
+        last_slot = len(scoring.base_scores) - 1
+        needed = {
+            "strict": self.program.strict,
+            "missing_categories": bool(self._missing_categories),
+            "every_score": scoring.width > 1,
+            "one_score": scoring.width == 1 and set(scoring.slots) == {last_slot},
+        }
+        return [variant for variant, is_needed in needed.items() if is_needed]
 
-    def _parsers(self, features: Iterable[Feature], *others: str) -> str:
-        parsers = {feature.name: self._adapted(feature, parser(feature)) for feature in features}
-        return self._language.mapping_of([*others, *self._pairs(parsers)], one_a_line=True)
+    def _define(self, name: str, definition: Definition) -> str:
+        lines = [self.language.comment.format(line) for line in definition.comment.splitlines()]
+        return "\n".join([*lines, self.language.constant(name, self.literal(definition.value()))])
 
-    def _adapted(self, feature: Feature, parse: Parser) -> Parser:
-        """With values as this program holds them, and a date format in the language's terms."""
-        options = dict(parse.options)
-        if isinstance(inner := options.get("parse"), Parser):
-            options["parse"] = self._adapted(feature, inner)
-        if "layout" in options:
-            options["layout"] = _Code(self._language.date_format(feature))
-        held = partial(comparable, feature) if feature.is_ordered else self._language.category
-        for name in ("known", "values"):
-            if isinstance(values := options.get(name), frozenset):
-                options[name] = frozenset(map(held, values))
-        return parse._replace(options=options)
+    def _definitions(self) -> dict[str, Definition]:
+        """Return every constant that the shared helpers use, in the order of the file."""
+        program, shared = self.program, program_constants(self.program)
+        yes_no_words = {word: "yes" if truth else "no" for word, truth in BOOLEAN_WORDS.items()}
+        definitions = {
+            "NODES": Definition(
+                "For each node but the root: its parent, and the condition that leads to it.",
+                self._nodes,
+            ),
+            "COUNTS": Definition(
+                "For each leaf: its training rows of each label, in the order of LABELS.",
+                lambda: self.numbers_by_id(program.leaf_counts),
+            ),
+            "PROBABILITIES": Definition(
+                "For each leaf: the probability of each label, in the order of LABELS.",
+                self._probabilities,
+            ),
+            **{
+                name.upper(): Definition(comment, shared[name].value)
+                for name, comment in _SCORING_COMMENTS.items()
+            },
+            "COLUMNS": Definition("The function that reads each column.", self._column_readers),
+            "CATEGORIES": Definition(
+                "The categories that training saw, as the readers give them.",
+                lambda: self.table({k: frozenset(v) for k, v in self._categories().items()}),
+            ),
+            "MISSING_WORDS": Definition(
+                "Where a number or a date belongs, these mean missing.",
+                lambda: frozenset(("", *NA_TOKENS)) - {"\t"},
+            ),
+            "MISSING_CATEGORIES": Definition(
+                "Where a category belongs, these mean missing.",
+                lambda: frozenset(("", *self._missing_categories)),
+            ),
+            "YES_NO_WORDS": Definition("The ways to write yes and no.", lambda: yes_no_words),
+            "PLAIN_NUMBER": Definition(
+                "A number such as -12.5 or 1e3.",
+                lambda: re.compile(number_pattern(ParseOptions())),
+            ),
+            "ISO_8601": Definition(
+                "A date such as 2024-12-25, with an optional time and offset from UTC.",
+                lambda: re.compile(ISO_8601, re.IGNORECASE),
+            ),
+            "AMBIGUOUS_YEARS": Definition(
+                "Written with two digits, these years could as well be a century earlier.",
+                lambda: (AMBIGUOUS_YEARS[0], AMBIGUOUS_YEARS[-1]),
+            ),
+            "COLUMN_NAMES": Definition(
+                "The columns that are tested.", shared["column_names"].value
+            ),
+            "CODES": Definition("The code of each category.", self._codes),
+            "THRESHOLD_TEXTS": Definition(
+                "The dates that thresholds stand for.", self._threshold_texts
+            ),
+        }
+        if program.as_table:
+            del definitions["CATEGORIES"]  # so that it comes after CODES
+            definitions["CATEGORIES"] = Definition("", lambda: Code("CODES"))
+            definitions |= self._table_definitions(lambda name: shared[name].value())
+        return definitions
+
+    def _table_definitions(self, numbers: Callable[[str], list[Any]]) -> dict[str, Definition]:
+        """Return the arrays of `lowering.table.NodeTable`, given a function that lists each."""
+        has_labels = self.program.is_single_tree and bool(self.program.labels)
+
+        def array(name: str) -> Code:
+            return self._json(numbers(name))
+
+        def cuts() -> Code:
+            return self._json([int_if_whole(cut) for cut in numbers("cuts")])
+
+        def outcomes() -> Code:
+            if has_labels:
+                return Code("LABELS")
+            values, width = numbers("leaf_values"), self.program.scoring.width
+            if width == 1:
+                return self._json(values)
+            rows = [values[start : start + width] for start in range(0, len(values), width)]
+            return self._json(rows, max(1, _JSON_ENTRIES_A_LINE // width))
+
+        return {
+            **{
+                name.upper(): Definition(comment, partial(array, name))
+                for name, comment in _TABLE_COMMENTS.items()
+            },
+            "CUTS": Definition("The highest value or code that goes to each child.", cuts),
+            "LEAF_OUTCOMES": Definition(
+                "For each leaf: its position in OUTCOMES.",
+                partial(array, "leaf_labels" if has_labels else "leaf_rows"),
+            ),
+            "OUTCOMES": Definition("What the leaves give.", outcomes),
+        }
+
+    def _nodes(self) -> object:
+        """Return the table that `explain` reads, or for an ensemble a list of such tables."""
+        tables = [self._node_table(tree) for tree in self.program.trees]
+        if self.program.is_single_tree:
+            return Code(tables[0])
+        return Code(format_list(tables, "[]", self.language.indent, one_a_line=True))
+
+    def _node_table(self, tree: Tree) -> str:
+        language, features = self.language, self.program.model.feature_named
+        opening, closing = language.tuple_brackets
+        entries = {}
+        for node, branches in self.program.adjacency[tree]:
+            for child, values in branches.items():
+                text = condition_symbols(Condition(features[node.feature or ""], values))
+                pair = f"{opening}{node.id}, {language.literal(text)}{closing}"
+                entries[child] = language.entry.format(child, pair)
+        return language.mapping_of([entries[child] for child in sorted(entries)], one_a_line=True)
+
+    def _probabilities(self) -> Code:
+        nodes = (node for node, _ in self.program.adjacency[self.program.trees[0]])
+        return self.numbers_by_id(dict(sorted((n.id, n.value) for n in nodes if n.is_leaf)))
+
+    def _column_readers(self) -> Code:
+        """Return the table of readers, with a comment above each column that has a unit."""
+        language, entries = self.language, []
+        for feature in self.program.inputs:
+            if self.minimal and self._helper_called(feature.name) != "read":
+                continue
+            reader = self.literal(self.readers[feature.name])
+            entry = language.entry.format(language.literal(feature.name), reader)
+            note = unit_note(feature)
+            entries.append(f"{language.comment.format(note)}\n{entry}" if note else entry)
+        return Code(language.mapping_of(entries, one_a_line=True))
+
+    def _categories(self) -> dict[str, list[Value]]:
+        """Return each categorical column's categories, as its reader gives them."""
+        found = {}
+        for feature in self.program.inputs:
+            if not feature.is_ordered:
+                results = map(self.readers[feature.name].result, feature.categories)
+                found[feature.name] = [self.language.category(value) for value in results]
+        return found
+
+    def _codes(self) -> Code:
+        lists = {name: self.literal(values) for name, values in self._categories().items()}
+        return self.table({name: Code(f"numbered({text})") for name, text in lists.items()})
+
+    def _threshold_texts(self) -> Code:
+        texts = {}
+        for feature in self.program.inputs:
+            if feature.time_unit:
+                cuts = sorted(self.program.model.thresholds[feature.name])
+                texts[feature.name] = {cut: threshold_text(feature, cut) for cut in cuts}
+        return self.table(texts)
 
     def _entries(self, mapping: Mapping[Any, object]) -> list[str]:
-        """The dozen words for false and true are given in short."""
-        if not BOOLEAN_WORDS.keys() <= mapping.keys():
-            return self._pairs(mapping)
-        texts = dict(mapping)
-        pair = texts["false"], texts["true"]
-        for word, truth in BOOLEAN_WORDS.items():
-            if texts[word] == pair[truth]:
-                del texts[word]
-        words = nest_calls(self._language, ["words_for"], ", ".join(map(self.value, pair)))
-        return [self._language.unpacking.format(words), *self._pairs(texts)]
+        entry = self.language.entry
+        return [entry.format(self.literal(k), self.literal(v)) for k, v in mapping.items()]
 
-    def _pairs(self, mapping: Mapping[Any, object]) -> list[str]:
-        entry = self._language.entry
-        return [entry.format(self.value(key), self.value(value)) for key, value in mapping.items()]
-
-    def _probabilities(self) -> str:
-        if self._program.leaf_counts:
-            return self._language.shares
-        nodes = (node for node, _ in self._program.adjacency[self._program.trees[0]])
-        return self.lookup(dict(sorted((n.id, n.value) for n in nodes if n.feature is None)))
-
-    @cached_property
-    def _table(self) -> NodeTable:
-        return node_table(self._program)
-
-    @property
-    def _has_labels(self) -> bool:
-        return len(self._table.leaf_labels) > 0
-
-    def _table_list(self, name: str) -> str:
-        return self._json(self._shared[name].value())
-
-    def _cuts(self) -> str:
-        table = self._table
-        inputs = table.split_inputs.repeat(np.diff(table.starts))
-        cuts = np.empty(len(inputs), object)
-        for position, feature in enumerate(self._program.inputs):
-            own = np.flatnonzero(inputs == position)
-            distinct, which = np.unique(table.cuts[own], return_inverse=True)
-            spelt = [comparable(feature, cut) for cut in distinct.tolist()]
-            cuts[own] = np.array(spelt, object)[which]
-        return self._json(cuts.tolist())
-
-    def _outcomes(self) -> str:
-        if self._has_labels:
-            return "LABELS"
-        values = self._table.values
-        if (width := values.shape[1]) == 1:
-            return self._json(values.ravel().tolist())
-        return self._json(values.tolist(), max(1, _ENTRIES_A_LINE // width))
-
-    def _json(self, entries: Sequence[object], a_line: int = _ENTRIES_A_LINE) -> str:
-        """On lines that an editor can open. It holds numbers and dates, but no user's text."""
+    def _json(self, entries: Sequence[object], a_line: int = _JSON_ENTRIES_A_LINE) -> Code:
+        """Return a list of numbers as JSON to be parsed, on lines short enough for an editor."""
         lines = (entries[start : start + a_line] for start in range(0, len(entries), a_line))
         text = msgspec.json.Encoder().encode_lines(lines)[1:-2].replace(b"]\n[", b",\n").decode()
-        return self._language.from_json.format(f"[\n{text}\n]")
+        return Code(self.language.from_json.format(f"[\n{text}\n]"))
 
 
-@dataclass(frozen=True)
-class _Code:
-    """An expression that is already written."""
-
-    text: str
-
-
-_NOTES = {
-    "BASE_SCORES": "The leaves' values are added to these, and the sums divided by DIVISOR.",
-    "SLOTS": "The score that each tree adds to, repeating.",
-    "NO_VALUE": "Where a number or a date belongs, these mean missing.",
-    "COUNTS": "The training rows in each leaf, in the order of LABELS.",
-    "PARENTS": "The node above each node.",
-    "EXACT_NAMES": "In a header, these never stand for a column in another case.",
-    "PROBABILITIES": "By leaf, in the order of LABELS.",
-    "STEPS": "By tree and node: its parent and, for a split, its column and its thresholds.",
+_SCORING_COMMENTS = {
+    "base_scores": "The scores before any leaf's value is added.",
+    "slots": "The score that each tree adds to. The list repeats.",
+    "divisor": "What the sums are divided by.",
+    "costs": "The cost of missing each label.",
+    "cutoffs": "The probability at which each label wins.",
+}
+_TABLE_COMMENTS = {
+    "roots": "Each tree's first node. As `if`s, this model would be slow to load.",
+    "split_ids": "For each split: its node's id.",
+    "split_inputs": "For each split: its column's position in COLUMN_NAMES.",
+    "missing_children": "For each split: the node that a missing value goes to.",
+    "starts": "For each split: where its entries in CHILDREN and CUTS begin.",
+    "children": "The nodes that the splits lead to.",
+    "leaf_ids": "For each leaf: its node's id.",
 }
 
 
+def unit_note(feature: Feature) -> str:
+    """Return a sentence about the column's unit, for a comment. It is empty without a unit."""
+    unit = feature.parsing.unit
+    if unit is None:
+        return ""
+    if unit.is_percent:
+        return "A percentage: the text 8.9% is the number 0.089."
+    symbol = unit.symbol if len(unit.symbol) == 1 and unit.symbol in "$€£¥₹" else ""
+    return f"A number, which text may write with the unit {symbol or comment_text(unit.symbol)}."
+
+
+def _threshold_note(feature: Feature) -> Callable[[float], str] | None:
+    """Return what writes a threshold as a date or a percentage, if the column holds those."""
+    unit = feature.parsing.unit
+    if feature.time_unit:
+        return lambda threshold: comment_text(threshold_text(feature, threshold))
+    if unit and unit.is_percent:
+        return lambda threshold: f"{threshold * 100:.12g}%"
+    return None
+
+
 def pattern_lines(source: str, width: int) -> list[str]:
-    """A regular expression in pieces, which end before a group where they can."""
+    """Cut a regular expression into pieces of at most `width`, before a group where possible."""
     return re.findall(rf"(?s).{{1,{width}}}(?:\Z|(?=\())|.{{1,{width}}}", source)
-
-
-def comparable(feature: Feature, threshold: float) -> Value:
-    """The threshold as a script compares it: the number, or the last moment that passes."""
-    if feature.time_unit is None:
-        return int_if_whole(threshold)
-    moment = datetime_at(feature, threshold)
-    if not isinstance(moment, datetime):
-        return moment.isoformat()
-    # The model rounds microseconds to a float, which after the year 2255 skips some.
-    slack = int(math.ulp(threshold))
-    while slack and float(int(threshold) + slack) > threshold:
-        slack -= 1
-    return (moment + slack * datetime.resolution).replace(tzinfo=None).isoformat(" ")
