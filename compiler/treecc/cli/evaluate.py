@@ -33,7 +33,9 @@ Results = dict[str, Any]
     metavar="N",
     help="Cross-validate: train again with the model's options on N folds of DATA.",
 )
-@click.option("--sizes", is_flag=True, help="Also cross-validate with 1, 2, 4, ... leaves.")
+@click.option(
+    "--sizes", is_flag=True, help="Also cross-validate with 1, 2, 4, ... leaves or splits."
+)
 @weight_options
 @click.option("--group", metavar="COL", help="Keep rows with the same value of COL in one fold.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
@@ -121,8 +123,10 @@ def _cross_validated(
         by_size = scores_by_size(*arguments, stages.start("Comparing sizes")) if sizes else {}
     results = estimate.weighted_by(column).results()
     if sizes:
+        unit = "splits" if model.output.scorecard else "leaves"
         results["sizes"] = [
-            {"max_leaves": limit, "leaves": sized.leaves, **_overall_scores(asdict(sized.scores))}
+            {f"max_{unit}": limit, unit: getattr(sized, unit)}
+            | _overall_scores(asdict(sized.scores))
             for limit, sized in by_size.items()
         ]
     return results

@@ -67,7 +67,7 @@ def command(
     decision: DecisionOptions,
     source: SourceOptions,
 ) -> None:
-    """List a tree's leaves on a table, and say what has drifted since training.
+    """List a tree's leaves or a scorecard's lines on a table, and say what has drifted.
 
     DATA needs no labels. A database counts the rows itself, and none is fetched.
 
@@ -89,6 +89,7 @@ def command(
         "total": found.total and found.total._asdict(),
         "shifts": [shift._asdict() for shift in found.shifts],
         "columns": [column._asdict() for column in found.columns],
+        "items": [item._asdict() for item in found.items],
     }
     print_frame(found.leaves, written_as, results, _lines(found, model))
     for failure in filter(None, failures):
@@ -108,7 +109,9 @@ def _drift_failure(found: Segmentation, limit: float | None) -> str:
         )
     if found.psi <= max(limit, found.psi_by_chance or 0.0):
         return ""
-    return f"The population stability index is {found.psi:.3f}, above {limit:g}."
+    names = [item.name for item in found.items if item.psi == found.psi]
+    subject = f" of {names[0]}" if names else ""
+    return f"The population stability index{subject} is {found.psi:.3f}, above {limit:g}."
 
 
 def _rate_failure(found: Segmentation, model: ModelIR, limit: float | None) -> str:
@@ -155,7 +158,9 @@ def _lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
     yield from _total_lines(found, model)
     if found.ks is not None:
         yield f"KS {found.ks:.3f}"
-    if found.psi is not None:
+    if found.items:
+        yield from _item_lines(found, model)
+    elif found.psi is not None:
         yield f"PSI {found.psi:.3f} over the leaves: {_verdict(found.psi, found.psi_by_chance)}"
     if found.shifts:
         yield "Splits whose traffic moved most"
@@ -165,6 +170,8 @@ def _lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
 
 def _leaf_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
     """Yield the table of the leaves that have rows, now or in training."""
+    from treecc.explain.scorecard import PointsCard
+
     rate, figure = _rate_name(found), partial(rate_text, output=model.output)
     # The heading and format of each of the frame's columns that is shown.
     columns: dict[str, tuple[str, Format]] = {
@@ -183,17 +190,41 @@ def _leaf_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
         columns[f"training_{rate}"] = f"{rate} in training", figure
     if not found.leaves["changed"].any():
         columns.pop("changed", None)
-    rows = [[*(heading for heading, _ in columns.values()), "answer", "rule"]]
+    if found.items:
+        del columns["leaf"]
+        columns = {
+            "item": ("item", str),
+            **columns,
+            "points": ("points", PointsCard(model).points_text),
+        }
+    columns = {key: column for key, column in columns.items() if key in found.leaves}
+    texts = ["rule"] if found.items else ["answer", "rule"]
+    rows = [[*(heading for heading, _ in columns.values()), *texts]]
     for leaf in frame_records(found.leaves):
         if leaf["rows"] or leaf["training_rows"] != 0:
             cells = ["-" if leaf[key] is None else f(leaf[key]) for key, (_, f) in columns.items()]
-            answer = figure(leaf["prediction"]) if rate == "mean" else str(leaf["prediction"])
-            if leaf["override"]:
-                answer += " (override)"
-            rows.append([*cells, answer, leaf["rule"]])
-    yield from aligned(rows, ">" * len(columns) + "<<")
+            if not found.items:
+                answer = figure(leaf["prediction"]) if rate == "mean" else str(leaf["prediction"])
+                cells.append(f"{answer} (override)" if leaf["override"] else answer)
+            rows.append([*cells, leaf["rule"]])
+    yield from aligned(rows, ">" * len(columns) + "<" * len(texts))
     if "changed" in columns:
         yield f"* the {rate} differs from training's by more than chance explains"
+
+
+def _item_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
+    """Yield each item's population stability index, and what it has done to the mean total."""
+    from treecc.explain.scorecard import PointsCard
+
+    decimals = 1 + PointsCard(model).decimals
+    rows = [["item", "", "PSI", "mean points", ""]]
+    for item, name, psi, by_chance, points in found.items:
+        if psi is not None:
+            moved = "-" if points is None else f"{round(points, decimals) + 0:+,.{decimals}f}"
+            rows.append([str(item), name, f"{psi:.3f}", moved, _verdict(psi, by_chance)])
+    if len(rows) > 1:
+        yield "Drift by item"
+        yield from aligned(rows, "><>><")
 
 
 def _total_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:

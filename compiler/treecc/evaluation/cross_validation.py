@@ -17,6 +17,7 @@ from treecc.evaluation.metrics import Predictions, Scores, predict_dataset, read
 from treecc.evaluation.score_tables import score_tables
 from treecc.ir import ModelIR
 from treecc.ir.held_out import TEST_TABLE
+from treecc.ir.scorecard import DEFAULT_SPLITS, MAX_SPLITS
 from treecc.options.reading import SourceOptions
 from treecc.options.training import Progress, TrainOptions
 from treecc.tables.dataset import Dataset
@@ -56,6 +57,7 @@ class Estimate:
     fold_scores: tuple[float | None, ...]  # the accuracy or R² of each
     method: str  # such as "5-fold cross-validation"
     held_out_rows: HeldOutRows = field(compare=False)
+    splits: float = 0.0  # for scorecards, their mean size
 
     def weighted_by(self, column: str | None) -> Self:
         """Return the estimate, with its scores naming the column that the weights came from."""
@@ -128,7 +130,10 @@ def scores_by_size(
     """Cross-validate on the same folds with `max_leaves` of 1, 2, 4, ... and last with None.
 
     `auto` chooses its own size and grows larger if asked, so it also gets the next two limits.
+    A scorecard is limited by `max_splits` instead, up to twice its own limit.
     """
+    if options.algorithm == "scorecard":
+        return _scores_by_splits(trainer, dataset, options, folds, progress)
     unlimited = cross_validate(trainer, dataset, replace(options, max_leaves=None), folds)
     if options.algorithm == "auto":
         largest = 4 * unlimited.leaves
@@ -143,6 +148,22 @@ def scores_by_size(
     return estimates | {None: unlimited}
 
 
+def _scores_by_splits(
+    trainer: Trainer, dataset: Dataset, options: TrainOptions, folds: int, progress: Progress | None
+) -> dict[int | None, Estimate]:
+    """Cross-validate a scorecard at doubling limits, until it stops short of its limit."""
+    largest = min(2 * max(options.max_splits or 0, DEFAULT_SPLITS), MAX_SPLITS)
+    limits = [2**power for power in range(largest.bit_length())]
+    estimates: dict[int | None, Estimate] = {}
+    for done, limit in enumerate(limits):
+        limited = replace(options, max_splits=limit)
+        part = _progress_of_part(progress, done, len(limits))
+        estimates[limit] = cross_validate(trainer, dataset, limited, folds, part)
+        if estimates[limit].splits <= limit / 2:
+            break
+    return estimates
+
+
 def _score_folds(
     trainer: Trainer,
     dataset: Dataset,
@@ -154,7 +175,7 @@ def _score_folds(
 ) -> Estimate:
     """Split the rows into `folds`, and hold out each of the first `rounds` of them in turn."""
     fold = assign_folds(dataset, folds, options.seed, groups)
-    held, predictions, leaves, fold_scores = [], [], [], []
+    held, predictions, leaves, splits, fold_scores = [], [], [], [], []
     for number in range(rounds):
         rest = dataset.take(np.flatnonzero(fold != number))
         model = trainer(rest, options, _progress_of_part(progress, number, rounds))
@@ -163,13 +184,20 @@ def _score_folds(
         predictions.append(predict_dataset(model, unseen, options.threads))
         fold_scores.append(score(predictions[-1], unseen).headline)
         leaves.append(np.mean([tree.n_leaves for tree in model.trees]))
+        splits.append(model.n_leaves - len(model.trees))
     together = Predictions(*map(np.concatenate, zip(*predictions, strict=True)))
     rows = HeldOutRows(dataset, np.concatenate(held), together)
     truth = replace(dataset, features=(), columns=()).take(np.concatenate(held))
     method = f"{rounds}-fold cross-validation" if rounds > 1 else HOLD_OUT
     method += "" if dataset.groups is None else " by group"
     return Estimate(
-        score(together, truth), rounds, float(np.mean(leaves)), tuple(fold_scores), method, rows
+        score(together, truth),
+        rounds,
+        float(np.mean(leaves)),
+        tuple(fold_scores),
+        method,
+        rows,
+        float(np.mean(splits)),
     )
 
 

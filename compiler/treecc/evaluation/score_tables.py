@@ -127,15 +127,16 @@ def _importance(results: Results) -> list[str]:
 
 
 def _sizes(results: Results) -> list[str]:
-    """Return the held-out scores at each limit on the number of leaves."""
+    """Return the held-out scores at each limit on the number of leaves, or a card's splits."""
+    unit = "splits" if "splits" in results["sizes"][0] else "leaves"
     names = [name for name in SCORE_TITLES if name in results]
     rows = [
         [
-            str(size["max_leaves"] or "none"),
-            f"{size['leaves']:,.1f}",
+            str(size[f"max_{unit}"] or "none"),
+            f"{size[unit]:,.1f}",
             *(_figure(size[name], name) for name in names),
         ]
         for size in results["sizes"]
     ]
-    heading = ["--max-leaves", "leaves", *(SCORE_TITLES[name] for name in names)]
+    heading = [f"--max-{unit}", unit, *(SCORE_TITLES[name] for name in names)]
     return ["Held-out scores by size", *aligned([heading, *rows], ">" * len(heading))]

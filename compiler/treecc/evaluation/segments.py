@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from treecc.errors import TreeccError, option
+from treecc.errors import TreeccError, option, option_name
 from treecc.evaluation.drift import Arrivals, Drift, Shift
-from treecc.evaluation.traffic import Sums, Traffic, count_traffic
+from treecc.evaluation.traffic import Grouping, Sums, Traffic, count_groupings, count_traffic
 from treecc.evaluation.weights import WeightOption
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.rates import Rate, effective_size
 from treecc.explain.routes import Routes, leaf_rules
+from treecc.explain.scorecard import PointsCard, scale_of
+from treecc.explain.steering import has_class_weights
 from treecc.ir import ModelIR, Node, Value
 from treecc.options.reading import SourceOptions
 
@@ -41,6 +44,16 @@ class OutcomeChange(NamedTuple):
     is_beyond_chance: bool
 
 
+class ItemDrift(NamedTuple):
+    """How the rows have moved among the lines of one item of a scorecard."""
+
+    item: int  # counted from 1, as on the card
+    name: str
+    psi: float | None
+    psi_by_chance: float | None
+    points: float | None  # the change in the item's mean points; None with several classes
+
+
 @dataclass(frozen=True)
 class Segmentation:
     """A table's segments, and what has changed since training. Shares and rates are weighted."""
@@ -55,6 +68,8 @@ class Segmentation:
     psi_by_chance: float | None  # 99 in 100 tables of this size without drift stay below it
     shifts: list[Shift]
     columns: list[ColumnChange]
+    # A scorecard's items. Its `psi` is that of the item which has drifted most, beyond chance.
+    items: list[ItemDrift] = field(default_factory=list)
 
 
 def segment(
@@ -65,7 +80,16 @@ def segment(
     lowest_first: bool,
     weight: WeightOption = None,
 ) -> Segmentation:
-    """Send a table's rows through one tree, and compare its leaves with training."""
+    """Send a table's rows through one tree, and compare its leaves with training.
+
+    Unless `tree` is given, all the items of a scorecard are compared.
+    """
+    if tree is None and model.output.scorecard:
+        if lowest_first:
+            raise TreeccError(
+                f"a scorecard's lines keep their order; drop {option_name('lowest_first')}"
+            )
+        return _segment_card(model, data, source, weight)
     if tree is None and len(model.trees) > 1:
         raise TreeccError(
             f"the model has {len(model.trees):,} trees; choose whose leaves to list with "
@@ -73,8 +97,7 @@ def segment(
         )
     outcomes, output = Outcomes(model, tree or 0), model.output
     traffic = count_traffic(model, outcomes.number, data, source, weight)
-    arrivals = {leaf: Arrivals(s.rows, s.weight, s.squares) for leaf, s in traffic.by_leaf.items()}
-    drift = Drift(model, outcomes.number, arrivals, traffic.weight)
+    drift = _drift(model, outcomes.number, traffic)
     psi, psi_by_chance = drift.population_stability() or (None, None)
     return Segmentation(
         leaves=_table(outcomes, traffic, lowest_first),
@@ -82,12 +105,76 @@ def segment(
         weight=traffic.weight,
         positive=output.labels[model.positive_index] if output.is_classifier else None,
         total=_outcome_change(outcomes, traffic),
-        ks=_ks(outcomes, traffic) if outcomes.has_labels else None,
+        ks=_ks(traffic, _leaf_probabilities(outcomes)) if outcomes.has_labels else None,
         psi=psi,
         psi_by_chance=psi_by_chance,
         shifts=drift.shifts(),
         columns=_changed_columns(model, traffic),
     )
+
+
+def _segment_card(
+    model: ModelIR, data: object, source: SourceOptions, weight: WeightOption
+) -> Segmentation:
+    """Compare the lines of each item with training, and the outcome with what the card expects."""
+    card, output = PointsCard(model), model.output
+    groupings: list[Grouping] = list(range(len(model.trees)))
+    if output.points_cut:
+        groupings.append("points")
+    traffics = count_groupings(model, groupings, data, source, weight)
+    tables, items = [], []
+    for number, (item, traffic) in enumerate(zip(card.items, traffics, strict=False)):
+        table = _table(Outcomes(model, number), traffic, lowest_first=False)
+        # The lines stay in the card's order, so nothing accumulates down the table.
+        table = table.set_index("leaf").loc[[line.leaf for line in item.lines]].reset_index()
+        table = table.drop(columns=["prediction", "override", "capture"])
+        table["rule"] = [line.condition for line in item.lines]
+        table.insert(0, "item", number + 1)
+        moved = None
+        if output.n_scores == 1:
+            table.insert(3, "points", [line.points[0] for line in item.lines])
+            moved = float(table["points"] @ (table["share"] - table["training_share"]))
+        tables.append(table)
+        psi, by_chance = _drift(model, number, traffic).population_stability() or (None, None)
+        items.append(
+            ItemDrift(number + 1, item.name, psi, by_chance, None if psi is None else moved)
+        )
+
+    worst = max(items, key=lambda own: ((own.psi or 0) > (own.psi_by_chance or 0), own.psi or 0))
+    by_total = _total_probabilities(model, traffics[-1]) if output.points_cut else None
+    return Segmentation(
+        leaves=pd.concat(tables, ignore_index=True),
+        rows=int(traffics[0].overall.rows),
+        weight=traffics[0].weight,
+        positive=output.labels[model.positive_index] if output.is_classifier else None,
+        total=_card_outcome_change(model, traffics, by_total),
+        ks=_ks(traffics[-1], by_total) if by_total else None,
+        psi=worst.psi,
+        psi_by_chance=worst.psi_by_chance,
+        shifts=[],
+        columns=_changed_columns(model, traffics[0]),
+        items=items,
+    )
+
+
+def _drift(model: ModelIR, tree: int, traffic: Traffic) -> Drift:
+    arrivals = {leaf: Arrivals(s.rows, s.weight, s.squares) for leaf, s in traffic.by_leaf.items()}
+    return Drift(model, tree, arrivals, traffic.weight)
+
+
+def _leaf_probabilities(outcomes: Outcomes) -> dict[int, float]:
+    """Return the probability of the positive label at each node, by its id."""
+    positive = outcomes.model.positive_index
+    return {node.id: node.value[positive] for node in outcomes.tree.nodes.values()}
+
+
+def _total_probabilities(model: ModelIR, by_total: Traffic) -> dict[int, float]:
+    """Return a scorecard's probability of the positive label for each total that some row has."""
+    scale, probabilities = scale_of(model, "points"), model.output.probabilities
+    return {
+        total: probabilities([scale.score_of(total)])[model.positive_index]
+        for total in by_total.by_leaf
+    }
 
 
 def observed_rate(model: ModelIR, sums: Sums) -> Rate | None:
@@ -159,17 +246,47 @@ def _training_rate(outcomes: Outcomes, node: Node) -> Rate | None:
 
 def _outcome_change(outcomes: Outcomes, traffic: Traffic) -> OutcomeChange | None:
     """Compare the table's rate with the mean of the training rates of its rows' leaves."""
-    tree, overall = outcomes.tree, traffic.overall
-    observed, trained = observed_rate(outcomes.model, overall), _training_rate(outcomes, tree.root)
-    if observed is None or trained is None:
+    tree = outcomes.tree
+    if (trained := _training_rate(outcomes, tree.root)) is None:
         return None
     expected_at = {tree.root.id: trained.value}
     for node, branches in tree.adjacency():
         for child in branches:
             own = _training_rate(outcomes, tree.nodes[child])
             expected_at[child] = own.value if own else expected_at[node.id]
-    total = math.fsum(sums.labelled * expected_at[leaf] for leaf, sums in traffic.by_leaf.items())
-    expected = trained._replace(value=total / overall.labelled)
+    return _compared(outcomes, traffic.overall, _labelled_sum(traffic, expected_at))
+
+
+def _card_outcome_change(
+    model: ModelIR, traffics: Sequence[Traffic], by_total: Mapping[int, float] | None
+) -> OutcomeChange | None:
+    """Compare the table's rate, or its mean, with the mean of a scorecard's predictions."""
+    first, overall = Outcomes(model, 0), traffics[0].overall
+    if not model.output.is_classifier:
+        expected = model.base_points[0] * overall.labelled
+        for tree, traffic in zip(model.trees, traffics, strict=True):
+            points = {node.id: node.value[0] for node in tree.nodes.values()}
+            expected += _labelled_sum(traffic, points)
+        return _compared(first, overall, expected)
+    # Class weights move the probabilities away from the rates, and several totals cannot be
+    # grouped by. Then the training rates of the first item's lines say what to expect.
+    if by_total is None or has_class_weights(model):
+        return _outcome_change(first, traffics[0])
+    return _compared(first, overall, _labelled_sum(traffics[-1], by_total))
+
+
+def _labelled_sum(traffic: Traffic, amounts: Mapping[int, float]) -> float:
+    """Return the weighted sum, over the labelled rows, of the amount for each row's group."""
+    return math.fsum(sums.labelled * amounts[group] for group, sums in traffic.by_leaf.items())
+
+
+def _compared(outcomes: Outcomes, overall: Sums, expected_sum: float) -> OutcomeChange | None:
+    """Compare the rate of all the rows with an expected one, which is as precise as training's."""
+    observed = observed_rate(outcomes.model, overall)
+    trained = _training_rate(outcomes, outcomes.tree.root)
+    if observed is None or trained is None:
+        return None
+    expected = trained._replace(value=expected_sum / overall.labelled)
     if not math.isfinite(observed.value - expected.value):
         return None
     change = (observed.value - expected.value) / abs(expected.value) if expected.value else None
@@ -178,14 +295,13 @@ def _outcome_change(outcomes: Outcomes, traffic: Traffic) -> OutcomeChange | Non
     )
 
 
-def _ks(outcomes: Outcomes, traffic: Traffic) -> float | None:
-    """Return the Kolmogorov-Smirnov statistic of the model's ranking of the rows.
+def _ks(traffic: Traffic, probabilities: Mapping[int, float]) -> float | None:
+    """Return the Kolmogorov-Smirnov statistic of ranking the groups of rows by `probabilities`.
 
     It is the largest gap between the cumulative shares of the positives and of the other rows.
     """
-    positive, sums = outcomes.model.positive_index, traffic.by_leaf.values()
-    probabilities = [outcomes.tree.nodes[leaf].value[positive] for leaf in traffic.by_leaf]
-    _, rank = np.unique(probabilities, return_inverse=True)
+    sums = traffic.by_leaf.values()
+    _, rank = np.unique([probabilities[group] for group in traffic.by_leaf], return_inverse=True)
     hits = np.bincount(rank, [leaf.total for leaf in sums]).cumsum()
     others = np.bincount(rank, [leaf.labelled - leaf.total for leaf in sums]).cumsum()
     if not (hits[-1] and others[-1]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,9 @@ from treecc.tables.readers.raw import RawTable
 from treecc.tables.readers.sources import describe, open_table
 
 Floats = NDArray[np.float64]
+
+Grouping = int | Literal["points"]
+"""What rows are added up by: their leaf in the tree of this number, or their scorecard total."""
 
 _KNOWN, _MISSING, _UNSEEN = 1, 2, 3  # the leaves of `_cell_classifier`
 
@@ -111,13 +114,33 @@ def count_traffic(
     model: ModelIR, tree: int, data: object, source: SourceOptions, weight: WeightOption = None
 ) -> Traffic:
     """Add up a table's rows by their leaf in tree number `tree`. The table needs no labels."""
-    count = _count_in_database if is_url(data) else _count_batches
-    traffic = count(model, tree, data, source, weight)
+    return count_groupings(model, [tree], data, source, weight)[0]
+
+
+def count_groupings(
+    model: ModelIR,
+    groupings: Sequence[Grouping],
+    data: object,
+    source: SourceOptions,
+    weight: WeightOption = None,
+) -> list[Traffic]:
+    """Add up a table's rows in several ways. A file is read once, and a database once for each.
+
+    Only the first result counts the missing and unseen values.
+    """
+    if is_url(data):
+        traffics = [
+            _count_in_database(model, grouping, data, source, weight, counts_cells=not number)
+            for number, grouping in enumerate(groupings)
+        ]
+    else:
+        traffics = _count_batches(model, groupings, data, source, weight)
+    traffic = traffics[0]
     if not traffic.by_leaf:
         raise TreeccError(f"the table is empty: {describe(data)} has no rows")
     if not traffic.overall.weight:
         raise TreeccError(f"the weight column {traffic.weight!r} is zero in every row")
-    return traffic
+    return traffics
 
 
 def read_outcomes(
@@ -152,28 +175,44 @@ def _bad_weights(name: str | None) -> TreeccError:
 
 
 def _count_batches(
-    model: ModelIR, tree: int, data: object, source: SourceOptions, weight: WeightOption
-) -> Traffic:
+    model: ModelIR,
+    groupings: Sequence[Grouping],
+    data: object,
+    source: SourceOptions,
+    weight: WeightOption,
+) -> list[Traffic]:
     predictor = Predictor(model)
     with open_table(data, source, model.feature_named, model.features) as table:
         reader = InputReader(
             table, source, model.features, model.tested_features, model.output.name
         )
-        traffic = Traffic(choose_weight(weight, [model], table.names))
+        column = choose_weight(weight, [model], table.names)
+        traffics = [Traffic(column) for _ in groupings]
         for frame, columns, n_rows in map(reader.read, reader.frames()):
-            weights = read_weights(model, traffic.weight, frame, table, source)
+            weights = read_weights(model, column, frame, table, source)
             sums = Sums().times(weights, read_outcomes(model, frame, table, source))
-            traffic.add(predictor.leaves(columns, n_rows)[:, tree], sums)
+            leaves = predictor.leaves(columns, n_rows)
+            for grouping, traffic in zip(groupings, traffics, strict=True):
+                if grouping == "points":
+                    traffic.add(predictor.points(columns, n_rows), sums)
+                else:
+                    traffic.add(leaves[:, grouping], sums)
             for feature in model.tested_features:
                 cells = columns[feature.name]
                 gaps = weights[is_missing(cells)]
                 n_unseen = 0 if feature.is_ordered else (cells == len(feature.categories)).sum()
-                traffic.add_cells(feature.name, len(gaps), float(gaps.sum()), int(n_unseen))
-    return traffic
+                traffics[0].add_cells(feature.name, len(gaps), float(gaps.sum()), int(n_unseen))
+    return traffics
 
 
 def _count_in_database(
-    model: ModelIR, tree: int, url: object, source: SourceOptions, weight: WeightOption
+    model: ModelIR,
+    grouping: Grouping,
+    url: object,
+    source: SourceOptions,
+    weight: WeightOption,
+    *,
+    counts_cells: bool,
 ) -> Traffic:
     """Add up the rows in one query, which returns a row for each leaf and label.
 
@@ -190,17 +229,18 @@ def _count_in_database(
         names = list(connection.exec_driver_sql(f"SELECT * FROM {rows} WHERE 1 = 0").keys())
         options = {"dialect": dialect.name, "schema": schema, "text_columns": schema is None}
 
-        def leaf_of(model: ModelIR, tree: int = 0) -> str:
+        def leaf_of(model: ModelIR, grouping: Grouping = 0) -> str:
             columns = {name: to for name, to in renamed.items() if name in model.feature_named}
-            return str(
-                compile_model(model, "sql", returns="leaf", tree=tree, columns=columns, **options)
-            )
+            asked = {"returns": "leaf", "tree": grouping}
+            if grouping == "points":
+                asked = {"returns": "points"}
+            return str(compile_model(model, "sql", columns=columns, **asked, **options))
 
         traffic = Traffic(choose_weight(weight, [model], names))
         target = find_column(renamed.get(model.output.name, model.output.name), names)
         if model.output.is_classifier:
             numeric.discard(str(target))
-        selected = [f"{leaf_of(model, tree)} AS leaf"]
+        selected = [f"{leaf_of(model, grouping)} AS leaf"]
         grouped = {}  # the name that each column has in the query, by its name in the model
         for alias, column, name in (
             ("w", traffic.weight, traffic.weight),
@@ -213,7 +253,8 @@ def _count_in_database(
                 selected.append(f"{quoted} AS {alias}_cell")
                 grouped[str(name)] = f"{alias}_cell"
         sums = [*_SQL_SUMS, "SUM(CASE WHEN w >= 0 THEN 0 ELSE 1 END)"]
-        for position, feature in enumerate(model.tested_features):
+        counted = model.tested_features if counts_cells else ()
+        for position, feature in enumerate(counted):
             kind = f"kind_{position}"
             selected.append(f"{leaf_of(_cell_classifier(feature))} AS {kind}")
             sums += [
@@ -228,7 +269,9 @@ def _count_in_database(
             f"FROM (SELECT {', '.join(selected)} FROM {rows}) AS scored GROUP BY {keys}"
         ).all()
     if groups:
-        _add_groups(traffic, model, groups, list(grouped), source, is_summed=target in numeric)
+        _add_groups(
+            traffic, model, groups, list(grouped), counted, source, is_summed=target in numeric
+        )
     return traffic
 
 
@@ -237,11 +280,15 @@ def _add_groups(
     model: ModelIR,
     groups: Sequence[Any],
     grouped: Sequence[str],
+    counted: Sequence[Feature],
     source: SourceOptions,
     *,
     is_summed: bool,
 ) -> None:
-    """Add the rows that the query returned. `is_summed` says that it summed the target itself."""
+    """Add the rows that the query returned. `is_summed` says that it summed the target itself.
+
+    `grouped` names the columns that it grouped by, and `counted` those whose gaps it counted.
+    """
     columns = zip(*groups, strict=True)
     leaves = next(columns)
     frame = pd.DataFrame({name: next(columns) for name in grouped}, dtype=object)
@@ -258,7 +305,7 @@ def _add_groups(
                 weights = read_weights(model, traffic.weight, frame, table, reading)
             if model.output.name in grouped:
                 outcomes = read_outcomes(model, frame, table, reading)
-    for feature in model.tested_features:
+    for feature in counted:
         unreadable, missing, missing_weight, unseen = (next(figures) for _ in range(4))
         if unreadable.any():
             raise TreeccError(

@@ -140,7 +140,7 @@ class PointsCard:
 
     def points_text(self, points: float) -> str:
         """Return points with the decimals that the card needs, the same for all of them."""
-        return f"{points:,.{self._decimals}f}"
+        return f"{points:,.{self.decimals}f}"
 
     def points_texts(self, points: Sequence[float]) -> list[str]:
         return [self.points_text(number) for number in points]
@@ -233,7 +233,8 @@ class PointsCard:
         return Routes(self.model, tree, all_routes=self._all_routes, in_ascii=self._in_ascii)
 
     @cached_property
-    def _decimals(self) -> int:
+    def decimals(self) -> int:
+        """The decimal places that the card's points need."""
         numbers = [*self.model.base_points]
         numbers += (points for item in self.items for line in item.lines for points in line.points)
         return max(_decimals_of(number) for number in numbers)

@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from treecc.ir.nodes import Count
 
 DEFAULT_POINTS = (600, 50, 20)
+DEFAULT_SPLITS, MAX_SPLITS = 32, 500
 MAX_POINTS = 100_000
 MAX_ODDS = 1e9
 MAX_DOUBLING = 10_000

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
+from treecc.explain.scorecard import scale_of
 from treecc.ir import Link, ModelIR, Tie, ValueType
 from treecc.ir.arrays import concatenate
 from treecc.runtime.traversal import LeafValues, Router
@@ -40,6 +41,13 @@ class Predictor:
     def scores(self, columns: Columns, n_rows: int) -> NDArray[np.float64]:
         """(rows, scores), before the link function."""
         return self._from_scores(np.transpose, columns, n_rows)
+
+    def points(self, columns: Columns, n_rows: int) -> NDArray[Any]:
+        """Return a scorecard's totals: (rows,), or (rows, labels) with more than two labels."""
+        scale = scale_of(self._model, "points")
+        totals = (self.scores(columns, n_rows) - scale.score_of(0)) / scale.score_per_point
+        whole = totals.round().astype(np.int64) if self._model.output.is_classifier else totals
+        return whole[:, 0] if whole.shape[1] == 1 else whole
 
     def label_indices(self, columns: Columns, n_rows: int) -> NDArray[np.intp]:
         """(rows,): positions in `output.labels`."""

@@ -248,3 +248,9 @@ def test_the_estimators_take_its_options():
 def test_what_does_not_apply_is_refused_by_name(options, message):
     with pytest.raises(TreeccError, match=message):
         treecc.train(LOANS, **{"target": "y", "algorithm": "scorecard"} | options)
+
+
+def test_points_count_against_the_rarest_label_by_weight_but_not_by_class_weight():
+    assert card(LOANS, class_weight={"bad": 50}).ir.output.scorecard.against == 0
+    weighted = LOANS.assign(w=np.where(LOANS.y == "bad", 50, 1))
+    assert card(weighted, weight="w").ir.output.scorecard.against == 1

@@ -13,7 +13,7 @@ from treecc.errors import TreeccError, option, option_name
 from treecc.ir import Combine, ModelIR, Origin
 from treecc.ir.flat_tree import FlatTree
 from treecc.ir.model import rarest
-from treecc.ir.scorecard import DEFAULT_POINTS, Scorecard
+from treecc.ir.scorecard import DEFAULT_POINTS, DEFAULT_SPLITS, MAX_SPLITS, Scorecard
 from treecc.options.training import TrainOptions
 from treecc.tables.dataset import Dataset
 from treecc.training.common import Floats, Mask
@@ -34,9 +34,8 @@ from treecc.training.scorecard.ridge import Outcomes, RidgeFit
 from treecc.training.scorecard.tree_sum import ROOT, TreeSum
 
 MAX_CLASSES = 30  # each takes a column of points
-MAX_SPLITS = 500
 
-_DEFAULT_SPLITS, _DEFAULT_DEPTH = 32, 3
+_DEFAULT_DEPTH = 3
 # A few dozen splits are found as well on this many rows as on more.
 _MAX_GROWING_ROWS = 100_000
 _WORK_PER_CELL = 100
@@ -48,7 +47,7 @@ _ROUNDING_ERROR = 1e-3  # that rounding may add to a number's squared error, as 
 def train_scorecard(job: TrainingJob) -> ModelIR:
     """Train a scorecard. With a teacher, it is fitted to that model's probabilities or numbers."""
     dataset, options = job.dataset, job.options
-    scale, limits = _scale(dataset, options), _limits(options)
+    scale, limits = _scale(job), _limits(options)
     rows = dataset
     if job.teacher and job.transfer_set:
         rows = job.transfer_set.only(job.teacher.testable)
@@ -103,7 +102,7 @@ def train_scorecard(job: TrainingJob) -> ModelIR:
 
 
 def _limits(options: TrainOptions) -> Limits:
-    max_splits = options.max_splits or _DEFAULT_SPLITS
+    max_splits = options.max_splits or DEFAULT_SPLITS
     if max_splits > MAX_SPLITS:
         raise TreeccError(
             f"{option_name('max_splits')} can be at most {MAX_SPLITS}, not {max_splits:,}; "
@@ -113,9 +112,10 @@ def _limits(options: TrainOptions) -> Limits:
     return Limits(max_splits, max_depth, int(options.min_leaf or 1))
 
 
-def _scale(dataset: Dataset, options: TrainOptions) -> Scorecard:
+def _scale(job: TrainingJob) -> Scorecard:
     """Return the card's scale, and refuse a target that a card cannot have."""
-    output, n_labels = dataset.output, len(dataset.output.labels)
+    output, options = job.dataset.output, job.options
+    n_labels = len(output.labels)
     if not output.is_classifier:
         if options.points is not None:
             raise TreeccError(
@@ -133,7 +133,9 @@ def _scale(dataset: Dataset, options: TrainOptions) -> Scorecard:
         return Scorecard(doubling=float(doubling))
     against = output.positive
     if against is None:
-        against = rarest(np.bincount(dataset.target, minlength=2).tolist())
+        # Class weights are meant to even the labels out, so they cannot tell which is the rarer.
+        weights = job.dataset.weights if options.class_weight is None else None
+        against = rarest(np.bincount(job.dataset.target, weights, 2).tolist())
     return Scorecard(points, float(odds), float(doubling), against)
 
 
