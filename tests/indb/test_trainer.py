@@ -183,6 +183,17 @@ def test_auto_weighs_evidence_as_in_memory(store):
     assert_same_tree(treecc.train(**store(table), **options), treecc.train(table, **options))
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "cart"])
+def test_nodes_record_the_weight_of_their_rows(store, algorithm):
+    table = random_table(0, 400).assign(w=np.arange(400) % 7 / 10 + 0.1)
+    options = {"algorithm": algorithm, "weight": "w", "class_weight": {"k0": 4}, "max_depth": 2}
+    model = treecc.train(**store(table), target="y", **options)
+    weights = table.w * np.where(table.y == "k0", 4, 1)
+    expected = weights.groupby(model.explain(table)["leaf"]).sum().to_dict()
+    leaves = [node for node in model.ir.trees[0].nodes.values() if node.is_leaf]
+    assert {leaf.id: leaf.weight for leaf in leaves} == pytest.approx(expected, rel=1e-10)
+
+
 def test_class_weights_and_a_criterion_of_your_own(store):
     table = random_table(2, 200)
     options = {"algorithm": "cart", "class_weight": {"k0": 4}, "max_depth": 4}

@@ -1,7 +1,7 @@
 """The queries that sum a table's rows into histograms.
 
-Three things make one up: a row's leaf in the tree so far, its bin for each feature, and the
-statistics that it adds there.
+Each query computes three things for a row: its leaf in the tree so far, its bin for each feature,
+and the statistics that it adds there.
 """
 
 from __future__ import annotations
@@ -41,12 +41,12 @@ from treecc.training.grower.statistics import check_numbers, quantum
 from treecc.training.weights import class_weights
 
 _MAX_FETCHED_CELLS = 4_000_000  # about 100 bytes each while they are sorted out
-_STEADY_BITS = 24  # of a sum, which the order of the rows does not change
+_STABLE_BITS = 24  # of a sum, which the order of the rows does not change
 
 _MAX_EXACT_VALUES = 1_024
 _SAMPLE_ROWS = 200_000
-# A search among all bins would cost three times as much as one among segments, each of which
-# is then cut evenly.
+# A column with more values is cut into segments at quantiles, and each segment evenly into bins.
+# Finding a row's bin by a binary search among all bins would take three times as long.
 _SEGMENTS, _BINS_PER_SEGMENT = 32, 24
 _BOUNDS_PER_QUERY = 8  # each column's two aggregates are computed for every other column too
 
@@ -64,7 +64,7 @@ class SparseHistogram(NamedTuple):
 
 
 class LeafTotals(NamedTuple):
-    """What reaches each node's leaves. Splits are left at zero."""
+    """The totals of the rows at each leaf. Splits are left at zero."""
 
     counts: Floats  # (nodes, labels), or (nodes, 1) for regression: real rows
     sums: Floats  # (nodes, 3) for regression: weight, and `RowStatistics.deviations`
@@ -84,21 +84,23 @@ class HistogramBuilder:
         self.width = self._n_labels + self.is_numeric + self.counts_rows
 
     def histograms(self, tree: GrownTree | None, nodes: Sequence[int]) -> Iterator[SparseHistogram]:
-        """Every feature's histogram at these leaves, counted for as many at once as fit."""
+        """Yield the full histogram of each of these leaves, with as many in one query as fit."""
         rows = tree.weights[list(nodes)] if tree else np.zeros(1)
         n_cells = int(self.table.first_bin[-1]) * self._n_labels
-        turns = np.minimum(rows * len(self._bins), n_cells).cumsum() // _MAX_FETCHED_CELLS
-        for some in np.split(np.array(nodes), np.flatnonzero(np.diff(turns)) + 1):
-            yield from self._histograms(tree, some)
+        query_numbers = np.minimum(rows * len(self._bins), n_cells).cumsum() // _MAX_FETCHED_CELLS
+        for some in np.split(np.array(nodes), np.flatnonzero(np.diff(query_numbers)) + 1):
+            yield from self._query_histograms(tree, some)
 
-    def _histograms(self, tree: GrownTree | None, nodes: Ints) -> list[SparseHistogram]:
+    def _query_histograms(self, tree: GrownTree | None, nodes: Ints) -> list[SparseHistogram]:
         numbers = np.full(len(tree.nodes) if tree else 1, -1)
         numbers[nodes] = np.arange(len(nodes))
-        route = self._route(tree, numbers)
+        route = self._leaf_number_sql(tree, numbers)
         parts = [
             part
             for batch in batches(range(len(self._bins)), MAX_GROUPING_SETS)
-            for part in self._cells(self._engine.fetch(self._histogram_query(route, batch)), batch)
+            for part in self._histogram_cells(
+                self._engine.fetch(self._histogram_query(route, batch)), batch
+            )
         ]
         leaf, indexes, sums = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(leaf, kind="stable")
@@ -106,6 +108,7 @@ class HistogramBuilder:
         return [SparseHistogram(indexes[own], sums[own]) for own in np.split(order, ends[:-1])]
 
     def leaves(self, tree: GrownTree | None) -> LeafTotals:
+        """Query the totals of the rows at each leaf."""
         n_nodes = len(tree.nodes) if tree else 1
         terms = self._terms(self.statistics.deviations) if self.is_numeric else {}
         aggregates = {"n": "COUNT(*)"} | {name: f"SUM({name})" for name in terms}
@@ -113,7 +116,7 @@ class HistogramBuilder:
             aggregates |= {"lowest": "MIN(outcome)", "highest": "MAX(outcome)"}
         double = self._engine.as_double
         listed = ", ".join(f"{double(each)} AS {name}" for name, each in aggregates.items())
-        rows = self._routed_rows(self._route(tree, np.arange(n_nodes)), terms, ())
+        rows = self._routed_rows(self._leaf_number_sql(tree, np.arange(n_nodes)), terms, ())
         found = self._engine.fetch(f"SELECT cell, {listed} FROM ({rows}) AS r GROUP BY cell")
         if found["cell"].isna().any() or found["n"].sum() != self._remote.n_rows:
             raise TreeccError(TABLE_CHANGED)
@@ -125,8 +128,8 @@ class HistogramBuilder:
             ranges[cells] = found[["lowest", "highest"]].to_numpy(float)
         return LeafTotals(counts.reshape(n_nodes, -1), sums, ranges)
 
-    def _route(self, tree: GrownTree | None, numbers: Ints) -> str:
-        """SQL for the number of each row's leaf: a tree that predicts it, compiled as any other."""
+    def _leaf_number_sql(self, tree: GrownTree | None, numbers: Ints) -> str:
+        """Return SQL for `numbers[leaf]`, by compiling a regression tree that predicts it."""
         if tree is None:
             return "0"
         features = self._remote.features
@@ -140,13 +143,14 @@ class HistogramBuilder:
         return self._engine.schema([feature.name for feature in self._remote.features])
 
     def _terms(self, deviations: Sequence[Quantised]) -> dict[str, Quantised]:
+        """Return the row statistics to sum, by their name in the query."""
         weight = {} if self.statistics.weight is None else {"w": self.statistics.weight}
         return weight | {f"d{power}": each for power, each in enumerate(deviations, 1)}
 
     def _routed_rows(
         self, route: str, terms: Mapping[str, Quantised], features: Sequence[int]
     ) -> str:
-        """Each wanted row's `cell` (its leaf and label), `terms`, and bins as k0, k1, ..."""
+        """Return a query of each row's `cell` (its leaf and label), `terms`, and bins k0, k1..."""
         engine, inputs = self._engine, self._remote.inputs
         inner = [f"{route} AS node", f"{self._remote.target.value} AS outcome"]
         inner += [f"{term.steps} AS {name}" for name, term in terms.items()]
@@ -166,10 +170,10 @@ class HistogramBuilder:
         rows = self._routed_rows(route, terms, features)
         return grouped(self._engine, columns, aggregates, rows, ["cell"])
 
-    def _cells(
+    def _histogram_cells(
         self, found: pd.DataFrame, features: Sequence[int]
     ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """For each feature and sum: the leaves, the indexes in their histograms, and the sums."""
+        """Yield, for each feature and sum: leaves, indexes in their histograms, and sums."""
         if found["cell"].isna().any():
             raise TreeccError(TABLE_CHANGED)
         terms = self._terms(self.statistics.deviations[:1])
@@ -188,7 +192,7 @@ class HistogramBuilder:
 
 
 def _sums(found: pd.DataFrame, terms: Mapping[str, Quantised]) -> list[Floats]:
-    """The weight, then any deviations."""
+    """Return a query's summed weights, then any deviations, in their own units."""
     sums = [found[name].to_numpy(float) * term.step for name, term in terms.items()]
     return sums if "w" in terms else [found["n"].to_numpy(float), *sums]
 
@@ -198,17 +202,18 @@ class Bins:
     """A feature's bins from 1 on. Bin 0 holds the missing values."""
 
     keys: pd.Index  # what the engine returns for the rows of a bin
-    codes: Ints  # beside `keys`
+    codes: Ints  # the bin's code, for each of `keys`
     bounds: Floats | None = None  # (bins, 2): the least and greatest value in each ordered bin
     edges: tuple[float, ...] = ()  # the tops of the segments; none if each value is a key
 
 
-class _Sampled(NamedTuple):
+class _SampledEdges(NamedTuple):
     edges: tuple[float, ...]
     n_values: int
 
 
 def _choose_bins(table: RemoteTable) -> list[Bins]:
+    """Return each feature's bins: one for each category or value, or segments if there are many."""
     engine, n_rows = table.engine, table.n_rows
     ordered = [each.profile for each in table.inputs if each.feature.is_ordered]
     edges = _segment_edges(engine, ordered, n_rows) if n_rows > DEFAULT_EXACT_ROWS else {}
@@ -219,12 +224,12 @@ def _choose_bins(table: RemoteTable) -> list[Bins]:
         bins[column.feature.name] = Bins(values, np.arange(len(values)) + 1, bounds)
     segmented = [each for each in ordered if each.column.feature.name in edges]
     for batch in batches(segmented, _BOUNDS_PER_QUERY):
-        bins |= _measured(engine, batch, edges)
+        bins |= _occupied_bins(engine, batch, edges)
     return [bins.get(each.feature.name) or _category_bins(each) for each in table.inputs]
 
 
 def _bin_key(engine: Engine, value: str, edges: Sequence[float]) -> str:
-    """SQL for a number that rises with `value`, and is the same throughout a bin."""
+    """Return SQL for a number that rises with `value`, and is the same throughout a bin."""
     if not edges:
         return value
     lows = (edges[0], *edges)
@@ -232,16 +237,18 @@ def _bin_key(engine: Engine, value: str, edges: Sequence[float]) -> str:
         (top, _within_segment(engine, value, low, top, i * (_BINS_PER_SEGMENT + 2)))
         for i, (low, top) in enumerate(zip(lows, edges, strict=False))
     ]
-    while len(cases) > 1:
+    while len(cases) > 1:  # join neighbours in pairs, which builds a binary search
         pairs = zip(cases[::2], cases[1::2], strict=False)
+        odd_one = cases[-1:] if len(cases) % 2 else []
         cases = [
             (top, f"CASE WHEN {value} <= {engine.double(middle)} THEN {low} ELSE {high} END")
             for (middle, low), (top, high) in pairs
-        ] + cases[len(cases) & ~1 :]
+        ] + odd_one
     return engine.as_double(f"CASE WHEN {value} IS NOT NULL THEN {cases[0][1]} END")
 
 
 def _within_segment(engine: Engine, value: str, low: float, top: float, last: int) -> str:
+    """Return SQL for the key of a value's bin in the segment `(low, top]`, whose last is `last`."""
     # Counting down from the top gives the top itself a bin, and every frequent value is a top.
     scale = _BINS_PER_SEGMENT / (top - low) if top > low else 0.0
     if not 0 < scale < math.inf:
@@ -257,12 +264,12 @@ def _category_bins(feature: RemoteFeature) -> Bins:
 def _segment_edges(
     engine: Engine, profiles: Sequence[ColumnSummary], n_rows: int
 ) -> dict[str, tuple[float, ...]]:
-    """The edges of each column that has too many values for a bin each."""
-    one_in = -(-n_rows // _SAMPLE_ROWS)
+    """Return the segments' edges for each column that has too many values for a bin each."""
+    one_in = math.ceil(n_rows / _SAMPLE_ROWS)
     sampled = [
         each
         for batch in batches(profiles, MAX_GROUPING_SETS)
-        for each in _sample(engine, batch, one_in)
+        for each in _sample_edges(engine, batch, one_in)
     ]
     counts = [each.n_values for each in sampled]
     # A sample misses values, so those that seem to have few are counted in full.
@@ -277,8 +284,10 @@ def _segment_edges(
     }
 
 
-def _sample(engine: Engine, profiles: Sequence[ColumnSummary], one_in: int) -> list[_Sampled]:
-    """Quantiles of the rows that a hash picks, which are the same on every run."""
+def _sample_edges(
+    engine: Engine, profiles: Sequence[ColumnSummary], one_in: int
+) -> list[_SampledEdges]:
+    """Return each column's quantiles in the rows that a hash picks, the same on every run."""
     columns = [profile.column for profile in profiles]
     keys = [column.key for column in columns]
     if one_in > 1:
@@ -299,15 +308,17 @@ def _sample(engine: Engine, profiles: Sequence[ColumnSummary], one_in: int) -> l
         f"GROUP BY column_index, {segment}"
     )
     return [
-        _Sampled(tuple(sorted({each.least, *part["edge"], each.greatest})), int(part["n"].sum()))
+        _SampledEdges(
+            tuple(sorted({each.least, *part["edge"], each.greatest})), int(part["n"].sum())
+        )
         for each, part in zip(profiles, by_column(found, len(profiles)), strict=True)
     ]
 
 
-def _measured(
+def _occupied_bins(
     engine: Engine, profiles: Sequence[ColumnSummary], edges: dict[str, tuple[float, ...]]
 ) -> dict[str, Bins]:
-    """The occupied bins with their true bounds, so that a threshold never cuts through one."""
+    """Return the occupied bins with their true bounds, so that no threshold cuts through one."""
     columns = [profile.column for profile in profiles]
     names, indexes = [column.feature.name for column in columns], range(len(columns))
     values = f"SELECT {aliased([c.key for c in columns], 'v')} FROM {engine.table}"
@@ -341,42 +352,48 @@ class Quantised(NamedTuple):
 class RowStatistics:
     """What each row adds to a histogram."""
 
-    weight: Quantised | None  # None if every row weighs 1; otherwise weights average at most 1
+    weight: Quantised | None  # None if every row weighs 1; otherwise scaled as in memory
     label_factors: Floats | None = None  # the class weights
     centre: float = 0.0
     # For regression: the weight times the target's distance from the centre, and its square.
     deviations: tuple[Quantised, ...] = ()
+    weight_unit: float = 1.0  # the user's weight that a scaled weight of 1 stands for
 
 
 def _row_statistics(table: RemoteTable, options: TrainOptions) -> RowStatistics:
+    """Return the SQL for what each row adds, after querying the scale of weights and targets."""
     engine, target = table.engine, table.target
-    (weight, label_factors), quantised = _weight(table, options), None
+    weight, label_factors, unit = _weight_sql(table, options)
+    quantised = None
     if weight is not None:
         if options.method.weight_scale is WeightScale.EFFECTIVE_ROWS:
             # As in memory: uneven weights add up to the effective number of rows.
             (unevenness,) = engine.aggregates([f"AVG({weight} * {weight})"])
-            weight = f"({weight} / {engine.double(_steady(unevenness))})"
+            unevenness = _without_last_bits(unevenness)
+            weight, unit = f"({weight} / {engine.double(unevenness)})", unit * unevenness
         steps, step = _quantised(engine, weight, table.n_rows)
         quantised = Quantised(f"GREATEST({steps}, 1)", step)
     if target.output.is_classifier:
-        return RowStatistics(quantised, label_factors)
+        return RowStatistics(quantised, label_factors, weight_unit=unit)
 
     least = target.profile.least
     check_numbers(np.array([least, target.profile.greatest]))
     (above_least,) = engine.aggregates([f"AVG({target.value} - {engine.double(least)})"])
-    centre = least + _steady(above_least)
+    centre = least + _without_last_bits(above_least)
     offset = f"({target.value} - {engine.double(centre)})"
     first = offset if weight is None else f"{weight} * {offset}"
     deviations = first, f"{first} * {offset}"
     totals = engine.aggregates([f"SUM(ABS({each}))" for each in deviations])
     in_steps = (_quantised(engine, *pair) for pair in zip(deviations, totals, strict=True))
-    return RowStatistics(quantised, None, centre, tuple(in_steps))
+    return RowStatistics(quantised, None, centre, tuple(in_steps), unit)
 
 
-def _weight(table: RemoteTable, options: TrainOptions) -> tuple[str | None, Floats | None]:
-    """SQL for a row's weight, and the class weights that are part of it."""
+def _weight_sql(
+    table: RemoteTable, options: TrainOptions
+) -> tuple[str | None, Floats | None, float]:
+    """Return SQL for a row's scaled weight, the class weights in it, and what 1 stands for."""
     if table.weight is None and options.class_weight is None:
-        return None, None
+        return None, None, 1.0
     engine, output, own = table.engine, table.target.output, table.weight or "1"
     label = table.target.value if output.is_classifier else "0"
     found = engine.fetch(
@@ -384,24 +401,26 @@ def _weight(table: RemoteTable, options: TrainOptions) -> tuple[str | None, Floa
         f"FROM (SELECT {label} AS code, {own} AS own FROM {engine.table}) AS cells GROUP BY code"
     )
     totals = found.sort_values("code")["total"].to_numpy(float)
-    totals = np.array(list(map(_steady, totals))) if table.weight else totals
+    totals = np.array(list(map(_without_last_bits, totals))) if table.weight else totals
     factors = np.ones(len(totals))
     if options.class_weight is not None:
         factors = class_weights(options, output, totals)
     # A short factor keeps whole weights in exact proportion, and so keeps their ties.
-    factors *= _steady(table.n_rows / (factors @ totals))
+    scale = _without_last_bits(table.n_rows / (factors @ totals))
+    factors *= scale
     if options.class_weight is None:
-        return f"({own} * {engine.double(factors[0])})", None
+        return f"({own} * {engine.double(factors[0])})", None, 1 / scale
     cases = (f"WHEN {code} THEN {engine.double(factor)}" for code, factor in enumerate(factors))
-    return f"({own} * CASE {label} {' '.join(cases)} END)", factors
+    return f"({own} * CASE {label} {' '.join(cases)} END)", factors, 1 / scale
 
 
 def _quantised(engine: Engine, value: str, total: float) -> Quantised:
-    step = quantum(_steady(total))
+    """Return a SQL value in the finest steps that add up exactly as far as `total`."""
+    step = quantum(_without_last_bits(total))
     return Quantised(engine.functions.round.format(f"{value} / {engine.double(step)}"), step)
 
 
-def _steady(total: float) -> float:
-    """A sum without its last bits, which depend on the order of the rows."""
+def _without_last_bits(total: float) -> float:
+    """Return a sum rounded to the bits that the order of the rows does not change."""
     fraction, exponent = math.frexp(total)
-    return math.ldexp(round(fraction * 2**_STEADY_BITS), exponent - _STEADY_BITS)
+    return math.ldexp(round(fraction * 2**_STABLE_BITS), exponent - _STABLE_BITS)

@@ -29,6 +29,7 @@ _STATISTICS: Mapping[str, float] = {
     "gap": _NAN,
     "override": _NAN,
     "weight": _NAN,
+    "pooled": False,
 }
 _BY_NODE = ("feature", "threshold", "value", *_STATISTICS)
 
@@ -68,21 +69,23 @@ class TreeArrays:
     candidates: NDArray[Any] | None = None  # of CANDIDATE
     override: NDArray[np.float64] | None = None  # NaN where there is none
     weight: NDArray[np.float64] | None = None
+    pooled: NDArray[np.bool_] | None = None
     roots: tuple[int, ...] = (0,)
 
     def node_ids(self) -> NDArray[np.int64]:
+        """Return the id of each entry's node."""
         return np.arange(len(self.feature), dtype=np.int64) if self.ids is None else self.ids
 
     def starts_node(self) -> NDArray[np.bool_]:
-        """False for the further entries of a split with several thresholds."""
+        """Return False for the further entries of a split with several thresholds, else True."""
         return np.diff(self.node_ids(), prepend=NO_NODE).astype(np.bool_)
 
     def route_entries(self) -> NDArray[np.int64]:
-        """The entry that each route belongs to."""
+        """Return the entry that each route belongs to."""
         return np.arange(len(self.feature), dtype=np.int64).repeat(np.diff(self.route_start))
 
     def depths(self) -> NDArray[np.int64]:
-        """Each pass doubles how far up the entries have counted."""
+        """Return each entry's depth, by pointer jumping."""
         above, ids = self.parents(), self.node_ids()
         depths: NDArray[np.int64] = (ids[above] != ids).astype(np.int64)
         while (above != above[above]).any():
@@ -90,7 +93,7 @@ class TreeArrays:
         return depths
 
     def parents(self) -> NDArray[np.int64]:
-        """Each entry's parent, a root being its own."""
+        """Return each entry's parent. A root is its own."""
         indexes = np.arange(len(self.feature))
         splits = indexes[self.feature != NO_NODE]
         # Entry NO_NODE, the last, takes the children that a split does not have.
@@ -166,7 +169,7 @@ class TreeArrays:
         )
 
     def split(self) -> list[TreeArrays]:
-        """The trees that lie end to end, with their values and statistics but no candidates."""
+        """Return the trees that lie end to end one by one, with statistics but no candidates."""
         bounds = (*self.roots, len(self.feature))
         root = np.array(self.roots, np.int32).repeat(np.diff(bounds))
         fields = {name: held for name in _BY_NODE if (held := getattr(self, name)) is not None}
@@ -248,6 +251,7 @@ def _joined_candidates(trees: Sequence[TreeArrays], roots: Sequence[int]) -> NDA
 
 
 def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
+    """Return the arrays of a tree that is given as nodes with their branches."""
     column_of = {feature.name: column for column, feature in enumerate(features)}
     listed = list(adjacency)
     nodes: list[Node] = []
@@ -257,7 +261,7 @@ def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
         n_intervals = 0
         for values in branches.values():
             n_intervals += len(values.intervals)
-        nodes += [node] * (n_intervals - 1) if n_intervals > 2 else (node,)
+        nodes += [node] * max(n_intervals - 1, 1)  # an entry for each threshold
 
     # (feature, threshold, low, high, missing, end of its routes)
     entries: list[tuple[int, float, int, int, int, int]] = []
@@ -268,8 +272,8 @@ def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
             entries.append((NO_NODE, _NAN, NO_NODE, NO_NODE, NO_NODE, len(routes)))
             continue
         column = column_of[node.feature]
-        tops: list[tuple[float, int]] = []
-        coded: list[tuple[int, int]] = []
+        tops: list[tuple[float, int]] = []  # each interval's upper end, and its child
+        coded: list[tuple[int, int]] = []  # each category's code, and its child
         missing = unseen = NO_NODE
         for place, (child, values) in enumerate(branches.items()):
             index = index_of[child]
@@ -317,10 +321,12 @@ def flatten(adjacency: Adjacency, features: Sequence[Feature]) -> TreeArrays:
         candidates=np.array(candidates, CANDIDATE),
         override=_statistic([node.override for node in nodes], _NAN),
         weight=_statistic([node.weight for node in nodes], _NAN),
+        pooled=_statistic([node.pooled or None for node in nodes], False),
     )
 
 
 def _statistic(by_node: list[Any], absent: float) -> NDArray[Any] | None:
+    """Return an optional field as an array with `absent` for None, or None if no node has it."""
     example = next((held for held in by_node if held is not None), None)
     if example is None:
         return None
@@ -329,13 +335,14 @@ def _statistic(by_node: list[Any], absent: float) -> NDArray[Any] | None:
 
 
 def _array(by_node: list[Any], like: float) -> NDArray[Any]:
-    """Of numbers, or of equally long tuples, which `np.array` is slow to take apart."""
+    """Return an array of `like`'s type. It is quicker than `np.array` on a list of tuples."""
     if not isinstance(by_node[0], tuple | list):
         return np.array(by_node, type(like))
     return np.fromiter(chain.from_iterable(by_node), type(like)).reshape(len(by_node), -1)
 
 
 def unflatten(arrays: TreeArrays, features: Sequence[Feature]) -> Iterator[tuple[Node, Branches]]:
+    """Yield each node of the arrays with its branches, parents first."""
     ids: Sequence[int] = range(len(arrays.feature)) if arrays.ids is None else arrays.ids.tolist()
     position = None if arrays.position is None else arrays.position.tolist()
     thresholds, lows, highs = arrays.threshold.tolist(), arrays.low.tolist(), arrays.high.tolist()
@@ -343,25 +350,30 @@ def unflatten(arrays: TreeArrays, features: Sequence[Feature]) -> Iterator[tuple
     codes, children = arrays.route_code.tolist(), arrays.route_child.tolist()
     candidates = _candidates(arrays, features)
     ordered = [feature.is_ordered for feature in features]
-    fields = arrays.feature, arrays.missing, arrays.value
-    statistics = arrays.rows, arrays.counts, arrays.impurity, arrays.gain, arrays.gap
+    fields = arrays.feature, arrays.missing, arrays.value, arrays.override, arrays.pooled
+    statistics = arrays.rows, arrays.counts, arrays.weight, arrays.impurity, arrays.gain, arrays.gap
     lists: list[Iterable[Any]] = [
-        repeat(None) if field is None else field.tolist()
-        for field in (*fields, *statistics, arrays.override, arrays.weight)
+        repeat(None) if field is None else field.tolist() for field in (*fields, *statistics)
     ]
-    for index, entry in enumerate(zip(ids, *lists, strict=False)):
-        node_id, column, missing, value, rows, counts, impurity, gain, gap, answer, weight = entry
-        if index and node_id == ids[index - 1]:
+    for index, (node_id, *entry) in enumerate(zip(ids, *lists, strict=False)):
+        column, missing, value, override, pooled, rows, counts, weight, impurity, gain, gap = entry
+        if index and node_id == ids[index - 1]:  # a further threshold of the node before
             continue
+        # `x == x` is the quickest test that x is not NaN.
         rows = None if rows == -1 else rows
         counts = tuple(counts) if counts and counts[0] == counts[0] else None
         impurity = impurity if impurity == impurity else None
         weight = weight if weight == weight else None
         if column == NO_NODE:
-            if answer is not None:
-                answer = None if answer != answer else answer if answer % 1 else int(answer)
             leaf = Node(
-                node_id, tuple(value), None, rows, counts, None, impurity, None, (), answer, weight
+                node_id,
+                tuple(value),
+                rows=rows,
+                counts=counts,
+                impurity=impurity,
+                override=None if override is None else _override(override),
+                weight=weight,
+                pooled=bool(pooled),
             )
             yield leaf, {}
             continue
@@ -385,27 +397,30 @@ def unflatten(arrays: TreeArrays, features: Sequence[Feature]) -> Iterator[tuple
         if position is not None:
             in_order = sorted(branches, key=position.__getitem__)
             branches = {ids[child]: branches[child] for child in in_order}
-        gain = gain if gain == gain else None
-        gap = tuple(gap) if gap and math.isfinite(gap[1] - gap[0]) else None
-        weighed = tuple(candidates.get(index, ()))
         node = Node(
             node_id,
             tuple(value),
             feature.name,
-            rows,
-            counts,
-            gain,
-            impurity,
-            gap,
-            weighed,
-            None,
-            weight,
+            rows=rows,
+            counts=counts,
+            gain=gain if gain == gain else None,
+            impurity=impurity,
+            gap=tuple(gap) if gap and math.isfinite(gap[1] - gap[0]) else None,
+            candidates=tuple(candidates.get(index, ())),
+            weight=weight,
         )
         yield node, branches
 
 
+def _override(stored: float) -> int | float | None:
+    """Return an entry of `TreeArrays.override` as a `Node` holds it."""
+    if math.isnan(stored):
+        return None
+    return stored if stored % 1 else int(stored)
+
+
 def _ordered_branches(tests: Iterable[tuple[float, int]], above: int, missing: int) -> Branches:
-    """`tests` has each threshold with the child for the numbers up to it."""
+    """Return an ordered split's branches. `tests` has each threshold with the child below it."""
     intervals: dict[int, tuple[Interval, ...]] = {}
     bottom = -_INF
     for top, child in (*tests, (_INF, above)):
@@ -419,6 +434,7 @@ def _ordered_branches(tests: Iterable[tuple[float, int]], above: int, missing: i
 def _category_branches(
     feature: Feature, routes: Iterable[tuple[int, int]], unseen: int, missing: int
 ) -> Branches:
+    """Return a categorical split's branches. `routes` has each listed code with its child."""
     groups: dict[int, list[Value]] = {unseen: [], missing: []}
     for code, child in routes:
         groups.setdefault(child, []).append(feature.categories[code])
@@ -431,6 +447,7 @@ def _category_branches(
 
 
 def _candidates(arrays: TreeArrays, features: Sequence[Feature]) -> Mapping[int, list[Candidate]]:
+    """Return the candidates of each entry that has any."""
     by_node: dict[int, list[Candidate]] = {}
     listed = () if arrays.candidates is None else arrays.candidates.tolist()
     for index, column, gain, threshold in listed:

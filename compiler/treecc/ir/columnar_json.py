@@ -35,6 +35,7 @@ class ColumnsRecord(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=F
     counts: list[float | None] = []
     impurity: list[float | None] = []
     weight: list[float | None] = []
+    pooled: list[bool] = []
     # For each split.
     threshold: list[float | None] = []
     low: list[Index] = []
@@ -76,6 +77,7 @@ def columns_of(arrays: TreeArrays) -> dict[str, list[Any]]:
         "counts": counts,
         "impurity": arrays.impurity,
         "weight": arrays.weight,
+        "pooled": arrays.pooled,
         **{name: column[splits] for name, column in by_split.items() if column is not None},
         "route_node": arrays.route_entries(),
         "route_code": arrays.route_code,
@@ -139,6 +141,7 @@ def arrays_of(record: ColumnsRecord, model: ModelIR) -> TreeArrays:
         gain=by_split("gain", float, np.nan) if record.gain else None,
         impurity=by_node("impurity", float),
         weight=by_node("weight", float),
+        pooled=by_node("pooled", bool),
         gap=by_split("gap", float, np.nan, 2) if record.gap else None,
         candidates=np.array(record.candidates, CANDIDATE) if record.candidates else None,
     )

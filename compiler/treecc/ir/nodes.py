@@ -42,6 +42,8 @@ class Node(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fie
     # The total weight of the training rows that reach the node, if that is not just `rows`.
     # In a tree of XGBoost it is the sum of their hessians, which that library calls the cover.
     weight: float | None = None
+    # Whether `monotone` made this leaf of a single tree share one value with its neighbours.
+    pooled: bool = False
 
     @property
     def is_leaf(self) -> bool:

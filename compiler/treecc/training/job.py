@@ -29,3 +29,4 @@ class TrainingJob:
     transfer_set: Dataset | None = None
     # The names of the table's columns. None for a model that is only scored, such as a fold's.
     header: Sequence[str] | None = None
+    weight_unit: float = 1.0  # the user's weight that a weight of 1 in `dataset` stands for

@@ -17,7 +17,7 @@ from treecc.training.grower.statistics import check_numbers
 from treecc.training.job import TrainingJob
 from treecc.training.single_tree import growth_job, recipe_of, train_tree
 from treecc.training.teacher import Teacher
-from treecc.training.weights import with_training_weights
+from treecc.training.weights import apply_class_weights, scale_weights
 
 
 def train_model(
@@ -35,12 +35,15 @@ def train_model(
     dataset = replace(dataset, output=decided_output(dataset.output, options))
     if not dataset.output.is_classifier:
         check_numbers(dataset.target)
-    dataset, validation = with_training_weights(dataset, validation, options)
+    dataset, validation = apply_class_weights(dataset, validation, options)
+    dataset, weight_unit = scale_weights(dataset, options.method.weight_scale)
     transfer_set = teacher.transfer_set(dataset, options.seed) if teacher else None
     if teacher and options.method.is_single_tree:
         n_given_leaves = start.tree.n_leaves if start else 0
         options = recipe_of(options).student_options(options, n_given_leaves)
-    job = TrainingJob(dataset, options, validation, progress, start, teacher, transfer_set, header)
+    job = TrainingJob(
+        dataset, options, validation, progress, start, teacher, transfer_set, header, weight_unit
+    )
     return finish(_grow(job), job)
 
 

@@ -18,20 +18,18 @@ from treecc.training.common import Floats
 _MAX_UNSCALED_WEIGHT = 2**32
 
 
-def with_training_weights(
+def apply_class_weights(
     dataset: Dataset, validation: Dataset | None, options: TrainOptions
 ) -> tuple[Dataset, Dataset | None]:
-    """Return both tables with the class weights applied, and the first one's weights scaled."""
+    """Return both tables with the option `class_weight` multiplied into their weights."""
     check_class_weight(options, dataset.output)
-    if options.class_weight is not None:
-        totals = np.bincount(dataset.target, dataset.weights, len(dataset.output.labels))
-        factors = class_weights(options, dataset.output, totals.astype(np.float64))
-        dataset = with_class_weights(dataset, factors)
-        if validation is not None:
-            validation = with_class_weights(validation, factors)
-    if dataset.weights is not None:
-        dataset = replace(dataset, weights=_scaled(dataset.weights, options.method.weight_scale))
-    return dataset, validation
+    if options.class_weight is None:
+        return dataset, validation
+    totals = np.bincount(dataset.target, dataset.weights, len(dataset.output.labels))
+    factors = class_weights(options, dataset.output, totals.astype(np.float64))
+    if validation is not None:
+        validation = with_class_weights(validation, factors)
+    return with_class_weights(dataset, factors), validation
 
 
 def check_class_weight(options: TrainOptions, output: Output) -> None:
@@ -77,11 +75,16 @@ def with_effective_weights(dataset: Dataset) -> Dataset:
     return replace(dataset, weights=dataset.weights / np.mean(dataset.weights**2))
 
 
-def _scaled(weights: Floats, scale: WeightScale) -> Floats:
-    """Return the weights scaled to average 1, unless `scale` lets them stay as they are."""
-    is_moderate = weights.min() >= 1 and weights.max() <= _MAX_UNSCALED_WEIGHT
-    if scale is WeightScale.AS_GIVEN and is_moderate:
-        return weights
-    weights = weights / weights.max()  # so that their sum cannot overflow
-    scaled: Floats = weights / weights.mean()
-    return scaled
+def scale_weights(dataset: Dataset, scale: WeightScale) -> tuple[Dataset, float]:
+    """Return the table with weights that average 1, and the weight that 1 now stands for.
+
+    Under `WeightScale.AS_GIVEN`, weights of a moderate size stay as they are.
+    """
+    if dataset.weights is None:
+        return dataset, 1.0
+    lowest, highest = float(dataset.weights.min()), float(dataset.weights.max())
+    if scale is WeightScale.AS_GIVEN and lowest >= 1 and highest <= _MAX_UNSCALED_WEIGHT:
+        return dataset, 1.0
+    weights = dataset.weights / highest  # so that their sum cannot overflow
+    mean = float(weights.mean())
+    return replace(dataset, weights=weights / mean), highest * mean

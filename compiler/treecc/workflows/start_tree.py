@@ -53,7 +53,7 @@ def read_start(given: object) -> TreeSource:
 def typed_as_tested(config: TrainingConfig) -> ColumnOptions:
     """A column that is only ever tested for equal values holds categories, such as codes."""
     columns, ordered, coded = config.columns, set(), set()
-    for column, operator, operands in config.start_from.comparisons():
+    for column, operator, operands, _ in config.start_from.comparisons():
         if operator == "in":
             is_date = any(
                 "-" in text and re.fullmatch(ISO_8601, text) for text in map(str, operands)
@@ -84,7 +84,7 @@ def starting_point(
 def _with_categories_of(source: TreeSource, dataset: Dataset) -> Dataset:
     """A category that no row has this time keeps its route."""
     tested: dict[str, set[object]] = {}
-    for column, _, operands in source.comparisons():
+    for column, _, operands, _ in source.comparisons():
         tested.setdefault(column, set()).update(operands)
     features, columns = list(dataset.features), list(dataset.columns)
     for position, feature in enumerate(features):

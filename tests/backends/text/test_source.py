@@ -149,6 +149,13 @@ def test_limits_count_the_given_splits(save):
         ("x < 3", [2.0, 2.999, 3.0, None], [True, True, False, False]),
         ("x >= 3 or x is missing", [2.999, 3.0, 4.0, None], [False, True, True, True]),
         ("2 < x <= 3 or x == 7", [2.0, 2.5, 7.0, 7.5], [False, True, True, False]),
+        ("21 <= x < 30", [20.5, 21, 29.5, 30, None], [False, True, True, False, False]),
+        ("x >= 21 and x < 30", [20.5, 21, 29.5, 30], [False, True, True, False]),
+        ("x != 3 and x > 2", [1.5, 2.5, 3, None], [False, True, False, False]),
+        ('x != "a"', ["a", "b", None, "c"], [False, True, False, True]),
+        ('x not in ("a", "c")', ["a", "b", None, "c"], [False, True, False, False]),
+        ("x not in (1, 3) or x is missing", [1, 2, 3, None], [False, True, False, True]),
+        ("x is not missing", [1.5, None, 2.5], [True, False, True]),
         ("-1 > x", [-2.0, -1.0, 0.5, None], [True, False, False, False]),
         ("x in (1, 3)", [1, 2, 3, 4], [True, False, True, False]),
         ("x == True", [True, False, True, False], [True, False, True, False]),
@@ -157,7 +164,7 @@ def test_limits_count_the_given_splits(save):
     ],
 )
 def test_each_kind_of_test(test, cells, passing, save):
-    table = pd.DataFrame({"x": cells, "y": [*"abab"][: len(cells)]})
+    table = pd.DataFrame({"x": cells, "y": [*"ababa"][: len(cells)]})
     model = started(f'if {test}:\n    "a"\nelse:\n    "b"\n', save, table, "y")
     assert (model.predict(table) == "a").tolist() == passing
 
@@ -179,7 +186,12 @@ def test_each_kind_of_test(test, cells, passing, save):
         ("if satisfaction <= 3:\n leaf", "line 1: every if needs an else"),
         ("if satisfaction <= 3:\n leaf\nleaf", "line 3: a block holds one"),
         ("if satisfaction <= 3\n leaf", "line 1: expected ':'"),
-        ("if satisfaction < 3 and region == 'x':\n leaf\nelse:\n leaf", "line 1: a test is"),
+        ("if satisfaction < 3 and region == 'x':\n leaf\nelse:\n leaf", "line 1: .*one column"),
+        ("if not satisfaction < 3:\n leaf\nelse:\n leaf", "line 1: a test is"),
+        ("split(tenure)", "line 1: .*did you mean 'tenure_months'"),
+        ("split(churned)", "line 1: 'churned' is the target"),
+        ("split(region, contract)", "line 1: split takes one column"),
+        ("split(3)", "line 1: expected a column's name"),
         ("if satisfaction < 3 or region == 'x':\n leaf\nelse:\n leaf", "line 1: .*one column"),
         ("if contract > 3:\n leaf\nelse:\n leaf", "line 1: 'contract' holds categories"),
         ("if monthly_fee > 'a':\n leaf\nelse:\n leaf", "line 1: .*compared with a number"),

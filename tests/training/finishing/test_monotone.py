@@ -119,6 +119,36 @@ def test_a_source_is_made_to_hold_by_pooling_its_rows(tmp_path):
     model = treecc.train(table, start_from=source, monotone={"x": "up"})
     assert list(model.predict(table)) == [1.5, 5.5, 5.5, 5.5, 5.5]
     assert (model.n_leaves, model.ir.origin.pooled_leaves) == (3, 2)
+    model.save(tmp_path / "model.json")
+    nodes = treecc.load(tmp_path / "model.json").ir.trees[0].nodes.values()
+    assert [node.pooled for node in nodes] == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("answer", "n_leaves"), [("leaf", 2), ("5.5", 3)])
+def test_a_given_split_whose_sides_were_pooled_goes_unless_it_overrides(answer, n_leaves, save):
+    source = f"if x <= 1:\n leaf\nelse:\n if x <= 2:\n  leaf\n else:\n  {answer}\n"
+    table = pd.DataFrame({"x": [1, 2, 2, 2, 3], "y": [1.5, 6.5, 6.5, 6.5, 2.5]})
+    model = treecc.train(table, start_from=save(source, "a.tree"), monotone={"x": "up"})
+    assert list(model.predict(table)) == [1.5, 5.5, 5.5, 5.5, 5.5]
+    assert (model.n_leaves, model.ir.origin.pooled_leaves) == (n_leaves, 2 * (n_leaves - 2))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_leaf_has_its_own_rate_or_is_marked_and_has_its_pools(seed):
+    table = loans(seed)
+    options = {"ordered": {"grade": GRADES}, "monotone": MONOTONE, "positive": "bad"}
+    model = treecc.train(table, algorithm="cart", **options)
+    leaves = [node for node in model.ir.trees[0].nodes.values() if node.is_leaf]
+    pools = {}
+    for leaf in leaves:
+        if leaf.pooled:
+            pools.setdefault(round(leaf.value[0], 9), []).append(leaf.counts)
+        else:
+            assert leaf.value[0] == pytest.approx(leaf.counts[0] / leaf.rows)
+    assert sum(map(len, pools.values())) == model.ir.origin.pooled_leaves > 0
+    for rate, counts in pools.items():
+        assert len(counts) > 1
+        assert np.sum(counts, axis=0)[0] / np.sum(counts) == pytest.approx(rate)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "cart"])
@@ -174,7 +204,7 @@ def test_the_constraint_is_recorded_and_repeated(folder):
 
     model = treecc.load("out/model.json")
     recounted = treecc.train("loans.csv", start_from=model)
-    assert np.allclose(recounted.predict_proba(table), model.predict_proba(table), atol=0.1)
+    assert np.allclose(recounted.predict_proba(table), model.predict_proba(table), rtol=1e-9)
     assert not violations(recounted, {"grade": "up"})
 
 
@@ -199,7 +229,7 @@ def test_uncompiled_kernels_agree(either_kernel):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"algorithm": "id3"}, "monotone applies to the algorithms 'auto', 'cart', 'forest' and"),
+        ({"algorithm": "id3"}, "monotone applies to the algorithms 'auto', 'cart', 'forest', "),
         ({"algorithm": "c45"}, "monotone applies to"),
         ({"in_database": True}, "monotone needs the rows"),
         ({"target": "town"}, "two classes or a number, but 'town' has 6"),

@@ -5,15 +5,18 @@ from __future__ import annotations
 import ast
 import keyword
 import math
+import operator
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from treecc._support.templating import render
 from treecc._support.text import amount, counted, percent, visible
 from treecc.errors import TreeccError, option
 from treecc.explain.conditions import strict_bound
-from treecc.ir import Branches, Feature, Interval, ModelIR, Node, Value, ValueSet
+from treecc.explain.training_rows import TrainingRates
+from treecc.ir import Branches, Feature, Interval, ModelIR, Node, Output, Value, ValueSet
 from treecc.ir.parsing import datetime_at
 from treecc.ir.tree_source import COLUMN, GROW, LEAF, MISSING, PRAGMA, PRAGMA_OPTIONS
 from treecc.lowering.passes import optimise
@@ -23,9 +26,11 @@ from treecc.options.training import decision_of, orders_of
 _INDENT = "    "
 _LIST_WIDTH = 72
 _MAX_VALUES_IN_COMMENT = 6
+_NEAR_TIE = 1e-9  # sums of weights may differ by this share when they are added up again
 
 
 def emit(model: ModelIR) -> str:
+    """Return the source of a single tree."""
     if not model.is_single_tree:
         raise TreeccError(
             f"only a single tree has a source; {option('teacher')} shrinks this model to one"
@@ -35,7 +40,7 @@ def emit(model: ModelIR) -> str:
         "source/tree.jinja",
         target=visible(model.output.name),
         pragmas=[f"{PRAGMA} {name} = {_literal(value)}" for name, value in pragmas.items()],
-        lines=_lines(optimise(model, preserve="leaves"), is_plain=_counts_decide(pragmas)),
+        lines=_lines(optimise(model, preserve="leaves"), _pinned_leaves(model)),
     )
     try:
         ast.parse(text)
@@ -47,6 +52,7 @@ def emit(model: ModelIR) -> str:
 
 
 def _pragmas(model: ModelIR) -> dict[str, object]:
+    """Return the options that training from the source needs to give the same answers."""
     asked = dict(model.origin.options)
     algorithm = asked.get("algorithm", "cart")  # an imported tree's values are not smoothed
     pragmas = {name: asked.get(name) for name in PRAGMA_OPTIONS} | decision_of(model.output)
@@ -55,55 +61,111 @@ def _pragmas(model: ModelIR) -> dict[str, object]:
     return {name: value for name, value in pragmas.items() if value is not None}
 
 
-def _counts_decide(pragmas: Mapping[str, object]) -> bool:
-    """Whether a leaf that is counted again answers by its rows' plain shares."""
-    is_smoothed = "algorithm" not in pragmas and pragmas.keys() & {"cutoff", "cost"}
-    return not (is_smoothed or pragmas.keys() & {"weight", "class_weight", "monotone"})
+def _pinned_leaves(model: ModelIR) -> set[int]:
+    """Return the ids of the leaves whose label has to be written out to survive a recount.
+
+    C4.5 counted parts of the rows that have missing values, and a student has its teacher's
+    estimates, so counting whole rows may give another label. And under weights, rounding decides
+    a tie.
+    """
+    output, options, tree = model.output, model.origin.options, model.trees[0]
+    if not output.is_classifier:
+        return set()
+    is_weighted = "weight" in options or "class_weight" in options
+    # Smoothing and pooling are done again after a recount, and can move a label as they did before.
+    is_smoothed = options.get("algorithm") == DEFAULT_ALGORITHM and (output.cutoffs or output.costs)
+    follows_shares = not (is_smoothed or "monotone" in options)
+    shares = _recounted_shares(model) if follows_shares else {}
+    pinned = set()
+    for leaf in (node for node in tree.nodes.values() if node.is_leaf):
+        estimates = [leaf.value, shares[leaf.id]] if leaf.id in shares else [leaf.value]
+        if is_weighted:
+            estimates += [near for estimate in estimates for near in _nudged(estimate, output)]
+        if len({output.label_index(estimate) for estimate in estimates}) > 1:
+            pinned.add(leaf.id)
+    return pinned
 
 
-def _lines(model: ModelIR, *, is_plain: bool) -> Iterator[str]:
+def _recounted_shares(model: ModelIR) -> dict[int, Sequence[float]]:
+    """Return the weighted class shares of each node's training rows, where the model records them.
+
+    A node without rows has its parent's.
+    """
+    tree, rates = model.trees[0], TrainingRates(model, 0)
+    factors = _class_factors(model, rates.label_weights(tree.root) or ())
+    shares: dict[int, Sequence[float]] = {}
+    for node, branches in tree.adjacency():
+        weights = list(map(operator.mul, rates.label_weights(node) or (), factors))
+        if any(weights):
+            total = sum(weights)
+            shares[node.id] = [weight / total for weight in weights]
+        if node.id in shares:
+            shares |= {child: shares[node.id] for child in branches if tree.nodes[child].rows == 0}
+    return shares
+
+
+def _class_factors(model: ModelIR, totals: Sequence[float]) -> list[float]:
+    """Return the class weights, up to a common factor, given each label's total weight."""
+    asked = model.origin.options.get("class_weight") or {}
+    if asked == "balanced":
+        return [1 / total if total else 0.0 for total in totals]
+    by_position = {model.output.label_position(label): factor for label, factor in asked.items()}
+    return [by_position.get(position, 1.0) for position in range(len(totals))]
+
+
+def _nudged(probabilities: Sequence[float], output: Output) -> Iterator[Sequence[float]]:
+    """Yield the probabilities moved very slightly toward their label, and away from it."""
+    label = output.label_index(probabilities)
+    for step in (_NEAR_TIE, -_NEAR_TIE):
+        yield [p * (1 + step if k == label else 1 - step) for k, p in enumerate(probabilities)]
+
+
+class _Block(NamedTuple):
+    """A subtree that is still to be written."""
+
+    node: Node
+    indent: str
+    keyword: str = "if"  # "elif" where its test continues its parent's chain
+
+
+def _lines(model: ModelIR, pinned: Container[int]) -> Iterator[str]:
+    """Yield the tree's lines. The `pinned` leaves get their answer in place of the word `leaf`."""
     tree = model.trees[0]
-    stack: list[tuple[str, Node | str, str]] = [("", tree.root, "if")]
+    stack: list[_Block | str] = [_Block(tree.root, "")]
     while stack:
-        indent, node, word = stack.pop()
-        if isinstance(node, str):
-            yield textwrap.indent(node, indent, lambda line: True)
-        elif node.feature is None:
-            yield f"{indent}{_answer(model, node, is_plain)}  # {_leaf_comment(model, node)}"
+        item = stack.pop()
+        if isinstance(item, str):
+            yield item
+        elif item.node.is_leaf:
+            leaf = item.node
+            is_written = leaf.override is not None or leaf.id in pinned
+            answer = _literal(model.prediction_at(leaf)) if is_written else LEAF
+            yield f"{item.indent}{answer}  # {_leaf_comment(model, leaf)}"
         else:
-            feature, branches = model.feature_named[node.feature], tree.branches(node)
-            last = max(
-                branches, key=lambda child: (branches[child].unseen, branches[child].missing)
-            )
-            steps: list[tuple[str, Node | str, str]] = []
-            for child, test in _tests(feature, branches, last):
-                steps += (
-                    (indent, f"{word} {test}:", ""),
-                    (indent + _INDENT, tree.nodes[child], "if"),
-                )
-                word = "elif"
-            rest = tree.nodes[last]
-            if rest.feature in (None, node.feature):
-                steps.append((indent, "else:" + _else_comment(feature, branches[last]), ""))
-                steps.append((indent + _INDENT, rest, "if"))
-            else:
-                steps.append((indent, rest, "elif"))
-            stack += reversed(steps)
+            stack += reversed(_clauses(model, item))
 
 
-def _answer(model: ModelIR, leaf: Node, is_plain: bool) -> str:
-    """An answer that counting the rows again would not give, as under C4.5, is written out."""
-    answer, output = model.prediction_at(leaf), model.output
-    tree, counted_at = model.trees[0], leaf
-    while counted_at.rows == 0 and counted_at is not tree.root:  # it answers as its parent does
-        counted_at = tree.nodes[next(tree.graph.predecessors(counted_at.id))]
-    counts = (counted_at.counts or ()) if is_plain else ()
-    shares = [count / sum(counts) for count in counts] if any(counts) else None
-    is_pinned = leaf.override is not None or (shares and output.prediction(shares) != answer)
-    return _literal(answer) if is_pinned else LEAF
+def _clauses(model: ModelIR, block: _Block) -> list[_Block | str]:
+    """Return a split's lines, each followed by the block under it."""
+    (node, indent, word), tree = block, model.trees[0]
+    feature, branches = model.feature_named[str(node.feature)], tree.branches(node)
+    # `else` takes the unseen values, which no test can list, or otherwise the missing ones.
+    last = max(branches, key=lambda child: (branches[child].unseen, branches[child].missing))
+    items: list[_Block | str] = []
+    for child, test in _tests(feature, branches, last):
+        items.append(textwrap.indent(f"{word} {test}:", indent, lambda line: True))
+        items.append(_Block(tree.nodes[child], indent + _INDENT))
+        word = "elif"
+    rest = tree.nodes[last]
+    # An `elif` on the same column would be read back as a further branch of this split.
+    if rest.feature in (None, node.feature):
+        comment = _else_comment(feature, branches[last])
+        return [*items, f"{indent}else:{comment}", _Block(rest, indent + _INDENT)]
+    return [*items, _Block(rest, indent, "elif")]
 
 
 def _leaf_comment(model: ModelIR, leaf: Node) -> str:
+    """Return a leaf's rows, rate and answer, in words."""
     output = model.output
     facts = [] if leaf.rows is None else [counted(leaf.rows, "row")]
     if not output.is_classifier:
@@ -112,6 +174,8 @@ def _leaf_comment(model: ModelIR, leaf: Node) -> str:
         weights = leaf.counts or leaf.value
         shown = model.positive_index if len(weights) == 2 else weights.index(max(weights))
         facts.append(f"{percent(weights[shown] / (sum(weights) or 1))} {output.label_texts[shown]}")
+    if leaf.pooled:
+        facts.append("pooled")
     if leaf.override is not None:
         facts.append("override")
     elif output.is_classifier:
@@ -120,6 +184,7 @@ def _leaf_comment(model: ModelIR, leaf: Node) -> str:
 
 
 def _else_comment(feature: Feature, values: ValueSet) -> str:
+    """Return a comment that lists the known categories which take `else`, if there are any."""
     listed = feature.in_order(values.categories)
     more = ", ..." if len(listed) > _MAX_VALUES_IN_COMMENT else ""
     named = ", ".join(map(str, listed[:_MAX_VALUES_IN_COMMENT]))
@@ -127,28 +192,33 @@ def _else_comment(feature: Feature, values: ValueSet) -> str:
 
 
 def _tests(feature: Feature, branches: Branches, last: int) -> Iterator[tuple[int, str]]:
-    name, floor = _name(feature.name), -math.inf  # the numbers up to `floor` have left
+    """Yield each child but `last` with the text of its test."""
+    name, floor = _name(feature.name), -math.inf  # earlier tests took every number up to `floor`
     for child, values in branches.items():
         if child == last:
             continue
         terms = []
         for low, high in values.intervals:
-            terms.append(_within(feature, name, (-math.inf if low == floor else low, high), floor))
-            floor = high if low == floor else floor
+            if low == floor:  # no lower bound is needed
+                terms.append(_within(feature, name, (-math.inf, high), floor))
+                floor = high
+            else:
+                terms.append(_within(feature, name, (low, high), floor))
         if len(values.categories) == 1:
             terms.append(f"{name} == {_literal(values.categories[0])}")
         elif values.categories:
             terms.append(f"{name} in {_tuple(feature.in_order(values.categories))}")
-        yield child, " or ".join(terms + [f"{name} is {MISSING}"] * values.missing)
+        if values.missing:
+            terms.append(f"{name} is {MISSING}")
+        yield child, " or ".join(terms)
 
 
 def _within(feature: Feature, name: str, interval: Interval, floor: float) -> str:
+    """Return the test that a number lies in `interval`, given that it is above `floor`."""
     low, high = interval
     if high == math.inf:
-        if low == -math.inf == floor:  # every number
-            return (
-                f"{_within(feature, name, (low, 0), 0)} or {_within(feature, name, (0, high), 0)}"
-            )
+        if low == -math.inf == floor:
+            return f"{name} is not {MISSING}"
         is_strict, bound = _bound(feature, max(low, floor))
         return f"{name} {'>=' if is_strict else '>'} {bound}"
     is_strict, bound = _bound(feature, high)
@@ -160,7 +230,7 @@ def _within(feature: Feature, name: str, interval: Interval, floor: float) -> st
 
 
 def _bound(feature: Feature, threshold: float) -> tuple[bool, str]:
-    """Whether the bound is the first number above the threshold, and how it is written."""
+    """Return whether to write the first number above the threshold, and the text of the bound."""
     if feature.time_unit:
         return False, _literal(str(datetime_at(feature, threshold)))
     above = strict_bound(feature, threshold)
@@ -168,6 +238,7 @@ def _bound(feature: Feature, threshold: float) -> tuple[bool, str]:
 
 
 def _name(column: str) -> str:
+    """Return a column's name as an identifier if it can be one, or else as `column("...")`."""
     # Python's parser would change an identifier that is not in this normal form.
     is_plain = column.isidentifier() and unicodedata.is_normalized("NFKC", column)
     if is_plain and not keyword.iskeyword(column) and column not in (LEAF, GROW, MISSING, COLUMN):
@@ -176,6 +247,7 @@ def _name(column: str) -> str:
 
 
 def _literal(value: object) -> str:
+    """Return a value as a Python literal, with double quotes where possible."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -187,6 +259,7 @@ def _literal(value: object) -> str:
 
 
 def _tuple(values: tuple[Value, ...]) -> str:
+    """Return several values as a tuple, one to a line if they are long."""
     items = list(map(_literal, values))
     if len(line := ", ".join(items)) <= _LIST_WIDTH:
         return f"({line})"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,7 @@ from treecc.training.grower.grown_tree import GrownTree, end_to_end
 from treecc.training.grower.settings import SQUARES, UNLIMITED, Settings, settings_for
 from treecc.training.job import TrainingJob
 from treecc.training.ordered_categories import ordered_as_ranks
+from treecc.training.recounting import totals
 from treecc.training.single_tree import train_tree
 
 MAX_SCORES = 250_000_000  # rows times classes; each takes 24 bytes
@@ -115,7 +116,7 @@ def _validation_error(booster: Booster, validation: Dataset) -> Callable[[], flo
 
     def error() -> float:
         if booster.steps:
-            tree, values = booster.steps[-1]
+            tree, values, _ = booster.steps[-1]
             gradients.leaves[:] = leaves_reached(tree, validation)
             gradients.add(values)
         return gradients.held_out_error
@@ -142,6 +143,14 @@ def _boost_with_early_stopping(
     return kept
 
 
+class BoostingStep(NamedTuple):
+    """One tree of a boosted model."""
+
+    tree: GrownTree
+    values: Floats  # (nodes, scores)
+    weights: Floats | None  # of the rows at each node, if rows have weights
+
+
 class Booster:
     """Adds one tree at a time. With many classes, a tree's leaves hold a score for each."""
 
@@ -160,7 +169,8 @@ class Booster:
             combine=Combine.SUM,
             link=self.loss.link,
         )
-        self.steps: list[tuple[GrownTree, Floats]] = []  # each tree with its nodes' values
+        self.steps: list[BoostingStep] = []
+        self._weights = dataset.weights
         self._features, self._options = dataset.features, options
         self._directions = dataset.directions
         self._settings = settings or _settings(dataset, options)
@@ -186,20 +196,22 @@ class Booster:
         assign_leaves(tree.nodes, statistics.rows, gradients.leaves)
         values = self._rate * gradients.newton_steps(tree, settings.l2)
         if self._directions:
-            arrays, weights = routing_arrays(tree, self._features, values, short=True), tree.weights
-            values = pooled_values(arrays, weights + settings.l2, self._features, self._directions)
+            arrays = routing_arrays(tree, self._features, values, short=True)
+            hessians = tree.weights + settings.l2
+            values = pooled_values(arrays, hessians, self._features, self._directions)
         gradients.add(values)
-        self.steps.append((tree, values))
+        weights = None if self._weights is None else totals(tree, gradients.leaves, self._weights)
+        self.steps.append(BoostingStep(tree, values, weights))
 
     def trees(self) -> list[TreeArrays]:
         """Return the trees so far as the IR's arrays, with values in the target's own unit."""
-        grown, by_tree = zip(*self.steps, strict=True)
+        grown, by_tree, weights = zip(*self.steps, strict=True)
         trees, values = end_to_end(grown), np.concatenate(by_tree) * self.baseline.unit
         trees.nodes["gain"] = self._gains(trees)
         arrays = routing_arrays(trees, self._features, values, short=True)
-        return replace(
-            with_statistics(arrays, trees, _row_counts(trees)[:, None]), impurity=None
-        ).split()
+        arrays = with_statistics(arrays, trees, _row_counts(trees)[:, None])
+        weight = None if self._weights is None else np.concatenate(weights)
+        return replace(arrays, impurity=None, weight=weight).split()
 
     def _gains(self, tree: GrownTree) -> Floats:
         """Return each split's gain per row of its node, in the target's own unit."""

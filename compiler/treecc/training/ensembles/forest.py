@@ -160,7 +160,8 @@ def _converted(
     whole = end_to_end(list(trees.values()))
     all_counts = np.concatenate([counts(number) for number in trees])
     arrays = routing_arrays(whole, dataset.features, node_values(whole), short=True)
-    return with_statistics(arrays, whole, all_counts).split()
+    weights = None if dataset.weights is None else whole.weights
+    return replace(with_statistics(arrays, whole, all_counts), weight=weights).split()
 
 
 def _gain_cutoffs(bagged: Sequence[BaggedTree], min_leaves: float) -> Floats:

@@ -1,4 +1,7 @@
-"""Which of a tree's leaves a row can pass between by one step up a monotone column.
+"""Finding the pairs of leaves that a monotone column must keep in order.
+
+Two leaves are neighbours if a row passes from one to the other by the smallest step up in such a
+column. To find them, each leaf's region is computed, moved one step up, and sent down the tree.
 
 A region is a vector of slots. A number has three: the ends of `(low, high]`, and whether it may
 be missing. A category has one for each value, then one for unseen and one for missing values.
@@ -19,7 +22,8 @@ from treecc.ir import Feature
 from treecc.ir.arrays import NO_NODE, TreeArrays
 from treecc.training.common import Floats, Ints
 
-_FIRST_WALKS, _STACK_FULL = 128, -1
+_FIRST_WALKS = 128  # the stack's first size
+_STACK_FULL = -1
 
 
 class Routing(NamedTuple):
@@ -36,10 +40,12 @@ class Routing(NamedTuple):
 
 
 class Slots(NamedTuple):
-    first: Ints  # (columns + 1,)
+    """Where each tested column lies in a region."""
+
+    first: Ints  # (columns + 1,): each column's first slot
     is_number: NDArray[np.bool_]  # (columns,)
     direction: Ints  # (columns,): 1 up, -1 down, 0 free
-    successor: Ints  # (slots,): that of the next category in order, or -1
+    successor: Ints  # (slots,): the slot of the next category in order, or -1
 
 
 class Walks(NamedTuple):
@@ -55,7 +61,7 @@ class Walks(NamedTuple):
 def neighbouring_leaves(
     arrays: TreeArrays, features: Sequence[Feature], directions: Mapping[str, int]
 ) -> NDArray[np.int32]:
-    """(pairs, 2): a leaf, and one that must not answer lower. A pair may repeat."""
+    """Return (pairs, 2): a leaf, and one that must not answer lower. A pair may repeat."""
     tested, column = np.unique(arrays.feature, return_inverse=True)
     slots, everything = _slots([features[i] for i in tested[1:].tolist()], directions)
     if not slots.direction.any():
@@ -63,22 +69,23 @@ def neighbouring_leaves(
     routes = arrays.route_start, arrays.route_code, arrays.route_child
     links = (a.astype(np.int64) for a in (arrays.low, arrays.high, arrays.missing, *routes))
     routing = Routing(column - 1, np.array(arrays.threshold), *links)
-    n_walks, top, pairs = _FIRST_WALKS, _STACK_FULL, np.empty((8 * len(column), 2), np.int32)
+    pairs = np.empty((8 * len(column), 2), np.int32)
+    n_walks, top = _FIRST_WALKS, _STACK_FULL
     while top:
-        if top == _STACK_FULL:
+        if top == _STACK_FULL:  # start, or start again with a larger stack
             node, origin, direction = np.empty((3, n_walks), np.int64)
             regions = np.empty((n_walks + 1, len(everything)))
             regions[0], node[0], origin[0], direction[0] = everything, 0, NO_NODE, 0
             walks = Walks(regions, node, origin, direction, np.empty(len(everything), np.int64))
             n_walks, top, n_pairs = 4 * n_walks, 1, 0
-        else:
+        else:  # `pairs` is full
             pairs.resize((n_pairs * 3 // 2, 2), refcheck=False)
         top, n_pairs = list_neighbours(routing, slots, walks, top, pairs, n_pairs)
     return pairs[:n_pairs]
 
 
 def _slots(tested: Sequence[Feature], directions: Mapping[str, int]) -> tuple[Slots, Floats]:
-    """The layout, and the region of every possible row."""
+    """Return the layout of a region, and the region that holds every possible row."""
     everything: list[float] = []
     first, steps = [0], []
     for feature in tested:
@@ -98,10 +105,11 @@ def _slots(tested: Sequence[Feature], directions: Mapping[str, int]) -> tuple[Sl
 def list_neighbours(
     routing: Routing, slots: Slots, walks: Walks, top: int, pairs: NDArray[np.int32], n_pairs: int
 ) -> tuple[int, int]:
-    """Walk 0 finds each leaf's region. Each face of that, moved one step up, is walked in turn.
+    """Send the regions on the stack down the tree, and append the neighbours found to `pairs`.
 
-    Goes on from a stack of `top` walks and `n_pairs` pairs, until either has no more room or the
-    stack is empty. Returns both sizes, the first being _STACK_FULL if the walks are lost.
+    The first walk finds each leaf's region. Each upper face of that, moved one step up, is then
+    walked in turn. Goes on from `top` walks and `n_pairs` pairs, until either has no more room or
+    the stack is empty. Returns both sizes, the first being _STACK_FULL if the stack overflowed.
     """
     routing, slots, walks = by_reference(routing), by_reference(slots), by_reference(walks)
     while top > 0:
@@ -109,9 +117,9 @@ def list_neighbours(
         node, origin = walks.node[walk], walks.origin[walk]
         column = routing.column[node]
         if column >= 0 and slots.is_number[column]:
-            top = _part_numbers(routing, walks, walk, slots.first[column])
+            top = _divide_by_threshold(routing, walks, walk, slots.first[column])
         elif column >= 0:
-            top = _part_categories(
+            top = _divide_by_category(
                 routing, walks, walk, slots.first[column], slots.first[column + 1]
             )
         elif origin == NO_NODE:
@@ -141,7 +149,7 @@ def _fork(walks: Walks, walk: int, top: int, child: int) -> None:
 
 
 @inlined
-def _part_numbers(routing: Routing, walks: Walks, walk: int, first: int) -> int:
+def _divide_by_threshold(routing: Routing, walks: Walks, walk: int, first: int) -> int:
     """Replace the top walk by one for each child that it reaches; return the stack's size."""
     if walk + 3 > len(walks.node):
         return _STACK_FULL
@@ -165,7 +173,8 @@ def _part_numbers(routing: Routing, walks: Walks, walk: int, first: int) -> int:
 
 
 @inlined
-def _part_categories(routing: Routing, walks: Walks, walk: int, first: int, end: int) -> int:
+def _divide_by_category(routing: Routing, walks: Walks, walk: int, first: int, end: int) -> int:
+    """As `_divide_by_threshold`, for a split on the categories in the slots `first:end`."""
     regions, child_of, node, top = walks.regions, walks.child_of, walks.node[walk], walk
     for slot in range(first, end):
         child_of[slot] = routing.high[node]
@@ -189,13 +198,20 @@ def _part_categories(routing: Routing, walks: Walks, walk: int, first: int, end:
 
 @inlined
 def _step_up(slots: Slots, walks: Walks, walk: int) -> int:
-    """Replace the top walk, at a leaf, by one from the root for each of its upper faces."""
-    regions, leaf, top, own = walks.regions, walks.node[walk], walk, len(walks.node)
+    """Replace the top walk, at a leaf, by one from the root for each upper face of its region.
+
+    Returns the stack's size.
+    """
+    regions, leaf, top = walks.regions, walks.node[walk], walk
+    own = len(walks.node)  # the scratch row, which keeps the leaf's region
     _copy_region(regions, walk, own)
     for column in range(len(slots.direction)):
         first, end = slots.first[column], slots.first[column + 1]
         is_number = slots.is_number[column]
-        for slot in range(first, first if not slots.direction[column] else end - 2):
+        if not slots.direction[column]:
+            continue
+        # This leaves one slot of a number, and all of a category's but unseen and missing.
+        for slot in range(first, end - 2):
             following = slots.successor[slot]
             if is_number:
                 has_face = regions[own, slot] < regions[own, slot + 1] < math.inf

@@ -7,6 +7,7 @@ from dataclasses import replace
 from treecc.ir import ModelIR
 from treecc.training.finishing.editable_tree import Draft
 from treecc.training.finishing.monotone import enforce_monotonicity
+from treecc.training.finishing.node_weights import record_node_weights
 from treecc.training.finishing.profile import profile_of
 from treecc.training.finishing.refit import refit_given_tree, refit_to_teacher
 from treecc.training.job import TrainingJob
@@ -32,7 +33,10 @@ def finish(draft: Draft, job: TrainingJob) -> ModelIR:
     if dataset.directions and not algorithm.enforces_monotone:
         draft = enforce_monotonicity(draft, dataset, options.threads)
 
+    # The rest only describes the model, and changes no answer.
     model = draft.model
     if job.header is None:
         return model
+    if dataset.weights is not None:
+        model = record_node_weights(model, job)
     return replace(model, profile=profile_of(model, job, job.header))
