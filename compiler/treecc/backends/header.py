@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from treecc._support.text import amount, counted, percent, series
+from treecc.explain.sizes import card_size
 from treecc.ir import ModelIR
 from treecc.ir.model_json import content_id
 
@@ -28,12 +29,13 @@ def header_lines(model: ModelIR) -> list[str]:
         kind = f"one of {len(labels):,} labels"
     size = counted(sum(tree.n_leaves for tree in model.trees), "leaf", "leaves")
     trees = "One tree" if len(model.trees) == 1 else f"{len(model.trees):,} trees"
+    shape = f"A scorecard of {card_size(model)}" if output.scorecard else f"{trees} with {size}"
     rows = model.origin.rows
     trained = f", trained on {counted(rows, 'row')}" if isinstance(rows, int) else ""
     return [
         f"Predicts {comment_text(output.name)} ({kind}).",
         f"Compiled by treecc {version('treecc')} from model {content_id(model)}.",
-        f"{trees} with {size}{trained}.",
+        f"{shape}{trained}.",
         *_held_out_sentences(model),
         *_decision_sentences(model, labels),
     ]

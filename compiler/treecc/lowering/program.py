@@ -57,6 +57,7 @@ class Program:
     trees: tuple[Tree, ...]  # as they are printed, after any passes
     strict: bool
     as_table: bool  # the trees are data for a loop, rather than code
+    in_points: bool = False  # a scorecard's leaves give whole points, and its total is scaled once
 
     @cached_property
     def inputs(self) -> tuple[Feature, ...]:
@@ -115,7 +116,9 @@ class Program:
             if self._label_positions:
                 return Leaf(node.id, self._label_positions[answer], node.value)
             return Leaf(node.id, None, (float(answer),))
-        values = tuple([float(tree.weight * value) for value in node.value])
+        if self.in_points:
+            return Leaf(node.id, None, tuple(map(int, node.value)))
+        values = tuple([float(tree.weight * value) + 0.0 for value in node.value])  # no -0.0
         n_others = self.scoring.width - len(values)
         if n_others:  # this tree adds to one score, but others add to all
             slot = tree.score_index or 0
@@ -148,12 +151,16 @@ _TO_NUMBER = {
 }
 
 
-def lower(model: ModelIR, *, strict: bool, every_split: bool = False) -> Program:
+def lower(
+    model: ModelIR, *, strict: bool, every_split: bool = False, in_points: bool = False
+) -> Program:
     """Return the model as a program.
 
     With `every_split` no pass runs, so that the program can report a row's path as trained.
+    With `in_points`, a scorecard of classes keeps its points, and the language must scale them.
     """
-    program = Program(model, model.trees, strict, as_table=True)
+    in_points = in_points and model.output.scorecard is not None and model.output.is_classifier
+    program = Program(model, model.trees, strict, as_table=True, in_points=in_points)
     if _needs_table(model):
         return program
     # Programs report leaf ids, so no leaf may be merged with another.

@@ -106,7 +106,7 @@ def _leaf_outcomes(program: Program) -> tuple[Integers, Doubles]:
 
 def entry_values(program: Program, tree: Tree) -> Doubles:
     """Return what each node of a tree would add to the scores as a leaf, shape (nodes, width)."""
-    values = tree.weight * tree.arrays.value
+    values = tree.arrays.value * (1.0 if program.in_points else tree.weight)
     n_others = program.scoring.width - values.shape[1]
     if n_others:  # this tree adds to one score, but others add to all
         slot = tree.score_index or 0

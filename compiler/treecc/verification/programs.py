@@ -101,7 +101,7 @@ def _python_answer(
             leaves = [module["tree"](row)[1]]
         else:
             leaf = module["explain"](row)["leaf"]
-            leaves = leaf if len(model.trees) > 1 else [leaf]
+            leaves = leaf if isinstance(leaf, list) else [leaf]
         return Answer(prediction, tuple(probabilities[label] for label in labels), tuple(leaves))
     except Exception as error:
         return Refusal(f"{type(error).__name__}: {error}")

@@ -79,7 +79,7 @@ def module_text(
     types: Mapping[str, object] | None = None,
 ) -> str:
     """Return the module in either language. `types` has the template's variables for TypeScript."""
-    program = lower(model, strict=strict, every_split=True)
+    program = lower(model, strict=strict, every_split=True, in_points=True)
     script = Script(language, program, minimal=minimal)
     cells: dict[str, str] = {}  # the columns that trees take from `x`, and not from the row
     read_first: dict[str, str] = {}

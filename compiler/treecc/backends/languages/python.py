@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import keyword
 import re
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -29,9 +30,9 @@ _MAX_TESTS_ON_A_PATH = 500
 
 def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
     """Return the text of predict.py. A minimal file has `predict` alone."""
-    program = lower(model, strict=strict, every_split=True)
+    program = lower(model, strict=strict, every_split=True, in_points=True)
     if not (program.as_table or program.is_single_tree) and _has_long_path(program):
-        program = Program(model, model.trees, strict, as_table=True)
+        program = replace(program, trees=model.trees, as_table=True)
     script = Script(PYTHON, program, minimal=minimal)
     if program.as_table:
         body = ""
@@ -80,8 +81,8 @@ def _ensemble_body(script: Script) -> str:
         name: column._replace(threshold=_literal)
         for name, column in script.columns(variables).items()
     }
-    for number, tree in enumerate(script.program.trees):
-        lines += ["", f"# Tree {number}", *_if_chains(script, tree, columns)]
+    for title, tree in zip(script.tree_titles, script.program.trees, strict=True):
+        lines += ["", f"# {title}", *_if_chains(script, tree, columns)]
     lines.append("return leaves")
     return "\n".join(line and _INDENT + line for line in lines)
 

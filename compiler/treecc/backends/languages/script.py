@@ -31,6 +31,7 @@ from treecc.backends.languages.readers import (
     usual_missing_categories,
 )
 from treecc.explain.conditions import Condition, condition_symbols, threshold_text
+from treecc.explain.scorecard import PointsCard, has_ranked_reasons
 from treecc.ir import Feature, Node, ParseOptions, Tree, Value
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.model_json import content_id
@@ -121,6 +122,9 @@ class Script:
                 "minimal": self.minimal,
                 "answer": f"LABELS[{answer}]" if program.labels else answer,
                 "probabilities": nest_calls(language, program.scoring.to_probabilities, "scores"),
+                "is_card": program.model.output.scorecard is not None,
+                "cut": program.model.output.points_cut,
+                "has_reasons": has_ranked_reasons(program.model),
                 **context,
             },
             {
@@ -132,6 +136,14 @@ class Script:
             calls,
             [*self._variants(), *variants],
         )
+
+    @property
+    def tree_titles(self) -> list[str]:
+        """What a comment calls each tree. Items are counted from 1, as on a scorecard."""
+        numbers = range(len(self.program.trees))
+        if self.program.model.output.scorecard:
+            return [f"Item {number + 1}" for number in numbers]
+        return [f"Tree {number}" for number in numbers]
 
     def reading(self, name: str) -> str:
         """Return the expression that reads a column of `row`."""
@@ -285,6 +297,7 @@ class Script:
                 name.upper(): Definition(comment, shared[name].value)
                 for name, comment in _SCORING_COMMENTS.items()
             },
+            **self._card_definitions(),
             "COLUMNS": Definition("The function that reads each column.", self._column_readers),
             "CATEGORIES": Definition(
                 "The categories that training saw, as the readers give them.",
@@ -324,6 +337,38 @@ class Script:
             definitions["CATEGORIES"] = Definition("", lambda: Code("CODES"))
             definitions |= self._table_definitions(lambda name: shared[name].value())
         return definitions
+
+    def _card_definitions(self) -> dict[str, Definition]:
+        """Return the constants of a scorecard, or none for another model."""
+        model, scale = self.program.model, self.program.model.output.scorecard
+        if scale is None:
+            return {}
+        base = model.base_points
+        return {
+            "BASE_POINTS": Definition(
+                "The points that every row starts with.", lambda: base if base[1:] else base[0]
+            ),
+            "SCORE_AT_ZERO": Definition(
+                "The log-odds of the last label at a total of 0.", lambda: scale.score_of(0)
+            ),
+            "SCORE_PER_POINT": Definition(
+                "What each point adds to the log-odds.", lambda: scale.score_per_point
+            ),
+            "REASONS": Definition(
+                "For each line that is a reason, the strongest first: its item, counted from 0,\n"
+                "its leaf and its text.",
+                self._reasons,
+            ),
+        }
+
+    def _reasons(self) -> Code:
+        language = self.language
+        opening, closing = language.tuple_brackets
+        entries = [
+            f"{opening}{reason.item}, {reason.leaf}, {language.literal(reason.text)}{closing}"
+            for reason in PointsCard(self.program.model).reasons
+        ]
+        return Code(format_list(entries, "[]", language.indent, one_a_line=True))
 
     def _table_definitions(self, numbers: Callable[[str], list[Any]]) -> dict[str, Definition]:
         """Return the arrays of `lowering.table.NodeTable`, given a function that lists each."""
