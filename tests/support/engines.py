@@ -2,14 +2,16 @@
 
 import os
 import shutil
+from contextlib import closing, nullcontext
+from importlib.util import find_spec
 
 import pytest
 
-from support import require, servers
-from treecc.verification.databases import Spark, connected, embedded
+from support import other_engines, require, servers
+from treecc.verification import databases
 from treecc.verification.spreadsheets import EXCEL
 
-ENGINES = ("sqlite", "duckdb", "postgres", "mariadb", "mysql", "spark")
+ENGINES = ("sqlite", "duckdb", "postgres", "mariadb", "mysql", "spark", *other_engines.NAMES)
 _SERVER_DIALECTS = {"postgres": "postgres", "mariadb": "mysql", "mysql": "mysql"}
 
 
@@ -58,16 +60,40 @@ def spark(slow, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def clickhouse(slow):
+    require(find_spec("chdb"), "chdb")
+    with closing(other_engines.ClickHouse()) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def trino(slow):
+    require(servers.has_trino() and find_spec("trino"), "Trino")
+    with servers.trino_server() as port:
+        yield other_engines.Trino(port)
+
+
+@pytest.fixture(scope="session")
+def bigquery(slow):
+    require(find_spec("zetasql"), "ZetaSQL")
+    return other_engines.ZetaSql()
+
+
+@pytest.fixture(scope="session")
 def libreoffice(slow):
     require(not EXCEL.unavailable(), "LibreOffice")
 
 
 @pytest.fixture(params=ENGINES)
-def where(request):
+def where(request, monkeypatch):
     """The keywords that make `verify_model` run on one of the engines."""
     name = request.param
     if name == "spark":
         return {"targets": [name], "spark": request.getfixturevalue("spark")}
+    if name in other_engines.NAMES:  # which treecc itself does not connect to
+        opened = request.getfixturevalue(name)
+        monkeypatch.setattr(databases, "connected", lambda _: nullcontext(opened))
+        return {"targets": [name], "url": name}
     if name in _SERVER_DIALECTS:
         return {"targets": [_SERVER_DIALECTS[name]], "url": request.getfixturevalue(f"{name}_url")}
     return {"targets": [name]}
@@ -76,8 +102,9 @@ def where(request):
 @pytest.fixture
 def engine(where):
     if "spark" in where:
-        yield Spark(where["spark"])
+        yield databases.Spark(where["spark"])
     else:
-        opened = connected(where["url"]) if "url" in where else embedded(*where["targets"])
+        url = where.get("url")
+        opened = databases.connected(url) if url else databases.embedded(*where["targets"])
         with opened as database:
             yield database

@@ -1,7 +1,8 @@
-"""Throw-away database servers that listen only on a socket in their own folder."""
+"""Throw-away database servers. Each listens on a socket in its own folder, or on loopback."""
 
 import os
 import shutil
+import socket as sockets
 import subprocess
 import tempfile
 import time
@@ -9,7 +10,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _AS_ROOT = os.name == "posix" and os.geteuid() == 0  # the servers refuse root by default
-_MYSQL_PROGRAMS = Path(__file__).parents[2] / ".tools" / "mysql" / "bin"
+_TOOLS = Path(__file__).parents[2] / ".tools"
+_MYSQL_PROGRAMS = _TOOLS / "mysql" / "bin"
+_TRINO_JAVA = _TOOLS / "trino" / "bin" / "java"
+_TRINO_HOME = _TOOLS / "trino" / "opt" / "trino-server"
 
 
 @contextmanager
@@ -78,6 +82,44 @@ def mysql_server():
         _run([*command, "--initialize-insecure"], folder)
         with _serving([*command, "--mysqlx=OFF"], folder) as socket:
             yield socket
+
+
+@contextmanager
+def trino_server():
+    """Gives its port on 127.0.0.1. It has one catalog, `memory`, and Trino has no socket files."""
+    with _server_folder() as folder, sockets.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+        free.close()
+        (folder / "plugin").mkdir()  # loading all the others would take most of the start
+        (folder / "plugin" / "memory").symlink_to(_TRINO_HOME / "plugin" / "memory")
+        (folder / "etc" / "catalog").mkdir(parents=True)
+        (folder / "etc" / "catalog" / "memory.properties").write_text("connector.name=memory\n")
+        (folder / "config.properties").write_text(
+            "node.environment=test\nnode.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1\n"
+            f"http-server.http.port={port}\ndiscovery.uri=http://127.0.0.1:{port}\n"
+            "http-server.log.enabled=false\nweb-ui.enabled=false\ntask.concurrency=1\n"
+            "query.max-history=5\nquery.min-expire-age=5s\n"
+        )
+        command = [_TRINO_JAVA, "-Xmx1500m", "-XX:TieredStopAtLevel=1", "-XX:+UseG1GC"]
+        command += ["-XX:ReservedCodeCacheSize=256m", "-Djdk.attach.allowAttachSelf=true"]
+        command += ["-Duser.timezone=UTC", "-Dconfig=config.properties"]
+        command += ["-cp", _TRINO_HOME / "lib" / "*", "io.trino.server.TrinoServer"]
+        with (folder / "log").open("wb") as log:
+            server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        try:
+            while "SERVER STARTED" not in (logged := (folder / "log").read_text()):
+                if server.poll() is not None:
+                    raise RuntimeError(f"Trino did not start:\n{logged[-5000:]}")
+                time.sleep(0.2)
+            yield port
+        finally:
+            server.kill()
+            server.wait()
+
+
+def has_trino():
+    return _TRINO_HOME.is_dir()
 
 
 @contextmanager

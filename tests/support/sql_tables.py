@@ -5,9 +5,12 @@ from datetime import date, datetime
 
 import sqlalchemy
 
+from support.other_engines import ClickHouse, Trino, ZetaSql
 from treecc.backends.sql import literals
 from treecc.backends.sql.dialects import DIALECTS, SPARK
+from treecc.backends.sql.schema import typed_column
 from treecc.indb.sql_schema import dialect_of, fitted_options, reflect
+from treecc.verification.artifacts import ArtifactError
 
 _AS_WRITTEN = {"no_parameters": True}
 _USUAL = {
@@ -29,6 +32,9 @@ TYPES = {
     | {"single": "FLOAT", "timestamp": "DATETIME(6)", "instant": "TIMESTAMP(6) NULL"},
     "spark": _USUAL
     | {"text": "STRING", "double": "DOUBLE", "timestamp": "TIMESTAMP_NTZ", "instant": "TIMESTAMP"},
+    "clickhouse": ClickHouse.types,
+    "trino": Trino.types,
+    "bigquery": ZetaSql.types,
 }
 
 
@@ -38,12 +44,24 @@ class _Cells:
     def scores(self, expression):
         return self.scores_of_each([expression])[0]
 
+    def scores_or_errors(self, kind, cells, expression):
+        """Store the cells and score them. A cell that makes the query fail gets None."""
+        self.store(kind, cells)
+        try:
+            return self.scores(expression)
+        except self.errors:
+            if len(cells) == 1:
+                return [None]
+        return [self.scores_or_errors(kind, [cell], expression)[0] for cell in cells]
+
     def scores_of_each(self, expressions):
         rows = self.rows(", ".join(f"{text} AS r{k}" for k, text in enumerate(expressions)))
         return [list(scores) for scores in zip(*sorted(map(tuple, rows)), strict=True)][1:]
 
 
 class UserDatabase(_Cells):
+    errors = sqlalchemy.exc.DBAPIError
+
     def __init__(self, url):
         self.url = url
         self._engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
@@ -91,7 +109,9 @@ class SparkTable(_Cells):
     dialect = "spark"
 
     def __init__(self, session):
-        self.session = session
+        from pyspark.errors import PySparkException
+
+        self.session, self.errors = session, PySparkException
 
     def store(self, kind, cells):
         typed = [f"CAST({_literal(SPARK, cell)} AS {TYPES['spark'][kind]})" for cell in cells]
@@ -109,9 +129,29 @@ class SparkTable(_Cells):
             self.session.catalog.dropTempView("cells")
 
 
+class OtherTable(_Cells):
+    """On one of `other_engines`."""
+
+    errors = ArtifactError
+
+    def __init__(self, engine):
+        self.engine, self.dialect = engine, engine.dialect.name
+
+    def store(self, kind, cells):
+        self.type_name, self.cells = self.engine.types.get(kind, kind), cells
+
+    def schema(self):
+        return [typed_column(self.engine.dialect, "x", self.type_name)]
+
+    def rows(self, selected):
+        numbers = (self.engine.types["integer"], range(len(self.cells)))
+        with self.engine.table_of_types({"n": numbers, "x": (self.type_name, self.cells)}) as table:
+            return self.engine.query(f"SELECT n, {selected} FROM {table}")
+
+
 def _literal(dialect, cell):
     if isinstance(cell, float) and math.isnan(cell):
-        return "NULL" if dialect.numbers.weakly_typed else "'NaN'"
+        return "NULL" if dialect.numbers.nan_compares_as is None else "'NaN'"
     if isinstance(cell, datetime) and dialect.name == "mysql":  # the session is in UTC
         return f"'{cell.replace(tzinfo=None)}'"
     if isinstance(cell, str | date):

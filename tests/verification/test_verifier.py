@@ -29,7 +29,7 @@ def _previous_double(match):
 
 
 THRESHOLD = r"-?0\.\d{6,}"
-CELL = r'TRY_CAST\("x\d" AS DOUBLE\)'
+CELL = r'CAST\("x\d" AS DOUBLE\)'
 CORRUPTIONS = {
     "<= to <": ("duckdb", "<=", "<"),
     "> to >=": ("duckdb", " > ", " >= "),
@@ -39,7 +39,7 @@ CORRUPTIONS = {
     "NULL route added": ("duckdb", rf"({CELL}) <= \S+", r"(\g<0> OR \1 IS NULL)"),
     "NaN unguarded": ("duckdb", rf"NULLIF\(({CELL}), 'NaN'\)", r"\1"),
     "unreadable text unchecked": ("sqlite", r"WHEN .* THEN NULL", ""),
-    "empty text unguarded": ("sqlite", r"(`x\d`) <= CAST", r"\1 + 0 <= CAST"),
+    "empty text unguarded": ("sqlite", r"NULLIF\((`x\d`) COLLATE RTRIM, ''\)", r"\1"),
     "Python <= to <": ("python", rf"<=(?= {THRESHOLD})", "<"),
 }
 

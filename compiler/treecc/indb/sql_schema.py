@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treecc.backends.sql import literals
-from treecc.backends.sql.dialects import DIALECTS, DUCKDB, SPARK, SQLITE, Dialect
+from treecc.backends.sql.dialects import DIALECTS, DUCKDB, SPARK, SQLITE
 from treecc.backends.sql.schema import Storage, TableColumn, typed_column
+from treecc.backends.sql.syntax import Dialect
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.tables.readers.databases import is_url, read_only_connection, redact
 

@@ -31,8 +31,8 @@ from treecc.backends.sql.dialects import (
     SPARK,
     SQLITE,
     SQLSERVER,
-    Dialect,
 )
+from treecc.backends.sql.syntax import Dialect
 from treecc.errors import TreeccError, option
 from treecc.indb.sql_schema import dialect_of
 from treecc.ir import Feature, Kind, ModelIR, Output, ParseOptions, ValueType
@@ -399,8 +399,9 @@ def _typed(feature: Feature, cells: Sequence[object], dialect: Dialect) -> Store
         values = [parse_cell(plain, cell) for cell in cells]
     except TreeccError:
         return _as_text(feature, cells)
-    is_plain = replace(feature.parsing, trim=True) == plain.parsing
-    if not is_plain and values != [parse_cell(feature, cell) for cell in cells]:
+    # A loader stores a code for missing, such as -999, like any other number.
+    styled = replace(feature, parsing=replace(feature.parsing, trim=True, missing=()))
+    if styled != plain and values != [parsed(styled, cell) for cell in cells]:
         return _as_text(feature, cells)
     if feature.time_unit:
         datetimes = [

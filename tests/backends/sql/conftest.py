@@ -2,7 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from support.sql_tables import SparkTable, UserDatabase
+from support import other_engines
+from support.sql_tables import OtherTable, SparkTable, UserDatabase
 
 SERVERS = ("postgres", "mariadb", "mysql")
 
@@ -20,10 +21,12 @@ def by_url(request, tmp_path):
         yield database
 
 
-@pytest.fixture(params=["sqlite", "duckdb", *SERVERS, "spark"])
+@pytest.fixture(params=["sqlite", "duckdb", *SERVERS, "spark", *other_engines.NAMES])
 def database(request, tmp_path):
     if request.param == "spark":
         yield SparkTable(request.getfixturevalue("spark"))
+    elif request.param in other_engines.NAMES:
+        yield OtherTable(request.getfixturevalue(request.param))
     else:
         with _opened(request, tmp_path) as opened:
             yield opened

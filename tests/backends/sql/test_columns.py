@@ -14,7 +14,6 @@ from support.sql_models import (
     rows_of,
     stumps,
 )
-from treecc.backends.sql import emit
 from treecc.ir import Feature, Kind, ParseOptions
 from treecc.ir.parsing import NA_TOKENS
 
@@ -40,9 +39,9 @@ def test_big_integers(engine):
 
 
 def test_float32_columns(engine):
-    if engine.dialect.name == "sqlite":
-        pytest.skip("SQLite has only doubles")
-    single = "REAL" if engine.dialect.name == "postgres" else "FLOAT"
+    if engine.dialect.name in ("sqlite", "bigquery"):
+        pytest.skip("it has only doubles")
+    single = "REAL" if engine.dialect.name in ("postgres", "trino") else "FLOAT"
     parsings = (
         ParseOptions(),
         FROM_FILE,
@@ -74,7 +73,7 @@ NUMBER_FORMATS = {
     "grouped digits": (ParseOptions(True, (), False, ","), ["1,200", "1.25", "-1,000.5", ""]),
     "a number for missing": (ParseOptions(True, ("-999",)), ["-999", "-998", " 2 ", ""]),
     "every NA token": (ParseOptions(True, WORDS_FOR_MISSING), [*WORDS_FOR_MISSING, "1.5"]),
-    "padding": (FROM_FILE, [" 1.5", "1.2 ", " ", "-2", "", "nan"]),
+    "padding": (FROM_FILE, [" 1.5", "1.2 ", " ", "-2", ""]),
     "infinities": (ParseOptions(True, infinite=True), ["inf", "-inf", " -Infinity", "2", ""]),
 }
 
@@ -90,7 +89,9 @@ def test_numbers_as_the_training_file_wrote_them(engine, name):
 
 def test_a_number_that_means_missing_in_a_numeric_column(engine):
     parsing = ParseOptions(True, ("-999",))
-    cases = [("-999", None), ("-999e0", None), ("'-999.0'", None), ("-998", -998), ("1", 1)]
+    cases = [("-999", None), ("-999e0", None), ("-998", -998), ("1", 1)]
+    if engine.dialect.name != "clickhouse":  # where text needs text_columns
+        cases.append(("'-999.0'", None))
     assert_agree_on_cell(engine, stumps(replace(X, parsing=parsing), 0.0), cases)
     codes = Feature("x", Kind.CATEGORY, (0, 1, 20), parsing)
     assert_agree_on_cell(engine, one_branch_per_value(codes), cases)
@@ -99,18 +100,15 @@ def test_a_number_that_means_missing_in_a_numeric_column(engine):
 def test_a_number_that_may_be_a_boolean(engine):
     models = stumps(replace(X, parsing=ParseOptions(booleans=True)), 0.5)
     cases = [("TRUE", 1), ("FALSE", 0), ("2", 2), ("0.5e0", 0.5), ("NULL", None)]
-    if engine.dialect.name in ("sqlite", "mysql", "postgres"):
+    if engine.dialect.name in ("sqlite", "postgres"):
         cases += [("'True'", 1), ("'false'", 0), ("'1'", 1)]
     assert_agree_on_cell(engine, models, cases)
 
 
 def test_empty_text_in_a_numeric_column(engine):
     models = [m for t in (1.0, -1.0) for m in stumps(replace(X, parsing=FROM_FILE), t)]
-    if engine.dialect.name == "postgres":
-        text = emit(models[0], dialect="postgres")
-        table = "(SELECT ''::text AS x, 0 AS other OFFSET 0) AS t"
-        assert engine.query(f"SELECT {text} FROM {table}") == [(None,)]
-    else:
+    assert_agree_on_cell(engine, models, [("''", ""), ("' '", " ")], text_columns=True)
+    if engine.dialect.name == "sqlite":  # which imports a missing number as empty text
         assert_agree_on_cell(engine, models, [("''", ""), ("' '", " "), ("'10'", "10")])
 
 

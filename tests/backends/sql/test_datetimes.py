@@ -68,6 +68,9 @@ def test_every_date_format_that_is_detected(engine):
         for n, date_format in enumerate(DATE_FORMATS)
         if n % 6 == n // 6 % 6 or date_format.startswith("%Y-")  # each day, with some time
     ]
+    parser = engine.dialect.datetimes.parser
+    if parser and "f" not in parser.directives:  # such a format is refused
+        features = [f for f in features if "%f" not in f.parsing.date_format]
     rows = [{f.name: value.strftime(f.parsing.date_format) for f in features} for value in values]
     models = [
         model_of(

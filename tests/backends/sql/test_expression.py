@@ -13,10 +13,11 @@ import treecc
 from support.grammar_cases import COLUMNS, revealing_model
 from support.handmade import branch, entry
 from support.random_models import HEADERS, SHAPES, random_model, random_rows
-from support.sql_models import answers_on, assert_agree, balanced_nodes, cut, leaf, model_of, split
+from support.sql_models import assert_agree, balanced_nodes, cut, leaf, model_of, split
 from treecc.backends.sql import emit
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.backends.sql.schema import Storage, TableColumn
+from treecc.backends.sql.syntax import Limits
 from treecc.errors import TreeccError
 from treecc.ir import (
     Combine,
@@ -32,7 +33,7 @@ from treecc.ir import (
 from treecc.verification.databases import embedded
 from treecc.verification.verifier import verify_model
 
-NOT_RUN = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
+NOT_RUN = {"sqlserver": "tsql", "snowflake": "snowflake"}
 X = Feature("x", Kind.NUMBER)
 NUMBERS = tuple(Feature(f"x{n}", Kind.NUMBER) for n in range(17))
 
@@ -61,7 +62,7 @@ def case_nesting(text):
 def lower_limit(monkeypatch, dialect, models, **limit):
     """So far that the models reach it."""
     before = [emit(model, dialect=dialect.name) for model in models]
-    monkeypatch.setitem(DIALECTS, dialect.name, replace(dialect, **limit))
+    monkeypatch.setitem(DIALECTS, dialect.name, replace(dialect, limits=Limits(**limit)))
     assert [emit(model, dialect=dialect.name) for model in models] != before
 
 
@@ -129,24 +130,8 @@ def test_a_ten_thousand_way_split(engine):
 
 def test_levels_past_the_limit_are_flattened(engine, monkeypatch):
     models = [random_model(seed, shape, 40) for seed in (1, 2) for shape in ("tree", "sigmoid")]
-    lower_limit(monkeypatch, engine.dialect, models, max_case_depth=3)
+    lower_limit(monkeypatch, engine.dialect, models, case_depth=3)
     assert_agree(engine, models, random_rows(models[0], 0))
-
-
-@pytest.mark.parametrize("strict", [False, True])
-def test_bound_columns_give_the_same_answers(engine, monkeypatch, strict):
-    """SQL Server alone binds them, and it is not run."""
-    if engine.dialect.name not in ("sqlite", "postgres"):
-        pytest.skip("its stages hold only numbers")
-    monkeypatch.setitem(DIALECTS, engine.dialect.name, replace(engine.dialect, binds_columns=True))
-    models = [random_model(seed, splits=300) for seed in (1, 2, 3)]
-    assert "value_of_" in emit(models[0], dialect=engine.dialect.name)
-    rows = random_rows(models[0], 0, 200)
-    texts = answers_on(engine, models, rows, strict=strict)
-    named = [list(map(repr, found.predictions)) for _, _, found in texts]
-    monkeypatch.undo()
-    plain = answers_on(engine, models, rows, strict=strict)
-    assert named == [list(map(repr, found.predictions)) for _, _, found in plain]
 
 
 @pytest.mark.parametrize("n_trees", [1, 2])
@@ -185,7 +170,7 @@ def test_a_forest_of_many_classes(engine):
 
 def test_long_sums_are_added_in_stages(engine, monkeypatch):
     models = [random_model(1, shape, 3) for shape in SHAPES]
-    lower_limit(monkeypatch, engine.dialect, models, max_sum_terms=3)
+    lower_limit(monkeypatch, engine.dialect, models, sum_terms=3)
     assert_agree(engine, models, random_rows(models[0], 0, 40))
 
 
@@ -228,7 +213,7 @@ def test_every_reading_parses_in_dialects_that_are_not_run(dialect):
     for name, feature in COLUMNS.items():
         if dialect == "sqlserver" and feature.parsing.date_format:
             continue
-        if dialect == "snowflake" and name == "short year":
+        if dialect == "snowflake" and "%y" in (feature.parsing.date_format or ""):
             continue
         for text_columns in (False, True):
             text = emit(revealing_model(name), dialect=dialect, text_columns=text_columns)
@@ -248,17 +233,12 @@ def test_sql_server_needs_no_tiny_literal_and_no_greatest():
     assert "MAX(v)" in text and "GREATEST" not in text
 
 
-def test_bigquery_cuts_the_zone_off_a_timestamp_before_it_becomes_a_datetime():
-    text = emit(revealing_model("wall clock"), dialect="bigquery")
-    (local_part,) = set(re.findall(r"CAST\(REGEXP_EXTRACT\(.*?, '(\^.*?)'\) AS DATETIME\)", text))
-    assert re.match(local_part, "2024-12-25 12:00:00.25+00")[0] == "2024-12-25 12:00:00.25"
-
-
-def test_sql_server_binds_columns_only_in_a_large_model():
-    assert emit(random_model(1, splits=8), dialect="sqlserver").startswith("CASE")
-    text = emit(random_model(1, splits=300), dialect="sqlserver", table="t")
-    assert "value_of_" in text
-    assert sqlglot.parse_one(text, read="tsql").key == "select"
+def test_sql_server_refuses_more_names_and_constants_than_it_takes():
+    nodes = [cut(0, "x", 0.5, 1, 2, 2, n_labels=1), entry(1, (1e-7,)), entry(2, (2.0,))]
+    model = model_of([X], nodes, labels=())  # each tree has a name and three constants
+    assert emit(replace(model, trees=model.trees * 16_000), dialect="sqlserver")
+    with pytest.raises(TreeccError, match="at most 65,535 names and constants"):
+        emit(replace(model, trees=model.trees * 16_400), dialect="sqlserver")
 
 
 def test_sql_server_nests_at_most_ten_deep():

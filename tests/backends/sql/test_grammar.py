@@ -6,11 +6,13 @@ from decimal import Decimal
 
 import pytest
 
-from support.grammar_cases import CASES, COLUMNS, MISSING, UNSEEN, allowed, revealing_model
+from support.grammar_cases import CASES, COLUMNS, UNSEEN, allowed, revealing_model
 from support.sql_tables import TYPES
 from treecc.backends.sql import emit
 from treecc.errors import TreeccError
 from treecc.ir import ValueType
+
+READ_HEXADECIMAL = ("postgres", "bigquery")  # their casts read it as its writer meant it
 
 
 def holders(cell):
@@ -32,14 +34,23 @@ def holders(cell):
     return ["double"] + ["single"] * (cell % 0.5 == 0) + ["decimal"] * (not math.isnan(cell))
 
 
-def may_be_refused(case, kind, way, dialect):
-    """What, as the manual says, SQL reads only if it knows more about the column."""
+def must_be_read(case, kind, dialect):
+    """Whether SQL that knows nothing about the column must read the cell.
+
+    It must if the column has the feature's own type, or is text that a cast would not read.
+    """
     feature = COLUMNS[case.column]
     if feature.value_type in (ValueType.TEXT, ValueType.BOOLEAN):
-        return kind == "decimal" and way != "fitted"
-    if way != "unfitted" or feature.time_unit or not isinstance(case.cell, str):
-        return False
-    return case.meaning is UNSEEN or (case.meaning is MISSING and dialect == "postgres")
+        return kind != "decimal" or bool(feature.boolean_pair)
+    if kind == "boolean":
+        return feature.parsing.booleans or bool(feature.boolean_pair)
+    if kind != "text":
+        return case.cell is not None or (kind == "date") == bool(feature.time_unit)
+    if dialect == "sqlite":
+        return case.meaning is not UNSEEN
+    parsing = feature.parsing
+    is_styled = parsing.thousands or parsing.decimal_comma or parsing.unit or parsing.accounting
+    return bool(is_styled or parsing.date_format or feature.time_zone)
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -48,23 +59,27 @@ def test_every_cell(database, name):
     wrong = []
     for kind in TYPES[dialect]:
         cases = [c for c in CASES if c.column == name and kind in holders(c.cell)]
-        if all(case.cell is None for case in cases):
+        cells = [case.cell for case in cases]
+        if all(cell is None for cell in cells):
             continue
-        database.store(kind, [case.cell for case in cases])
-        texts = {
-            "unfitted": emit(model, dialect=dialect),
-            "text_columns": emit(model, dialect=dialect, text_columns=True),
-        }
+        found = {"unfitted": database.scores_or_errors(kind, cells, emit(model, dialect=dialect))}
+        database.store(kind, cells)
+        texts = {"text_columns": emit(model, dialect=dialect, text_columns=True)}
         try:
             texts["fitted"] = emit(model, dialect=dialect, schema=database.schema())
         except TreeccError as error:
             assert "column 'x' has the type" in str(error)
             assert not any(case.required for case in cases if case.cell is not None)
-        for way, found in zip(texts, database.scores_of_each(texts.values()), strict=True):
-            for case, answer in zip(cases, found, strict=True):
+        found |= dict(zip(texts, database.scores_of_each(texts.values()), strict=True))
+        for way, answers in found.items():
+            for case, answer in zip(cases, answers, strict=True):
                 right = allowed(case, model)
-                if may_be_refused(case, kind, way, dialect):
+                if way == "unfitted" and not must_be_read(case, kind, dialect):
                     right |= {None}
+                if way == "unfitted" and case.cell == "0x10" and dialect in READ_HEXADECIMAL:
+                    right |= allowed(case._replace(meaning=16.0), model)
+                if way == "text_columns" and kind == "decimal" and name == "zip":
+                    right |= {None}  # 10001.0000 is printed otherwise than it was written
                 if answer not in right:
                     wrong.append(f"{case} as {kind}, {way}: {answer}, not {right}")
     assert not wrong, "\n".join(wrong)

@@ -18,7 +18,7 @@ from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind
 
 EVERYTHING = ["label", "probabilities", "leaf", "reason"]
-NOT_RUN = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
+NOT_RUN = {"sqlserver": "tsql", "snowflake": "snowflake"}
 
 
 @pytest.fixture(scope="module")

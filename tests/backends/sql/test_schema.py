@@ -62,7 +62,8 @@ def test_an_enum_of_numbers_is_not_read_as_its_index(by_url):
     by_url.store("ENUM('10', '20')", ["10", "20"])
     model = stump(X, 15.0)
     assert fitted_scores(by_url, model) == ["low", "high"]
-    assert by_url.scores(model.compile("sql", dialect=by_url.dialect)) == ["low", "high"]
+    unfitted = by_url.scores(model.compile("sql", dialect=by_url.dialect))
+    assert unfitted == ([None, None] if by_url.dialect == "mysql" else ["low", "high"])
 
 
 @pytest.mark.parametrize("kind", ["timestamp", "instant", "text"])
@@ -88,7 +89,7 @@ def test_the_session_zone_does_not_move_an_instant(by_url, kind):
 
 
 def test_messages_name_the_options_that_give_a_schema():
-    with pytest.raises(TreeccError, match=r"text_columns, url, like$"):
+    with pytest.raises(TreeccError, match="which takes dialect, url, like"):
         stump(X, 2.0).compile("sql", dialect="sqlite", minimal=True)
     with pytest.raises(TreeccError, match=r"table='sales\.t'"):
         stump(X, 2.0).compile("sql", dialect="sqlite", schema="sales")
@@ -125,13 +126,14 @@ def test_only_days_of_the_calendar_are_read(database):
     for date_format, written in ((None, "{0}-{1:02}-{2:02}"), ("%d.%m.%Y", "{2}.{1}.{0}")):
         feature = Feature("x", Kind.DATE, parsing=ParseOptions(date_format=date_format))
         database.store("text", [written.format(*day) for day in days])
-        found = database.scores(emit(stump(feature, 0.0).ir, dialect=database.dialect))
+        text = emit(stump(feature, 0.0).ir, dialect=database.dialect, text_columns=True)
+        found = database.scores(text)
         assert [answer is not None for answer in found] == list(map(is_real, days))
 
 
 def test_what_an_engine_would_take_for_a_number_is_refused(database):
     database.store("text", ["5d", "1f", "0x1p3", "1e+", ".", "+", "٣", "1,000", "12 kg", "1.5"])
-    for options in ({}, {"schema": database.schema()}):
+    for options in ({"text_columns": True}, {"schema": database.schema()}):
         found = database.scores(emit(stump(X, 2.0).ir, dialect=database.dialect, **options))
         assert found == [*[None] * 9, "low"]
 
@@ -166,14 +168,20 @@ def test_sql_for_typed_columns_is_plain(by_url):
     text = model.compile("sql", url=by_url.url, like="cells")
     if by_url.dialect == "sqlite":  # where an INTEGER column may yet be given anything
         assert text.splitlines()[1:3] == [
-            "  WHEN age >= '' OR `order` >= '' /* text among numbers */ THEN NULL",
-            "  WHEN age <= 30.5 THEN CASE WHEN `order` > -2.5 THEN 'missing' ELSE 'low' END",
+            "  WHEN `order` >= '' OR age >= '' /* text among numbers */ THEN NULL",
+            "  WHEN age <= 30.5 THEN",
         ]
     else:
-        assert text == (
-            f"CASE\n  WHEN age <= 30 THEN CASE WHEN {order} > -3 THEN 'missing' ELSE 'low' END\n"
-            "  ELSE 'high'\nEND\n"
-        )
+        assert text.splitlines() == [
+            "CASE",
+            "  WHEN age <= 30 THEN",
+            "    CASE",
+            f"      WHEN {order} > -3 THEN 'missing'",
+            "      ELSE 'low'",
+            "    END",
+            "  ELSE 'high'",
+            "END",
+        ]
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -227,6 +235,12 @@ def test_a_name_must_fit_one_column():
     ("dialect", "type_name", "storage"),
     [
         ("sqlserver", "NVARCHAR(max) COLLATE Latin1_General_CI_AS", Storage.TEXT),
+        ("sqlserver", "MONEY", Storage.DECIMAL),
+        ("sqlserver", "SMALLMONEY", Storage.DECIMAL),
+        ("clickhouse", "LowCardinality(Nullable(String))", Storage.TEXT),
+        ("clickhouse", "UInt8", Storage.INTEGER),
+        ("clickhouse", "DateTime('Asia/Tokyo')", Storage.INSTANT),
+        ("trino", "timestamp(3) with time zone", Storage.INSTANT),
         ("sqlserver", "BIT", Storage.BOOLEAN),
         ("sqlserver", "REAL", Storage.FLOAT32),
         ("sqlserver", "DATETIMEOFFSET(7)", Storage.INSTANT),

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
+import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from treecc._support.templating import render
-from treecc.backends.header import header_lines
-from treecc.backends.sql import literals
-from treecc.backends.sql.columns import SqlInputs
-from treecc.backends.sql.dialects import Dialect, dialect_named
-from treecc.backends.sql.results import COLUMN_NAMES, Level, Results
+from treecc.backends.sql import literals, statements
+from treecc.backends.sql.columns import SqlInputs, read_columns, value_names
+from treecc.backends.sql.dialects import dialect_named
+from treecc.backends.sql.expression import too_large
+from treecc.backends.sql.results import COLUMN_NAMES, Results
 from treecc.backends.sql.schema import TableColumn, assumed_columns, matching_columns
+from treecc.backends.sql.statements import Level
+from treecc.backends.sql.syntax import Dialect
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.ir import ModelIR, Value
 
-_MACRO_QUALIFIER = "\0"  # stands where a macro's alias goes; users' text cannot hold it
 _NAME_CASES: dict[str, Callable[[str], str]] = {"upper": str.upper, "lower": str.lower}
 
 
@@ -38,9 +38,9 @@ def emit(
     text_columns: bool = False,
     schema: Sequence[TableColumn] | None = None,
 ) -> str:
-    """`columns` maps features to the table's names for them; `column` names the first result.
+    """Return the model as SQL, fitted to the names and types in `schema` if there is one.
 
-    The SQL is fitted to the names and types in `schema`, if there is one.
+    `columns` maps features to the table's names for them, and `column` names the first result.
     """
     engine = dialect_named(dialect)
     wanted = [returns] if isinstance(returns, str) else list(dict.fromkeys(returns))
@@ -70,31 +70,72 @@ def emit(
     else:
         stored = matching_columns(model, engine, schema, columns or {})
         taken = [each.name for each in schema]
+    if table is not None and alias is None:
+        alias = _alias_for_namesake(table, stored.values())
     alias = None if alias is None else literals.identifier(engine, recased(alias))
-    qualifier = _MACRO_QUALIFIER if dbt_macro is not None else f"{alias}." if alias else ""
-    inputs = SqlInputs(engine, stored, qualifier, text_columns)
-    results = Results(model, inputs, wanted, label, tree, strict)
+    qualifier = f"{alias}." if alias else ""
+    if dbt_macro is not None:
+        qualifier = statements.MACRO_QUALIFIER
+    results = Results(
+        model, SqlInputs(engine, stored, qualifier, text_columns), wanted, label, tree, strict
+    )
     if table is None:
         text = results.expression(wanted[0])
-        return _finished(engine, text if dbt_macro is None else _macro(dbt_macro, text))
+        if dbt_macro is not None:
+            text = statements.macro(model, dbt_macro, text)
+        return _finished(engine, text)
 
     names = {each: recased(COLUMN_NAMES[each]) for each in wanted}
-    names |= {} if column is None else {wanted[0]: recased(column)}
-    levels = results.levels(names, recased)
+    if column is not None:
+        names[wanted[0]] = recased(column)
+    parsing, inputs = _parsing_level(model, results.inputs, recased)
+    levels = dataclasses.replace(results, inputs=inputs).levels(names, recased)
+    if parsing.columns:
+        levels.insert(0, parsing)
     added = [name for level in levels for name in level.columns if name not in names.values()]
     _require_free(engine, [*names.values(), *added], taken)
     source = literals.qualified(engine, recased(table) if schema is None else table)
-    select = _select(engine, levels, source, alias, as_ctes=len(wanted) > 1)
+    as_ctes = len(wanted) > 1 or bool(parsing.columns)
+    query = statements.select(
+        engine, levels, source, alias, as_ctes=as_ctes, hidden=parsing.columns
+    )
     if view is None:
-        return _finished(engine, _statement(model, "", select))
-    if (limit := engine.max_view_characters) and len(select) > limit:
-        raise _too_long(f"{engine.title} takes a view", limit, len(select), "characters")
+        return _finished(engine, statements.statement(model, query))
+    limit = engine.limits.view_characters
+    if limit and len(query) > limit:
+        raise too_large(f"{engine.title} takes a view", limit, len(query), "characters")
     create = engine.replace_view if replace else "CREATE VIEW {0} AS"
     create = create.format(literals.qualified(engine, recased(view)))
-    return _finished(engine, _statement(model, create, select))
+    return _finished(engine, statements.statement(model, query, create))
+
+
+def _alias_for_namesake(table: str, columns: Collection[TableColumn]) -> str | None:
+    """Return an alias if a column is named like its table, which BigQuery takes for the row."""
+    name = literals.name_parts(table)[-1]
+    return name if any(column.name.lower() == name.lower() for column in columns) else None
+
+
+def _parsing_level(
+    model: ModelIR, inputs: SqlInputs, recased: Callable[[str], str]
+) -> tuple[Level, SqlInputs]:
+    """Return a first SELECT that parses each column of text once, and the inputs after it.
+
+    An engine that could not leave those values out of the result names them inside the
+    expression instead, if it can. Then the level has no columns.
+    """
+    dialect = inputs.dialect
+    if dialect.binding.of_columns and not dialect.all_columns_except:
+        return Level({}), inputs
+    columns = read_columns(model, inputs)
+    values = {name: column.parsed.value for name, column in columns.items() if column.parsed}
+    names = {feature: recased(name) for feature, name in value_names(values).items()}
+    level = Level({names[feature]: value for feature, value in values.items()}, is_fenced=True)
+    quoted = {feature: literals.identifier(dialect, name) for feature, name in names.items()}
+    return level, dataclasses.replace(inputs, already_parsed=quoted)
 
 
 def _require_free(dialect: Dialect, names: Sequence[str], taken: Collection[str]) -> None:
+    """Refuse a new column whose name the table, or another new column, already has."""
     in_use = {literals.folded(dialect, name) for name in taken}
     for name in names:
         if literals.folded(dialect, name) in in_use:
@@ -104,51 +145,9 @@ def _require_free(dialect: Dialect, names: Sequence[str], taken: Collection[str]
         in_use.add(literals.folded(dialect, name))
 
 
-def _select(
-    dialect: Dialect, levels: Sequence[Level], table: str, alias: str | None, *, as_ctes: bool
-) -> str:
-    """Each level selects from the one before it. An alias names them all, as tests may use it.
-
-    CTEs read from the top down, but SQL Server allows none in a subquery.
-    """
-    source, select, ctes = table, "", []
-    for number, level in enumerate(levels):
-        if number and as_ctes:
-            source = f"treecc_step_{number}"
-            ctes.append(f"{source} AS (\n{select}\n)")
-        elif number:
-            source, alias = f"(\n{select}\n)", alias or "scored"
-        select = render(
-            "sql/select.sql.jinja",
-            columns={literals.identifier(dialect, n): sql for n, sql in level.columns.items()},
-            source=f"{source} AS {alias}" if alias else source,
-            fence=dialect.fence if level.is_fenced else "",
-        ).rstrip("\n")
-    return f"WITH {', '.join(ctes)}\n{select}" if ctes else select
-
-
-def _statement(model: ModelIR, create: str, select: str) -> str:
-    # Drivers look for % even in a comment, and scripts are often split at each semicolon.
-    header = [line.replace("%", " percent").replace(";", ",") for line in header_lines(model)]
-    return render("sql/statement.sql.jinja", header=header, create=create, select=select)
-
-
-def _macro(name: str, text: str) -> str:
-    if not (name.isascii() and name.isidentifier()):
-        raise TreeccError(f"a dbt macro's name has only letters, digits and _, unlike {name!r}")
-    inert = re.sub(rf"\{{(?=[{{%#{_MACRO_QUALIFIER}])", "{{ '{' }}", text)
-    body = inert.replace(_MACRO_QUALIFIER, "{{ t }}")
-    return render("sql/dbt_macro.sql.jinja", name=name, body=body)
-
-
 def _finished(dialect: Dialect, text: str) -> str:
-    if dialect.max_bytes and (size := len(text.encode())) > dialect.max_bytes:
-        raise _too_long(f"{dialect.title} takes a query", dialect.max_bytes, size, "bytes")
+    """Return the text with one line end, or raise an error if the engine takes none so long."""
+    limit = dialect.limits.query_bytes
+    if limit and len(text.encode()) > limit:
+        raise too_large(f"{dialect.title} takes a query", limit, len(text.encode()), "bytes")
     return text.rstrip("\n") + "\n"
-
-
-def _too_long(what: str, limit: int, size: int, unit: str) -> TreeccError:
-    return TreeccError(
-        f"{what} of at most {limit:,} {unit}, and this model needs {size:,}; "
-        "train fewer or smaller trees"
-    )

@@ -1,258 +1,133 @@
-"""The SQL dialects, as data. `{0}` in a template is its operand."""
+"""The SQL dialects, as data. `syntax` explains each field."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
 
+from treecc.backends.sql.syntax import (
+    ArraySyntax,
+    BindingSyntax,
+    DateParser,
+    DatetimeSyntax,
+    Dialect,
+    EscapeStyle,
+    Limits,
+    NameRule,
+    NameSyntax,
+    NumberSyntax,
+    SpecialCharacters,
+    TextSyntax,
+    TimeType,
+    TrainingFunctions,
+    UnknownDates,
+)
 from treecc.errors import TreeccError, option, unknown_name
 
-
-@dataclass(frozen=True)
-class NameSyntax:
-    quotes: str  # the opening and the closing one
-    escapes: Mapping[str, str]
-    ignore_case: bool = True
-    significant_bytes: int | None = None  # the engine cuts longer names
-    refused: tuple[str, str] | None = None  # a pattern, and the limit that it stands for
-
-
-@dataclass(frozen=True)
-class TextSyntax:
-    """Text literals, and comparing a column with them."""
-
-    escapes: Mapping[str, str]
-    literal: str = "'{0}'"
-    wide_literal: str | None = None  # for text beyond ASCII, if that needs a mark
-    # Control characters never appear as they are: an editor or a driver may rewrite line ends.
-    # `special` matches them and the like, and `special_form` says how such a text is written:
-    # pieces around `character`, one literal with `character` as an escape, or UTF-8 in hex.
-    special: str = r"[\x00-\x1f\x7f]"
-    special_form: Literal["pieces", "escapes", "hex"] = "escapes"
-    character: str = r"\u{0:04x}"
-    special_literal: str = "'{0}'"
-    join: str = " || "
-    joined: str = "{0}"
-
-    cast: str = "{0}"
-    trim: str = "TRIM({0})"  # U+0020 alone
-    is_text: str = ""
-    caseless: str | None = None  # compares as LOWER does but copies nothing; unfit for numbers
-    exact: str = "{0}"  # compares byte by byte, whatever the column's collation
-    exact_literal: str = "{0}"
-    exact_by_default: bool = True
-    # That the regular expression `{1}` is found in text, and that it is not.
-    matching: tuple[str, str] | None = None
-
-
-@dataclass(frozen=True)
-class NumberSyntax:
-    """Number literals, and reading a column as a double."""
-
-    cast: str  # from text as well
-    enum_cast: str | None = None  # where `cast` would give an enum's index
-    is_text: str | None = None  # rather than a number, if that is quicker to tell
-    try_cast: str | None = None  # NULL for blanks; it may take text that is no number
-    # One that takes only what is a number, and one that takes the words for booleans as well.
-    exact_try_cast: tuple[str, str] = ("", "")
-    has_numeric_type: str = ""  # settled when planning, so that a needless check costs nothing
-    # The engine has no NaN, and takes text for a number without complaint.
-    weakly_typed: bool = False
-    nan_compares_as: float = math.inf
-    clean: str = "{0}"  # NULL for NaN
-    nan_texts: tuple[str, ...] = ("nan", "NaN")
-    # A constant against which the bare column is compared as a number, and text above them all.
-    coercing: str | None = None
-    casts_booleans: bool = True  # to a double
-    from_boolean: str = "CAST({0} AS INTEGER)"
-    # For an engine without regular expressions. `grouped` prints a whole part, as 1,234.
-    is_no_number: str = ""
-    grouped: str = ""
-
-    suffix: str = "e0"  # without an exponent a literal would be a decimal
-    result: str = "{0}"  # gives a CASE the type double
-    infinity: str | None = None  # None where no column can hold one
-    rounds_twice: bool = False  # the engine's parser may land on a neighbouring double
-    uncached: str = "{0}"  # a threshold that the planner does not compare with all the others
-    integer_bits: int | None = None
-    subnormals: bool = True
-    has_decimals: bool = True  # a type that prints trailing zeros
-
-
-@dataclass(frozen=True)
-class DatetimeSyntax:
-    """Reading a date, a wall-clock timestamp and an instant, and a literal of each."""
-
-    casts: tuple[str, str, str]
-    literals: tuple[str, str, str]
-    in_utc: str = ""  # an instant as a wall-clock time
-    without_zone: str = "{0}"  # of ISO 8601 text, where the cast would not ignore it
-    utc_from_text: str | None = None  # by default, a CASE on whether the text has a zone
-    # The typed columns that do not print as ISO 8601 in full.
-    cast_directly: tuple[str, str, str] = ("", "", "")
-    may_be_instant: str | None = None  # of a value that is read otherwise if it is one
-    fussy_cast: str | None = None  # NULL for the ISO 8601 that the casts would fail on
-    is_no_day: str | None = None  # of a typed value
-    is_no_iso_text: str = ""  # for an engine without regular expressions
-    as_text: bool = False  # there is no date type, so ISO 8601 text stands in
-    parse: str = ""  # text `{0}` in format `{1}`
-    directives: Mapping[str, str] = field(default_factory=dict)  # strptime's letters, in its own
-    run_together: Mapping[str, str] = field(default_factory=dict)  # those for %Y%m%d and the like
-    late_century: bool = False  # it takes the two-digit year 69, unlike strptime, for 2069
-
-
-@dataclass(frozen=True)
-class ArraySyntax:
-    """Several doubles as one value: an array, or JSON where the engine has none."""
-
-    frame: str
-    element: str  # `{1}` counts from zero, `{2}` from one
-    item: str = "{0}"
-    separator: str = ", "
-    constant_frame: str | None = None  # for numbers alone, as JSON writes them
-    kept_parsed: int | None = None  # so many at a time; others are parsed again for each element
-
-
-@dataclass(frozen=True)
-class TrainingFunctions:
-    """What only training in the database asks of an engine."""
-
-    type_name: str
-    round: str
-    row_hash: str  # of several columns
-    days: str  # since 1970, as are the next two
-    wall_clock_microseconds: str
-    instant_microseconds: str
-    instant_type: str = "timestamp with time zone"
-
-
-@dataclass(frozen=True)
-class Dialect:
-    name: str
-    title: str
-    names: NameSyntax
-    texts: TextSyntax
-    numbers: NumberSyntax
-    datetimes: DatetimeSyntax
-    arrays: ArraySyntax
-    # The template in sql/bind that names values inside an expression, to compute each once.
-    bind: str
-    field: str = "{0}.{1}"
-    number_field: str = "{0}.{1}"
-    fence: str = ""  # keeps the planner from copying a subquery's columns to where they are used
-    booleans: tuple[str, str] = ("FALSE", "TRUE")
-    greatest: str = "GREATEST({0})"
-    compared: str = "{0}"  # each of its operands
-    replace_view: str = "CREATE OR REPLACE VIEW {0} AS"
-    max_case_depth: int = 100  # deeper levels are flattened
-    max_sum_terms: int = 200  # more trees are added up in stages
-    binds_trees: bool = False  # planning a sum takes its length times the size of its terms
-    binds_columns: bool = False  # reading any is wordy, so a large model does it once
-    binds_long_columns: bool = False  # its stages hold any type, and cost little
-    max_bytes: int | None = None
-    max_view_characters: int | None = None
-    training: TrainingFunctions | None = None
-
-
-_BACKTICKS = "``", {"`": "``"}
-_DOUBLE_QUOTES = '""', {'"': '""'}
-_DOUBLED = {"'": "''"}
+_DOUBLED_QUOTE = {"'": "''"}
 _BACKSLASHED = {"'": r"\'", "\\": r"\\"}
+_BACKSLASHED_NAME = {"`": r"\`", "\\": r"\\", "\n": r"\n", "\r": r"\r"}
 _CONTROLS_AND_BACKSLASH = r"[\x00-\x1f\x7f\\]"
-_LOCAL_PART = "'^[-0-9]+[T0-9:. ]*'"  # of ISO 8601 text
-_SNOWFLAKE_TYPE = "TYPEOF(TO_VARIANT({0}))"
-_TYPED_LITERALS = ("DATE '{0}'", "TIMESTAMP '{0}'", "TIMESTAMPTZ '{0}+00'")
+_TRIM_ZEROS = "TRIM(TRAILING '0' FROM {0})"
+
+# How NaN compares: above every number, or as in IEEE 754, where every comparison fails.
+_NAN_IS_HIGHEST = math.inf
+_NAN_IS_UNORDERED = math.nan
+
+_DATE = TimeType(cast="CAST({0} AS DATE)", literal="DATE '{0}'")
+_TIMESTAMP = TimeType(cast="CAST({0} AS TIMESTAMP)", literal="TIMESTAMP '{0}'")
+_TIMESTAMPTZ = TimeType(cast="CAST({0} AS TIMESTAMPTZ)", literal="TIMESTAMPTZ '{0}+00'")
+_LOCAL_TIME = "'^[-0-9]+[T0-9:. ]*'"  # matches ISO 8601 text up to its offset
+
 _STRPTIME = {letter: f"%{letter}" for letter in "YymdHIMSpbB"}
+_MYSQL_STYLE = _STRPTIME | {"M": "%i", "B": "%M", "f": "%f"}
 _ORACLE_STYLE = {"Y": "YYYY", "m": "MM", "d": "DD", "H": "HH24", "I": "HH12", "M": "MI"}
 _ORACLE_STYLE |= {"S": "SS", "p": "AM", "b": "Mon"}
-_JAVA_STYLE = {"Y": "yyyy", "m": "M", "d": "d", "H": "H", "I": "h", "M": "m", "S": "s"}
+_JAVA_STYLE = {"Y": "yyyy", "y": "yy", "m": "M", "d": "d", "H": "H", "I": "h", "M": "m", "S": "s"}
 _JAVA_STYLE |= {"p": "a", "b": "MMM", "B": "MMMM"}
 
+_ISO_TEXT = TimeType(cast="{0}", literal="'{0}'")
+
 SQLITE = Dialect(
-    "sqlite",
-    "SQLite",
-    NameSyntax(*_BACKTICKS),  # a misspelt name in double quotes would silently be a string
-    TextSyntax(
-        _DOUBLED,
-        special_form="pieces",
-        character="char({0})",
+    name="sqlite",
+    title="SQLite",
+    # A misspelt name in double quotes would silently be a string.
+    names=NameSyntax(quoted="`{0}`", escapes={"`": "``"}),
+    texts=TextSyntax(
+        escapes=_DOUBLED_QUOTE,
+        special=SpecialCharacters(style=EscapeStyle.PIECES, character="char({0})"),
+        cast="{0}",
         is_text="typeof({0}) = 'text'",
-        caseless="{0} COLLATE NOCASE",
+        matches=None,
         exact="{0} COLLATE BINARY",
+        caseless="{0} COLLATE NOCASE",
     ),
-    NumberSyntax(
+    numbers=NumberSyntax(
         cast="CAST({0} AS REAL)",
-        weakly_typed=True,
-        coercing="CAST({0} AS REAL)",
+        # All text sorts above all numbers, so for a number the first comparison settles it.
+        # The second converts only well-formed text.
+        guard="{0} > '' COLLATE RTRIM AND {0} <> CAST({0} AS NUMERIC)",
+        try_cast="CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
+        casts_infinity=False,
         from_boolean="{0}",
-        # Numbers sort below all text, and the comparison converts only well-formed text.
-        is_no_number="{0} > '' AND {0} <> CAST({0} AS NUMERIC)",
-        grouped="printf('%,d', {0})",
         suffix="",
         infinity="9e999",
-        rounds_twice=True,
-        has_decimals=False,
-        uncached="ifnull({0}, 0)",
         integer_bits=64,
     ),
-    DatetimeSyntax(("{0}", "{0}", "{0}"), ("'{0}'", "'{0}'", "'{0}'"), as_text=True),
+    datetimes=DatetimeSyntax(unknown_type=UnknownDates.PARSE, date=_ISO_TEXT, timestamp=_ISO_TEXT),
     # json_array() takes only 127 arguments, and rounds constants to 15 digits.
-    ArraySyntax(
-        "'[' || {0} || ']'",
-        "json_extract({0}, '$[{1}]')",
-        "({0})",
-        " || ',' || ",
-        "'[{0}]'",
-        kept_parsed=4,
+    arrays=ArraySyntax(
+        frame="'[' || {0} || ']'",
+        element="json_extract({0}, '$[{1}]')",
+        item="({0})",
+        separator=" || ',' || ",
+        constant_frame="'[{0}]'",
     ),
-    bind="with",
+    binding=BindingSyntax(template="with", of_columns=True),
+    limits=Limits(
+        case_depth=8,  # before 3.46 the parser's stack holds 100 symbols, and a CASE takes six
+        sum_terms=400,  # expressions nest 1,000 deep, and one in a subquery counts twice
+    ),
     fence="LIMIT -1 OFFSET 0",
-    booleans=("0", "1"),
+    boolean="{digit}",
     greatest="MAX({0})",
     replace_view="DROP VIEW IF EXISTS {0};\nCREATE VIEW {0} AS",
-    binds_long_columns=True,
-    max_case_depth=8,  # before 3.46 the parser's stack holds 100 symbols, and a CASE takes six
-    max_sum_terms=400,  # expressions nest 1,000 deep, and one in a subquery counts twice
 )
 
 DUCKDB = Dialect(
-    "duckdb",
-    "DuckDB",
-    NameSyntax(*_DOUBLE_QUOTES),
-    TextSyntax(
-        _DOUBLED,
-        special_form="pieces",
-        character="chr({0})",
-        cast="{0}::VARCHAR",
+    name="duckdb",
+    title="DuckDB",
+    names=NameSyntax(quoted='"{0}"', escapes={'"': '""'}),
+    texts=TextSyntax(
+        escapes=_DOUBLED_QUOTE,
+        special=SpecialCharacters(style=EscapeStyle.PIECES, character="chr({0})"),
+        cast="CAST({0} AS VARCHAR)",
         trim="TRIM({0}, ' ')",
-        is_text="typeof({0}) = 'VARCHAR'",
+        is_text="typeof({0}) SIMILAR TO 'VARCHAR|ENUM.*'",
+        matches="regexp_matches({0}, {1})",
+        without_trailing_zeros=_TRIM_ZEROS,
         exact='{0} COLLATE "C"',
-        matching=("regexp_matches({0}, {1})", "NOT regexp_matches({0}, {1})"),
+        lowers_dotted_i=True,
     ),
-    NumberSyntax(
-        cast="{0}::DOUBLE",
-        exact_try_cast=(
-            "TRY_CAST({0} AS DOUBLE)",
-            "COALESCE(TRY_CAST({0} AS DOUBLE), TRY_CAST({0} AS BOOLEAN)::DOUBLE)",
-        ),
-        has_numeric_type="can_cast_implicitly({0}, 0e0)",
+    numbers=NumberSyntax(
+        cast="CAST({0} AS DOUBLE)",
+        try_cast="TRY_CAST({0} AS DOUBLE)",
+        nan_compares_as=_NAN_IS_HIGHEST,
         clean="NULLIF({0}, 'NaN')",
-        nan_texts=("nan", "-nan", "NaN"),
+        nan_texts=("nan", "-nan"),
         infinity="1e999",
     ),
-    DatetimeSyntax(
-        ("{0}::DATE", "{0}::TIMESTAMP", "{0}::TIMESTAMPTZ"),
-        _TYPED_LITERALS,
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.COMPARE,
+        date=_DATE,
+        timestamp=_TIMESTAMP,
+        instant=_TIMESTAMPTZ,
         in_utc="({0} AT TIME ZONE 'UTC')",
-        without_zone=f"regexp_extract({{0}}, {_LOCAL_PART})",
-        parse="strptime({0}, {1})",
-        directives=_STRPTIME | {"f": "%f"},
+        timestamp_from_text=f"CAST(regexp_extract({{0}}, {_LOCAL_TIME}) AS TIMESTAMP)",
+        parser=DateParser(call="strptime({0}, {1})", directives=_STRPTIME | {"f": "%f"}),
     ),
-    ArraySyntax("[{0}]", "{0}[{2}]"),
-    bind="comprehension",
-    binds_trees=True,
+    arrays=ArraySyntax(frame="[{0}]", element="{0}[{2}]"),
+    binding=BindingSyntax(template="comprehension", of_trees=True),
+    all_columns_except="* EXCLUDE ({0})",
     training=TrainingFunctions(
         type_name="typeof({0})",
         round="ROUND({0})",
@@ -264,43 +139,49 @@ DUCKDB = Dialect(
 )
 
 POSTGRES = Dialect(
-    "postgres",
-    "PostgreSQL",
-    NameSyntax(*_DOUBLE_QUOTES, ignore_case=False, significant_bytes=63),
-    TextSyntax(
-        _DOUBLED,
-        special=_CONTROLS_AND_BACKSLASH,  # E'' is the same under any standard_conforming_strings
-        special_literal="E'{0}'",
-        cast="{0}::text",
-        is_text="pg_typeof({0}) IN ('text', 'varchar', 'bpchar')",
-        matching=("{0} ~ {1}", "{0} !~ {1}"),
+    name="postgres",
+    title="PostgreSQL",
+    names=NameSyntax(quoted='"{0}"', escapes={'"': '""'}, ignore_case=False, significant_bytes=63),
+    texts=TextSyntax(
+        escapes=_DOUBLED_QUOTE,
+        # E'' means the same under any standard_conforming_strings.
+        special=SpecialCharacters(pattern=_CONTROLS_AND_BACKSLASH, literal="E'{0}'"),
+        cast="CAST({0} AS TEXT)",
+        # The literal takes the column's type. Unlike pg_typeof this is settled when planning, so
+        # the planner never tries the other branch's cast on a constant.
+        is_text="CAST(COALESCE(' 1', {0}) AS TEXT) = ' 1' /* the column is text */",
+        matches="{0} ~ {1}",
+        without_trailing_zeros=_TRIM_ZEROS,
         exact='{0} COLLATE "C"',
+        lowers_by_collation=True,
     ),
-    NumberSyntax(
-        cast="{0}::float8",
-        # The literal takes the column's type. Unlike pg_typeof, this is settled when planning.
-        is_text="COALESCE(' 1', {0})::text = ' 1'",
-        clean="NULLIF({0}, 'NaN')",
+    numbers=NumberSyntax(
+        cast="CAST({0} AS FLOAT8)",
         casts_booleans=False,
+        nan_compares_as=_NAN_IS_HIGHEST,
+        clean="NULLIF({0}, 'NaN')",
         suffix="",
         result="{0}::float8",
         infinity="'Infinity'::float8",
     ),
-    DatetimeSyntax(
-        ("{0}::date", "{0}::timestamp", "{0}::timestamptz"),
-        _TYPED_LITERALS,
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.COMPARE,
+        date=_DATE,
+        timestamp=_TIMESTAMP,
+        instant=_TIMESTAMPTZ,
         in_utc="({0} AT TIME ZONE 'UTC')",
-        # Through UTC, or a time that daylight saving skips in the session's zone would move.
-        parse="(to_timestamp({0} || ' +00', {1} || ' TZH') AT TIME ZONE 'UTC')",
-        directives=_ORACLE_STYLE | {"y": "YY", "B": "FMMonth", "f": "US"},
-        late_century=True,
+        parser=DateParser(
+            # Through UTC, or a time that daylight saving skips in the session's zone would move.
+            call="(to_timestamp({0} || ' +00', {1} || ' TZH') AT TIME ZONE 'UTC')",
+            directives=_ORACLE_STYLE | {"y": "YY", "B": "FMMonth", "f": "US"},
+            first_year=1970,
+        ),
     ),
-    ArraySyntax("ARRAY[{0}]::float8[]", "{0}[{2}]"),
-    bind="with",
+    arrays=ArraySyntax(frame="ARRAY[{0}]::float8[]", element="{0}[{2}]"),
+    binding=BindingSyntax(template="with", of_columns=True),
     fence="OFFSET 0",
-    binds_long_columns=True,
     training=TrainingFunctions(
-        type_name="pg_typeof(COALESCE({0}, NULL))::text",  # COALESCE sees through a domain
+        type_name="pg_typeof(COALESCE({0}, NULL))::text",
         round="ROUND({0})",
         row_hash="hashtext(ROW({0})::text)",
         days="{0} - DATE '1970-01-01'",
@@ -309,97 +190,113 @@ POSTGRES = Dialect(
     ),
 )
 
-_MYSQL_LOCAL = f"REGEXP_SUBSTR({{0}}, {_LOCAL_PART})"
+_MYSQL_NUMBER = "'^ *[-+]?[0-9]*[.]?[0-9]+(e[-+]?[0-9]+)? *$'"
+_MYSQL_LOCAL_TIME = f"CAST(REGEXP_SUBSTR({{0}}, {_LOCAL_TIME}) AS DATETIME(6))"
 # As -05:30. With no offset or with Z, it is 000:00.
 _MYSQL_OFFSET = "INSERT(RPAD(REGEXP_REPLACE({0}, '^[-0-9]+[T0-9:. ]*Z?|:', ''), 5, '0'), 4, 0, ':')"
-
 _MYSQL_TYPE = "JSON_TYPE(JSON_EXTRACT(JSON_ARRAY({0}), '$[0]'))"  # MariaDB says STRING of any date
 _MYSQL_UTC = "(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({0}) SECOND)"
 
 MYSQL = Dialect(
-    "mysql",
-    "MySQL",
-    NameSyntax(
-        *_BACKTICKS,
-        refused=(
-            r"(?s).{65}|[\U00010000-\U0010ffff]|\s\Z",
-            "a name has at most 64 characters, no emoji and no space at its end",
+    name="mysql",
+    title="MySQL",
+    names=NameSyntax(
+        quoted="`{0}`",
+        escapes={"`": "``"},
+        rule=NameRule(
+            broken_by=r"(?s).{65}|[\U00010000-\U0010ffff]|\s\Z",
+            wording="a name has at most 64 characters, no emoji and no space at its end",
         ),
     ),
-    TextSyntax(
-        _DOUBLED,
+    texts=TextSyntax(
+        escapes=_DOUBLED_QUOTE,
         wide_literal="_utf8mb4'{0}'",
-        special=_CONTROLS_AND_BACKSLASH,  # hex is the same under NO_BACKSLASH_ESCAPES
-        special_form="hex",
-        special_literal="_utf8mb4 X'{0}'",
-        join=", ",
-        joined="CONCAT({0})",
+        # Hex means the same under NO_BACKSLASH_ESCAPES.
+        special=SpecialCharacters(
+            pattern=_CONTROLS_AND_BACKSLASH, style=EscapeStyle.HEX, literal="_utf8mb4 X'{0}'"
+        ),
+        concatenation=None,
+        cast="CONVERT({0} USING utf8mb4)",
+        length="CHAR_LENGTH({0})",
         is_text="CHARSET({0}) <> 'binary'",
-        # MySQL refuses binary text there, which is the type of a column of NULL.
-        matching=("CAST({0} AS CHAR) REGEXP {1}", "CAST({0} AS CHAR) NOT REGEXP {1}"),
-        exact="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+        matches="{0} REGEXP {1}",
+        without_trailing_zeros=_TRIM_ZEROS,
+        exact="{0} COLLATE utf8mb4_bin",
         exact_by_default=False,
+        with_trailing_spaces="CAST({0} AS BINARY)",
+        lowers_dotted_i=True,
     ),
-    NumberSyntax(
-        cast="({0} + 0e0)",
-        enum_cast="COALESCE({0}) + 0e0",
-        nan_texts=("nan",),
-        weakly_typed=True,
+    numbers=NumberSyntax(
+        cast="CAST({0} AS DOUBLE)",
+        # The last comparison finds an enum, which is cast to its index.
+        guard=(
+            f"CHARSET({{0}}) <> 'binary' AND NOT (CAST({{0}} AS CHAR) REGEXP {_MYSQL_NUMBER}"
+            " AND TRIM({0}) = CAST({0} AS DOUBLE))"
+        ),
+        casts_infinity=False,
         from_boolean="{0}",
     ),
-    DatetimeSyntax(
-        ("CAST({0} AS DATE)", "CAST({0} AS DATETIME(6))", "{0}"),
-        ("DATE '{0}'", "TIMESTAMP '{0}'", ""),
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.PARSE,
+        date=_DATE,
+        timestamp=TimeType(cast="CAST({0} AS DATETIME(6))", literal="TIMESTAMP '{0}'"),
         in_utc=_MYSQL_UTC,
-        without_zone=_MYSQL_LOCAL,
-        utc_from_text=(
-            f"(CAST({_MYSQL_LOCAL} AS DATETIME(6)) - INTERVAL {_MYSQL_OFFSET} HOUR_MINUTE)"
-        ),
-        cast_directly=("", "", f"{_MYSQL_TYPE} = 'TIMESTAMP' AND UNIX_TIMESTAMP({{0}}) > 0"),
+        timestamp_from_text=_MYSQL_LOCAL_TIME,
+        utc_from_text=f"({_MYSQL_LOCAL_TIME} - INTERVAL {_MYSQL_OFFSET} HOUR_MINUTE)",
+        parser=DateParser(call="STR_TO_DATE({0}, {1})", directives=_MYSQL_STYLE, first_year=1970),
+        is_instant=f"{_MYSQL_TYPE} = 'TIMESTAMP' AND UNIX_TIMESTAMP({{0}}) > 0",
         may_be_instant=(
             f"CHARSET({{0}}) = 'binary' AND {_MYSQL_TYPE} = 'STRING' AND INSTR({{0}}, ':')"
             f" AND UNIX_TIMESTAMP({{0}}) > 0 AND {_MYSQL_UTC} <> {{0}}"
         ),
-        is_no_day="DAYOFMONTH({0}) = 0",
-        parse="STR_TO_DATE({0}, {1})",
-        directives={letter: f"%{letter}" for letter in "YymdHISpbf"} | {"M": "%i", "B": "%M"},
-        late_century=True,
+        is_zero_date="DAYOFMONTH({0}) = 0",
     ),
-    ArraySyntax("JSON_ARRAY({0})", "CAST(JSON_EXTRACT({0}, '$[{1}]') AS DOUBLE)"),
-    bind="json_table",
+    arrays=ArraySyntax(
+        frame="JSON_ARRAY({0})", element="CAST(JSON_EXTRACT({0}, '$[{1}]') AS DOUBLE)"
+    ),
+    binding=BindingSyntax(template="json_table"),
     fence="LIMIT 18446744073709551615",
 )
 
 SPARK = Dialect(
-    "spark",
-    "Spark",
-    NameSyntax(*_BACKTICKS, refused=(r"\$\{", "${...} in a name is replaced by a setting")),
-    TextSyntax(
-        _BACKSLASHED,
-        special=r"[\x00-\x1f\x7f]|\$(?=\{)",
-        cast="CAST({0} AS STRING)",
-        is_text="typeof({0}) = 'string'",
-        matching=("{0} RLIKE {1}", "{0} NOT RLIKE {1}"),
+    name="spark",
+    title="Spark",
+    names=NameSyntax(
+        quoted="`{0}`",
+        escapes={"`": "``"},
+        rule=NameRule(broken_by=r"\$\{", wording="${...} in a name is replaced by a setting"),
     ),
-    NumberSyntax(
+    texts=TextSyntax(
+        escapes=_BACKSLASHED,
+        special=SpecialCharacters(pattern=r"[\x00-\x1f\x7f]|\$(?=\{)"),
+        cast="CAST({0} AS STRING)",
+        is_text="typeof({0}) LIKE 'string%'",
+        matches="{0} RLIKE {1}",
+        without_trailing_zeros=_TRIM_ZEROS,
+    ),
+    numbers=NumberSyntax(
         cast="CAST({0} AS DOUBLE)",
-        try_cast="TRY_CAST({0} AS DOUBLE)",  # it takes 5d for 5, as Java does
+        nan_compares_as=_NAN_IS_HIGHEST,
         clean="NANVL({0}, NULL)",
         infinity="DOUBLE('Infinity')",
     ),
-    DatetimeSyntax(
-        ("CAST({0} AS DATE)", "CAST({0} AS TIMESTAMP_NTZ)", "CAST({0} AS TIMESTAMP)"),
-        ("DATE '{0}'", "TIMESTAMP_NTZ '{0}'", "TIMESTAMP '{0}Z'"),
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.GUARD,
+        date=_DATE,
+        timestamp=TimeType(cast="CAST({0} AS TIMESTAMP_NTZ)", literal="TIMESTAMP_NTZ '{0}'"),
+        instant=TimeType(cast="CAST({0} AS TIMESTAMP)", literal="TIMESTAMP '{0}Z'"),
         in_utc="(TIMESTAMP_NTZ '1970-01-01' + unix_micros({0}) * INTERVAL '0.000001' SECOND)",
-        cast_directly=("", "", "typeof({0}) = 'timestamp'"),
-        parse="to_timestamp_ntz({0}, {1})",
-        directives=_JAVA_STYLE | {"y": "yy", "f": "SSSSSS"},
-        run_together={letter: 2 * _JAVA_STYLE[letter] for letter in "mdHIMS"},
-        late_century=True,
+        parser=DateParser(
+            call="to_timestamp_ntz({0}, {1})",
+            directives=_JAVA_STYLE | {"f": "SSSSSS"},
+            first_year=2000,
+        ),
+        is_instant="typeof({0}) = 'timestamp'",
     ),
-    ArraySyntax("array({0})", "{0}[{1}]"),
-    bind="transform",
-    max_sum_terms=100,
+    arrays=ArraySyntax(frame="array({0})", element="{0}[{1}]"),
+    binding=BindingSyntax(template="transform"),
+    limits=Limits(sum_terms=100),
+    all_columns_except="* EXCEPT ({0})",
     training=TrainingFunctions(
         type_name="typeof({0})",
         round="RINT({0})",
@@ -412,138 +309,257 @@ SPARK = Dialect(
 )
 
 SQLSERVER = Dialect(
-    "sqlserver",
-    "SQL Server",
-    NameSyntax("[]", {"]": "]]"}, refused=(r"(?s).{129}", "a name has at most 128 characters")),
-    TextSyntax(
-        _DOUBLED,
+    name="sqlserver",
+    title="SQL Server",
+    names=NameSyntax(
+        quoted="[{0}]",
+        escapes={"]": "]]"},
+        rule=NameRule(broken_by=r"(?s).{129}", wording="a name has at most 128 characters"),
+    ),
+    texts=TextSyntax(
+        escapes=_DOUBLED_QUOTE,
         literal="N'{0}'",
-        special_form="pieces",
-        character="NCHAR({0})",
-        join=" + ",
-        cast="CONVERT(NVARCHAR(MAX), {0}, 126)",  # the style writes dates as ISO 8601
+        special=SpecialCharacters(style=EscapeStyle.PIECES, character="NCHAR({0})"),
+        concatenation="+",
+        cast="CAST({0} AS NVARCHAR(MAX))",
+        length="LEN({0})",
         # ISNULL gives the column's type, and only text keeps the sign.
         is_text="CONCAT(ISNULL(NULLIF({0}, {0}), '+0'), '') LIKE '+%'",
-        # In every collation = ignores trailing spaces, so both sides get a last character.
-        exact="(CAST({0} AS NVARCHAR(MAX))+'|') COLLATE Latin1_General_BIN2",
-        exact_literal="{0}+'|'",
+        matches=None,
+        # Before 2022 RTRIM takes only spaces.
+        without_trailing_zeros="REPLACE(RTRIM(REPLACE({0}, '0', ' ')), ' ', '0')",
+        exact="{0} COLLATE Latin1_General_BIN2",
         exact_by_default=False,
+        with_trailing_spaces="{0} + '|'",
+        lowers_dotted_i=True,
     ),
-    NumberSyntax(
+    numbers=NumberSyntax(
         cast="CAST({0} AS FLOAT)",
-        weakly_typed=True,
-        is_no_number="(TRY_CAST({0} AS FLOAT) IS NULL OR CONCAT({0}, '') LIKE '%[^-+0-9.eE ]%')",
-        grouped="FORMAT(TRY_CAST(TRY_CAST({0} AS FLOAT) AS BIGINT), '#,0', 'en-US')",
+        guard="LEN({0}) = 0",  # blank text is cast to 0, and other bad text is an error
+        casts_infinity=False,
         subnormals=False,
     ),
-    DatetimeSyntax(
-        ("CAST({0} AS DATE)", "CAST({0} AS DATETIME2)", "CAST({0} AS DATETIMEOFFSET)"),
-        ("CAST('{0}' AS DATE)", "CAST('{0}' AS DATETIME2)", "CAST('{0}' AS DATETIMEOFFSET)"),
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.GUARD,
+        date=TimeType(cast="CAST({0} AS DATE)", literal="CAST('{0}' AS DATE)"),
+        timestamp=TimeType(cast="CAST({0} AS DATETIME2)", literal="CAST('{0}' AS DATETIME2)"),
+        instant=TimeType(
+            cast="CAST({0} AS DATETIMEOFFSET)", literal="CAST('{0}' AS DATETIMEOFFSET)"
+        ),
         in_utc="CAST(SWITCHOFFSET({0}, 0) AS DATETIME2)",
         utc_from_text="CAST(SWITCHOFFSET(CAST({0} AS DATETIMEOFFSET), 0) AS DATETIME2)",
-        is_no_iso_text=(
-            "{0} NOT LIKE '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]%'"
-            " OR TRY_CAST({0} AS DATETIMEOFFSET) IS NULL"
-        ),
+        printed="CONVERT(NVARCHAR(MAX), {0}, 126)",
     ),
-    ArraySyntax(
-        "'[' + {0} + ']'",
-        "CAST(JSON_VALUE({0}, '$[{1}]') AS FLOAT)",
-        "CONVERT(VARCHAR(30), {0}, 3)",
-        " + ',' + ",
-        "'[{0}]'",
+    arrays=ArraySyntax(
+        frame="'[' + {0} + ']'",
+        element="CAST(JSON_VALUE({0}, '$[{1}]') AS FLOAT)",
+        item="CONVERT(VARCHAR(30), {0}, 3)",
+        separator=" + ',' + ",
+        constant_frame="'[{0}]'",
     ),
-    bind="apply",
-    booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
-    greatest="(SELECT MAX(v) FROM (VALUES {0}) AS scores (v))",  # GREATEST came only in 2022
-    compared="({0})",
+    binding=BindingSyntax(template="apply", of_columns=True),
+    limits=Limits(
+        case_depth=7,  # of 10: a condition may hold three more, as IIF and COALESCE count too
+        names_and_constants=65_535,
+    ),
+    boolean="CAST({digit} AS BIT)",
+    greatest=None,  # it came only in 2022
     replace_view="CREATE OR ALTER VIEW {0} AS",
-    binds_columns=True,
-    binds_long_columns=True,
-    max_case_depth=7,  # of 10: a condition may hold three more, as IIF and COALESCE count too
 )
 
+# Its casts need the seconds, and a colon in the offset.
+_BIGQUERY_TIME = r"REGEXP_REPLACE({0}, r'^(.{{16}})$|(:..:.*[-+]..)(\d\d)$', r'\1\2:\3')"
+_BIGQUERY_TIME = f"REGEXP_REPLACE({_BIGQUERY_TIME}, ':$', ':00')"
+
 BIGQUERY = Dialect(
-    "bigquery",
-    "BigQuery",
-    NameSyntax("``", {"`": r"\`", "\\": r"\\", "\n": r"\n", "\r": r"\r"}),
-    TextSyntax(
-        _BACKSLASHED,
+    name="bigquery",
+    title="BigQuery",
+    names=NameSyntax(quoted="`{0}`", escapes=_BACKSLASHED_NAME),
+    texts=TextSyntax(
+        escapes=_BACKSLASHED,
         cast="CAST({0} AS STRING)",
         trim="TRIM({0}, ' ')",
         is_text="TYPEOF({0}) = 'STRING'",
-        matching=("REGEXP_CONTAINS({0}, {1})", "NOT REGEXP_CONTAINS({0}, {1})"),
+        matches="REGEXP_CONTAINS({0}, {1})",
     ),
-    NumberSyntax(
+    numbers=NumberSyntax(
         cast="CAST({0} AS FLOAT64)",
-        exact_try_cast=("SAFE_CAST({0} AS FLOAT64)", ""),
-        nan_compares_as=math.nan,  # fails every comparison
-        clean="IF(IS_NAN({0}), NULL, {0})",
         casts_booleans=False,
+        nan_compares_as=_NAN_IS_UNORDERED,
+        clean="IF(IS_NAN({0}), NULL, {0})",
         suffix="",
         infinity="CAST('inf' AS FLOAT64)",
         integer_bits=64,
     ),
-    DatetimeSyntax(
-        ("CAST({0} AS DATE)", "CAST({0} AS DATETIME)", "CAST({0} AS TIMESTAMP)"),
-        ("DATE '{0}'", "DATETIME '{0}'", "TIMESTAMP '{0}+00'"),
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.CAST,
+        date=_DATE,
+        timestamp=TimeType(cast="CAST({0} AS DATETIME)", literal="DATETIME '{0}'"),
+        instant=TimeType(cast="CAST({0} AS TIMESTAMP)", literal="TIMESTAMP '{0}+00'"),
         in_utc="DATETIME({0})",
-        # A TIMESTAMP prints with +00, which a DATETIME refuses.
-        without_zone=f"REGEXP_EXTRACT({{0}}, {_LOCAL_PART})",
-        utc_from_text="DATETIME(CAST({0} AS TIMESTAMP))",
-        fussy_cast="SAFE_CAST({0} AS TIMESTAMP)",
-        parse="PARSE_DATETIME({1}, {0})",
-        directives=_STRPTIME,
+        timestamp_from_text=(
+            f"SAFE_CAST(REGEXP_EXTRACT({_BIGQUERY_TIME}, {_LOCAL_TIME}) AS DATETIME)"
+        ),
+        utc_from_text=f"DATETIME(SAFE_CAST({_BIGQUERY_TIME} AS TIMESTAMP))",
+        parser=DateParser(call="PARSE_DATETIME({1}, {0})", directives=_STRPTIME),
     ),
-    ArraySyntax("[{0}]", "{0}[OFFSET({1})]"),
-    bind="unnest",
-    binds_long_columns=True,
-    max_bytes=1_024_000,
-    max_view_characters=256_000,
+    arrays=ArraySyntax(frame="[{0}]", element="{0}[OFFSET({1})]"),
+    binding=BindingSyntax(template="unnest", of_columns=True),
+    limits=Limits(query_bytes=1_024_000, view_characters=256_000),
+    all_columns_except="* EXCEPT ({0})",
 )
 
+_SNOWFLAKE_TYPE = "TYPEOF(TO_VARIANT({0}))"
+
 SNOWFLAKE = Dialect(
-    "snowflake",
-    "Snowflake",
-    NameSyntax(*_DOUBLE_QUOTES, ignore_case=False),
-    TextSyntax(
-        _DOUBLED | {"\\": r"\\"},
-        cast="{0}::VARCHAR",
+    name="snowflake",
+    title="Snowflake",
+    names=NameSyntax(quoted='"{0}"', escapes={'"': '""'}, ignore_case=False),
+    texts=TextSyntax(
+        escapes=_DOUBLED_QUOTE | {"\\": r"\\"},
+        cast="CAST({0} AS VARCHAR)",
         is_text=f"{_SNOWFLAKE_TYPE} = 'VARCHAR'",
-        matching=("REGEXP_INSTR({0}, {1}) > 0", "REGEXP_INSTR({0}, {1}) = 0"),
+        matches="REGEXP_INSTR({0}, {1}) > 0",
+        without_trailing_zeros="RTRIM({0}, '0')",
+        lowers_dotted_i=True,
     ),
-    NumberSyntax(
-        cast="{0}::FLOAT",
-        clean="NULLIF({0}, 'NaN'::FLOAT)",
+    numbers=NumberSyntax(
+        cast="CAST({0} AS DOUBLE)",
         casts_booleans=False,
+        nan_compares_as=_NAN_IS_HIGHEST,
+        clean="NULLIF({0}, 'NaN'::FLOAT)",
         result="{0}::FLOAT",
         infinity="'inf'::FLOAT",
     ),
-    DatetimeSyntax(
-        ("{0}::DATE", "{0}::TIMESTAMP_NTZ", "{0}::TIMESTAMP_TZ"),
-        ("'{0}'::DATE", "'{0}'::TIMESTAMP_NTZ", "'{0} +00:00'::TIMESTAMP_TZ"),
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.GUARD,
+        date=TimeType(cast="CAST({0} AS DATE)", literal="'{0}'::DATE"),
+        timestamp=TimeType(cast="CAST({0} AS TIMESTAMP_NTZ)", literal="'{0}'::TIMESTAMP_NTZ"),
+        instant=TimeType(cast="CAST({0} AS TIMESTAMP_TZ)", literal="'{0} +00:00'::TIMESTAMP_TZ"),
         in_utc="CONVERT_TIMEZONE('UTC', {0})::TIMESTAMP_NTZ",
-        cast_directly=(
-            f"{_SNOWFLAKE_TYPE} <> 'VARCHAR'",
-            f"{_SNOWFLAKE_TYPE} <> 'VARCHAR'",
-            f"{_SNOWFLAKE_TYPE} IN ('TIMESTAMP_LTZ', 'TIMESTAMP_TZ')",
+        parser=DateParser(
+            call="TO_TIMESTAMP_NTZ({0}, {1})", directives=_ORACLE_STYLE | {"B": "MMMM", "f": "FF"}
         ),
-        parse="TO_TIMESTAMP_NTZ({0}, {1})",
-        directives=_ORACLE_STYLE | {"B": "MMMM", "f": "FF"},
+        # A typed timestamp prints in the session's format, by default to the millisecond.
+        printed=(
+            f"IFF({_SNOWFLAKE_TYPE} = 'VARCHAR', {{0}}::VARCHAR,"
+            " TO_VARCHAR({0}::TIMESTAMP_NTZ, 'YYYY-MM-DD HH24:MI:SS.FF6'))"
+        ),
+        is_instant=f"{_SNOWFLAKE_TYPE} IN ('TIMESTAMP_LTZ', 'TIMESTAMP_TZ')",
     ),
-    ArraySyntax("[{0}]", "{0}[{1}]::FLOAT"),
-    bind="objects",
-    field="{0}:{1}",
-    number_field="{0}:{1}::FLOAT",
+    arrays=ArraySyntax(frame="[{0}]", element="{0}[{1}]::FLOAT"),
+    binding=BindingSyntax(
+        template="objects", reference="{stage}:{name}", number_reference="{stage}:{name}::FLOAT"
+    ),
+    all_columns_except="* EXCLUDE ({0})",
+)
+
+CLICKHOUSE = Dialect(
+    name="clickhouse",
+    title="ClickHouse",
+    names=NameSyntax(quoted="`{0}`", escapes=_BACKSLASHED_NAME, ignore_case=False),
+    texts=TextSyntax(
+        escapes=_BACKSLASHED,
+        special=SpecialCharacters(character=r"\x{0:02x}"),
+        cast="toString({0})",
+        is_text="match(toTypeName({0}), 'String|Enum')",
+        matches="match({0}, {1})",
+    ),
+    numbers=NumberSyntax(
+        cast="CAST({0} AS Nullable(Float64))",
+        checked_cast="({0} * 1.0)",  # arithmetic refuses text and enums
+        from_boolean="toUInt8({0})",
+        nan_compares_as=_NAN_IS_UNORDERED,
+        clean="if(isNaN({0}), NULL, {0})",
+        nan_texts=("nan", "-nan"),
+        suffix="",
+        infinity="inf",
+        integer_bits=64,
+    ),
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.COMPARE,
+        # Its plain types start in 1970.
+        date=TimeType(cast="CAST({0} AS Nullable(Date32))", literal="toDate32('{0}')"),
+        timestamp=TimeType(cast="toDateTime64({0}, 6)", literal="toDateTime64('{0}', 6)"),
+        instant=TimeType(cast="toDateTime64({0}, 6)", literal="toDateTime64('{0}', 6, 'UTC')"),
+        in_utc="toDateTime64(toString({0}, 'UTC'), 6)",
+        timestamp_from_text=f"parseDateTime64BestEffortOrNull(extract({{0}}, {_LOCAL_TIME}), 6)",
+        utc_from_text="toDateTime64(toString(parseDateTime64BestEffortOrNull({0}, 6, 'UTC')), 6)",
+        parser=DateParser(
+            call="parseDateTime64InJodaSyntaxOrNull({0}, {1})",
+            directives=_JAVA_STYLE,
+            first_year=1970,
+        ),
+        is_instant="match(toTypeName({0}), 'DateTime.*\\'')",  # its type names a zone
+    ),
+    arrays=ArraySyntax(frame="[{0}]", element="{0}[{2}]"),
+    binding=BindingSyntax(template="array_map", reference="{stage}.{position}"),
+    limits=Limits(case_depth=30, sum_terms=100),
+    all_columns_except="* EXCEPT ({0})",
+)
+
+_TRINO_TIME = r"regexp_replace(REPLACE({0}, 'T', ' '), '(\.\d{{6}})\d+', '$1')"  # or it would round
+
+TRINO = Dialect(
+    name="trino",
+    title="Trino",
+    names=NameSyntax(quoted='"{0}"', escapes={'"': '""'}),
+    texts=TextSyntax(
+        escapes=_DOUBLED_QUOTE,
+        special=SpecialCharacters(style=EscapeStyle.PIECES, character="chr({0})"),
+        cast="CAST({0} AS VARCHAR)",
+        trim="TRIM(' ' FROM {0})",
+        is_text="typeof({0}) LIKE '%char%'",
+        matches="regexp_like({0}, {1})",
+        without_trailing_zeros=_TRIM_ZEROS,
+        lowers_dotted_i=True,
+    ),
+    numbers=NumberSyntax(
+        cast="CAST({0} AS DOUBLE)",
+        casts_infinity=False,
+        nan_compares_as=_NAN_IS_UNORDERED,
+        clean="IF(is_nan({0}), NULL, {0})",
+        infinity="infinity()",
+        integer_bits=64,
+    ),
+    datetimes=DatetimeSyntax(
+        unknown_type=UnknownDates.COMPARE,
+        date=_DATE,
+        timestamp=TimeType(cast="CAST({0} AS TIMESTAMP(6))", literal="TIMESTAMP '{0}'"),
+        instant=TimeType(
+            cast="CAST({0} AS TIMESTAMP(6) WITH TIME ZONE)", literal="TIMESTAMP '{0} UTC'"
+        ),
+        in_utc="CAST({0} AT TIME ZONE 'UTC' AS TIMESTAMP(6))",
+        timestamp_from_text=f"CAST({_TRINO_TIME} AS TIMESTAMP(6))",
+        # Text without an offset is in UTC, and not in the session's zone.
+        utc_from_text=(
+            f"CAST(CAST({_TRINO_TIME} || IF(regexp_like({{0}}, ':.*[-+Z]'), '', ' UTC')"
+            " AS TIMESTAMP(6) WITH TIME ZONE) AT TIME ZONE 'UTC' AS TIMESTAMP(6))"
+        ),
+        # Its parser keeps only milliseconds.
+        parser=DateParser(
+            call="date_parse({0}, {1})",
+            directives={letter: _MYSQL_STYLE[letter] for letter in _STRPTIME},
+            first_year=1970,
+        ),
+        is_instant="typeof({0}) LIKE '%with time zone'",
+    ),
+    arrays=ArraySyntax(frame="ARRAY[{0}]", element="{0}[{2}]"),
+    binding=BindingSyntax(template="rows", reference="{stage}[{position}]", of_columns=True),
+    limits=Limits(case_depth=30, sum_terms=50, stage_leaves=200),
 )
 
 DIALECTS = {
     dialect.name: dialect
-    for dialect in (SQLITE, DUCKDB, POSTGRES, MYSQL, SPARK, SQLSERVER, BIGQUERY, SNOWFLAKE)
+    for dialect in (
+        *(SQLITE, DUCKDB, POSTGRES, MYSQL, SPARK),
+        *(SQLSERVER, BIGQUERY, SNOWFLAKE, CLICKHOUSE, TRINO),
+    )
 }
 
 
 def dialect_named(name: str | None) -> Dialect:
+    """Return the dialect that the user named, or raise an error that lists them."""
     if name is None:
         raise TreeccError(
             f"SQL needs {option('dialect')} ({', '.join(DIALECTS)}), "

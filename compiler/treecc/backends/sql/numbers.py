@@ -1,4 +1,4 @@
-"""Reading a column as a number: typed as it is, and text by the grammar or not at all."""
+"""Reads a column as numbers: as it is, by a cast, or as text in the training file's style."""
 
 from __future__ import annotations
 
@@ -9,159 +9,166 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
-from treecc.backends.sql import literals
+from treecc.backends.sql import literals, number_text
 from treecc.backends.sql.cells import Cells
-from treecc.backends.sql.conditions import OrderedColumn
+from treecc.backends.sql.conditions import OrderedColumn, ParsedText
+from treecc.backends.sql.dialects import SQLITE
 from treecc.backends.sql.schema import NUMERIC, Storage
 from treecc.ir.features import BOOLEAN_WORDS, EXACT_INTEGERS
-from treecc.ir.parsing import number_pattern
+from treecc.ir.parsing import missing_values
 
-_INFINITY_PATTERN = "|inf(inity)?"
+_NOT_A_NUMBER = "/* text that is not a number */"
 _INFINITIES = {
     math.inf: ("inf", "+inf", "infinity", "+infinity"),
     -math.inf: ("-inf", "-infinity"),
 }
-_FLAGS = {
-    float(truth): tuple(w for w, means in BOOLEAN_WORDS.items() if means is truth and w.isalpha())
-    for truth in (True, False)
-}
 
 
 def read_numbers(cells: Cells, thresholds: Collection[float] = ()) -> OrderedColumn:
+    """Return the column as numbers, in the plainest SQL that is right for what it may hold."""
     # The model rounds so large an integer, and some engines do not.
     is_huge = any(abs(threshold) >= EXACT_INTEGERS for threshold in thresholds)
-    column = _from_text(cells, is_huge) if cells.may_be_text else _typed(cells, is_huge)
+    column = _from_any_type(cells) if cells.may_be_text else _from_known_type(cells, is_huge)
+    sentinels = (column.literal(float(value)) for value in missing_values(cells.feature))
+    column = replace(column, sentinels=tuple(sentinels))
     if cells.storage is Storage.INTEGER and not is_huge:
         return replace(column, nearest=lambda threshold: float(math.floor(threshold)))
-    return column if cells.dialect.numbers.subnormals else replace(column, nearest=_normal)
+    if not cells.dialect.numbers.subnormals:
+        return replace(column, nearest=_without_subnormal)
+    return column
 
 
-def _normal(threshold: float) -> float:
-    """For an engine that stores nothing so near zero: `<= 0`, or what is written as `< 0`."""
+def _without_subnormal(threshold: float) -> float:
+    """Return an equivalent threshold for an engine that stores nothing so near zero."""
     if not 0 < abs(threshold) < sys.float_info.min:
         return threshold
-    return 0.0 if threshold > 0 else math.nextafter(0, -1)
+    return 0.0 if threshold > 0 else math.nextafter(0, -1)  # which is written as `< 0`
 
 
-def _typed(cells: Cells, is_huge: bool) -> OrderedColumn:
+def _column(cells: Cells, value: str) -> OrderedColumn:
+    return OrderedColumn(partial(literals.threshold, cells.dialect), value)
+
+
+def _column_with_nan(cells: Cells, value: str) -> OrderedColumn:
+    """Return a column of doubles, in which NaN is missing if the engine has it."""
+    syntax, column = cells.dialect.numbers, _column(cells, value)
+    clean = syntax.clean.format(value)
+    return replace(column, clean=clean, missing_compares_as=syntax.nan_compares_as)
+
+
+def _from_known_type(cells: Cells, is_huge: bool) -> OrderedColumn:
     syntax, storage, value = cells.dialect.numbers, cells.storage, cells.column
     if storage is Storage.BOOLEAN:
         value = syntax.from_boolean.format(value)
     elif storage not in NUMERIC:
-        raise cells.misfit("numbers")
+        raise cells.wrong_type("numbers")
     elif is_huge or storage is Storage.FLOAT32:  # some engines would narrow the threshold
         value = syntax.cast.format(value)
     if storage in (Storage.FLOAT, Storage.FLOAT32):
-        return _without_nan(cells, value)
-    return OrderedColumn(partial(literals.threshold, cells.dialect), value)
+        return _column_with_nan(cells, value)
+    return _column(cells, value)
 
 
-def _without_nan(cells: Cells, value: str, *refusals: str) -> OrderedColumn:
-    syntax, literal = cells.dialect.numbers, partial(literals.threshold, cells.dialect)
-    if syntax.weakly_typed:
-        return OrderedColumn(literal, value, refusals)
-    clean = syntax.clean.format(value)
-    return OrderedColumn(literal, clean, refusals, value, syntax.nan_compares_as)
-
-
-def _from_text(cells: Cells, is_huge: bool) -> OrderedColumn:
-    """Of a column that is text, or may be."""
+def _from_any_type(cells: Cells) -> OrderedColumn:
+    """Return the reading of a column that is text, or may be."""
     syntax, parsing = cells.dialect.numbers, cells.feature.parsing
-    source = cells.column if cells.storage is Storage.ANY else cells.text
-    words = dict(_FLAGS) if parsing.booleans else {}
-    words |= _INFINITIES if syntax.weakly_typed and parsing.infinite else {}
-    is_styled = parsing.decimal_comma or bool(parsing.thousands)
-    if not is_styled and (try_cast := syntax.exact_try_cast[parsing.booleans]):
-        value = try_cast.format(source)
-        refusal = f"{value} IS NULL AND {cells.is_present()}"
-        if syntax.has_numeric_type and cells.storage is Storage.ANY:
-            refusal = f"NOT {syntax.has_numeric_type.format(source)} AND {refusal}"
-        return _without_nan(cells, value, refusal)
-
-    known = [word for spellings in words.values() for word in spellings]
-    present = cells.is_present(known, or_nan=syntax.weakly_typed)
-    refusal = f"{_is_no_number(cells, source)} AND {present}"
-    starts_with_digits = any(re.match(r"[-+.]*\d", token) for token in parsing.missing)
-    if is_styled or words or starts_with_digits:
-        return _without_nan(cells, _parsed(cells, source, words, present), refusal)
-    if syntax.coercing and not is_huge:
-        value = f"CASE WHEN {source} = CAST({source} AS NUMERIC) THEN {source} + 0 END"
-        column = _without_nan(cells, value, refusal)
-        coercing = source, syntax.coercing
-        return replace(column, shorter=f"{source} + 0", missing_as=0.0, coercing=coercing)
-    if syntax.try_cast:
-        return _without_nan(cells, syntax.try_cast.format(source), refusal)
-    if syntax.weakly_typed or cells.expects_text or parsing.missing:
-        return _without_nan(cells, _parsed(cells, source, words, present), refusal)
-    # Looking for blanks would print each number at each test, so here they are refused too.
-    return _without_nan(cells, syntax.cast.format(source), _is_no_number(cells, source))
+    has_words = bool(_number_words(cells) or parsing.special_numbers)
+    has_missing_words = not all(re.fullmatch(r"-?\d+(\.\d+)?", text) for text in parsing.missing)
+    if number_text.is_styled(parsing):
+        return _parsed(cells)
+    if not (cells.expects_text or has_words or has_missing_words):
+        return _cast(cells)
+    if syntax.try_cast and not has_words:
+        return _try_cast(cells)
+    cast_refuses_bad_text = not (syntax.guard or syntax.checked_cast)
+    return _parsed(cells, is_checked=cells.expects_text or not cast_refuses_bad_text)
 
 
-def _parsed(cells: Cells, source: str, words: dict[float, tuple[str, ...]], present: str) -> str:
-    """The value of a cell that was not refused."""
+def _cast(cells: Cells) -> OrderedColumn:
+    """Return the plain cast, which fails on bad text. Where it would not, add the guard."""
+    syntax = cells.dialect.numbers
+    column = _column_with_nan(cells, (syntax.checked_cast or syntax.cast).format(cells.column))
+    if not syntax.guard:
+        return column
+    guard = syntax.guard.format(cells.column)
+    if cells.dialect.name != SQLITE.name:
+        return replace(column, guard=f"{guard} {_NOT_A_NUMBER}")
+    # SQLite imports a missing number as blank text, which it casts to 0.
+    return replace(
+        column,
+        guard=f"{guard} /* text that is neither blank nor a number */",
+        clean=syntax.cast.format(f"NULLIF({cells.column} COLLATE RTRIM, '')"),
+        missing_compares_as=0.0,
+    )
+
+
+def _try_cast(cells: Cells) -> OrderedColumn:
+    """Return the reading by the engine's own cast that gives NULL for bad text."""
+    syntax = cells.dialect.numbers
+    assert syntax.try_cast is not None
+    value = syntax.try_cast.format(cells.column)
+    is_unreadable = syntax.guard.format(cells.column) if syntax.guard else f"{value} IS NULL"
+    guard = f"{is_unreadable} AND {cells.is_present(has_nan=True)} {_NOT_A_NUMBER}"
+    column = replace(_column_with_nan(cells, value), guard=guard)
+    may_be_cast = any(re.match(r"[-+.]*\d", text) for text in cells.feature.parsing.missing)
+    if cells.dialect.name == SQLITE.name and not may_be_cast:  # so that all of them are cast to 0
+        cast = syntax.cast.format(cells.column)
+        return replace(column, value=cast, clean=value, missing_compares_as=0.0)
+    return column
+
+
+def _parsed(cells: Cells, is_checked: bool = True) -> OrderedColumn:
+    """Return the reading of text by the grammar.
+
+    If `is_checked`, a bad cell is refused with NULL. Otherwise the cast fails on it.
+    """
+    dialect, syntax = cells.dialect, cells.dialect.numbers
+    is_styled = number_text.is_styled(cells.feature.parsing)
+    # NaN is missing by its printed form here, so the value needs no further guard for it.
+    is_present = cells.is_present(has_nan=True)
+    arms = []
+    for text, number in cells.feature.parsing.special_numbers:
+        arms.append((cells.among(cells.trimmed, [text]), literals.threshold(dialect, number)))
+    for number, words in _number_words(cells).items():
+        is_word = cells.among(f"LOWER({cells.trimmed})", words)
+        arms.append((is_word, literals.threshold(dialect, number)))
+    # A cast of a boolean is an error in some engines, even in a branch that is not taken.
+    is_cast_as_text = cells.feature.parsing.booleans and not syntax.casts_booleans
+    if cells.is_unknown and not is_cast_as_text:
+        typed = syntax.cast.format(cells.column)
+        if is_styled or is_checked:  # printing a typed number could lose digits
+            arms.insert(0, (f"NOT ({cells.is_text})", syntax.clean.format(typed)))
+        else:
+            return _with_arms(cells, [*arms, (is_present, typed)])
+
+    unchecked = _with_arms(cells, [*arms, (is_present, number_text.cast(cells))])
+    if not is_checked:
+        return unchecked
+    checked = _case([*arms, (is_present, number_text.checked_cast(cells))])
+    guard = f"{checked} IS NULL AND {is_present} {_NOT_A_NUMBER}"
+    return replace(unchecked, guard=guard, parsed=ParsedText(checked, is_present))
+
+
+def _with_arms(cells: Cells, arms: list[tuple[str, str]]) -> OrderedColumn:
+    value = _case(arms)
+    return replace(_column(cells, value), parsed=ParsedText(value))
+
+
+def _case(arms: list[tuple[str, str]]) -> str:
+    whens = " ".join(f"WHEN {condition} THEN {result}" for condition, result in arms)
+    return f"CASE {whens} END"
+
+
+def _number_words(cells: Cells) -> dict[float, tuple[str, ...]]:
+    """Return the words of the training file, by their number, that a cast does not read."""
     syntax, parsing = cells.dialect.numbers, cells.feature.parsing
-    if parsing.booleans and not syntax.casts_booleans:
-        source = cells.text
-    plain = _plain(cells, source)
-    may_be_enum = plain == source and cells.storage is not Storage.TEXT
-    parsed = ((may_be_enum and syntax.enum_cast) or syntax.cast).format(plain)
-    arms = [
-        f"WHEN {cells.among(f'LOWER({cells.trimmed})', spellings)}"
-        f" THEN {literals.threshold(cells.dialect, number)}"
-        for number, spellings in words.items()
-    ]
-    if plain != source and cells.storage is Storage.ANY:
-        arms.append(f"WHEN NOT ({_is_text(cells)}) THEN {syntax.cast.format(source)}")
-    arms.append(f"WHEN {present} THEN {parsed}")
-    return f"CASE {' '.join(arms)} END"
-
-
-def _plain(cells: Cells, source: str) -> str:
-    """Without the thousands separator, and with a point as the decimal mark."""
-    parsing = cells.feature.parsing
-    plain = cells.trimmed if parsing.thousands or parsing.decimal_comma else source
-    if parsing.thousands:
-        plain = f"REPLACE({plain}, {cells.quoted(parsing.thousands)}, '')"
-    return f"REPLACE({plain}, ',', '.')" if parsing.decimal_comma else plain
-
-
-def _is_no_number(cells: Cells, source: str) -> str:
-    syntax, parsing = cells.dialect.numbers, cells.feature.parsing
-    if cells.dialect.texts.matching:
-        pattern = f"{number_pattern(parsing)}|nan"
-        if syntax.weakly_typed:  # which would read either as 0
-            pattern = number_pattern(parsing).replace(_INFINITY_PATTERN, "")
-        differs = cells.matches(f"LOWER({cells.text})", f"^ *({pattern}) *$", negated=True)
-        return _if_text(cells, differs)
-    plain = _plain(cells, source)
-    if plain == source:
-        return syntax.is_no_number.format(source)
-    faults = [syntax.is_no_number.format(plain), *_misplaced_marks(cells, plain)]
-    return _if_text(cells, f"({' OR '.join(faults)})")
-
-
-def _is_text(cells: Cells) -> str:
-    return (cells.dialect.numbers.is_text or cells.dialect.texts.is_text).format(cells.column)
-
-
-def _if_text(cells: Cells, condition: str) -> str:
-    return f"{_is_text(cells)} AND {condition}" if cells.storage is Storage.ANY else condition
-
-
-def _misplaced_marks(cells: Cells, plain: str) -> list[str]:
-    """Without regular expressions: grouped digits must be as the engine would print them."""
-    dialect, parsing, text = cells.dialect, cells.feature.parsing, cells.trimmed
-    thousands, mark = parsing.thousands, "," if parsing.decimal_comma else "."
-    if not thousands:
-        return [f"{text} LIKE '%.___'"]
-
-    def holds(*parts: str) -> str:
-        return f"{text} LIKE {cells.quoted('%'.join(['', *parts, '']))}"
-
-    printed = dialect.numbers.grouped.format(plain)
-    if thousands != ",":
-        printed = f"REPLACE({printed}, ',', {cells.quoted(thousands)})"
-    unsigned = literals.joined(dialect, [f"REPLACE({text}, '+', '')", f"'{mark}'"])
-    pattern = literals.joined(dialect, [printed, f"'{mark}%'"])
-    faults = [holds(mark, thousands), f"{holds(thousands)} AND {unsigned} NOT LIKE {pattern}"]
-    return [*faults, holds(".")] if "." not in (thousands, mark) else faults
+    words: dict[float, tuple[str, ...]] = {}
+    # Where the cast takes a boolean column, only text needs the words.
+    needs_words = cells.expects_text or cells.dialect.name == SQLITE.name
+    if parsing.booleans and (needs_words or not syntax.casts_booleans):
+        for truth in (True, False):
+            spellings = (word for word, meaning in BOOLEAN_WORDS.items() if meaning is truth)
+            words[float(truth)] = tuple(filter(str.isalpha, spellings))
+    if parsing.infinite and syntax.guard:
+        words |= _INFINITIES
+    return words

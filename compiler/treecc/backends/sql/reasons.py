@@ -9,7 +9,7 @@ from treecc._support.text import visible
 from treecc.backends.sql import literals
 from treecc.backends.sql.columns import SqlInputs, read_columns
 from treecc.backends.sql.conditions import SqlColumn
-from treecc.backends.sql.dialects import Dialect
+from treecc.backends.sql.syntax import Dialect
 from treecc.explain.conditions import MISSING, UNSEEN, Condition, condition_words, leaf_paths
 from treecc.explain.steering import OVERRIDDEN, steering_clause
 from treecc.ir import ModelIR
@@ -17,14 +17,15 @@ from treecc.lowering.ladder import Operator, Predicate
 
 
 def reasons_by_leaf(model: ModelIR, inputs: SqlInputs, *, strict: bool) -> dict[int, str]:
-    """A strict tree refuses missing and unseen values, so its sentences are fixed."""
-    dialect, (columns, _) = inputs.dialect, read_columns(model, inputs)
+    """Return SQL for each leaf's sentence, which says so if a value is missing or unseen.
+
+    A strict tree refuses those values, so its sentences are fixed.
+    """
+    dialect, columns = inputs.dialect, read_columns(model, inputs)
     reasons, steering = {}, steering_clause(model)
     for leaf, path in leaf_paths(model, model.trees[0], short=False):
-        pieces, words = (
-            [],
-            "because " if path else "because the tree gives every row the same answer",
-        )
+        pieces: list[str] = []
+        words = "because " if path else "because the tree gives every row the same answer"
         for position, condition in enumerate(path.values()):
             words += f"{', and ' if position else ''}{visible(condition.feature.name)} is "
             *unusual, (_, usual) = _wordings(condition, columns)
@@ -35,13 +36,14 @@ def reasons_by_leaf(model: ModelIR, inputs: SqlInputs, *, strict: bool) -> dict[
                 words = ""
         is_overridden = leaf.override is not None
         words += f"; this leaf's answer was {OVERRIDDEN}" if is_overridden else steering
-        pieces += [literals.text(dialect, words)] if words else []
+        if words:
+            pieces.append(literals.text(dialect, words))
         reasons[leaf.id] = literals.joined(dialect, pieces, "\n    ")
     return reasons
 
 
 def _wordings(condition: Condition, columns: Mapping[str, SqlColumn]) -> list[tuple[str, str]]:
-    """Each kind of value that meets the condition: its test, and its words. The usual is last."""
+    """Return the test and the words for each kind of value that passes. The usual is last."""
     feature, values = condition.feature, condition.values
     test = columns[feature.name].condition
     wordings = []
@@ -56,6 +58,7 @@ def _wordings(condition: Condition, columns: Mapping[str, SqlColumn]) -> list[tu
 
 
 def _chosen(dialect: Dialect, unusual: Mapping[str, str], usual: str) -> str:
+    """Return a CASE that picks the words whose test holds, or else the usual ones."""
     text = partial(literals.text, dialect)
     arms = " ".join(f"WHEN {test} THEN {text(words)}" for test, words in unusual.items())
     return f"CASE {arms} ELSE {text(usual)} END"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 from treecc.backends.sql import literals
 from treecc.backends.sql.columns import SqlInputs
 from treecc.backends.sql.expression import expression
 from treecc.backends.sql.reasons import reasons_by_leaf
+from treecc.backends.sql.statements import Level
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.ir import ModelIR, Node, Value, ValueType
 
@@ -23,15 +23,10 @@ COLUMN_NAMES = {
 _MAX_LEAVES_LOOKED_UP = 200  # past this, walking the tree again is faster than a list of leaves
 
 
-class Level(NamedTuple):
-    """One SELECT. It may use the columns of those before it."""
-
-    columns: dict[str, str]  # SQL by name
-    is_fenced: bool = False  # so that the planner computes them once, however often they are used
-
-
 @dataclass(frozen=True)
 class Results:
+    """The results that the user asked for, checked against what the model can give."""
+
     model: ModelIR
     inputs: SqlInputs
     returns: Sequence[str]
@@ -61,13 +56,19 @@ class Results:
             )
 
     def expression(self, wanted: str) -> str:
+        """Return SQL for one of the results."""
         if wanted == "reason":
             return self._by_leaf(self.expression("leaf"), self._reasons)
         model = self._chosen_tree if wanted == "leaf" else self.model
-        return expression(model, self.inputs, wanted, strict=self.strict, position=self._position)
+        return expression(
+            model, self.inputs, wanted, strict=self.strict, position=self._label_position
+        )
 
     def levels(self, names: Mapping[str, str], recased: Callable[[str], str]) -> list[Level]:
-        """`names` are those of the results. All probabilities also get a column for each label."""
+        """Return the SELECTs that add the results under `names`.
+
+        An array of probabilities is also spread over a column for each label.
+        """
         dialect, tree = self.inputs.dialect, self.model.trees[0]
         is_small = self.model.is_single_tree and tree.n_leaves <= _MAX_LEAVES_LOOKED_UP
         levels = []
@@ -89,10 +90,10 @@ class Results:
         return [*levels, Level(columns, is_fenced=True), Level(elements)]
 
     def _looked_up(self, leaf: str, wanted: str) -> str:
-        """Of a single tree, from the column that holds its leaf."""
+        """Return SQL for a single tree's result, from the column that holds its leaf."""
         if wanted == "reason":
             return self._by_leaf(leaf, self._reasons)
-        dialect, position = self.inputs.dialect, self._position
+        dialect, position = self.inputs.dialect, self._label_position
         double = dialect.numbers.result.format
 
         def result(node: Node) -> str:
@@ -107,6 +108,7 @@ class Results:
         return self._by_leaf(leaf, {node.id: result(node) for node in leaves})
 
     def _by_leaf(self, leaf: str, results: Mapping[int, str]) -> str:
+        """Return a CASE that maps the leaf's id to its result."""
         arms = (f"  WHEN {leaf_id} THEN {results[leaf_id]}" for leaf_id in sorted(results))
         return "\n".join([f"CASE {leaf}", *arms, "END"])
 
@@ -115,11 +117,12 @@ class Results:
         return reasons_by_leaf(self.model, self.inputs, strict=self.strict)
 
     @cached_property
-    def _position(self) -> int | None:
+    def _label_position(self) -> int | None:
         return None if self.label is None else self.model.output.label_position(self.label)
 
     @cached_property
     def _chosen_tree(self) -> ModelIR:
+        """The model with only the tree whose leaf was asked for."""
         count, number = len(self.model.trees), self.tree
         if number is None and count > 1:
             raise TreeccError(

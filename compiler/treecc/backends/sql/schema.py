@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from treecc.backends.sql import literals
-from treecc.backends.sql.dialects import Dialect
+from treecc.backends.sql.syntax import Dialect
 from treecc.errors import TreeccError, option, unknown_name
 from treecc.ir import ModelIR
 
@@ -38,6 +38,8 @@ TEMPORAL = frozenset({Storage.DATE, Storage.TIMESTAMP, Storage.NANOSECONDS, Stor
 
 
 class TableColumn(NamedTuple):
+    """What is known about a column of the user's table."""
+
     name: str
     storage: Storage = Storage.ANY
     type_name: str = ""  # for messages
@@ -48,17 +50,17 @@ class TableColumn(NamedTuple):
 # The first that matches a type's name, which has lost its arguments and attributes.
 _STORAGES = {
     r".*\]|(array|struct|map|union|list|jsonb?|variant|object|interval|geo\w+)\b.*"
-    r"|\w*blob|bytea|bytes|\w*binary|image": Storage.UNREADABLE,
+    r"|tuple|row|\w*blob|bytea|bytes|\w*binary|image": Storage.UNREADABLE,
     r"u?(tiny|small|medium|big|huge)?int(eger)?\d*|year": Storage.INTEGER,
-    r"(big)?(decimal|numeric)|number": Storage.DECIMAL,
+    r"(big)?(decimal|numeric)\d*|number": Storage.DECIMAL,
     r"double( precision)?|float64": Storage.FLOAT,
-    r"real|float": Storage.FLOAT32,
+    r"real|float(32)?": Storage.FLOAT32,
     r"bool(ean)?|bit": Storage.BOOLEAN,
     r"n?varchar|character varying|(tiny|medium|long)?text|string": Storage.TEXT,
     r"n?char(acter)?|bpchar": Storage.PADDED_TEXT,
-    r"date": Storage.DATE,
+    r"date(32)?": Storage.DATE,
     r"timestamp(tz|_l?tz| with time zone)|datetimeoffset": Storage.INSTANT,
-    r"timestamp.*|(small)?datetime2?": Storage.TIMESTAMP,
+    r"timestamp.*|(small)?datetime(2|64)?": Storage.TIMESTAMP,
 }
 _OWN_STORAGES = {
     "postgres": {"numeric": Storage.FLOAT, "bit": Storage.PRINTABLE},  # numeric has a NaN
@@ -66,14 +68,23 @@ _OWN_STORAGES = {
     "mysql": {"timestamp": Storage.INSTANT, "char": Storage.TEXT},
     "spark": {"timestamp": Storage.INSTANT},
     "bigquery": {"timestamp": Storage.INSTANT},
-    "sqlserver": {"float": Storage.FLOAT, "text": Storage.PRINTABLE},
+    "sqlserver": {
+        "float": Storage.FLOAT,
+        "text": Storage.PRINTABLE,
+        "money": Storage.DECIMAL,
+        "smallmoney": Storage.DECIMAL,
+    },
     "snowflake": {"float": Storage.FLOAT},
 }
 
 
 def typed_column(dialect: Dialect, name: str, type_name: str) -> TableColumn:
-    """From the engine's own name for the type."""
-    bare = re.sub(r"(?s)\(.*\)| (unsigned|zerofill|collate|character set).*", "", type_name.lower())
+    """Return a column, given the engine's own name for its type."""
+    # ClickHouse wraps a type, as in Nullable(DateTime('UTC')), and names the zone of an instant.
+    bare = re.sub(r"^((nullable|lowcardinality)\()+", "", type_name.lower())
+    if re.match(r"datetime(64)?\(.*'", bare):
+        return TableColumn(name, Storage.INSTANT, type_name)
+    bare = re.sub(r"(?s)\(.*\)|\)+$| (unsigned|zerofill|collate|character set).*", "", bare)
     usual = (storage for pattern, storage in _STORAGES.items() if re.fullmatch(pattern, bare))
     own = _OWN_STORAGES.get(dialect.name, {})
     return TableColumn(name, own.get(bare) or next(usual, Storage.PRINTABLE), type_name)
@@ -82,7 +93,7 @@ def typed_column(dialect: Dialect, name: str, type_name: str) -> TableColumn:
 def matching_columns(
     model: ModelIR, dialect: Dialect, schema: Sequence[TableColumn], renamed: Mapping[str, str]
 ) -> dict[str, TableColumn]:
-    """Each tested feature's column: that of its name, or the only one in another case."""
+    """Return each tested feature's column: that of its name, or the only one in another case."""
     wanted = _wanted_names(model, renamed)
     exact = {column.name: column for column in schema}
     found = {}
@@ -104,7 +115,7 @@ def matching_columns(
 def assumed_columns(
     model: ModelIR, dialect: Dialect, renamed: Mapping[str, str]
 ) -> dict[str, TableColumn]:
-    """For a table that was not seen. Refuses names that the engine would confuse."""
+    """Return the columns of a table that was not seen. Refuse names that the engine confuses."""
     wanted = _wanted_names(model, renamed)
     # An untested namesake matters too: a loader renames one of the two, maybe the tested one.
     namesakes: dict[str, set[str]] = {}
@@ -118,6 +129,7 @@ def assumed_columns(
 
 
 def _wanted_names(model: ModelIR, renamed: Mapping[str, str]) -> dict[str, str]:
+    """Return the name of each feature's column."""
     for name in renamed:
         if name not in model.feature_named:
             raise unknown_name("feature", name, model.feature_named)
