@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from treecc.ir import ModelIR
 from treecc.ir.profile import Profile, RowTotals
+from treecc.options.algorithms import algorithm_of
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import MISSING_CODE, Dataset
 
@@ -23,9 +24,9 @@ def with_leaf_totals(model: ModelIR, dataset: Dataset) -> ModelIR:
     Nodes count real rows, which give no weighted rates. And a leaf's number is not its rows' mean
     once it is smoothed or pooled. Forests and boosted trees are left out, to keep files small.
     """
-    origin = model.origin
+    origin, algorithm = model.origin, algorithm_of(model.origin)
     is_smoothed = not model.output.is_classifier and (
-        origin.algorithm == "auto" or origin.pooled_leaves or model.output.scorecard
+        (algorithm and algorithm.smooths_leaves) or origin.pooled_leaves or model.output.scorecard
     )
     has_segments = len(model.trees) == 1 or model.output.scorecard
     if model.profile is None:

@@ -14,6 +14,7 @@ from typing import Any
 
 from treecc._support.text import series
 from treecc.errors import TreeccError, option_name
+from treecc.ir import Origin
 
 
 class WeightScale(Enum):
@@ -42,6 +43,8 @@ class Algorithm:
     refuses: Mapping[str, str] = field(default_factory=dict)
     weight_scale: WeightScale = WeightScale.MEAN_ONE
     is_greedy: bool = True  # whether each split is simply the best by the criterion at its node
+    chooses_size: bool = False  # whether `max_leaves` can also ask for more than its default size
+    smooths_leaves: bool = False  # whether a leaf's value is not just its rows' shares or mean
     has_branch_per_value: bool = False  # rather than two groups of categories
     small_integers_are_categories: bool = False
     enforces_monotone: bool = False  # whether its model already obeys `monotone`, with no pooling
@@ -74,6 +77,8 @@ ALGORITHMS: Mapping[str, Algorithm] = {
             takes=(*_TREE_OPTIONS, "monotone"),
             weight_scale=WeightScale.EFFECTIVE_ROWS,
             is_greedy=False,
+            chooses_size=True,
+            smooths_leaves=True,
         ),
         Algorithm(
             "id3",
@@ -128,3 +133,8 @@ ALGORITHMS: Mapping[str, Algorithm] = {
     )
 }
 DEFAULT_ALGORITHM = "auto"
+
+
+def algorithm_of(origin: Origin) -> Algorithm | None:
+    """Return the record of the algorithm that trained a model, or None if it was imported."""
+    return ALGORITHMS.get(origin.algorithm or "")

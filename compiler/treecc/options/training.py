@@ -30,7 +30,7 @@ Impurity = Callable[[Any], float]
 """A user's criterion: the impurity of a numpy vector of class counts."""
 
 Progress = Callable[[float], None]
-"""Told the share of the work that is done, from 0 to 1, possibly from a worker thread."""
+"""A function that is told the share of the work that is done, possibly from a worker thread."""
 
 
 def _rows_or_share(text: str) -> float | str:
@@ -65,7 +65,7 @@ class Hyperparameters:
     )
     _: KW_ONLY
     criterion: str | Impurity | None = declare(
-        object, "Default: the algorithm's own.", choices=CRITERIA
+        object, "How splits are scored. Default: the algorithm's own.", choices=CRITERIA
     )
     max_depth: int | None = declare(int, "The most tests on a path.", "N")
     max_leaves: int | None = declare(int, "The most leaves in a tree.", "N", minimum=1)
@@ -82,15 +82,19 @@ class Hyperparameters:
         float, "Prune by cost and complexity, at this price for a leaf.", "X"
     )
     monotone: Mapping[str, str] | None = declare(
-        dict, "The positive label's probability, or the number, only moves this way.", "COL=up|down"
+        dict,
+        "As this column rises, the positive label's probability or the number only goes this way.",
+        "COL=up|down",
     )
     prune: str | None = declare(
         str,
         "Prune on the validation table from the root, or (default) from the leaves.",
         choices=("pre", "post"),
     )
-    trees: int | None = declare(int, "For forest and boosting.", "N", minimum=1)
-    learning_rate: float | None = declare(float, "For boosting.", "X")
+    trees: int | None = declare(
+        int, "The number of trees, for forest and boosting.", "N", minimum=1
+    )
+    learning_rate: float | None = declare(float, "The step size of boosting, up to 1.", "X")
     max_splits: int | None = declare(
         int, "The most tests in a whole scorecard. Default: 32.", "N", minimum=1
     )
@@ -119,21 +123,22 @@ class DecisionOptions:
 
 @dataclass(kw_only=True)
 class TrainOptions(DecisionOptions, Hyperparameters):
+    """The options that say how a model is trained, once its table has been read."""
+
     class_weight: Literal["balanced"] | Mapping[Value, float] | None = declare(
         dict, "A label's weight, or 'balanced'.", "LABEL=X"
     )
-    seed: int = declare(int, "Default: 0.", "N", default=0)
+    seed: int = declare(int, "The seed of all random choices. Default: 0.", "N", default=0)
     threads: int | None = declare(
         int, "Default: all cores. The model is the same with any number.", "N", minimum=1
     )
 
     def __post_init__(self) -> None:
         check_declared(self)
-        ways = ("up", "down")
-        self.monotone = (
-            checked_by_column("monotone", self.monotone, "'up' or 'down'", ways.__contains__)
-            or None
+        directions = checked_by_column(
+            "monotone", self.monotone, "'up' or 'down'", lambda way: way in ("up", "down")
         )
+        self.monotone = directions or None
         if self.min_leaf is not None:
             _check_min_leaf(self.min_leaf)
         if self.points is not None:
@@ -195,6 +200,7 @@ class TrainingConfig:
 
     @classmethod
     def from_keywords(cls, target: str | int | None, keywords: Mapping[str, Any]) -> TrainingConfig:
+        """Check the keywords of `treecc.train`, and sort them by the stage that they are for."""
         check_names(keywords, SourceOptions, ColumnOptions, TrainOptions, cls)
         training = TrainOptions(**fields_of(TrainOptions, keywords))
         columns = ColumnOptions(
@@ -216,7 +222,7 @@ class TrainingConfig:
 
     @classmethod
     def of_model(cls, model: ModelIR, source: SourceOptions) -> TrainingConfig:
-        """How to train a model like this one again."""
+        """Return the configuration that trains a model like this one again."""
         asked = dict(model.origin.options)
         if asked.get("algorithm") not in ALGORITHMS:
             raise TreeccError("treecc did not train this model, so it cannot train it again")
@@ -242,7 +248,10 @@ class TrainingConfig:
         )
 
     def recorded_options(self) -> dict[str, Any]:
-        """What `of_model` needs. The threads are left out, since no model depends on them."""
+        """Return the options that a model stores for `of_model`: those that are not defaults.
+
+        The threads are left out, since no model depends on them.
+        """
         default, options = vars(TrainOptions()), self.training
         asked = {name: value for name, value in vars(options).items() if value != default[name]}
         asked |= {"algorithm": options.algorithm, "threads": None}
@@ -269,13 +278,13 @@ def _checked_points(given: Any) -> tuple[int, float, float]:
 
 
 def orders_of(model: ModelIR) -> dict[str, list[Value]] | None:
-    """The option `ordered` that gives a model's features."""
+    """Return the value of the option `ordered` that gives a model's features their orders."""
     listed = (f for f in model.features if f.kind is Kind.CATEGORY or f.order != f.categories)
     return {feature.name: list(feature.order) for feature in listed if feature.order} or None
 
 
 def with_monotone_reversed(model: ModelIR) -> ModelIR:
-    """The stored directions refer to the positive label, so they turn when that changes."""
+    """Return the model with its recorded directions reversed, for a new positive label."""
     if not (monotone := model.origin.options.get("monotone")):
         return model
     turned = {column: "down" if way == "up" else "up" for column, way in monotone.items()}
@@ -283,14 +292,17 @@ def with_monotone_reversed(model: ModelIR) -> ModelIR:
 
 
 def _exact_columns(model: ModelIR) -> list[str]:
+    """Return the value of the option `exact`: the columns in which letter case matters."""
     texts = [feature for feature in model.features if feature.value_type is ValueType.TEXT]
     names = [feature.name for feature in texts if not feature.parsing.ignore_case]
     labels = model.output.label_texts
-    return names + [model.output.name] * (len(set(map(str.lower, labels))) < len(labels))
+    if len({label.lower() for label in labels}) < len(labels):
+        names.append(model.output.name)
+    return names
 
 
 def decision_of(output: Output) -> dict[str, Any]:
-    """The `DecisionOptions` that are in force."""
+    """Return the values of the `DecisionOptions` that an output has in force."""
     cutoffs = zip(output.labels, output.cutoffs, strict=False)
     return {
         "cutoff": {label: cutoff for label, cutoff in cutoffs if cutoff is not None} or None,
@@ -300,6 +312,7 @@ def decision_of(output: Output) -> dict[str, Any]:
 
 
 def _stored(value: Any) -> Value | dict[str, Value]:
+    """Return an option's value in the plain types that a model's file can hold."""
     if isinstance(value, Mapping):
         return {str(k): v if isinstance(v, str) else float(v) for k, v in value.items()}
     if isinstance(value, tuple):
@@ -309,6 +322,8 @@ def _stored(value: Any) -> Value | dict[str, Value]:
 
 
 class TrainKeywords(SourceKeywords, total=False):
+    """The keywords of `treecc.train`, for type checkers."""
+
     task: str | None
     categorical: Sequence[str]
     numeric: Sequence[str]

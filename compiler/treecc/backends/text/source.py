@@ -20,7 +20,7 @@ from treecc.ir import Branches, Feature, Interval, ModelIR, Node, Output, Value,
 from treecc.ir.parsing import datetime_at
 from treecc.ir.tree_source import COLUMN, GROW, LEAF, MISSING, PRAGMA, PRAGMA_OPTIONS
 from treecc.lowering.passes import optimise
-from treecc.options.algorithms import DEFAULT_ALGORITHM
+from treecc.options.algorithms import DEFAULT_ALGORITHM, algorithm_of
 from treecc.options.training import decision_of, orders_of
 
 _INDENT = "    "
@@ -73,7 +73,8 @@ def _pinned_leaves(model: ModelIR) -> set[int]:
         return set()
     is_weighted = "weight" in options or "class_weight" in options
     # Smoothing and pooling are done again after a recount, and can move a label as they did before.
-    is_smoothed = options.get("algorithm") == DEFAULT_ALGORITHM and (output.cutoffs or output.costs)
+    algorithm = algorithm_of(model.origin)
+    is_smoothed = algorithm and algorithm.smooths_leaves and (output.cutoffs or output.costs)
     follows_shares = not (is_smoothed or "monotone" in options)
     shares = _recounted_shares(model) if follows_shares else {}
     pinned = set()

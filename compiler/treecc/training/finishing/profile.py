@@ -1,4 +1,4 @@
-"""Sums up the training table for the model's reports, for a bounded amount of work."""
+"""Summarising the training table for the model's reports, in a bounded amount of work."""
 
 from __future__ import annotations
 
@@ -35,11 +35,14 @@ def profile_of(model: ModelIR, job: TrainingJob, header: Sequence[str]) -> Profi
     dataset = job.dataset.only(model.feature_named)
     positions = {name: position for position, name in enumerate(header)}
     cells = dict(zip((feature.name for feature in dataset.features), dataset.columns, strict=True))
-    splits = _Splits(model, dataset) if model.is_single_tree else None
+    splits = _SplitProfiler(model, dataset) if model.is_single_tree else None
     columns = {}
     for feature in model.tested_features:
         column = cells[feature.name]
-        extent, missing = _numbers(column) if feature.is_ordered else (None, _missing_codes(column))
+        if feature.is_ordered:
+            extent, missing = _range_and_missing_rows(column)
+        else:
+            extent, missing = None, np.flatnonzero(column == MISSING_CODE)
         if extent and feature.kind is Kind.TIMESTAMP:
             extent = min(extent[0], _LAST_TIMESTAMP), min(extent[1], _LAST_TIMESTAMP)
         is_traceable = 0 < len(missing) <= _MAX_SAMPLE
@@ -54,8 +57,8 @@ def profile_of(model: ModelIR, job: TrainingJob, header: Sequence[str]) -> Profi
     return Profile(columns, dict(splits.histograms(n_splits)), splits.measures())
 
 
-def _numbers(column: Column) -> tuple[tuple[float, float] | None, NDArray[np.intp]]:
-    """The finite range, and the rows where the column is missing."""
+def _range_and_missing_rows(column: Column) -> tuple[tuple[float, float] | None, NDArray[np.intp]]:
+    """Return an ordered column's finite range, and the rows where it is missing."""
     low, high = float(column.min()), float(column.max())
     if math.isfinite(low) and math.isfinite(high):
         return (low, high), np.empty(0, np.intp)
@@ -64,11 +67,7 @@ def _numbers(column: Column) -> tuple[tuple[float, float] | None, NDArray[np.int
     return extent, np.flatnonzero(np.isnan(column))
 
 
-def _missing_codes(column: Column) -> NDArray[np.intp]:
-    return np.flatnonzero(column == MISSING_CODE)
-
-
-class _Splits:
+class _SplitProfiler:
     """Follows rows through a single tree. Nodes go by their index in its arrays."""
 
     def __init__(self, model: ModelIR, dataset: Dataset) -> None:
@@ -78,7 +77,7 @@ class _Splits:
         self._ids = np.arange(len(self._parents)) if ids is None else ids
 
     def reached_by(self, rows: NDArray[np.intp], name: str) -> tuple[int, ...]:
-        """The ids of the splits on this column that any of these rows reach."""
+        """Return the ids of the splits on this column that any of these rows reach."""
         reached, nodes = np.zeros(len(self._parents), bool), self._leaves(rows)
         while len(nodes):
             reached[nodes] = True
@@ -88,10 +87,11 @@ class _Splits:
         return tuple(np.unique(self._ids[reached & (self._arrays.feature == column)]).tolist())
 
     def histograms(self, n_splits: int) -> Iterator[tuple[int, SplitHistogram]]:
+        """Yield the id and the histogram of each threshold among the `n_splits` largest splits."""
         arrays, dataset = self._arrays, self._dataset
         if arrays.rows is None or not np.isfinite(arrays.threshold).any():
             return
-        sample = _sample(dataset.n_rows)
+        sample = _sample_rows(dataset.n_rows)
         splits = np.flatnonzero((arrays.feature >= 0) & (arrays.rows >= _MIN_SPLIT_ROWS))
         # No node has more rows than its parent, so the largest splits form the top of the tree.
         top = np.sort(splits[np.argsort(-arrays.rows[splits], kind="stable")[:n_splits]])
@@ -125,7 +125,10 @@ class _Splits:
         return found
 
     def _rows_at(self, top: NDArray[np.intp], rows: NDArray[Any]) -> Iterator[tuple[int, Any]]:
-        """Each of the `top` splits, which ascend from the root, with the rows that reach it."""
+        """Yield each of the `top` splits with those of `rows` that reach it.
+
+        `top` is in ascending order, and holds the parent of each of its splits.
+        """
         if not len(top):
             return
         nearest = self._parents.copy()  # in the end, each node's lowest ancestor in `top`
@@ -149,8 +152,8 @@ class _Splits:
         return leaves
 
 
-def _sample(n_rows: int) -> NDArray[Any]:
-    """A row from each of many equal stretches of the table."""
+def _sample_rows(n_rows: int) -> NDArray[Any]:
+    """Return a systematic sample: a random row from each of many equal stretches of the table."""
     if n_rows <= _MAX_SAMPLE:
         return np.arange(n_rows)
     bounds = np.arange(_MAX_SAMPLE + 1) * n_rows // _MAX_SAMPLE
@@ -160,13 +163,14 @@ def _sample(n_rows: int) -> NDArray[Any]:
 def _histogram(
     cells: Column, target: NDArray[Any], threshold: float, dataset: Dataset
 ) -> SplitHistogram | None:
+    """Return the targets by bins of round width, with an edge at the threshold, or None."""
     known = np.isfinite(cells)
     cells, target = cells[known], target[known]
     if len(cells) < _MIN_SPLIT_ROWS:
         return None
     ordered = np.sort(cells)
     outliers = len(cells) // 50
-    low, high = min(ordered.item(outliers), threshold), max(ordered.item(~outliers), threshold)
+    low, high = min(ordered.item(outliers), threshold), max(ordered.item(-1 - outliers), threshold)
     if not 1e-300 < high - low < 1e300:
         return None
     width = _round_width((high - low) / _BINS)
@@ -188,6 +192,7 @@ def _histogram(
 
 
 def _round_width(least: float) -> float:
-    """The next of 1, 2 or 5 times a power of ten."""
+    """Return the least number from `least` up that is 1, 2 or 5 times a power of ten."""
     power = math.floor(math.log10(least))
-    return next(w for digit in (1, 2, 5, 10) if (w := float(f"{digit}e{power}")) >= least)
+    widths = (float(f"{digit}e{power}") for digit in (1, 2, 5, 10))
+    return next(width for width in widths if width >= least)
