@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from treecc.evaluation.metrics import Scores
     from treecc.evaluation.weights import WeightOption
     from treecc.explain.reasons import Explainer
-    from treecc.runtime.predictor import Columns, Predictor
+    from treecc.runtime.predictor import Predictor
     from treecc.runtime.shap import ShapValues
-    from treecc.tables.inputs import Inputs
+    from treecc.tables.inputs import RowsToPredict
     from treecc.tables.records import RecordReader
     from treecc.verification.report import Report
 
@@ -113,10 +113,14 @@ class Model:
         return frame
 
     def predict(self, data: object, **reading: Unpack[SourceKeywords]) -> NDArray[Any]:
-        """Return a label in its original type, or a number, for each row in order."""
+        """Return a label in its original type, or a number, for each row in order.
+
+        A file's repeated header, or a row of totals that cannot be read, gets None or NaN.
+        """
         if not reading and (rows := self._records.rows(data)) is not None:
             return self._predictor.predictions_of_rows(rows)
-        return self._predictor.predictions(*self._columns(data, reading)[1:])
+        table = self._read(data, reading)
+        return table.as_array(self._predictor.predictions(table.columns, table.n_rows))
 
     def predict_proba(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
         """Return each row's probabilities, with a column for each label."""
@@ -124,23 +128,23 @@ class Model:
 
         if not self.ir.output.is_classifier:
             raise TreeccError("a regression model has no probabilities; use predict")
+        labels = self._label_index.copy()
         if not reading and (rows := self._records.rows(data)) is not None:
             probabilities = self._predictor.probabilities_of_rows(rows)
-        else:
-            data, columns, n_rows = self._columns(data, reading)
-            probabilities = self._predictor.probabilities(columns, n_rows)
-        index = data.index if isinstance(data, pd.DataFrame) else None
-        return pd.DataFrame(probabilities, index, self._label_index.copy(), copy=False)
+            index = data.index if isinstance(data, pd.DataFrame) else None
+            return pd.DataFrame(probabilities, index, labels, copy=False)
+        table = self._read(data, reading)
+        return table.as_frame(self._predictor.probabilities(table.columns, table.n_rows), labels)
 
     def explain(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
         """Return each row's `prediction`, its `leaf`, and the `reasons` in plain words."""
-        import pandas as pd
+        from treecc.tables.inputs import read_inputs
 
-        inputs = self._read(data, reading)
-        predictions = self._predictor.predictions(inputs.columns, inputs.n_rows)
-        leaves = self._predictor.leaves(inputs.columns, inputs.n_rows)
-        explained = self._explainer.explain(inputs.columns, leaves)
-        return pd.DataFrame({"prediction": predictions, **explained}, inputs.frame.index)
+        table = read_inputs(data, source_from_keywords(reading), self.ir)
+        predictions = self._predictor.predictions(table.columns, table.n_rows)
+        leaves = self._predictor.leaves(table.columns, table.n_rows)
+        explained = self._explainer.explain(table.columns, leaves)
+        return table.as_frame({"prediction": predictions, **explained})
 
     def points(self, data: object, **reading: Unpack[SourceKeywords]) -> NDArray[Any]:
         """Return a scorecard's total for each row: whole points, or the predicted number.
@@ -150,11 +154,12 @@ class Model:
         from treecc.explain.scorecard import scale_of
 
         scale = scale_of(self.ir, "points")
-        scores = self._predictor.scores(*self._columns(data, reading)[1:])
+        table = self._read(data, reading)
+        scores = self._predictor.scores(table.columns, table.n_rows)
         totals = (scores - scale.score_of(0)) / scale.score_per_point
         if self.ir.output.is_classifier:
             totals = totals.round().astype("int64")
-        return totals[:, 0] if totals.shape[1] == 1 else totals
+        return table.as_array(totals[:, 0] if totals.shape[1] == 1 else totals)
 
     def contributions(
         self, data: object, *, label: Value | None = None, **reading: Unpack[SourceKeywords]
@@ -164,13 +169,10 @@ class Model:
         A row adds up to the model's score: the number, the probability of `label`, or for a
         boosted classifier its log-odds. With two labels the default is the second.
         """
-        import pandas as pd
-
         position = self._shap_values.label_position(label)
-        data, columns, n_rows = self._columns(data, reading)
-        values = self._shap_values.of_label(columns, n_rows, position)
-        index = data.index if isinstance(data, pd.DataFrame) else None
-        return pd.DataFrame(values, index, self._shap_values.column_names(), copy=False)
+        table = self._read(data, reading)
+        values = self._shap_values.of_label(table.columns, table.n_rows, position)
+        return table.as_frame(values, self._shap_values.column_names())
 
     def evaluate(
         self, data: object, *, weight: WeightOption = None, **reading: Unpack[SourceKeywords]
@@ -282,15 +284,12 @@ class Model:
 
         return pd.Index(self.labels)
 
-    def _columns(self, data: Any, reading: SourceKeywords) -> tuple[object, Columns, int]:
-        """Return the table, its tested columns in the predictor's form, and its number of rows."""
-        if not reading and (columns := self._records.columns(data)):
-            return data, columns, len(data)
-        return self._read(data, reading)
-
-    def _read(self, data: object, reading: SourceKeywords) -> Inputs:
+    def _read(self, data: Any, reading: SourceKeywords) -> RowsToPredict:
+        """Return the table's tested columns, in the predictor's form."""
         from treecc.tables.inputs import read_inputs
 
+        if not reading and (table := self._records.table(data)) is not None:
+            return table
         return read_inputs(data, source_from_keywords(reading), self.ir)
 
 

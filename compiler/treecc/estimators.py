@@ -22,10 +22,12 @@ from treecc.options.training import DecisionOptions, Hyperparameters, TrainingCo
 from treecc.tables.categories import declared_orders
 from treecc.tables.conversion import Cells, columns_of
 from treecc.tables.dataset import Dataset, check_classes
-from treecc.tables.inference import Asked, FrameTyper, Typed, Unusable, unparsed_columns
+from treecc.tables.inference import Declared, FrameTyper
 from treecc.tables.readers.raw import RawTable, made_up_names
 from treecc.tables.readers.sources import read_frame
-from treecc.tables.roles import as_feature, check_weights
+from treecc.tables.report import check_weights
+from treecc.tables.roles import as_feature
+from treecc.tables.typed_columns import TypedColumn, UnusableColumn
 from treecc.training.auto.search import without_strays
 from treecc.workflows.teacher import load_taught, open_teacher
 from treecc.workflows.train import TrainingRows, configure
@@ -222,16 +224,17 @@ def _weighted_rows(sample_weight: Any, n_rows: int) -> tuple[Any, Any]:
     return (None, weights) if len(rows) == n_rows else (rows, weights[rows])
 
 
-def _typed_columns(cells: dict[str, Cells], rows: Any, config: TrainingConfig) -> list[Typed]:
+def _typed_columns(cells: dict[str, Cells], rows: Any, config: TrainingConfig) -> list[TypedColumn]:
     """Every column: unlike `treecc.train`, none is left out as an identifier."""
-    asked = Asked(config.columns.categorical, exact=config.columns.exact)
+    declared = Declared(config.columns.categorical, exact=config.columns.exact)
     table = RawTable(list(cells), iter(()))
-    typer = FrameTyper(table, cells, config.source, asked, unparsed_columns(cells))
+    config.source.check_missing_columns(cells)
+    typer = FrameTyper(table, cells, config.source, declared)
     columns = []
     for name in cells:
         try:
             column = typer.type_column(name)
-        except Unusable as error:
+        except UnusableColumn as error:
             raise TypeError(
                 "the X argument must be made of strings, numbers, booleans and dates, "
                 f"but column {name!r} {error}"

@@ -291,7 +291,7 @@ def test_build_fetches_no_rows_and_says_so(tmp_path, monkeypatch):
         ({"y": [np.inf, 1.5] * 60}, {}, "infinite"),
         ({"y": dt.date(2024, 1, 1)}, {}, "holds dates"),
         ({"x0": -1.0}, {"weight": "x0"}, "negative"),
-        ({"x0": 0.0}, {"weight": "x0"}, "zero in all"),
+        ({"x0": 0.0}, {"weight": "x0"}, "zero in every"),
         ({}, {"numeric": ["c0"]}, "error from duckdb"),
         ({}, {"target": "x0", "class_weight": "balanced"}, "needs classes"),
     ],

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pytest
 
 from support import encode_columns
+from support.grammar_cases import CASES, COLUMNS
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ParseOptions
 from treecc.ir.parsing import parse_cell
 from treecc.tables.conversion import encode, parse_datetimes, require_columns
-from treecc.tables.grammar import DATE_FORMATS
+from treecc.tables.date_formats import DATE_FORMATS
 
 POOLS = [
     ["1", " 2 ", "", "?", "1e3", "-.5", "+7", "inf", "nan", "1_0", "nan(1)", "0x10", "1e999", None],
@@ -40,6 +41,7 @@ PARSE_OPTIONS = [
     ParseOptions(thousands=",", date_format="%d/%m/%y", ignore_case=True),
     ParseOptions(decimal_comma=True, missing=("12",)),
     ParseOptions(decimal_comma=True, thousands=" ", booleans=True),
+    ParseOptions(date_format="%d/%m/%y", first_year=1950),
 ]
 SHAPES = [
     (Kind.NUMBER, (), None),
@@ -105,6 +107,20 @@ def test_arrow_reads_random_text_as_the_grammar_does(kind, parsing):
             at = chance.randrange(len(cell) + 1)
             cell[at : at + chance.randrange(2)] = chance.choice(["", *"0469.,-+e :T/"])
         cells = ["".join(cell)]
+        series = pd.Series(pd.arrays.ArrowExtensionArray(pa.array(cells)))
+        assert by_column(feature, series) == by_cell(feature, cells), cells
+
+
+@pytest.mark.parametrize("name", ["dollars", "euros", "percent", "months", "brackets", "ledger"])
+def test_arrow_reads_random_amounts_as_the_grammar_does(name):
+    chance, feature = random.Random(name), COLUMNS[name]
+    starts = [case.cell for case in CASES if case.column == name and isinstance(case.cell, str)]
+    for _ in range(300):
+        cell = list(chance.choice(starts))
+        for _ in range(chance.randrange(3)):
+            at = chance.randrange(len(cell) + 1)
+            cell[at : at + chance.randrange(2)] = chance.choice(["", *"059.,-+e ()$%€\t\n"])
+        cells = ["".join(cell), "7"]
         series = pd.Series(pd.arrays.ArrowExtensionArray(pa.array(cells)))
         assert by_column(feature, series) == by_cell(feature, cells), cells
 

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import treecc
-from treecc.errors import TreeccError
 from treecc.estimators import TreeClassifier
 
 
@@ -73,12 +72,6 @@ def test_typed_columns_are_not_copied(load):
     numbers, codes = load(frame).dataset.columns
     assert np.shares_memory(numbers, frame["x"].to_numpy())
     assert np.shares_memory(codes, frame["c"].array.codes)
-
-
-@pytest.mark.parametrize("twin", ["São\xa0Paulo", "Sa\u0303o Paulo", "São  Paulo"])
-def test_categories_that_look_alike_are_pointed_out(load, twin):
-    assert "look alike" in load(f"a,y\nSão Paulo,p\n{twin},q\n").notes
-    assert "look alike" not in load(f"a,y\nLima,p\n{twin},q\n").notes
 
 
 @pytest.mark.parametrize(
@@ -152,16 +145,6 @@ def test_none_among_numbers_keeps_the_label_none(load):
     assert load(text, missing="None").output.labels == ("mild",)
 
 
-def test_years_that_could_be_a_century_earlier_are_refused(load):
-    with pytest.raises(TreeccError, match=r"ambiguous: 1955 or 2055\. Write the years with four"):
-        load(column("25/12/99", "25/12/55", "25/12/45"))
-
-
-def test_days_that_a_spreadsheet_counted_are_pointed_out(load):
-    assert "count for 2024-03-07" in load(column(45358, 45400, name="signup_date")).notes
-    assert not load(column(45358, 45400, name="salary")).notes
-
-
 @pytest.mark.parametrize(
     "cells",
     [
@@ -174,6 +157,7 @@ def test_days_that_a_spreadsheet_counted_are_pointed_out(load):
         ["2024-03-07 10:00", "2024-03-07 11:00", "2024-03-08 10:00", "2024-03-09 10:00"],
         [" red", " blue", " red", " green"],
         ["1", "2", "3", "Total"],
+        ["$1", "$2.50", "($3)", ""],
     ],
 )
 @pytest.mark.parametrize("dtype", ["str", object])
@@ -197,9 +181,3 @@ def test_numbers_among_text_in_a_frame_are_numbers(load):
         1000.5,
         None,
     ]
-
-
-@pytest.mark.parametrize("negative", ["0.5-", "(0.5)", "−0.5"])
-def test_negatives_as_ledgers_write_them_are_refused_and_not_taken_for_categories(load, negative):
-    with pytest.raises(TreeccError, match=r"holds numbers, .* with a plain - in front"):
-        load(column("1.5", negative, negative, negative, "2.5"))

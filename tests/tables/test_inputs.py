@@ -118,18 +118,6 @@ def test_dates_in_another_format_are_read_only_if_they_cannot_be_misread(
             model.predict(path)
 
 
-def test_what_training_leaves_out_is_not_predicted(save, tmp_path):
-    path = save(HEADER + BODY + "n/a,u,p\n" + HEADER + BODY + "Total,,\n,,\n")
-    model = treecc.train(save(HEADER + "1,u,p\n2,u,p\n3,u,q\n", "clean.csv"), algorithm="cart")
-    model.save(tmp_path / "model.json")
-    result = run_cli("predict", tmp_path / "model.json", path)
-    expected = list("ppqqpppqq")
-    assert [line[-1] for line in result.stdout.splitlines()[1:]] == expected
-    assert "holds totals" in result.stderr and "repeat the header: 1" in result.stderr
-    assert model.predict(path).tolist() == expected
-    assert model.evaluate(path).rows == 9
-
-
 def test_a_category_called_total_is_predicted(save):
     model = treecc.train(save("cover,y\nTotal,p\nPart,q\nTotal,p\nPart,q\n"), algorithm="cart")
     assert model.predict(save("cover\nPart\nPart\nTotal\n", "new.csv")).tolist() == list("qqp")

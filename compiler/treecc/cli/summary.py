@@ -15,9 +15,8 @@ from treecc.explain.training import monotone_lines, pruning_lines, teacher_lines
 from treecc.explain.units import rounded_number
 from treecc.ir import ModelIR
 from treecc.ir.held_out import TEST_TABLE
-from treecc.tables.loading import TableReport
 from treecc.tables.readers.sources import describe
-from treecc.tables.roles import ColumnReport, Role
+from treecc.tables.report import ColumnReport, Role, TableReport
 
 if TYPE_CHECKING:
     from treecc.evaluation.cross_validation import Estimate

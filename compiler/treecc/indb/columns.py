@@ -1,26 +1,20 @@
-"""A table's columns: the SQL that reads each, its distinct values, and a profile of it."""
+"""The columns of a table in a database: the SQL that reads each, its values, and a summary."""
 
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from treecc.backends.sql.schema import NUMERIC, TEMPORAL, Storage, TableColumn
 from treecc.indb.engine import Engine, aliased, batches
 from treecc.ir import Feature, Kind, ParseOptions, Value
 from treecc.ir.parsing import missing_values
 from treecc.tables.conversion import DictionaryColumn
-from treecc.tables.inference import Typed, Unusable, categories_of
-
-_INTEGER = re.compile(r"u?(tiny|small|big|huge)?int(eger)?")
-_FRACTION = re.compile(r"double( precision)?|float|real|(decimal|numeric)(\([\d, ]+\))?")
-_UNUSABLE = re.compile(
-    r"(?s).*\]|(array|struct|map|union|jsonb?|variant|blob|bytea|binary|interval|geometry)\b.*"
-)
+from treecc.tables.typed_columns import TypedColumn, UnusableColumn, categories_of
 
 # Spark allows 64 grouping columns, and copies each row, in full, once for every set.
 MAX_GROUPING_SETS = 32
@@ -30,72 +24,82 @@ MAX_GROUPING_SETS = 32
 class RemoteColumn:
     feature: Feature  # without its categories
     key: str  # SQL for a cell, NULL if it is missing; a double if the feature is ordered
-    parse: Callable[[str], Value] = str  # a category from the key as text
+    value_type: type[Value] = str  # of its categories
 
-    def categories(self, texts: Iterable[str]) -> Typed:
-        """The feature whose categories the engine prints as `texts`, and the code of each."""
-        cells = list(map(self.parse, texts))
+    def values_of(self, texts: Iterable[str]) -> list[Value]:
+        """Return the categories that the engine prints as these texts."""
+        if self.value_type is bool:
+            return [text == "true" for text in texts]
+        return list(map(self.value_type, texts))
+
+    def categories(self, texts: Iterable[str]) -> TypedColumn:
+        """Return the feature whose categories the engine prints as `texts`, and their codes."""
+        cells = self.values_of(texts)
         found = DictionaryColumn(np.arange(len(cells)), cells)
         return categories_of(self.feature.name, found, self.feature.parsing)
 
 
 def remote_column(
-    engine: Engine, name: str, type_name: str, asked: Kind | None, missing: Sequence[str]
+    engine: Engine, stored: TableColumn, asked: Kind | None, missing: Sequence[str]
 ) -> RemoteColumn:
-    """`asked` is NUMBER or CATEGORY to override the engine's type."""
-    column = _typed_column(engine, name, type_name, asked, missing)
-    feature, key = replace(column.feature, parsing=ParseOptions(missing=tuple(missing))), column.key
-    is_code = feature.kind is Kind.CATEGORY and column.parse is not str
-    if feature.is_ordered or is_code:
-        values = missing_values(replace(feature, kind=Kind.NUMBER) if is_code else feature)
+    """Return how to read a column. `asked` is NUMBER or CATEGORY to override its stored type."""
+    column = _by_storage(engine, stored, asked, missing)
+    feature = replace(column.feature, parsing=ParseOptions(missing=tuple(missing)))
+    key = column.key
+    holds_codes = feature.kind is Kind.CATEGORY and column.value_type is not str
+    if feature.is_ordered or holds_codes:
+        values = missing_values(replace(feature, kind=Kind.NUMBER) if holds_codes else feature)
         if listed := ", ".join(map(engine.literal, values)):
             key = f"CASE WHEN {key} NOT IN ({listed}) THEN {key} END"
     return replace(column, feature=feature, key=key)
 
 
-def _typed_column(
-    engine: Engine, name: str, type_name: str, asked: Kind | None, missing: Sequence[str]
+def _by_storage(
+    engine: Engine, stored: TableColumn, asked: Kind | None, missing: Sequence[str]
 ) -> RemoteColumn:
+    """Return how to read a column of this storage, as the SQL backend classifies its type."""
+    name, storage = stored.name, stored.storage
     column = engine.identifier(name)
-    if _UNUSABLE.fullmatch(type_name):
-        raise Unusable(f"is of the type {type_name}, which a tree cannot test")
-    if type_name == "boolean":
-        if asked is Kind.NUMBER:
-            key = engine.as_double(f"CAST({column} AS INTEGER)")
-            return RemoteColumn(Feature(name, Kind.NUMBER), key)
-        return RemoteColumn(Feature(name, Kind.BOOLEAN), column, "true".__eq__)
-    if _INTEGER.fullmatch(type_name):
+    if storage is Storage.UNREADABLE:
+        raise UnusableColumn(f"is of the type {stored.type_name}, which a tree cannot test")
+    if storage is Storage.BOOLEAN and asked is Kind.NUMBER:
+        key = engine.as_double(f"CAST({column} AS INTEGER)")
+        return RemoteColumn(Feature(name, Kind.NUMBER), key)
+    if storage is Storage.BOOLEAN:
+        return RemoteColumn(Feature(name, Kind.BOOLEAN), column, bool)
+    if storage is Storage.INTEGER:
         key = column if asked is Kind.CATEGORY else engine.as_double(column)
         return RemoteColumn(Feature(name, asked or Kind.NUMBER), key, int)
-    if _FRACTION.fullmatch(type_name):
-        key = _without_nan(engine, column)
+    if storage in NUMERIC:
+        key = _number_without_nan(engine, column)
         return RemoteColumn(Feature(name, asked or Kind.NUMBER), key, float)
-    if asked is None and re.match(r"date$|timestamp", type_name):
-        return _datetime_column(engine, name, type_name)
+    if storage in TEMPORAL and asked is None:
+        return _datetime_column(engine, stored)
 
     text = engine.as_text(column)  # which drops the padding of PostgreSQL's char(n)
     text = engine.dialect.texts.exact.format(text)
     for token in ("", *missing):
         text = f"NULLIF({text}, {engine.literal(token)})"
-    key = _without_nan(engine, text) if asked is Kind.NUMBER else text
+    key = _number_without_nan(engine, text) if asked is Kind.NUMBER else text
     return RemoteColumn(Feature(name, asked or Kind.CATEGORY), key)
 
 
-def _without_nan(engine: Engine, operand: str) -> str:
+def _number_without_nan(engine: Engine, operand: str) -> str:
+    """Return SQL for an operand as a double, with NULL for NaN."""
     return engine.dialect.numbers.clean.format(engine.as_double(operand))
 
 
-def _datetime_column(engine: Engine, name: str, type_name: str) -> RemoteColumn:
-    functions = engine.functions
-    if type_name == "date":
+def _datetime_column(engine: Engine, stored: TableColumn) -> RemoteColumn:
+    """Return a column of dates as days since 1970, or one of timestamps as microseconds."""
+    name, functions = stored.name, engine.functions
+    if stored.storage is Storage.DATE:
         feature, count = Feature(name, Kind.DATE), functions.days
-    elif type_name == functions.instant_type:
+    elif stored.storage is Storage.INSTANT:
         feature = Feature(name, Kind.TIMESTAMP, time_zone="UTC")
         count = functions.instant_microseconds
     else:
         feature, count = Feature(name, Kind.TIMESTAMP), functions.wall_clock_microseconds
-    column = engine.identifier(name)
-    return RemoteColumn(feature, engine.as_double(count.format(column)))
+    return RemoteColumn(feature, engine.as_double(count.format(engine.identifier(name))))
 
 
 def grouped(
@@ -105,7 +109,7 @@ def grouped(
     rows: str | None = None,
     by: Sequence[str] = (),
 ) -> str:
-    """A query with a row for each value of each column, within each group of `by`.
+    """Return a query with a row for each value of each column, within each group of `by`.
 
     Grouping sets make that a single pass over the table. `rows` selects the columns as k0, k1, ...;
     the default is their keys. A result row has the `column_index`, the value as `number_key` if
@@ -127,18 +131,19 @@ def grouped(
 
 
 def by_grouping_set(choices: Mapping[int, str]) -> str:
-    """SQL for `choices[i]` in the groups of column i, and NULL in those of the others."""
+    """Return SQL for `choices[i]` in the groups of column i, and NULL in those of the others."""
     cases = [f"WHEN GROUPING(k{i}) = 0 THEN {choice}" for i, choice in choices.items()]
     return f"CASE {' '.join(cases)} END"
 
 
 def by_column(groups: pd.DataFrame, n_columns: int) -> list[pd.DataFrame]:
+    """Split the result of a `grouped` query into the rows of each column."""
     parts = dict(list(groups.groupby("column_index", sort=False)))
     return [parts.get(i, groups.iloc[:0]) for i in range(n_columns)]
 
 
 def distinct_counts(engine: Engine, columns: Sequence[RemoteColumn]) -> list[int]:
-    """How many values each column has, without fetching any."""
+    """Return how many distinct values each column has, without fetching any."""
     counts: list[int] = []
     for batch in batches(columns, MAX_GROUPING_SETS):
         groups = grouped(engine, batch, {})
@@ -151,7 +156,7 @@ def distinct_counts(engine: Engine, columns: Sequence[RemoteColumn]) -> list[int
 
 
 def distinct_values(engine: Engine, columns: Sequence[RemoteColumn]) -> list[pd.Index]:
-    """Each column's values in order: doubles if it is ordered, else as text."""
+    """Return each column's sorted distinct values: doubles if it is ordered, or else text."""
     values = []
     for batch in batches(columns, MAX_GROUPING_SETS):
         parts = by_column(engine.fetch(grouped(engine, batch, {})), len(batch))
@@ -177,31 +182,36 @@ class ColumnSummary:
         return not (math.isinf(self.least) or math.isinf(self.greatest))
 
 
-def profile_columns(
+def summarise_columns(
     engine: Engine, columns: Sequence[RemoteColumn], counted_if_whole: Collection[str]
 ) -> dict[str, ColumnSummary]:
-    asked = [_aggregates(engine, column) for column in columns]
-    answers = iter(engine.aggregates([aggregate for some in asked for aggregate in some]))
-    profiles = {}
+    """Return a summary of each column, by name.
+
+    Distinct values are counted for categories, and for whole numbers in the named columns.
+    """
+    aggregates = [aggregate for column in columns for aggregate in _aggregates(engine, column)]
+    answers = iter(engine.aggregates(aggregates))
+    summaries = {}
+    to_count = []
     for column in columns:
-        profile = ColumnSummary(column, int(next(answers)))
-        if column.feature.is_ordered:
-            profile = replace(profile, least=next(answers), greatest=next(answers))
-            is_whole = not next(answers) and profile.is_finite
-            profile = replace(profile, is_whole=is_whole and column.feature.kind is Kind.NUMBER)
-        profiles[column.feature.name] = profile
-    counted = [
-        profile.column
-        for name, profile in profiles.items()
-        if not profile.column.feature.is_ordered or (profile.is_whole and name in counted_if_whole)
-    ]
-    for column, n_values in zip(counted, distinct_counts(engine, counted), strict=True):
+        feature = column.feature
+        summary = ColumnSummary(column, n_present=int(next(answers)))
+        if feature.is_ordered:
+            summary = replace(summary, least=next(answers), greatest=next(answers))
+            n_fractions = next(answers)
+            is_whole = feature.kind is Kind.NUMBER and summary.is_finite and not n_fractions
+            summary = replace(summary, is_whole=is_whole)
+        summaries[feature.name] = summary
+        if not feature.is_ordered or (summary.is_whole and feature.name in counted_if_whole):
+            to_count.append(column)
+    for column, n_values in zip(to_count, distinct_counts(engine, to_count), strict=True):
         name = column.feature.name
-        profiles[name] = replace(profiles[name], n_values=n_values)
-    return profiles
+        summaries[name] = replace(summaries[name], n_values=n_values)
+    return summaries
 
 
 def _aggregates(engine: Engine, column: RemoteColumn) -> list[str]:
+    """Return SQL for a column's count, and if it is ordered its ends and count of fractions."""
     key = column.key
     if not column.feature.is_ordered:
         return [f"COUNT({key})"]

@@ -1,9 +1,9 @@
-"""Typing a table from aggregate queries alone: the counterpart of `load_dataset`."""
+"""Typing a table in a database from aggregate queries alone, by the rules of `tables.roles`."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,21 +16,23 @@ from treecc.indb.columns import (
     ColumnSummary,
     RemoteColumn,
     distinct_values,
-    profile_columns,
     remote_column,
+    summarise_columns,
 )
 from treecc.indb.engine import Engine
 from treecc.ir import Feature, Kind, Output, Task
-from treecc.options.reading import ColumnOptions
+from treecc.options.reading import ColumnOptions, SourceOptions
 from treecc.tables import roles
 from treecc.tables.dataset import check_categories, check_classes, check_years
-from treecc.tables.inference import Typed, Unusable, note_numbers_as_text
-from treecc.tables.loading import TableReport, table_report
+from treecc.tables.diagnostics import unread_quantity_note
+from treecc.tables.identifiers import is_named_like_a_key
 from treecc.tables.readers.raw import RawTable
-from treecc.tables.roles import NO_VALUES, ColumnReport, Role
+from treecc.tables.report import ColumnReport, Role, RowCounts, TableReport, column_reports
+from treecc.tables.target import make_target, task_of_numbers, with_own_missing
+from treecc.tables.typed_columns import TypedColumn
 
-_Read = Callable[[str, Kind | None], RemoteColumn]
-"""`remote_column` for one table: from a name and the kind that is asked for."""
+_ReadAs = Callable[[str, Kind | None], RemoteColumn]
+"""`remote_column` for one table. It takes a column's name, and a kind to override its type."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class RemoteFeature:
 
 @dataclass(frozen=True)
 class RemoteTable:
+    """What a `Dataset` is for a table that stays in its database."""
+
     engine: Engine  # its table holds the rows to train on, and no others
     inputs: tuple[RemoteFeature, ...]
     target: RemoteTarget
@@ -66,199 +70,196 @@ class RemoteTable:
         return self.report.rows_used
 
 
-def load_remote(engine: Engine, options: ColumnOptions, missing: Sequence[str]) -> RemoteTable:
+def load_remote(engine: Engine, options: ColumnOptions, source: SourceOptions) -> RemoteTable:
+    """Type a table in a database, and choose its target, features and rows."""
     names = engine.column_names()
     RawTable(names, iter(())).check_names()
-    assigned = roles.assign_roles(names, options)
-    target_name, weight_name, candidates = assigned
-    types = engine.column_types([name for name in names if name not in options.ignore])
+    source.check_missing_columns(names)
+    target_name, weight_name, candidates = roles.assign_roles(names, options)
+    stored = {c.name: c for c in engine.schema([n for n in names if n not in options.ignore])}
+    asked = _asked_kinds(options, target_name, weight_name)
 
-    def read(name: str, kind: Kind | None) -> RemoteColumn:
-        return remote_column(engine, name, types[name], kind, missing)
+    def read_as(name: str, kind: Kind | None) -> RemoteColumn:
+        return remote_column(engine, stored[name], kind, source.missing_in(name))
 
-    asked = dict.fromkeys(options.categorical, Kind.CATEGORY)
-    asked |= dict.fromkeys(options.numeric, Kind.NUMBER)
-    if options.task is not None:
-        asked[target_name] = Kind.NUMBER if options.task == Task.REGRESSION else Kind.CATEGORY
-    typed = {name: _attempted(read, name, asked.get(name)) for name in candidates}
-    columns: dict[str, RemoteColumn]
-    columns, reports = roles.usable_columns(typed)
-    labels = _required(read, "target", target_name, asked.get(target_name))
-    weight = None if weight_name is None else _required(read, "weight", weight_name, Kind.NUMBER)
-    rows_read, n_labelled, n_rows, engine = _usable_rows(engine, labels, weight)
+    def read(name: str) -> RemoteColumn:
+        return read_as(name, asked.get(name))
 
-    counted = {names[0], target_name, *filter(roles.is_named_like_a_key, candidates)}
-    counted |= set(candidates if options.small_integers_are_categories else ())
-    profiles = profile_columns(engine, [labels, *columns.values()], counted)
-    target = _target(engine, profiles.pop(target_name), read, target_name in asked, n_rows)
+    columns, reports = roles.read_candidates(candidates, read)
+    labels = roles.read_required("target", target_name, read)
+    weight = None if weight_name is None else roles.read_required("weight", weight_name, read)
+    engine, rows = _usable_rows(engine, labels, weight)
 
-    left_out = _left_out_columns(profiles, names, asked, n_rows, rows_read)
+    # Counting distinct numbers is slow, so it is done only where a decision may depend on it.
+    to_count = {names[0], target_name, *filter(is_named_like_a_key, candidates)}
     if options.small_integers_are_categories:
-        for name in profiles.keys() - asked.keys() - left_out.keys():
-            profiles[name] = _with_small_integers_as_categories(profiles[name], read)
-    kept = [profile for name, profile in profiles.items() if name not in left_out]
-    for profile in kept:
-        _check_years(profile)
+        to_count.update(candidates)
+    summaries = summarise_columns(engine, [labels, *columns.values()], to_count)
+    target = _target(engine, summaries.pop(target_name), read_as, target_name in asked, rows.used)
+    target_feature = target.profile.column.feature
+    target = replace(target, output=with_own_missing(target.output, target_feature, source))
+
+    facts = {name: _RemoteFacts(summary, rows) for name, summary in summaries.items()}
+    left_out = roles.left_out_columns(facts, names[0], options)
+    if options.small_integers_are_categories:
+        for name in summaries.keys() - asked.keys() - left_out.keys():
+            summaries[name] = _with_small_integers_as_categories(summaries[name], read_as)
+    kept = [summary for name, summary in summaries.items() if name not in left_out]
     inputs = _features(engine, kept, options)
 
-    for name, profile in profiles.items():
-        role, why = left_out.get(name, (Role.FEATURE, ""))
-        kind = profile.column.feature.kind
-        reports[name] = ColumnReport(name, kind, role, why, n_rows - profile.n_present)
-    report = table_report(
-        names,
-        reports,
-        assigned,
-        options,
-        target_kind=target.profile.column.feature.kind,
+    for name, summary in summaries.items():
+        role, reason = left_out.get(name, (Role.FEATURE, ""))
+        kind = summary.column.feature.kind
+        reports[name] = ColumnReport(name, kind, role, reason, rows.used - summary.n_present)
+    reports[target_name] = ColumnReport(
+        target_name, target_feature.kind, Role.TARGET, cells=rows.read - rows.labelled
+    )
+    inferred = (each.feature for each in inputs if each.feature.name not in asked)
+    notes = [unread_quantity_note(feature, is_text_file=False) for feature in inferred]
+    report = TableReport(
+        columns=column_reports(names, reports, options),
+        rows=rows,
+        target=target_name,
+        target_is_default=options.target is None,
         task=target.output.task,
         task_reason=target.reason,
-        rows_read=rows_read,
-        n_unlabelled=rows_read - n_labelled,
-        n_weightless=n_labelled - n_rows,
-        notes=_notes([each.feature for each in inputs if each.feature.name not in asked]),
+        reading_notes=tuple(filter(None, notes)),
     )
     return RemoteTable(engine, inputs, target, weight.key if weight else None, report)
 
 
-def _attempted(read: _Read, name: str, kind: Kind | None) -> RemoteColumn | Unusable:
-    try:
-        return read(name, kind)
-    except Unusable as error:
-        return error
-
-
-def _required(read: _Read, role: str, name: str, kind: Kind | None) -> RemoteColumn:
-    column = _attempted(read, name, kind)
-    if isinstance(column, Unusable):
-        raise TreeccError(f"the {role} {name!r} {column}")
-    return column
+def _asked_kinds(options: ColumnOptions, target: str, weight: str | None) -> Mapping[str, Kind]:
+    """Return the kind that the options give a column, for those to which they give one."""
+    kinds = dict.fromkeys(options.categorical, Kind.CATEGORY)
+    kinds |= dict.fromkeys(options.numeric, Kind.NUMBER)
+    if options.task is not None:
+        kinds[target] = Kind.NUMBER if options.task == Task.REGRESSION else Kind.CATEGORY
+    if weight is not None:
+        kinds[weight] = Kind.NUMBER
+    return kinds
 
 
 def _usable_rows(
     engine: Engine, target: RemoteColumn, weight: RemoteColumn | None
-) -> tuple[int, int, int, Engine]:
-    """How many rows there are, have a label, and have a weight too; and those last rows."""
-    labelled = f"{target.key} IS NOT NULL"
-    usable, valid = labelled, labelled
+) -> tuple[Engine, RowCounts]:
+    """Return the table of the rows that have a label and a weight, and the counts of rows."""
+    labelled = valid = usable = f"{target.key} IS NOT NULL"
     if weight is not None:
-        usable += f" AND {weight.key} > 0"
         valid += f" AND {weight.key} >= 0 AND {weight.key} < {engine.double(math.inf)}"
+        usable += f" AND {weight.key} > 0"
     counts = [f"COUNT(CASE WHEN {test} THEN 1 END)" for test in ("TRUE", labelled, valid, usable)]
     n_rows, n_labelled, n_valid, n_usable = map(int, engine.aggregates(counts))
+    weight_name = weight.feature.name if weight else None
     if not n_rows:
         raise TreeccError("the table is empty: it has no rows")
-    if not n_labelled:
-        raise TreeccError(f"the target {target.feature.name!r} is missing in every row")
-    if weight is not None and (n_valid < n_labelled or not n_usable):
-        fault = f"missing, negative or infinite in {n_labelled - n_valid:,} of the"
-        fault = fault if n_valid < n_labelled else "zero in all"
-        raise TreeccError(f"the weight column {weight.feature.name!r} is {fault} labelled rows")
-    return n_rows, n_labelled, n_usable, engine if n_usable == n_rows else engine.where(usable)
+    if n_valid < n_labelled:
+        raise TreeccError(
+            f"the weight column {weight_name!r} is missing, negative or infinite in "
+            f"{n_labelled - n_valid:,} of the labelled rows"
+        )
+    rows = RowCounts(n_rows, n_labelled, n_usable)
+    rows.check(target.feature.name, weight_name)
+    return engine if n_usable == n_rows else engine.where(usable), rows
 
 
 def _target(
-    engine: Engine, profile: ColumnSummary, read: _Read, is_asked: bool, n_rows: int
+    engine: Engine, summary: ColumnSummary, read_as: _ReadAs, is_asked: bool, n_rows: int
 ) -> RemoteTarget:
-    feature, reason = profile.column.feature, "as asked" if is_asked else None
+    """Return the target: a number, or the position of each row's label."""
+    feature = summary.column.feature
+    reason = "as asked" if is_asked else None
     if feature.is_ordered:
         # Its two ends are all that it takes to refuse dates and infinities.
-        ends = np.array([profile.least, profile.greatest])
-        output = roles.make_target(Typed(feature, ends), ends, Task.REGRESSION, False).output
-        task, reason = (
-            (output.task, reason) if reason else roles.task_of_numbers(profile.n_values, n_rows)
-        )
+        ends = np.array([summary.least, summary.greatest])
+        output = make_target(TypedColumn(feature, ends), ends, Task.REGRESSION, False).output
+        task = Task.REGRESSION
+        if reason is None:
+            task, reason = task_of_numbers(summary.n_values, n_rows)
         if task is Task.REGRESSION:
-            return RemoteTarget(output, profile, profile.column.key, reason)
-        profile = replace(profile, column=read(feature.name, Kind.CATEGORY))
+            return RemoteTarget(output, summary, summary.column.key, reason)
+        summary = replace(summary, column=read_as(feature.name, Kind.CATEGORY))
 
-    column, literal = profile.column, engine.literal
-    check_classes(feature.name, profile.n_values or 0)
+    column = summary.column
+    check_classes(feature.name, summary.n_values or 0)
     (texts,) = distinct_values(engine, [column])
-    cells = list(map(column.parse, texts))
-    cell_array = np.array(cells, float if column.parse is float else object)
-    target = roles.make_target(column.categories(texts), cell_array, None, False)
+    cells = column.values_of(texts)
+    cell_array = np.array(cells, float if column.value_type is float else object)
+    target = make_target(column.categories(texts), cell_array, None, False)
     codes = zip(cells, target.values.tolist(), strict=True)
-    cases = " ".join(f"WHEN {literal(cell)} THEN {code}" for cell, code in codes)
+    cases = " ".join(f"WHEN {engine.literal(cell)} THEN {code}" for cell, code in codes)
     value = f"CASE {column.key} {cases} END"
-    return RemoteTarget(target.output, profile, value, reason or target.reason)
+    return RemoteTarget(target.output, summary, value, reason or target.reason)
 
 
-def _left_out_columns(
-    profiles: Mapping[str, ColumnSummary],
-    names: Sequence[str],
-    asked_for: Collection[str],
-    n_rows: int,
-    rows_read: int,
-) -> dict[str, tuple[Role, str]]:
-    """The columns that are no features, and why. `names` is the table's header."""
-    left_out = {}
-    for name, profile in profiles.items():
-        may_number_rows = roles.may_number_rows(name, int(name != names[0]), rows_read)
-        if not profile.n_present:
-            left_out[name] = Role.UNUSABLE, NO_VALUES
-        elif name in asked_for:
-            continue
-        elif reason := _identifier_reason(profile, n_rows):
-            left_out[name] = Role.IDENTIFIER, reason
-        elif may_number_rows and _counts_rows(profile, n_rows, rows_read):
-            left_out[name] = Role.IDENTIFIER, "row numbers"
-    return roles.sparing_last_feature(left_out, len(profiles))
+@dataclass(frozen=True)
+class _RemoteFacts:
+    """The `roles.ColumnFacts` of a column in a database."""
+
+    summary: ColumnSummary
+    rows: RowCounts
+
+    @property
+    def feature(self) -> Feature:
+        return self.summary.column.feature
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.used
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.summary.n_present
+
+    @property
+    def n_values(self) -> int | None:
+        return self.summary.n_values
+
+    @property
+    def numbering(self) -> str | None:
+        """A table's rows have no order, so any distinct numbers up to their count will do."""
+        summary = self.summary
+        is_unique = summary.is_whole and summary.n_values == self.rows.used
+        is_in_range = summary.least >= 0 and summary.greatest <= self.rows.read
+        return "row numbers" if is_unique and is_in_range else None
 
 
-def _identifier_reason(profile: ColumnSummary, n_rows: int) -> str | None:
-    feature, n_values = profile.column.feature, profile.n_values
-    is_text, is_key = feature.kind is Kind.CATEGORY, roles.is_named_like_a_key(feature.name)
-    if n_values is None or not (is_text or is_key):
-        return None
-    return roles.identifier_reason(feature.name, is_text, n_values, n_rows)
-
-
-def _counts_rows(profile: ColumnSummary, n_rows: int, rows_read: int) -> bool:
-    """Whether each row has its own of the numbers from 0 or 1 on, in whatever order."""
-    is_unique = profile.is_whole and profile.n_values == n_rows
-    return is_unique and profile.least >= 0 and profile.greatest <= rows_read
-
-
-def _with_small_integers_as_categories(profile: ColumnSummary, read: _Read) -> ColumnSummary:
-    if profile.is_whole and roles.are_codes(profile.n_values or 0, profile.least, profile.greatest):
-        return replace(profile, column=read(profile.column.feature.name, Kind.CATEGORY))
-    return profile
-
-
-def _check_years(profile: ColumnSummary) -> None:
-    feature = profile.column.feature
-    if feature.time_unit:
-        ends = np.clip([profile.least, profile.greatest], -1e18, 1e18)
-        if feature.kind is Kind.TIMESTAMP:  # a double rounds the end of 9999 up
-            ends = np.nextafter(ends, 0)
-        check_years(feature.name, ends.astype(np.int64).view(f"datetime64[{feature.time_unit}]"))
+def _with_small_integers_as_categories(summary: ColumnSummary, read_as: _ReadAs) -> ColumnSummary:
+    if summary.is_whole and roles.are_codes(summary.n_values or 0, summary.least, summary.greatest):
+        return replace(summary, column=read_as(summary.column.feature.name, Kind.CATEGORY))
+    return summary
 
 
 def _features(
-    engine: Engine, profiles: Sequence[ColumnSummary], options: ColumnOptions
+    engine: Engine, summaries: Sequence[ColumnSummary], options: ColumnOptions
 ) -> tuple[RemoteFeature, ...]:
-    listed = [profile for profile in profiles if not profile.column.feature.is_ordered]
-    for profile in listed:
-        check_categories(profile.column.feature.name, profile.n_values or 0)
-    all_texts = iter(distinct_values(engine, [profile.column for profile in listed]))
+    """Return the features, after fetching the categories of those that have any."""
+    categorical = []
+    for summary in summaries:
+        feature = summary.column.feature
+        if feature.time_unit:
+            _check_years(summary)
+        elif not feature.is_ordered:
+            check_categories(feature.name, summary.n_values or 0)
+            categorical.append(summary.column)
+    all_texts = iter(distinct_values(engine, categorical))
     features = []
-    for profile in profiles:
-        feature = profile.column.feature
+    for summary in summaries:
+        feature = summary.column.feature
         if feature.is_ordered:
-            parsing = replace(feature.parsing, infinite=not profile.is_finite)
-            features.append(RemoteFeature(replace(feature, parsing=parsing), profile))
+            parsing = replace(feature.parsing, infinite=not summary.is_finite)
+            features.append(RemoteFeature(replace(feature, parsing=parsing), summary))
         else:
             texts = next(all_texts)
-            typed = profile.column.categories(texts)
+            typed = summary.column.categories(texts)
             feature = roles.with_case_ignored(typed.feature, options)
-            features.append(RemoteFeature(feature, profile, texts, typed.values))
+            features.append(RemoteFeature(feature, summary, texts, typed.values))
     return tuple(features)
 
 
-def _notes(features: Sequence[Feature]) -> list[str]:
-    notes: list[str] = []
-    for feature in features:
-        if len(feature.categories) > roles.MAX_TEXTBOOK_VALUES:
-            note_numbers_as_text(feature.name, feature.categories, notes)
-    return notes
+def _check_years(summary: ColumnSummary) -> None:
+    """Refuse a column of dates or timestamps that reaches outside the years 1 to 9999."""
+    feature = summary.column.feature
+    ends = np.clip([summary.least, summary.greatest], -1e18, 1e18)
+    if feature.kind is Kind.TIMESTAMP:  # a double rounds the end of 9999 up
+        ends = np.nextafter(ends, 0)
+    check_years(feature.name, ends.astype(np.int64).view(f"datetime64[{feature.time_unit}]"))

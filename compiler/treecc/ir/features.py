@@ -26,10 +26,12 @@ BOOLEAN_WORDS = {
 }
 
 TOTALS_WORD = r"(grand )?totals?:?|sum|summe|gesamt|合计|总计"
-"""In any case, how a last row that adds up the others begins."""
+"""The pattern, in any case, of the first cell of a row of totals."""
 
 
 class Kind(StrEnum):
+    """What a column holds, which decides how a tree tests it."""
+
     NUMBER = "number"
     CATEGORY = "category"
     BOOLEAN = "boolean"
@@ -38,6 +40,8 @@ class Kind(StrEnum):
 
 
 class ValueType(StrEnum):
+    """The Python type of a column's categories, or of a model's labels."""
+
     TEXT = "text"
     INTEGER = "integer"
     FLOAT = "float"
@@ -45,7 +49,7 @@ class ValueType(StrEnum):
 
     @classmethod
     def of(cls, values: tuple[Value, ...]) -> ValueType:
-        """The type that all of `values` share."""
+        """Return the type that all of `values` share."""
         return _VALUE_TYPES[type(values[0])] if values else cls.TEXT
 
 
@@ -96,6 +100,8 @@ class ParseOptions:
     # Cells that break the column's style, with their numbers: "1 day" among days, "$ -" for zero.
     special_numbers: tuple[tuple[str, float], ...] = ()
     first_year: int | None = None  # two-digit years lie in the hundred years from this one
+    # A column of bare numbers that are mostly above this holds percentages, not their fractions.
+    fraction_limit: float | None = None
 
 
 class Spellings(NamedTuple):
@@ -107,6 +113,8 @@ class Spellings(NamedTuple):
 
 @dataclass(frozen=True)
 class Feature:
+    """A column that a model reads: its name, its kind, and how its cells are parsed."""
+
     name: str
     kind: Kind
     # Every value seen in training, sorted and of one type. (False, True) for a boolean.
@@ -119,7 +127,7 @@ class Feature:
 
     @cached_property
     def is_ordered(self) -> bool:
-        """Ordered features split on intervals, the others on sets of categories."""
+        """Whether splits test intervals of numbers or times, and not sets of categories."""
         return self.kind not in (Kind.CATEGORY, Kind.BOOLEAN)
 
     @property
@@ -137,38 +145,41 @@ class Feature:
         return {category: code for code, category in enumerate(self.categories)}
 
     def in_order(self, categories: Collection[Value]) -> tuple[Value, ...]:
-        """Some of the categories, as a reader expects them listed."""
+        """Return some of the categories in their declared order, or else sorted."""
         listed = set(categories)
         return tuple([c for c in self.order if c in listed] if self.order else sorted(listed))
 
     @cached_property
     def spellings(self) -> Spellings:
-        """For a boolean, a column of 0 and 1, or one of text. Other numbers have no spellings."""
+        """The texts that stand for the categories: in another case, unpadded, or as yes and no.
+
+        Numeric categories other than 0 and 1 have none, since their cells are parsed as numbers.
+        """
         texts = [category for category in self.categories if isinstance(category, str)]
         pair = self.boolean_pair
         folded = {word: pair[truth] for word, truth in BOOLEAN_WORDS.items()} if pair else {}
-        variants: list[tuple[str, str]] = []
-        lowered = Counter(map(str.lower, texts))
+        variants: list[tuple[str, str]] = []  # another spelling, and its category
+        n_with_lower_case = Counter(map(str.lower, texts))
         for text in texts:
             folded.pop(text.lower(), None)
             if text.isascii() and text.isdigit():  # spreadsheets and typed columns make 7 of 007
                 variants.append((text.lstrip("0") or "0", text))
-            elif self.parsing.ignore_case and lowered[text.lower()] == 1:
+            elif self.parsing.ignore_case and n_with_lower_case[text.lower()] == 1:
                 if text.isascii() or all(c.isascii() or c.lower() == c.upper() for c in text):
                     folded[text.lower()] = text
-                else:
+                else:  # engines lower other letters differently, so the usual cases are listed
                     recased = {text.lower(), text.upper(), text.title(), text.capitalize()}
                     variants += ((variant, text) for variant in sorted(recased))
         exact: dict[str, Value] = {text: text for text in texts if text.lower() not in folded}
-        claims = Counter(variant for variant, _ in variants)
+        n_categories_with = Counter(variant for variant, _ in variants)
         for variant, text in variants:
-            if claims[variant] == 1 and variant.lower() not in folded:
+            if n_categories_with[variant] == 1 and variant.lower() not in folded:
                 exact.setdefault(variant, text)
         return Spellings(exact, folded)
 
     @cached_property
     def boolean_pair(self) -> tuple[Value, Value] | None:
-        """The categories that false and true stand for, as No and Yes do in many a file."""
+        """The categories that false and true stand for, such as No and Yes, if there are two."""
         categories = self.categories
         if categories == (0, 1):  # False and True too
             return categories[0], categories[1]

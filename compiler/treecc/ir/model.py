@@ -78,6 +78,8 @@ class Output:
     costs: tuple[float, ...] = ()  # of missing each label: the highest probability * cost wins
     positive: int | None = None  # the position of the label that rates refer to, if the user chose
     unit: Unit | None = None  # of a numeric target, for display; predictions are plain numbers
+    # The target's spellings of missing. None means that they are those of the features.
+    missing: tuple[str, ...] | None = None
     scorecard: Scorecard | None = None  # set if the trees' leaves hold a scorecard's points
 
     @cached_property

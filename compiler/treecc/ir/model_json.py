@@ -96,6 +96,7 @@ class OutputRecord(Record):
     costs: tuple[float, ...] = ()
     positive: Count | None = None
     unit: Unit | None = None
+    missing: tuple[str, ...] | None = None
     scorecard: Scorecard | None = None
 
 

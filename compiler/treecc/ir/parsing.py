@@ -44,7 +44,7 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def parse_cell(feature: Feature, cell: object) -> Value | None:
-    """The value that tests see: None if missing, a float if ordered, else a category.
+    """Return the value that splits test: None if missing, a float if ordered, else a category.
 
     A categorical cell is never an error: what is no category comes back as it is, and is unseen.
     """
@@ -62,7 +62,7 @@ def parse_cell(feature: Feature, cell: object) -> Value | None:
 
 
 def missing_values(feature: Feature) -> tuple[Value, ...]:
-    """What spellings of missing such as -999 become once a loader has typed their column."""
+    """Return the values of codes for missing such as -999, as a typed column would hold them."""
     if not feature.parsing.missing:
         return ()
     example = feature.categories[:1]
@@ -83,7 +83,7 @@ def number_pattern(parsing: ParseOptions) -> str:
 
 
 def datetime_at(feature: Feature, threshold: float) -> date | datetime:
-    """The last date or timestamp that is `<= threshold`."""
+    """Return the last date or timestamp that is `<= threshold`."""
     if feature.kind is Kind.DATE:
         return _EPOCH.date() + timedelta(days=math.floor(threshold))
     instant = _EPOCH + timedelta(microseconds=math.floor(threshold))
@@ -94,8 +94,12 @@ def datetime_at(feature: Feature, threshold: float) -> date | datetime:
 def _missing_values(
     kind: Kind, example: tuple[Value, ...], parsing: ParseOptions, time_zone: str | None
 ) -> tuple[Value, ...]:
-    feature, values = Feature("", kind, example, parsing, time_zone), []
-    for spelling in parsing.missing if kind is not Kind.BOOLEAN else ():
+    """Do the work of `missing_values`, on arguments that hash faster than a whole feature."""
+    if kind is Kind.BOOLEAN:
+        return ()
+    feature = Feature("", kind, example, parsing, time_zone)
+    values = []
+    for spelling in parsing.missing:
         with suppress(ValueError):
             if feature.time_unit or not math.isnan(_number(spelling, parsing)):
                 values.append(_value(feature, spelling))
@@ -103,6 +107,7 @@ def _missing_values(
 
 
 def _is_null(cell: object) -> bool:
+    """Return whether a cell is None, NaN, NaT or pandas.NA."""
     try:
         return cell is None or bool(cell != cell)
     except TypeError:  # pandas.NA has no truth value
@@ -110,6 +115,7 @@ def _is_null(cell: object) -> bool:
 
 
 def _value(feature: Feature, cell: object) -> Value | None:
+    """Return the value of a trimmed cell, without regard to the codes for missing."""
     if not feature.is_ordered:
         return _category(feature, cell)
     if isinstance(cell, str) and cell.lower() in NA_TOKENS:
@@ -165,6 +171,7 @@ def _number_regex(parsing: ParseOptions) -> re.Pattern[str]:
 
 
 def _time(feature: Feature, cell: object) -> float:
+    """Return a date as days since 1970, or a timestamp as microseconds."""
     if isinstance(cell, str):
         cell = _parse_datetime(cell, feature.parsing)
     elif getattr(getattr(cell, "dtype", None), "kind", "") == "M":
@@ -185,9 +192,10 @@ def _parse_datetime(text: str, parsing: ParseOptions) -> datetime:
     if parsing.date_format:
         with suppress(ValueError):
             parsed = datetime.strptime(text, parsing.date_format)
-            if "%y" in parsing.date_format:
-                return parsed.replace(year=_full_year(parsed.year, parsing.first_year))
-            return parsed
+            if "%y" not in parsing.date_format:
+                return parsed
+            if year := full_year(parsed.year, parsing.first_year):
+                return parsed.replace(year=year)
     if not (match := re.fullmatch(ISO_8601, text, re.IGNORECASE)):
         raise ValueError
     *fields, fraction, sign, hours, minutes, seconds = match.groups("0")
@@ -197,16 +205,15 @@ def _parse_datetime(text: str, parsing: ParseOptions) -> datetime:
     return datetime(year, month, day, hour, minute, second, int(fraction[:6].ljust(6, "0")), zone)
 
 
-def _full_year(year: int, first_year: int | None) -> int:
-    """Return the year that was meant, given the one from 1969 to 2068 that `strptime` chose."""
+def full_year(year: int, first_year: int | None) -> int | None:
+    """Return the year meant by two digits that `strptime` read as `year`, or None if ambiguous."""
     if first_year is not None:
         return first_year + (year - first_year) % 100
-    if year in AMBIGUOUS_YEARS:
-        raise ValueError
-    return year
+    return None if year in AMBIGUOUS_YEARS else year
 
 
 def _category(feature: Feature, cell: object) -> Value | None:
+    """Return the category that a cell stands for, or its own value if it is unseen."""
     if feature.value_type in (ValueType.INTEGER, ValueType.FLOAT):
         if isinstance(cell, numbers.Integral):
             return int(cell)
@@ -222,6 +229,7 @@ def _category(feature: Feature, cell: object) -> Value | None:
 
 
 def cell_text(cell: object) -> str:
+    """Return a cell of any type as the text of a category."""
     # A frame holds the code 3 as 3.0 as soon as its column has a gap.
     if isinstance(cell, float | Decimal) or getattr(getattr(cell, "dtype", 0), "kind", "") == "f":
         number = float(cell)  # type: ignore[arg-type]

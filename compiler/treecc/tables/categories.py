@@ -21,7 +21,7 @@ _MAX_VALUES_NAMED = 5
 
 
 def recoded(column: Column, feature: Feature, other: Feature) -> Column:
-    """The cells of `feature` in the codes of `other`, to which some may be unseen."""
+    """Return a column of `feature` in the codes of `other`, to which some values may be unseen."""
     if feature.categories == other.categories:
         return column
     unseen = len(other.categories)
@@ -30,7 +30,7 @@ def recoded(column: Column, feature: Feature, other: Feature) -> Column:
 
 
 def widened(feature: Feature, cells: Iterable[object]) -> Feature:
-    """With these cells among its categories too, as far as they are values of its type."""
+    """Return the feature with those of these cells that are of its type added to its categories."""
     values = (parse_cell(feature, cell) for cell in cells)
     typed = {v for v in values if v is not None and ValueType.of((v,)) is feature.value_type}
     categories = tuple(sorted(typed.union(feature.categories)))
@@ -65,6 +65,7 @@ def with_orders(dataset: Dataset, config: TrainingConfig) -> Dataset:
 
 
 def declared_orders(columns: Mapping[str, Cells]) -> dict[str, list[Any]]:
+    """Return the categories, lowest first, of each column that is an ordered pandas categorical."""
     return {
         name: list(cells.categories)
         for name, cells in columns.items()
@@ -73,11 +74,13 @@ def declared_orders(columns: Mapping[str, Cells]) -> dict[str, list[Any]]:
 
 
 def _listed(feature: Feature, cells: Sequence[object]) -> dict[Value, None]:
+    """Return the categories that these cells stand for, in order, as the keys of a dict."""
     values = (parse_cell(feature, cell) for cell in cells)
     return dict.fromkeys(value for value in values if value is not None and value in feature.codes)
 
 
 def _in_order(feature: Feature, cells: Sequence[object]) -> Feature:
+    """Return the feature with the order that the user listed. Refuse a listing that is faulty."""
     name = option_name("ordered")
     if feature.is_ordered:
         raise TreeccError(f"{name} is for categories, but {feature.name!r} is a {feature.kind}")
@@ -93,11 +96,13 @@ def _in_order(feature: Feature, cells: Sequence[object]) -> Feature:
 
 
 def _with_every_value_listed(feature: Feature, column: Column) -> Feature:
+    """Return the feature with only its ordered categories. Refuse a column that holds another."""
     codes = [0, 1] if feature.kind is Kind.BOOLEAN else np.unique(column[column >= 0]).tolist()
     held = (feature.categories[code] for code in codes)
     if unlisted := sorted(set(held).difference(feature.order)):
         named = list(map(repr, unlisted[:_MAX_VALUES_NAMED]))
-        named += [f"{len(unlisted) - len(named):,} more"] * (len(unlisted) > len(named))
+        if len(unlisted) > len(named):
+            named.append(f"{len(unlisted) - len(named):,} more")
         raise TreeccError(
             f"column {feature.name!r} holds {series(named, 'and')}, which "
             f"{option_name('ordered')} does not list"

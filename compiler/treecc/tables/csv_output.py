@@ -19,18 +19,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from treecc.tables.conversion import Cells, arrow_of, as_text, distinct, text_bytes
+from treecc.tables.arrow_text import text_bytes
+from treecc.tables.conversion import Cells, arrow_of, as_text, distinct
 
 _TEXT = pa.large_string()
 _NEEDS_QUOTES = '",\r\n'
 _UNQUOTED = arrow_csv.WriteOptions(include_header=False, quoting_style="none", batch_size=4096)
 _FLOATS = {float, NoneType}
 # Between these, neither Arrow nor `str` writes a float with an exponent.
-_MIN_PLAIN, _MAX_PLAIN = 1e-4, {"float32": 1e6, "float64": 1e9}
+_MIN_PLAIN = 1e-4
+_MAX_PLAIN = {"float32": 1e6, "float64": 1e9}
 
 
 def cell_texts(cells: Cells) -> Any:
-    """A column as Arrow text, with each cell as `str` has it. A missing one is empty or null."""
+    """Return a column as Arrow text, as `str` writes each cell. A missing one is empty or null."""
     text = as_text(cells)
     if text is None and cells.dtype.kind in "iu":
         text = (arrow_of(cells) or pa.array(cells)).cast(_TEXT)
@@ -49,7 +51,7 @@ def cell_texts(cells: Cells) -> Any:
 
 
 def _timestamp_texts(timestamps: Any) -> Any:
-    """None where Arrow would not write what `str` does: for nanoseconds, and zones but UTC."""
+    """Return timestamps as `str` writes them, or None for nanoseconds and zones other than UTC."""
     offset = {None: "", "UTC": "+00:00"}.get(timestamps.type.tz)
     if offset is None:
         return None
@@ -61,9 +63,10 @@ def _timestamp_texts(timestamps: Any) -> Any:
 
 
 def _float_texts(numbers: NDArray[Any]) -> Any:
-    """Arrow finds the digits of `str` far sooner, but has its own rules for exponents."""
+    """Return floats as `str` writes them. Arrow does most, and `str` those with an exponent."""
     encoded = pa.array(numbers, from_pandas=True).dictionary_encode()
-    found, texts = encoded.dictionary.to_numpy(), encoded.dictionary.cast(_TEXT)
+    found = encoded.dictionary.to_numpy()
+    texts = encoded.dictionary.cast(_TEXT)
     texts = pc.if_else(found == np.trunc(found), _joined([texts, _scalar(".0")], ""), texts)
     is_unusual = ~((np.abs(found) > _MIN_PLAIN) & (np.abs(found) < _MAX_PLAIN[found.dtype.name]))
     unusual = pa.array(map(str, found[is_unusual]), _TEXT)
@@ -71,12 +74,17 @@ def _float_texts(numbers: NDArray[Any]) -> Any:
 
 
 def pick(texts: Sequence[str], positions: Any) -> Any:
-    """Arrow text with `texts[position]` in each row, and empty text for a negative position."""
+    """Return Arrow text with `texts[position]` in each row, or empty text for a negative one."""
     return pa.array([*texts, ""], _TEXT).take(np.where(positions < 0, len(texts), positions))
 
 
+def with_empty_cells(text: Any, is_empty: NDArray[np.bool_]) -> Any:
+    """Return a longer column: null where `is_empty`, and the cells of `text` in the other rows."""
+    return text.take(pa.array(np.cumsum(~is_empty) - 1, mask=is_empty))
+
+
 def csv_lines(columns: Sequence[Any]) -> memoryview:
-    """UTF-8 lines for columns of Arrow text."""
+    """Return columns of Arrow text as lines of CSV in UTF-8."""
     with suppress(pa.ArrowInvalid):  # as soon as a cell needs quotes
         written = pa.BufferOutputStream()
         arrow_csv.write_csv(pa.table(columns, [""] * len(columns)), written, _UNQUOTED)
@@ -91,6 +99,7 @@ def csv_header(names: Sequence[str]) -> memoryview:
 
 
 def _quoted(text: Any) -> Any:
+    """Return the cells with quotes around those that need them."""
     text = text.cast(_TEXT).fill_null("")
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     content = bytes(_bytes_of(text))
@@ -98,7 +107,7 @@ def _quoted(text: Any) -> Any:
     if not specials:
         return text
     needs_quotes = reduce(pc.or_, (pc.match_substring(text, special) for special in specials))
-    quote = pick(['"'], needs_quotes.to_numpy(zero_copy_only=False) - 1)
+    quote = pc.if_else(needs_quotes, _scalar('"'), _scalar(""))
     escaped = pc.replace_substring(text, '"', '""') if '"' in specials else text
     return _joined([quote, escaped, quote], "")
 
@@ -112,6 +121,6 @@ def _scalar(text: str) -> Any:
 
 
 def _bytes_of(text: Any) -> memoryview:
-    """All the cells of Arrow text, end to end."""
+    """Return the bytes of all the cells of Arrow text, end to end."""
     ends, content = text_bytes(text)
     return content[ends[0] : ends[-1]].data

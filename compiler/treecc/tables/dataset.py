@@ -1,4 +1,4 @@
-"""A typed table, ready for training, and the largest ones that treecc takes."""
+"""A typed table that is ready for training, and the limits on a table's size."""
 
 from __future__ import annotations
 
@@ -27,8 +27,17 @@ positions in `Feature.categories`, MISSING_CODE, or `len(categories)` for an uns
 """
 
 
+def is_missing(column: Column) -> NDArray[np.bool_]:
+    """Return a mask of the missing cells, whether the column holds numbers or codes."""
+    if column.dtype.kind == "f":
+        return np.isnan(column)
+    return np.equal(column, MISSING_CODE)
+
+
 @dataclass(frozen=True)
 class Dataset:
+    """Features, their encoded columns and a target, all with the same rows."""
+
     features: tuple[Feature, ...]
     columns: tuple[Column, ...]
     output: Output  # the header of a single tree for this target
@@ -45,13 +54,13 @@ class Dataset:
         return len(self.target)
 
     def only(self, names: Collection[str]) -> Dataset:
-        """The same rows, with the features of these names."""
+        """Return the same rows, with only the features of these names."""
         kept = [i for i, feature in enumerate(self.features) if feature.name in names]
         features = tuple(self.features[i] for i in kept)
         return replace(self, features=features, columns=tuple(self.columns[i] for i in kept))
 
     def take(self, rows: NDArray[Any]) -> Dataset:
-        """The rows at these positions, with the same features and labels."""
+        """Return the rows at these positions, with the same features and labels."""
         return replace(
             self,
             columns=tuple(column[rows] for column in self.columns),
@@ -62,11 +71,13 @@ class Dataset:
 
 
 def check_columns(n_columns: int) -> None:
+    """Refuse a table with more columns than the limit."""
     if n_columns > MAX_COLUMNS:
         raise TreeccError(f"the table has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}")
 
 
 def check_classes(target: str, n_classes: int) -> None:
+    """Refuse a target with more classes than the limit."""
     if n_classes > MAX_CLASSES:
         raise TreeccError(
             f"the target {target!r} has {n_classes:,} classes; the limit is {MAX_CLASSES:,}. "
@@ -75,6 +86,7 @@ def check_classes(target: str, n_classes: int) -> None:
 
 
 def check_categories(column: str, n_categories: int) -> None:
+    """Refuse a column with more categories than the limit."""
     if n_categories > MAX_CATEGORIES:
         raise TreeccError(
             f"column {column!r} has {n_categories:,} categories; the limit is "
@@ -83,7 +95,7 @@ def check_categories(column: str, n_categories: int) -> None:
 
 
 def check_years(name: str, datetimes: Any) -> None:
-    """Python cannot write other years, and neither can a model's thresholds."""
+    """Refuse dates outside the years 1 to 9999, which Python cannot represent."""
     if not len(datetimes):
         return
     ends = np.array([np.fmin.reduce(datetimes), np.fmax.reduce(datetimes)]).astype("datetime64[Y]")

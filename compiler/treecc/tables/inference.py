@@ -1,20 +1,14 @@
 """Type inference: giving each column of a table its feature.
 
-`TextTyper` types the text of a parsed file, and `ValueTyper` the cells that are taken as typed.
+`TextTyper` types the text of a parsed file, and `StoredTyper` cells that keep their stored types.
 `FrameTyper` joins the two, for a table that another library has parsed in part.
 """
 
 from __future__ import annotations
 
-import math
-import numbers
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
-from datetime import date, datetime
-from decimal import Decimal
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple, cast
 
@@ -24,72 +18,55 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treecc.errors import TreeccError, option
-from treecc.ir import Feature, Kind, ParseOptions, Value, ValueType
-from treecc.ir.features import EXACT_INTEGERS
-from treecc.ir.parsing import NA_TOKENS, missing_values, parse_cell
+from treecc.ir import Feature, Kind, ParseOptions, ValueType
+from treecc.ir.parsing import NA_TOKENS, PADDING
 from treecc.options.reading import SourceOptions
-from treecc.tables import grammar
+from treecc.tables import date_formats, number_styles
+from treecc.tables.arrow_text import (
+    Text,
+    holds_text,
+    plain_numbers,
+    split_na_tokens,
+    trimmed,
+    with_nulls,
+)
 from treecc.tables.conversion import (
     HEAD_ROWS,
     Cells,
     DictionaryColumn,
-    UnreadableCell,
     as_text,
-    codes_in_use,
-    codes_of,
     distinct,
-    encode,
-    holds_numbers,
-    holds_text,
-    known_text,
+    listed,
     map_columns,
-    recode,
     text_of,
+    without_missing_codes,
+    without_notation,
 )
 from treecc.tables.csv_output import pick
-from treecc.tables.dataset import MAX_CATEGORIES, MISSING_CODE, Column
-from treecc.tables.grammar import ANY_NUMBER, FEW_VALUES, NumberStyle
+from treecc.tables.dataset import MAX_CATEGORIES, Column
+from treecc.tables.letter_case import in_usual_case
+from treecc.tables.number_styles import ANY_NUMBER, FEW_VALUES, NumberStyle
 from treecc.tables.readers.raw import RawTable
+from treecc.tables.typed_columns import (
+    TypedColumn,
+    boolean_feature,
+    by_stored_type,
+    categories_of,
+    is_missing_cell,
+    is_number_cell,
+    read_as,
+)
 
-_AS_TYPED = ParseOptions()
-_TRIMMED = ParseOptions(trim=True)
-_NO_ORDER = (list, tuple, set, dict, bytes, bytearray, memoryview, np.ndarray, complex)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
-_ANSWERS = ("none", "nil", "unknown", "missing")  # NA tokens that may well be labels
-_DATE_NAME = re.compile(
-    r"(?<![a-z])(date|datum|day|dob|time(stamp)?|at|on)\b|(?-i:[a-z]Date)|date_", re.I
-)
-_SERIAL_DAYS = (10_000, 60_000)  # as spreadsheets count them: 1927 to 2064
+_NA_TOKENS_THAT_MAY_BE_LABELS = ("none", "nil", "unknown", "missing")
 _CELLS_GLANCED_AT = 16
-_MAX_ROWS_CHECKED, _MAX_CELLS_CHECKED = 200_000, 10_000
+_MAX_ROWS_CHECKED = 200_000
+_MAX_CELLS_CHECKED = 10_000
 
 
-class Unusable(TreeccError):
-    """A column of a type that a tree cannot test. The message says what it holds."""
-
-
-class Typed(NamedTuple):
-    """A column's feature, and its cells encoded by it."""
-
-    feature: Feature
-    values: Column
-
-    def take(self, rows: Any) -> Typed:
-        """These rows, with only the categories that they hold."""
-        feature, values = self.feature, self.values[rows]
-        if feature.kind is not Kind.CATEGORY:
-            return Typed(feature, values)
-        return categories_of(
-            feature.name, DictionaryColumn(values, list(feature.categories), False), feature.parsing
-        )
-
-    def is_missing(self) -> Any:
-        return np.isnan(self.values) if self.feature.is_ordered else self.values == MISSING_CODE
-
-
-class Asked(NamedTuple):
-    """What the user or the format has said about the columns."""
+class Declared(NamedTuple):
+    """What the user or the file's format has said about the columns."""
 
     categorical: Collection[str] = ()
     numeric: Collection[str] = ()
@@ -98,8 +75,19 @@ class Asked(NamedTuple):
     has_classes: bool = False  # known of the target before it is read
 
     @property
-    def labels(self) -> str | None:
+    def class_column(self) -> str | None:
+        """The target, if it is known to hold classes."""
         return self.target if self.has_classes else None
+
+
+@dataclass(frozen=True)
+class _NumberText:
+    """What a scan found out about a column of numbers, before the decimal mark is settled."""
+
+    styles: list[NumberStyle]  # those that read every cell
+    bare: Text  # the cells that are not missing, without their unit
+    notation: ParseOptions = field(default_factory=ParseOptions)  # the unit and the negatives
+    values: Column | None = None  # every row's number, if the cells are plain
 
 
 class TextTyper:
@@ -110,233 +98,287 @@ class TextTyper:
         table: RawTable,
         columns: Mapping[str, Cells],
         source: SourceOptions,
-        asked: Asked,
+        declared: Declared,
     ) -> None:
-        self._table, self._columns, self._source = table, columns, source
-        self._asked, self._numeric, self._labels = asked, asked.numeric, asked.labels
-        self._given = replace(_TRIMMED, missing=(*table.missing, *source.missing))
-        self._missing = set(self._given.missing)
-        self._ordered: dict[str, Feature] = {}
-        self._styles: dict[str, list[NumberStyle]] = {}
-        self._values: dict[str, Any] = {}  # each numeric column's text, less the missing
-        self._parsed: dict[str, Column] = {}  # the columns that the scan read as plain numbers
-        scanned = [name for name in columns if name not in asked.categorical]
+        self._table, self._columns = table, columns
+        self._source, self._declared = source, declared
+        self._dates: dict[str, Feature] = {}
+        self._numbers: dict[str, _NumberText] = {}
+        self._na_tokens: set[str] = set()  # those that occur among numbers or dates
+        scanned = [name for name in columns if name not in declared.categorical]
         map_columns(self._scan, scanned, columns.values(), source.threads)
-        self._mark = source.decimal or grammar.file_decimal_mark(self._styles)
-        self._parsing = replace(_TRIMMED, missing=tuple(sorted(self._missing - {""})))
-        self.found_missing = found = self._missing.difference(self._given.missing)
-        if found:
-            table.notes.append(f"Read {str(sorted(found))[1:-1]} as missing in every column.")
+        styles = (column.styles for column in self._numbers.values())
+        self._decimal_mark = source.decimal or number_styles.file_decimal_mark(styles)
+        if self._na_tokens:
+            table.notes.append(
+                f"Read {listed(sorted(self._na_tokens))} as missing in every column."
+            )
 
-    def type_column(self, name: str) -> Typed:
-        cells = self._columns[name]
-        if name in self._ordered and name != self._labels:
-            feature = self._ordered[name]
-            parsing = replace(self._parsing, date_format=feature.parsing.date_format)
-            return _typed_as(replace(feature, parsing=parsing), cells)
-        if name in self._styles or name in self._numeric:
-            parsing = self._number_parsing(name)
-            feature = Feature(name, Kind.NUMBER, parsing=parsing)
-            if name in self._parsed and not (parsing.decimal_comma or self._source.missing):
-                return Typed(feature, self._parsed[name])
-            return _typed_as(feature, cells)
-        return self._categories(name, name not in self._asked.categorical and name != self._labels)
+    @property
+    def found_na_tokens(self) -> bool:
+        return bool(self._na_tokens)
 
     def is_ordered(self, name: str) -> bool:
-        return name in self._ordered or name in self._styles
+        """Return whether the column holds numbers or dates."""
+        return name in self._dates or name in self._numbers
+
+    def type_column(self, name: str) -> TypedColumn:
+        is_classes = name == self._declared.class_column
+        if name in self._dates and not is_classes:
+            return self._type_dates(name)
+        if name in self._numbers or name in self._declared.numeric:
+            return self._type_numbers(name)
+        is_declared = is_classes or name in self._declared.categorical
+        return self._type_categories(name, is_declared)
 
     def category_parsing(self, name: str, texts: Collection[str]) -> ParseOptions:
-        """The file's spellings of missing, less those that are categories of this column."""
+        """Return a column's options, without the NA tokens that are among its categories."""
+        parsing = self._parsing(name)
         kept = {"-"} if "+" in texts else set()
-        if name == self._asked.target:
-            answers = {text for text in self._parsing.missing if text.lower() in _ANSWERS}
-            kept |= answers.intersection(texts).difference(self._given.missing)
-            if labels := sorted(kept.intersection(answers)):
-                self._table.notes.append(f"Kept {str(labels)[1:-1]} as a label of {name!r}.")
-        return replace(
-            self._parsing, missing=tuple(m for m in self._parsing.missing if m not in kept)
-        )
+        if name == self._declared.target:
+            labels = self._na_tokens.intersection(texts)
+            labels = {text for text in labels if text.lower() in _NA_TOKENS_THAT_MAY_BE_LABELS}
+            kept |= labels
+            if labels:
+                self._table.notes.append(f"Kept {listed(sorted(labels))} as a label of {name!r}.")
+        kept.difference_update(self._source.missing_in(name))
+        return replace(parsing, missing=tuple(text for text in parsing.missing if text not in kept))
 
-    def _categories(self, name: str, check: bool) -> Typed:
-        codes, cells, _ = distinct(self._columns[name])
-        has_spaces = holds_text(text_of(self._columns[name]), " ")
-        texts = [cell.strip(" ") for cell in cells] if has_spaces else cells
+    def _given_missing(self, name: str) -> tuple[str, ...]:
+        """Return the spellings of missing that the format or the user gives for a column."""
+        return (*self._table.missing, *self._source.missing_in(name))
+
+    def _parsing(self, name: str) -> ParseOptions:
+        """Return the options that a column has whatever its type."""
+        missing = self._na_tokens.union(self._given_missing(name)) - {""}
+        return ParseOptions(trim=True, missing=tuple(sorted(missing)))
+
+    def _scan(self, name: str) -> None:
+        """Record whether a column holds numbers or dates, and if so which NA tokens it has."""
+        text, given = text_of(self._columns[name]), self._given_missing(name)
+        head = pc.unique(text.slice(0, HEAD_ROWS))
+        if any(_is_word(cell, given) for cell in head[:_CELLS_GLANCED_AT].to_pylist()):
+            return
+        na_tokens, present, values = _present_cells(text, head, given)
+        if not len(present):
+            return
+        is_numeric = name in self._declared.numeric
+        dates = None
+        if not is_numeric:
+            dates = date_formats.date_feature(name, present, self._source.date_format)
+        if dates:
+            self._dates[name] = _with_first_year(dates, present, self._source, self._table.notes)
+        elif not is_numeric and self._is_quoted_text(name, present):
+            return
+        elif numbers := _as_number_text(present, values, is_numeric):
+            self._numbers[name] = numbers
+        else:
+            return
+        self._na_tokens.update(na_tokens)
+
+    def _is_quoted_text(self, name: str, text: Text) -> bool:
+        """Return whether JSON's quotes mark the cells as labels or codes, even if like numbers."""
+        if name not in self._table.quoted:
+            return False
+        if name == self._declared.class_column:
+            return True
+        distinct_cells = pc.unique(text)
+        has_unit = number_styles.unit_of(text[0].as_py()) is not None  # which needs the quotes
+        return len(distinct_cells) <= FEW_VALUES and not has_unit
+
+    def _type_dates(self, name: str) -> TypedColumn:
+        feature = self._dates[name]
+        parsing = replace(feature.parsing, trim=True, missing=self._parsing(name).missing)
+        return read_as(replace(feature, parsing=parsing), self._columns[name])
+
+    def _type_numbers(self, name: str) -> TypedColumn:
+        mark = "." if self._table.stores_fractions(name) else self._decimal_mark
+        found = self._numbers.get(name)
+        if found is None:  # declared as numbers, but some cell is not one
+            style = NumberStyle(mark or ".")
+        else:
+            delimiter = self._table.delimiter
+            style = number_styles.choose_style(name, found.bare, found.styles, mark, delimiter)
+        note = f"Read numbers as in {style.example!r}."
+        if style != number_styles.PLAIN and note not in self._table.notes:
+            self._table.notes.append(note)
+        notation = found.notation if found else ParseOptions()
+        parsing = replace(notation, trim=True, missing=self._parsing(name).missing)
+        feature = Feature(name, Kind.NUMBER, parsing=style.applied_to(parsing))
+        if found and found.values is not None and style.decimal == ".":
+            return TypedColumn(feature, without_missing_codes(found.values, feature))
+        return _with_fraction_limit(read_as(feature, self._columns[name]))
+
+    def _type_categories(self, name: str, is_declared: bool) -> TypedColumn:
+        """Type a column as categories. Unless it `is_declared` so, refuse a damaged quantity."""
+        cells = self._columns[name]
+        codes, texts, _ = distinct(cells)
+        if holds_text(text_of(cells), " "):
+            texts = [text.strip(" ") for text in texts]
         parsing = self.category_parsing(name, texts)
         if parsing.missing:
             texts = ["" if text in parsing.missing else text for text in texts]
-        known = list(filter(None, texts))
-        values: list[Any] = texts
-        is_exact = name in self._asked.exact
-        if known and name not in self._table.quoted:
-            if not is_exact and all(text.lower() in ("true", "false") for text in known):
-                return _typed_as(_boolean_feature(name, parsing), self._columns[name])
-            if all(map(_INTEGER.fullmatch, known)):
-                values = [int(text) if text else None for text in texts]
-            elif not check and _are_plain_numbers(set(known)):
-                values = [float(text) if text else None for text in texts]
-            elif check:
-                self._check_categories(name, DictionaryColumn(codes, texts))
-        if values is texts and (alike := _look_alikes(known[:_MAX_CELLS_CHECKED])):
-            self._table.notes.append(
-                f"Column {name!r} has {alike[0]!a} and {alike[1]!a}, which look alike but are "
-                "read as two categories."
-            )
-        if values is texts and not is_exact and name not in self._table.nominal:
-            values = _in_usual_case(name, DictionaryColumn(codes, texts), self._table.notes)
-        return categories_of(name, DictionaryColumn(codes, values), parsing)
-
-    def _scan(self, name: str) -> None:
-        """Note whether the column holds numbers or dates, and what stands for missing in it."""
-        text = text_of(self._columns[name])
-        head = pc.unique(text.slice(0, HEAD_ROWS))
-        if any(self._is_word(cell.strip(" ")) for cell in head[:_CELLS_GLANCED_AT].to_pylist()):
-            return
-        na_tokens, text, numbers = self._known(text, head)
-        if not len(text):
-            return
-        if name not in self._numeric and (
-            dates := grammar.date_feature(name, text, self._source.date_format)
-        ):
-            self._ordered[name] = dates
-        elif (name in self._numeric or self._may_be_numbers(name, text)) and (
-            styles := grammar.fitting_styles(
-                text, numbers is not None or grammar.plain_numbers(text) is not None
-            )
-        ):
-            self._styles[name], self._values[name] = styles, text
-            if numbers is not None:
-                self._parsed[name] = numbers
-        else:
-            return
-        self._missing.update(na_tokens)
-
-    def _known(self, text: Any, head: Any) -> tuple[list[str], Any, Column | None]:
-        """A column's NA tokens, its other cells, and its numbers if they are plain.
-
-        Most numeric columns go on as their `head` starts, and one parse both checks and reads them.
-        """
-        na_tokens, others = grammar.split_na_tokens(known_text(head, self._given).drop_null())
-        if grammar.plain_numbers(others) is not None:
-            is_clean = others.equals(head) and not self._given.missing
-            parsing = replace(self._given, missing=(*self._given.missing, *na_tokens))
-            known = text if is_clean else known_text(text, parsing)
-            if (numbers := grammar.plain_numbers(known)) is not None:
-                return na_tokens, known.drop_null(), numbers
-        # Values repeat in most columns, and then hashing is cheaper than matching every cell.
-        text = pc.unique(text) if len(head) < HEAD_ROWS * 0.9 else text
-        return *grammar.split_na_tokens(known_text(text, self._given).drop_null()), None
-
-    def _is_word(self, text: str) -> bool:
-        is_na = not text or text in self._given.missing or text.lower() in NA_TOKENS
-        return not (is_na or ANY_NUMBER.fullmatch(text) or any(map(str.isdigit, text)))
-
-    def _may_be_numbers(self, name: str, text: Any) -> bool:
-        if name in self._table.quoted and (
-            name == self._labels or len(pc.unique(text)) <= FEW_VALUES
-        ):
-            return False
-        return not grammar.has_leading_zeros(text)
-
-    def _number_parsing(self, name: str) -> ParseOptions:
-        mark = "." if self._table.stores_fractions(name) else self._mark
-        style = NumberStyle(mark or ".")
-        if name in self._styles:
-            style = grammar.choose_style(
-                name, self._values[name], self._styles[name], mark, self._table.delimiter
-            )
-        note = f"Read numbers as in {style.example!r}."
-        if style != grammar.PLAIN and note not in self._table.notes:
-            self._table.notes.append(note)
-        return replace(self._parsing, decimal_comma=style.decimal == ",", thousands=style.thousands)
-
-    def _check_categories(self, name: str, found: DictionaryColumn) -> None:
-        counts: dict[str, int] = {}
-        sizes = np.bincount(found.codes[:_MAX_ROWS_CHECKED])[:_MAX_CELLS_CHECKED].tolist()
-        for text, size in zip(found.cells, sizes, strict=False):
-            if text and text.lower() not in NA_TOKENS:
-                counts[text] = counts.get(text, 0) + size
-        if not any(re.match(grammar.LEADING_ZERO, text) for text in counts):
-            grammar.check_not_numbers(name, counts, self._table.notes)
-            grammar.check_not_dates(name, list(counts))
+        column, present = DictionaryColumn(codes, texts), list(filter(None, texts))
+        is_exact = name in self._declared.exact
+        if present and name not in self._table.quoted:
+            if not is_exact and all(text.lower() in ("true", "false") for text in present):
+                return read_as(boolean_feature(name, parsing), cells)
+            if all(map(_INTEGER.fullmatch, present)):
+                return categories_of(name, _converted(column, int), parsing)
+            if is_declared and _are_distinct_fractions(set(present)):
+                return categories_of(name, _converted(column, float), parsing)
+            if not is_declared:
+                _check_not_a_quantity(name, column, self._table.notes)
+        if not is_exact and name not in self._table.nominal:
+            column = DictionaryColumn(codes, in_usual_case(name, column, self._table.notes))
+        return categories_of(name, column, parsing)
 
 
-def _in_usual_case(name: str, found: DictionaryColumn, notes: list[str]) -> list[str]:
-    """The cells, with one spelling for the words that differ only by case."""
-    codes, texts, _ = found
-    if len(texts) > MAX_CATEGORIES or len(set(map(str.lower, texts))) == len(set(texts)):
-        return texts
-    counts: Counter[str] = Counter()
-    for text, size in zip(texts, np.bincount(codes[codes != MISSING_CODE]).tolist(), strict=True):
-        counts[text] += size
-    if usual := grammar.case_variants(counts):
-        more = f", and {len(usual) - 1:,} more spellings likewise" if len(usual) > 1 else ""
-        notes.append(
-            f"Column {name!r}: read {min(usual)!r} as {usual[min(usual)]!r}{more}. "
-            f"If case counts, give {option('exact', name)}."
-        )
-    return [usual.get(text, text) for text in texts]
+def _is_word(cell: str, missing: Collection[str]) -> bool:
+    """Return whether a cell rules out numbers and dates: it has letters, and no digit."""
+    text = cell.strip(PADDING)
+    if text in missing or text.lower() in NA_TOKENS or ANY_NUMBER.fullmatch(text):
+        return False
+    return text[-1:].isalpha() and not any(map(str.isdigit, text))
 
 
-def note_date_serials(column: Typed, notes: list[str]) -> None:
-    """A spreadsheet saves a date that has lost its format as a count of days."""
-    feature, values = column
-    if feature.kind is Kind.NUMBER and _DATE_NAME.search(feature.name):
-        least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
-        if _SERIAL_DAYS[0] < least <= greatest < _SERIAL_DAYS[1]:
-            day = np.datetime64("1899-12-30") + int(least)
+def _present_cells(
+    text: Text, head: Text, missing: Collection[str]
+) -> tuple[list[str], Text, Column | None]:
+    """Return a column's NA tokens, its other cells trimmed, and its numbers if they are plain.
+
+    `head` has the distinct cells of the first rows. Most numeric columns go on as they start, and
+    then one parse both checks and reads them.
+    """
+    na_tokens, others = split_na_tokens(with_nulls(trimmed(head), missing).drop_null())
+    if plain_numbers(others) is not None:
+        is_clean = others.equals(head) and not missing
+        cleaned = text if is_clean else with_nulls(trimmed(text), (*missing, *na_tokens))
+        if (numbers := plain_numbers(cleaned)) is not None:
+            return na_tokens, cleaned.drop_null(), numbers
+    # Values repeat in most columns, and then hashing is cheaper than matching every cell.
+    if len(head) < HEAD_ROWS * 0.9:
+        text = pc.unique(text)
+    na_tokens, others = split_na_tokens(with_nulls(trimmed(text), missing).drop_null())
+    return na_tokens, others, None
+
+
+def _as_number_text(text: Text, values: Column | None, is_numeric: bool) -> _NumberText | None:
+    """Return how a column's cells write numbers, or None if they are codes or not all numbers."""
+    notation = None
+    styles = number_styles.fitting_styles(
+        text, is_plain=values is not None or plain_numbers(text) is not None
+    )
+    if not styles and (notation := number_styles.find_notation(text, is_numeric)):
+        text = without_notation(text, notation).drop_null()
+        if pc.any(pc.equal(text, "")).as_py():  # a unit without a number
+            return None
+        styles = number_styles.fitting_styles(text, is_plain=plain_numbers(text) is not None)
+    if not styles or (not is_numeric and number_styles.has_leading_zeros(text)):
+        return None
+    return _NumberText(styles, text, notation or ParseOptions(), values)
+
+
+def _with_first_year(
+    feature: Feature, text: Text, source: SourceOptions, notes: list[str]
+) -> Feature:
+    """Return a date feature with the first year that was given, or that its cells show."""
+    parsing = feature.parsing
+    if not date_formats.has_short_years(parsing):
+        return feature
+    first_year = source.first_year
+    if first_year is None:
+        first_year = date_formats.evident_first_year(text, cast(str, parsing.date_format))
+        if first_year is not None:
             notes.append(
-                f"Column {feature.name!r} is read as numbers, but {least:g} may be a spreadsheet's "
-                f"count for {day}. If so, format the column as dates and save it again."
+                f"Column {feature.name!r}: read two-digit years as {first_year} to "
+                f"{first_year + 99}. For other years, give {option('first_year')}."
             )
+    return replace(feature, parsing=replace(parsing, first_year=first_year))
 
 
-def _look_alikes(texts: Iterable[str]) -> tuple[str, str] | None:
-    """Two texts that differ only in their kind of spaces, or in how accents are composed."""
-    by_look: dict[str, str] = {}
-    for text in texts:
-        look = " ".join(unicodedata.normalize("NFC", text).split())
-        if by_look.setdefault(look, text) != text:
-            return by_look[look], text
-    return None
+def _with_fraction_limit(column: TypedColumn) -> TypedColumn:
+    """Record, for percentages, the size past which bare numbers cannot be their fractions."""
+    feature, values = column
+    if not (feature.parsing.unit and feature.parsing.unit.is_percent):
+        return column
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if not len(sizes):
+        return column
+    # Above all that training saw, and nearer to a hundred times the usual value than to that value.
+    limit = max(sizes.max(), 20 * np.median(sizes))
+    parsing = replace(feature.parsing, fraction_limit=float(f"{limit:.6g}"))
+    return TypedColumn(replace(feature, parsing=parsing), values)
 
 
-def _are_plain_numbers(texts: set[str]) -> bool:
-    """Whether nothing is lost by parsing these as numbers, as it would be for 1.1 and 1.10."""
+def _converted(column: DictionaryColumn, number_type: type[int | float]) -> DictionaryColumn:
+    """Return a column of text as numbers of this type, with None for empty text."""
+    return column._replace(cells=[number_type(text) if text else None for text in column.cells])
+
+
+def _are_distinct_fractions(texts: set[str]) -> bool:
+    """Return whether these are numbers that parsing keeps apart, unlike 1.1 and 1.10."""
     return all(map(_FRACTION.fullmatch, texts)) and len(set(map(float, texts))) == len(texts)
 
 
-class ValueTyper:
-    """Types the columns of a frame, a database or a Parquet file."""
+def _check_not_a_quantity(name: str, column: DictionaryColumn, notes: list[str]) -> None:
+    """Refuse a column that failed to be numbers or dates only because of a few cells."""
+    counts: dict[str, int] = {}
+    sizes = np.bincount(column.codes[:_MAX_ROWS_CHECKED])[:_MAX_CELLS_CHECKED].tolist()
+    for text, size in zip(column.cells, sizes, strict=False):
+        if text and text.lower() not in NA_TOKENS:
+            counts[text] = counts.get(text, 0) + size
+    if not any(re.match(number_styles.LEADING_ZERO, text) for text in counts):
+        number_styles.check_not_numbers(name, counts, notes)
+        date_formats.check_not_dates(name, list(counts))
+
+
+def read_number_text(
+    name: str, cells: Cells, table: RawTable, source: SourceOptions
+) -> TypedColumn:
+    """Read one column of text as numbers, in whatever style and unit it has."""
+    typer = TextTyper(table, {name: _as_written(cells)}, source, Declared(numeric={name}))
+    return typer.type_column(name)
+
+
+class StoredTyper:
+    """Types the columns of a database, a Parquet file or a frame by their stored types."""
 
     def __init__(
         self,
+        table: RawTable,
         columns: Mapping[str, Cells],
         source: SourceOptions,
-        asked: Asked,
-        notes: list[str],
-        dates: Collection[str] = (),  # text columns that are declared to hold dates
+        declared: Declared,
     ) -> None:
-        self._dates = dates
-        self._columns, self._source, self._notes = columns, source, notes
-        self._categorical, self._numeric = asked.categorical, asked.numeric
-        self._parsing = ParseOptions(missing=tuple(source.missing)) if source.missing else _AS_TYPED
+        self._table, self._columns = table, columns
+        self._source, self._declared = source, declared
 
-    def type_column(self, name: str) -> Typed:
-        cells = self._columns[name]
-        if name in self._numeric:
-            parsing = replace(self._parsing, decimal_comma=self._source.decimal == ",")
-            return _typed_as(Feature(name, Kind.NUMBER, parsing=parsing), cells)
-        column = _type_values(name, cells, self._parsing, name in self._categorical)
-        categories = column.feature.categories
-        may_be_dates = name in self._dates or self._source.date_format
-        if may_be_dates and categories and name not in self._categorical:
-            texts = pa.array(list(map(str, categories)))
-            if dates := grammar.date_feature(name, texts, self._source.date_format):
-                parsing = replace(dates.parsing, missing=self._parsing.missing)
-                return _typed_as(replace(dates, parsing=parsing), cells)
-        if len(categories) > FEW_VALUES and name not in self._categorical:
-            note_numbers_as_text(name, categories, self._notes)
+    def type_column(self, name: str) -> TypedColumn:
+        cells, source = self._columns[name], self._source
+        parsing = ParseOptions(missing=source.missing_in(name))
+        if name in self._declared.numeric:
+            return self._type_numbers(name, replace(parsing, decimal_comma=source.decimal == ","))
+        is_categorical = name in self._declared.categorical
+        column = by_stored_type(name, cells, parsing, is_categorical)
+        may_be_dates = name in self._table.dates or source.date_format
+        if may_be_dates and column.feature.categories and not is_categorical:
+            texts = pa.array(list(map(str, column.feature.categories)))
+            if dates := date_formats.date_feature(name, texts, source.date_format):
+                dates = _with_first_year(dates, texts, source, self._table.notes)
+                parsing = replace(dates.parsing, missing=parsing.missing)
+                return read_as(replace(dates, parsing=parsing), cells)
         return column
+
+    def _type_numbers(self, name: str, parsing: ParseOptions) -> TypedColumn:
+        """Read a column that is declared as numbers. Text may have separators or a unit."""
+        cells = self._columns[name]
+        try:
+            return read_as(Feature(name, Kind.NUMBER, parsing=parsing), cells)
+        except TreeccError:
+            if as_text(cells) is None:
+                raise
+            return read_number_text(name, cells, self._table, self._source)
 
 
 class FrameTyper:
@@ -347,215 +389,82 @@ class FrameTyper:
         table: RawTable,
         columns: Mapping[str, Cells],
         source: SourceOptions,
-        asked: Asked,
-        unparsed: Collection[str],  # from `unparsed_columns`
+        declared: Declared,
     ) -> None:
-        self._columns, self._asked, self._notes = columns, asked, table.notes
-        self._texts = {n: _as_written(columns[n]) for n in unparsed if n not in asked.categorical}
-        self._text_typer = TextTyper(table, self._texts, source, asked)
-        self._value_typer = ValueTyper(columns, source, asked, table.notes)
+        self._columns, self._declared, self._notes = columns, declared, table.notes
+        self._texts = {
+            name: _as_written(cells)
+            for name, cells in columns.items()
+            if name not in declared.categorical and _is_unparsed(cells, source.missing_in(name))
+        }
+        self._text_typer = TextTyper(table, self._texts, source, declared)
+        self._stored_typer = StoredTyper(table, columns, source, declared)
 
-    def type_column(self, name: str) -> Typed:
-        cells, typer = self._columns[name], self._text_typer
-        if name in self._texts and (
-            typer.is_ordered(name) or len(pc.unique(text_of(self._texts[name]))) > FEW_VALUES
-        ):
-            column = typer.type_column(name)  # which refuses numbers with a few other cells
-            if column.feature.parsing.decimal_comma and column.feature.is_ordered:
-                return _typed_as(column.feature, cells)  # a stored 1.234 has no thousands
+    def type_column(self, name: str) -> TypedColumn:
+        cells = self._columns[name]
+        if name in self._texts and self._may_be_a_quantity(name):
+            column = self._text_typer.type_column(name)  # which refuses a damaged quantity
+            if column.feature.is_ordered and column.feature.parsing.decimal_comma:
+                return read_as(column.feature, cells)  # a stored 1.234 has no thousands
             if column.feature.is_ordered:
                 return column
-        column = self._value_typer.type_column(name)
-        is_as_typed = isinstance(cells, pd.Categorical) or name in self._asked.exact
-        if is_as_typed or column.feature.value_type is not ValueType.TEXT:
+        column = self._stored_typer.type_column(name)
+        is_exact = isinstance(cells, pd.Categorical) or name in self._declared.exact
+        if is_exact or column.feature.value_type is not ValueType.TEXT:
             return column
         return column if len(column.feature.categories) > MAX_CATEGORIES else self._cleaned(column)
 
-    def _cleaned(self, column: Typed) -> Typed:
-        """Text categories unpadded, in their usual case, and less the spellings of missing."""
+    def _may_be_a_quantity(self, name: str) -> bool:
+        if self._text_typer.is_ordered(name):
+            return True
+        return len(pc.unique(text_of(self._texts[name]))) > FEW_VALUES
+
+    def _cleaned(self, column: TypedColumn) -> TypedColumn:
+        """Return text categories trimmed, in their usual case, and without the NA tokens."""
         name, given = column.feature.name, cast(list[str], list(column.feature.categories))
         texts = [text.strip(" ") for text in given]
         # Labels are given back as the frame has them, and what its padding tells apart stays so.
-        if name == self._asked.target or len(set(texts)) < len(texts):
+        if name == self._declared.target or len(set(texts)) < len(texts):
             texts = given
         is_trimmed = texts != given
-        texts = _in_usual_case(name, DictionaryColumn(column.values, texts), self._notes)
-        if texts == given and not self._text_typer.found_missing:
+        texts = in_usual_case(name, DictionaryColumn(column.values, texts), self._notes)
+        if texts == given and not self._text_typer.found_na_tokens:
             return column
         parsing = replace(self._text_typer.category_parsing(name, texts), trim=is_trimmed)
         cleaned = ["" if text in parsing.missing else text for text in texts]
         return categories_of(name, DictionaryColumn(column.values, cleaned), parsing)
 
 
-def unparsed_columns(columns: Mapping[str, Cells], missing: Collection[str] = ()) -> list[str]:
-    """The columns whose text may be numbers or dates that a reader such as pandas gave up on."""
-    return [name for name, cells in columns.items() if _is_unparsed(cells, missing)]
-
-
 def _is_unparsed(cells: Cells, missing: Collection[str]) -> bool:
+    """Return whether a column's text may be numbers or dates that pandas gave up on."""
     if cells.dtype.kind not in "OU" or isinstance(cells, pd.Categorical):
         return False
     head = islice(cells, _CELLS_GLANCED_AT)
-    texts = (cell.strip(" ") for cell in head if isinstance(cell, str) and cell not in missing)
-    first = next((text for text in texts if text and text.lower() not in NA_TOKENS), None)
-    if (first and not grammar.is_like_a_quantity(first)) or (held := _as_written(cells)) is None:
+    texts = (cell.strip(PADDING) for cell in head if isinstance(cell, str) and cell not in missing)
+    first = next((t for t in texts if any(map(str.isalnum, t)) and t.lower() not in NA_TOKENS), "")
+    is_like_a_date = date_formats.LIKE_A_DATE.match(first)
+    if first and not (is_like_a_date or number_styles.looks_like_amount(first)):
         return False
-    text = known_text(text_of(held), _AS_TYPED).drop_null()
-    if grammar.plain_numbers(text := pc.ascii_trim(text, " ")) is None:
+    if (written := _as_written(cells)) is None:
+        return False
+    text = trimmed(with_nulls(text_of(written)).drop_null())
+    if plain_numbers(text) is None:
         return True
     # Any reader would have parsed these, so they were made text on purpose: codes, or 1.1 and 1.2.
     return holds_text(text, ".") and len(pc.unique(text)) > FEW_VALUES
 
 
-def _as_written(cells: Cells) -> Cells:
-    """Arrow text, as a file's reader gives it. None if some cell is neither text nor a number."""
+def _as_written(cells: Cells) -> Any:
+    """Return cells as a file's reader would, or None if one is neither text nor a number."""
     text = as_text(cells)
     if text is None:
         if pd.api.types.infer_dtype(cells) not in ("string", "mixed", "mixed-integer"):
             return None
         codes, found, _ = distinct(cells)
-        if not all(isinstance(c, str) or _is_number(c) or c is None for c in found):
+        if not all(isinstance(c, str) or is_number_cell(c) or c is None for c in found):
             return None
         try:
-            text = pick(["" if _is_missing(cell) else str(cell) for cell in found], codes)
+            text = pick(["" if is_missing_cell(cell) else str(cell) for cell in found], codes)
         except UnicodeError:
             return None
     return pd.arrays.ArrowExtensionArray(text.fill_null(""))
-
-
-def note_numbers_as_text(name: str, categories: Sequence[Value], notes: list[str]) -> None:
-    ends = (categories[0], categories[len(categories) // 2])
-    if all(isinstance(value, str) and ANY_NUMBER.fullmatch(value) for value in ends):
-        way_out = f"{option('numeric', name)} reads numbers"
-    elif all(isinstance(value, str) and grammar.LIKE_A_DATE.match(value) for value in ends):
-        way_out = f"{option('date_format')} reads dates"
-    else:
-        return
-    notes.append(f"Column {name!r} holds text, read as categories; {way_out}.")
-
-
-def _type_values(name: str, cells: Cells, parsing: ParseOptions, as_categories: bool) -> Typed:
-    kind = cells.dtype.kind
-    if kind in "mc":
-        raise Unusable(
-            "holds durations, which must first be made numbers"
-            if kind == "m"
-            else "holds complex numbers"
-        )
-    if kind == "b":
-        return _typed_as(_boolean_feature(name), cells)
-    if not as_categories and (kind in "fiu" or holds_numbers(cells)):
-        return _typed_as(Feature(name, Kind.NUMBER, parsing=parsing), cells)
-    if not as_categories and kind == "M":
-        return _typed_as(
-            replace(_datetime_feature_of_dtype(name, cells.dtype), parsing=parsing), cells
-        )
-    found = distinct(cells)
-    if parsing.missing:
-        blanked = ["" if isinstance(c, str) and c in parsing.missing else c for c in found.cells]
-        found = found._replace(cells=blanked)
-    if not _are_all(str, found.cells):
-        if any(isinstance(cell, _NO_ORDER) for cell in found.cells):
-            raise Unusable("holds lists, records or bytes")
-        known = [cell for cell in found.cells if not _is_missing(cell)]
-        if known and not as_categories and not isinstance(cells, pd.Categorical):
-            if all(isinstance(cell, date) for cell in known):
-                return _typed_as(
-                    replace(_datetime_feature_of_cells(name, known), parsing=parsing), cells
-                )
-            if all(map(_is_number, known)):
-                return _typed_as(Feature(name, Kind.NUMBER, parsing=parsing), cells)
-    return categories_of(name, found, parsing)
-
-
-def _datetime_feature_of_dtype(name: str, dtype: Any) -> Feature:
-    stored = getattr(dtype, "pyarrow_dtype", dtype)
-    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_date(stored):
-        return Feature(name, Kind.DATE)
-    return Feature(name, Kind.TIMESTAMP, time_zone="UTC" if getattr(stored, "tz", None) else None)
-
-
-def _datetime_feature_of_cells(name: str, cells: Sequence[date]) -> Feature:
-    if not any(isinstance(cell, datetime) for cell in cells):
-        return Feature(name, Kind.DATE)
-    has_zone = any(getattr(cell, "tzinfo", None) for cell in cells)
-    return Feature(name, Kind.TIMESTAMP, time_zone="UTC" if has_zone else None)
-
-
-def _typed_as(feature: Feature, cells: Cells) -> Typed:
-    try:
-        return Typed(feature, encode(cells, feature))
-    except UnreadableCell as error:
-        if not isinstance(error.cell, str):
-            raise
-        raise TreeccError(f"{error}; {grammar.way_out(feature, error.cell)}") from None
-
-
-def _boolean_feature(name: str, parsing: ParseOptions = _AS_TYPED) -> Feature:
-    return Feature(name, Kind.BOOLEAN, (False, True), parsing)
-
-
-def categories_of(name: str, found: DictionaryColumn, parsing: ParseOptions) -> Typed:
-    """A categorical column of the distinct cells that some row holds."""
-    codes, cells, all_in_use = found
-    in_use = cells if all_in_use else _in_use(found)
-    is_text = _are_all(str, cells)
-    if is_text and all_in_use and _are_too_many(cells):  # refused or left out, so left unsorted
-        return Typed(Feature(name, Kind.CATEGORY, tuple(cells), parsing), codes)
-    feature = _category_feature(name, in_use, parsing)
-    values: list[Value | None]
-    if is_text:
-        values = [cell or None for cell in cells]
-    else:
-        as_typed = replace(feature, parsing=_AS_TYPED)
-        values = [parse_cell(as_typed, cell) for cell in cells]
-    if blanks := missing_values(feature):
-        values = [None if value in blanks else value for value in values]
-        kept = tuple(value for value in feature.categories if value not in blanks)
-        feature = replace(feature, categories=kept)
-    return Typed(feature, recode(codes, codes_of(feature, values)))
-
-
-def _category_feature(name: str, cells: Sequence[Any], parsing: ParseOptions) -> Feature:
-    """The feature whose categories are these distinct cells. Mixed types are read as text."""
-    if _are_all(str, cells):
-        texts = set(cells) - {""}
-        # Such a column is refused or left out, so its order does not matter.
-        ordered = sorted(texts) if len(texts) <= MAX_CATEGORIES else texts
-        return Feature(name, Kind.CATEGORY, tuple(ordered), parsing)
-    if _are_all(int, cells):
-        return Feature(name, Kind.CATEGORY, tuple(sorted(set(cells))), parsing)
-    known = [cell for cell in cells if not _is_missing(cell)]
-    if known and all(isinstance(cell, bool | np.bool_) for cell in known):
-        return _boolean_feature(name, parsing)
-    values: set[Any]
-    if all(isinstance(cell, numbers.Integral) and _is_number(cell) for cell in known):
-        values = set(map(int, known))
-    elif all(_is_number(cell) and math.isfinite(cell) for cell in known):
-        is_whole = all(cell == int(cell) and abs(cell) <= EXACT_INTEGERS for cell in known)
-        values = set(map(int if is_whole else float, known))
-    else:
-        as_text = Feature(name, Kind.CATEGORY)
-        values = {parse_cell(as_text, cell) for cell in known}
-    return Feature(name, Kind.CATEGORY, tuple(sorted(values)), parsing)
-
-
-def _are_all(exact_type: type, cells: Sequence[Any]) -> bool:
-    return set(map(type, cells)) <= {exact_type}
-
-
-def _are_too_many(texts: Sequence[str]) -> bool:
-    return len(texts) > MAX_CATEGORIES and all(texts) and len(set(texts)) == len(texts)
-
-
-def _in_use(found: DictionaryColumn) -> list[Any]:
-    used = codes_in_use(found.codes, len(found.cells)).tolist()
-    return [cell for cell, is_used in zip(found.cells, used, strict=True) if is_used]
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell == "" if isinstance(cell, str) else bool(pd.isna(cell))
-
-
-def _is_number(cell: object) -> bool:
-    return isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool)

@@ -1,10 +1,9 @@
-"""From DATA to a `Dataset`, with a report of what was found, left out and likely leaked."""
+"""Loading DATA as a `Dataset`: by inferring its types, or by those of a model."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,176 +11,91 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treecc._support.jit import preload
-from treecc.errors import TreeccError, option
-from treecc.ir import Feature, Kind, Output, Task
+from treecc.errors import TreeccError, option_name
+from treecc.ir import Feature, Kind, ModelIR, Output, Task
 from treecc.options.reading import ColumnOptions, SourceOptions
-from treecc.tables.categories import declared_orders
-from treecc.tables.conversion import Cells, columns_of, map_columns
+from treecc.tables import diagnostics
+from treecc.tables.categories import declared_orders, widened
+from treecc.tables.conversion import Cells, columns_of, distinct, encode, listed, map_columns
 from treecc.tables.dataset import Column, Dataset
-from treecc.tables.inference import (
-    Asked,
-    FrameTyper,
-    TextTyper,
-    Typed,
-    Unusable,
-    ValueTyper,
-    note_date_serials,
-    unparsed_columns,
-)
-from treecc.tables.inputs import InputReader, read_labels, read_numbers
-from treecc.tables.readers.layout import without_filler, without_totals
-from treecc.tables.readers.raw import RawTable, joined
+from treecc.tables.filler import without_filler
+from treecc.tables.inference import Declared, FrameTyper, StoredTyper, TextTyper
+from treecc.tables.inputs import InputReader, Inputs, check_date_options, read_labels, read_numbers
+from treecc.tables.readers.raw import RawTable, joined, placeholder_name
 from treecc.tables.readers.sources import describe, open_table
+from treecc.tables.report import ColumnReport, Role, TableReport, column_reports, usable_rows
 from treecc.tables.roles import (
-    ColumnReport,
-    Role,
+    LocalFacts,
     Roles,
+    as_feature,
     assign_roles,
-    check_weights,
-    make_target,
-    select_features,
+    check_named_columns,
+    left_out_columns,
+    read_candidates,
+    read_required,
 )
+from treecc.tables.target import make_target, with_own_missing
+from treecc.tables.typed_columns import TypedColumn, UnusableColumn
 
-_MIN_ROWS_TO_TELL = 20  # below this a perfect column is as likely to be luck
-_SAMPLE_ROWS = 10_000
-_MAX_NOTES = 5
-_MAX_BINS = 200
-_ROWS_PER_BIN = 4
-# The share of the error of always guessing the same that a leaking column leaves.
-_MAX_CLASS_ERROR_LEFT = 0.1
-_MAX_SQUARED_ERROR_LEFT = 0.02
-
-
-@dataclass(frozen=True)
-class TableReport:
-    columns: tuple[ColumnReport, ...]  # in the table's order
-    rows_read: int
-    rows_without_label: int
-    rows_without_weight: int  # a weight of zero
-    target: str
-    target_is_default: bool  # no target was named, so the last column was taken
-    task: Task
-    task_reason: str  # such as "2 distinct whole numbers", or "as asked"
-    reading_notes: tuple[str, ...] = ()
-    dataset: Dataset | None = None  # searched for leaks when `notes` is first read
-    kept_rows: NDArray[np.intp] | None = None  # each row's place in the table, if some are left out
-    rows_astray: int = 0  # left out for a target that is far from all the others
-
-    @property
-    def rows_used(self) -> int:
-        return (
-            self.rows_read - self.rows_without_label - self.rows_without_weight - self.rows_astray
-        )
-
-    @cached_property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences for the user, with users' text in `repr` form."""
-        return self.reading_notes + (_leak_notes(self.dataset) if self.dataset else ())
+Rows = NDArray[np.intp] | None
+"""The positions of the rows to use, or None for all."""
 
 
 def load_dataset(
-    data: object, source: SourceOptions, columns: ColumnOptions
+    data: object, source: SourceOptions, options: ColumnOptions
 ) -> tuple[Dataset, TableReport]:
-    with open_table(data, source, [] if columns.target is None else [str(columns.target)]) as table:
-        if not table.header:
-            raise TreeccError(f"the table is empty: {describe(data)} has no columns")
-        if not table.is_text:  # so that a misspelt name does not wait for a long query
-            assign_roles(table.names, columns)
-        frames = table.frames()
-        first = next(frames)
-        if not table.is_in_memory:
-            preload(first.size)
-        cells = columns_of(joined([first, *frames]))
-    unparsed = unparsed_columns(cells, source.missing) if table.is_in_memory else []
-    if table.is_text or table.is_in_memory:
-        cells = (without_filler if table.is_text else without_totals)(cells, table.notes)
-    roles = assign_roles(list(cells), columns)
-    n_rows = len(cells[roles.target])
-    if not n_rows:
-        raise TreeccError(f"the table is empty: {describe(data)} has no rows")
-    task = _asked_task(roles.target, columns)
-    type_column = _typer(table, cells, unparsed, roles, task, source, columns)
-    try:
-        labels = type_column(roles.target)
-    except Unusable as error:
-        raise TreeccError(f"the target {roles.target!r} {error}") from None
+    """Read a training table, infer its types, and choose its target, features and rows."""
+    table, cells = _read_cells(data, source, options)
+    roles = assign_roles(list(cells), options)
+    _refuse_empty(len(cells[roles.target]), data)
+    task = _asked_task(roles.target, options)
+    type_column = _column_typer(table, cells, roles, task, source, options)
+
+    labels = read_required("target", roles.target, type_column)
     weights = None if roles.weight is None else type_column(roles.weight).values
-    rows, n_unlabelled, n_weightless = _usable_rows(
-        roles.target, ~labels.is_missing(), roles.weight, weights
-    )
-    target_cells = cells[roles.target]
+    rows, counts = usable_rows(roles.target, ~labels.is_missing(), roles.weight, weights)
     if rows is not None:
-        labels, target_cells = labels.take(rows), target_cells[rows]
-        weights = None if weights is None else weights[rows]
-    target = make_target(labels, target_cells, task, table.is_text)
-    if columns.target is None and len(roles.candidates) > 1:
-        _note_unlikely_target(target.output, n_rows - n_unlabelled, n_rows, table.notes)
-    typed = _type_all(table, roles.candidates, type_column, cells, source.threads)
-    chosen, reports = select_features(table, typed, rows, columns)
-    for column in chosen if table.is_text else ():
-        note_date_serials(column, table.notes)
-    features, values = zip(*chosen, strict=True)
-    groups = None if columns.group is None else _group_codes(cells[columns.group], rows, source)
-    orders = declared_orders(cells)
+        labels = labels.take(rows)
+    output, target, task_reason = make_target(
+        labels, _taken(cells[roles.target], rows), task, table.is_text
+    )
+    output = with_own_missing(output, labels.feature, source)
+    if options.target is None and len(roles.candidates) > 1:
+        _add_note(table, diagnostics.unlikely_target_note(output, counts.labelled, counts.read))
+    if not output.is_classifier and not output.unit:
+        _add_note(table, diagnostics.sentinel_note(output.name, target))
+
+    typed, reports = _type_candidates(table, cells, roles, type_column, source.threads)
+    check_date_options(source, [column.feature for column in typed.values()])
+    chosen = _select_features(table, typed, rows, options, reports)
     dataset = Dataset(
-        features, values, target.output, target.values, weights, groups, orders=orders
+        features=tuple(column.feature for column in chosen),
+        columns=tuple(column.values for column in chosen),
+        output=output,
+        target=target,
+        weights=_taken(weights, rows),
+        groups=_taken(_group_codes(cells, options.group, source), rows),
+        orders=declared_orders(cells),
     )
 
-    is_coded = target.output.is_classifier and labels.feature.is_ordered
+    is_coded = output.is_classifier and labels.feature.is_ordered
     target_kind = Kind.CATEGORY if is_coded else labels.feature.kind
-    return dataset, table_report(
-        list(cells),
-        reports,
-        roles,
-        columns,
-        target_kind=target_kind,
-        task=target.output.task,
-        task_reason=target.reason,
-        rows_read=n_rows,
-        n_unlabelled=n_unlabelled,
-        n_weightless=n_weightless,
-        notes=table.notes,
+    n_unlabelled = counts.read - counts.labelled
+    reports[roles.target] = ColumnReport(roles.target, target_kind, Role.TARGET, cells=n_unlabelled)
+    _note_unused_missing(table, reports, source)
+    report = TableReport(
+        columns=column_reports(list(cells), reports, options),
+        rows=counts,
+        target=roles.target,
+        target_is_default=options.target is None,
+        task=output.task,
+        task_reason=task_reason,
+        reading_notes=tuple(table.notes),
+        layout=table.recorded_layout(bool(source.names or source.rename)),
         dataset=dataset,
         kept_rows=rows,
     )
-
-
-def table_report(
-    names: Sequence[str],
-    reports: Mapping[str, ColumnReport],
-    roles: Roles,
-    options: ColumnOptions,
-    *,
-    target_kind: Kind,
-    task: Task,
-    task_reason: str,
-    rows_read: int,
-    n_unlabelled: int,
-    n_weightless: int,
-    notes: Sequence[str],
-    dataset: Dataset | None = None,
-    kept_rows: NDArray[np.intp] | None = None,
-) -> TableReport:
-    """`reports` on the candidate features, with the target, the weight and the ignored columns."""
-    target = ColumnReport(roles.target, target_kind, Role.TARGET, cells=n_unlabelled)
-    known = {**reports, roles.target: target}
-    if options.group is not None:
-        known[options.group] = ColumnReport(options.group, None, Role.GROUP)
-    if roles.weight is not None:
-        known[roles.weight] = ColumnReport(roles.weight, Kind.NUMBER, Role.WEIGHT)
-    return TableReport(
-        tuple(known.get(name) or ColumnReport(name, None, Role.IGNORED) for name in names),
-        rows_read=rows_read,
-        rows_without_label=n_unlabelled,
-        rows_without_weight=n_weightless,
-        target=roles.target,
-        target_is_default=options.target is None,
-        task=task,
-        task_reason=task_reason,
-        reading_notes=tuple(notes),
-        dataset=dataset,
-        kept_rows=kept_rows,
-    )
+    return dataset, report
 
 
 def load_like(
@@ -193,7 +107,7 @@ def load_like(
     needed: Sequence[Feature] | None = None,
     choose_weight: Callable[[Collection[str]], str | None] | None = None,
 ) -> Dataset:
-    """The `needed` features (by default all) of a labelled table, read by a model's types.
+    """Read the `needed` features (by default all) of a labelled table by a model's types.
 
     Rows without a label or a weight are left out. Labels that the model does not know follow its
     own in the dataset's `output.labels`. `choose_weight` picks the weights' column by name.
@@ -201,152 +115,241 @@ def load_like(
     needed = features if needed is None else needed
     with open_table(data, source, [output.name], features) as table:
         inputs = InputReader(table, source, features, needed, output.name).whole()
-    if not inputs.n_rows:
-        raise TreeccError(f"the table is empty: {describe(data)} has no rows")
+    _refuse_empty(inputs.n_rows, data)
     cells = columns_of(inputs.frame)
-    weight = choose_weight(cells) if choose_weight else None
     output, target, is_labelled = read_labels(cells, table, source, features, output)
+    weight = choose_weight(cells) if choose_weight else None
     weights = None if weight is None else read_numbers(cells, weight, table, source, features)
-    rows, _, _ = _usable_rows(output.name, is_labelled, weight, weights)
+    rows, _ = usable_rows(output.name, is_labelled, weight, weights)
     columns = tuple(inputs.columns[feature.name] for feature in needed)
     dataset = Dataset(tuple(needed), columns, output, target, weights)
     return dataset if rows is None else dataset.take(rows)
 
 
-def _note_unlikely_target(output: Output, n_labelled: int, n_rows: int, notes: list[str]) -> None:
-    """The last column may be one of remarks, which someone added after the outcome."""
-    n_labels = len(output.labels)
-    if n_labelled * 2 < n_rows:
-        fault = "is mostly empty"
-    elif n_labels == 1:
-        fault = "has only one value"
-    elif n_labels * 2 > n_labelled >= _MIN_ROWS_TO_TELL:
-        fault = "differs in most rows"
-    else:
-        return
-    notes.append(
-        f"The last column, {output.name!r}, is taken for the target, but it {fault}. "
-        f"Name the target with {option('target')}."
+def load_unlabelled_like(
+    data: object, source: SourceOptions, features: Sequence[Feature], output: Output
+) -> Dataset:
+    """Read these features of a table. The dataset's target is left for the caller to fill."""
+    with open_table(data, source, [feature.name for feature in features], features) as table:
+        inputs = InputReader(table, source, features, features, output.name).whole()
+    _refuse_empty(inputs.n_rows, data)
+    columns = tuple(inputs.columns[feature.name] for feature in features)
+    return Dataset(tuple(features), columns, output, np.empty(inputs.n_rows))
+
+
+def load_for_teacher(
+    data: object,
+    source: SourceOptions,
+    options: ColumnOptions,
+    teacher: ModelIR,
+    output: Output,
+    testable: Collection[str],
+) -> tuple[Dataset, TableReport]:
+    """Read a training table by a teacher's types. Its target is left for the caller to fill.
+
+    The dataset has those of the teacher's features that the table has. The student, which has
+    this `output`, may test the `testable` ones.
+    """
+    with open_table(data, source, teacher.feature_named, teacher.features) as table:
+        wanted = {*table.names, *(feature.name for feature in teacher.tested_features)}
+        features = [feature for feature in teacher.features if feature.name in wanted]
+        inputs = InputReader(table, source, teacher.features, features, output.name).whole()
+    _refuse_empty(inputs.n_rows, data)
+    cells = columns_of(inputs.frame)
+    check_named_columns(list(cells), options)
+    columns = [_with_new_categories(feature, inputs, cells) for feature in features]
+    weight = None if options.weight is None else str(options.weight)
+    weights = None if weight is None else read_numbers(cells, weight, table, source, features)
+    rows, counts = usable_rows(output.name, np.ones(inputs.n_rows, np.bool_), weight, weights)
+    dataset = Dataset(
+        features=tuple(column.feature for column in columns),
+        columns=tuple(column.values for column in columns),
+        output=output,
+        target=np.empty(inputs.n_rows),
+        weights=weights,
+        groups=_group_codes(cells, options.group, source),
+        orders=declared_orders(cells),
     )
+    reports = {
+        feature.name: ColumnReport(feature.name, feature.kind, Role.FEATURE, cells=values)
+        for feature, values in columns
+        if feature.name in testable
+    }
+    report = TableReport(
+        columns=column_reports(list(cells), reports, options),
+        rows=counts,
+        target=output.name,
+        target_is_default=False,
+        task=output.task,
+        task_reason="the teacher's answers",
+        reading_notes=tuple(table.notes),
+        layout=table.recorded_layout(bool(source.names or source.rename)),
+    )
+    return dataset if rows is None else dataset.take(rows), report
 
 
-def _group_codes(cells: Cells, rows: Any, source: SourceOptions) -> NDArray[np.intp]:
-    """Equal for cells that differ in case or outer spaces at most. A missing cell equals none."""
-    texts = pd.Series(cells).astype("string").str.strip()
-    codes = pd.factorize(texts.mask(texts.isin(["", *source.missing])).str.lower())[0]
-    codes = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
-    return codes if rows is None else codes[rows]
+def _with_new_categories(
+    feature: Feature, inputs: Inputs, cells: Mapping[str, Cells]
+) -> TypedColumn:
+    """Return a teacher's column, with the values that it never saw added to its categories."""
+    name, values = feature.name, inputs.columns[feature.name]
+    if feature.is_ordered or not (values == len(feature.categories)).any():
+        return TypedColumn(feature, values)
+    feature = widened(feature, distinct(cells[name]).cells)
+    codes = encode(cells[name], feature)
+    if len(misfits := np.flatnonzero(codes == len(feature.categories))):
+        raise TreeccError(
+            f"column {name!r} holds {cells[name][misfits[0]]!r}, but the "
+            f"teacher's values there are of the type {feature.value_type}"
+        )
+    return TypedColumn(feature, codes)
 
 
-def _asked_task(target: str, columns: ColumnOptions) -> Task | None:
-    if columns.task is not None:
-        return Task(columns.task)
-    if target in columns.categorical:
+def _read_cells(
+    data: object, source: SourceOptions, options: ColumnOptions
+) -> tuple[RawTable, dict[str, Cells]]:
+    """Return a training table and its whole columns, without the rows that are not data."""
+    expected = [] if options.target is None else [str(options.target)]
+    with open_table(data, source, expected) as table:
+        if not table.header:
+            raise TreeccError(f"the table is empty: {describe(data)} has no columns")
+        source.check_missing_columns(table.names)
+        if not table.is_text:  # so that a misspelt name does not wait for a long query
+            assign_roles(table.names, options)
+        frames = table.frames()
+        first = next(frames)
+        if not table.is_in_memory:
+            preload(first.size)
+        cells = columns_of(joined([first, *frames]))
+    if table.is_text or table.is_in_memory:
+        cells = without_filler(cells, table, source)
+    return table, cells
+
+
+def _refuse_empty(n_rows: int, data: object) -> None:
+    if not n_rows:
+        raise TreeccError(f"the table is empty: {describe(data)} has no rows")
+
+
+def _taken(column: Any, rows: Rows) -> Any:
+    """Return these rows of a column, which may be None."""
+    return column if column is None or rows is None else column[rows]
+
+
+def _add_note(table: RawTable, note: str | None) -> None:
+    if note:
+        table.notes.append(note)
+
+
+def _asked_task(target: str, options: ColumnOptions) -> Task | None:
+    """Return the task that the options name, or imply by giving the target a type."""
+    if options.task is not None:
+        return Task(options.task)
+    if target in options.categorical:
         return Task.CLASSIFICATION
-    return Task.REGRESSION if target in columns.numeric else None
+    return Task.REGRESSION if target in options.numeric else None
 
 
-def _typer(
+def _column_typer(
     table: RawTable,
     cells: Mapping[str, Cells],
-    unparsed: Sequence[str],
     roles: Roles,
     task: Task | None,
     source: SourceOptions,
-    columns: ColumnOptions,
-) -> Callable[[str], Typed]:
-    numeric = {*columns.numeric, *filter(None, [roles.weight])} - {roles.target}
+    options: ColumnOptions,
+) -> Callable[[str], TypedColumn]:
+    """Return a function that types the column of a given name, as suits this kind of table."""
+    numeric = set(options.numeric) - {roles.target}
+    if roles.weight is not None:
+        numeric.add(roles.weight)
     if task is Task.REGRESSION:
         numeric.add(roles.target)
-    categorical = {*columns.categorical, *table.nominal} - numeric
+    categorical = {*options.categorical, *table.nominal} - numeric
     numeric |= table.numeric - categorical - {roles.target}
     has_classes = task is Task.CLASSIFICATION or (task is None and roles.target in table.quoted)
-    asked = Asked(categorical, numeric, columns.exact, roles.target, has_classes)
+    declared = Declared(categorical, numeric, options.exact, roles.target, has_classes)
+    ignored = set(options.ignore) - {roles.weight}
+    used = {name: column for name, column in cells.items() if name not in ignored}
     if table.is_in_memory:
-        unparsed = [name for name in unparsed if name not in columns.ignore]
-        return FrameTyper(table, cells, source, asked, unparsed).type_column
-    if not table.is_text:
-        return ValueTyper(cells, source, asked, table.notes, table.dates).type_column
-    used = {name: column for name, column in cells.items() if name not in columns.ignore}
-    return TextTyper(table, used, source, asked).type_column
+        return FrameTyper(table, used, source, declared).type_column
+    if table.is_text:
+        return TextTyper(table, used, source, declared).type_column
+    return StoredTyper(table, used, source, declared).type_column
 
 
-def _type_all(
+def _type_candidates(
     table: RawTable,
-    names: Sequence[str],
-    type_column: Callable[[str], Typed],
     cells: Mapping[str, Cells],
+    roles: Roles,
+    type_column: Callable[[str], TypedColumn],
     threads: int | None,
-) -> dict[str, Typed | Unusable]:
-    def attempt(name: str) -> Typed | Unusable:
-        try:
-            return Unusable("holds lists or records") if name in table.nested else type_column(name)
-        except Unusable as error:
-            return error
+) -> tuple[dict[str, TypedColumn], dict[str, ColumnReport]]:
+    """Return the candidate features that are usable, typed, and a report on each of the others."""
+
+    def read(name: str) -> TypedColumn:
+        if name in table.nested:
+            raise UnusableColumn("holds lists or records")
+        return type_column(name)
+
+    def on_threads(function: Callable[[str], object], names: Sequence[str]) -> list[object]:
+        return map_columns(function, names, cells.values(), threads)
 
     n_notes = len(table.notes)
-    typed = dict(zip(names, map_columns(attempt, names, cells.values(), threads), strict=True))
-    table.notes[n_notes:] = sorted(set(table.notes[n_notes:]))  # whichever thread came first
-    return typed
+    typed, reports = read_candidates(roles.candidates, read, on_threads)
+    table.notes[n_notes:] = sorted(set(table.notes[n_notes:]))  # threads add them in any order
+    return typed, reports
 
 
-def _usable_rows(target: str, keep: Any, weight: str | None, weights: Any) -> tuple[Any, int, int]:
-    """Given which rows have a label: those to use (None for all), and the counts left out."""
-    n_labelled = n_kept = int(np.count_nonzero(keep))
-    if not n_labelled:
-        raise TreeccError(f"the target {target!r} is missing in every row")
-    if weight is not None:
-        check_weights(weight, weights, keep)
-        keep &= weights > 0
-        if not (n_kept := int(np.count_nonzero(keep))):
-            raise TreeccError(f"the weight column {weight!r} is zero in every labelled row")
-    rows = None if n_kept == len(keep) else np.flatnonzero(keep)
-    return rows, len(keep) - n_labelled, n_labelled - n_kept
+def _select_features(
+    table: RawTable,
+    typed: Mapping[str, TypedColumn],
+    rows: Rows,
+    options: ColumnOptions,
+    reports: dict[str, ColumnReport],
+) -> list[TypedColumn]:
+    """Return these rows of the features, and add a report on each typed column to `reports`."""
+    has_made_up_names = not (table.has_names if table.is_text else table.has_text_names)
+    all_facts = {
+        name: LocalFacts(column, column if rows is None else column.take(rows), has_made_up_names)
+        for name, column in typed.items()
+    }
+    unnamed = [placeholder_name(at) for at, name in enumerate(table.header) if not name.strip(" ")]
+    left_out = left_out_columns(all_facts, table.names[0], options, unnamed)
+    declared = {*options.categorical, *table.nominal}
+    options = replace(options, numeric=(*options.numeric, *table.numeric))
+    features = []
+    for name, facts in all_facts.items():
+        column = facts.used
+        role, reason = left_out.get(name, (Role.FEATURE, ""))
+        if role is Role.FEATURE:
+            column = as_feature(column, options)
+            features.append(column)
+        if name not in declared and (role is Role.FEATURE or not table.is_text):
+            _add_note(table, diagnostics.unread_quantity_note(column.feature, table.is_text))
+        reports[name] = ColumnReport(name, column.feature.kind, role, reason, column.values)
+    return features
 
 
-def _leak_notes(dataset: Dataset) -> tuple[str, ...]:
-    if dataset.n_rows < _MIN_ROWS_TO_TELL:
-        return ()
-    if dataset.n_rows > _SAMPLE_ROWS:
-        generator = np.random.default_rng(0)
-        dataset = dataset.take(generator.choice(dataset.n_rows, _SAMPLE_ROWS, replace=False))
-    is_classifier = dataset.output.is_classifier
-    error_of = _class_errors if is_classifier else _squared_error
-    baseline = error_of(np.zeros(dataset.n_rows, np.intp), dataset.target)
-    limit = baseline * (_MAX_CLASS_ERROR_LEFT if is_classifier else _MAX_SQUARED_ERROR_LEFT)
-    notes = [
-        f"Column {feature.name!r} alone predicts {dataset.output.name!r} almost perfectly. "
-        f"If it is not known before the outcome, leave it out with {option('ignore')}."
-        for feature, column in zip(dataset.features, dataset.columns, strict=True)
-        if error_of(_groups(column), dataset.target) < limit
-    ]
-    if len(notes) > _MAX_NOTES + 1:
-        notes[_MAX_NOTES:] = [f"So do {len(notes) - _MAX_NOTES:,} more columns."]
-    return tuple(notes)
+def _note_unused_missing(
+    table: RawTable, reports: Mapping[str, ColumnReport], source: SourceOptions
+) -> None:
+    """Note each column whose own codes for missing do not occur, as they may be mistyped."""
+    for name, report in reports.items() if source.missing else ():
+        codes = source.missing_only_in(name)
+        if codes and report.kind is not None and not report.missing:
+            table.notes.append(
+                f"Column {name!r} has no {listed(codes)}, so {option_name('missing')} "
+                "changes only how later tables are read."
+            )
 
 
-def _groups(column: Column) -> NDArray[np.intp]:
-    """A small number per row, shared by the rows with the same or a nearby value."""
-    values, groups = np.unique(column, return_inverse=True)
-    if column.dtype.kind != "f" or len(values) <= min(_MAX_BINS, len(column) // _ROWS_PER_BIN):
-        return groups
-    step = max(_ROWS_PER_BIN, len(column) // _MAX_BINS)
-    known = np.sort(column[~np.isnan(column)])
-    edges = known[step : 1 - step : step]
-    return np.where(np.isnan(column), 0, np.searchsorted(edges, column, "right") + 1)
-
-
-def _class_errors(groups: NDArray[np.intp], target: NDArray[Any]) -> float:
-    """Rows that the other rows of their group would not get right."""
-    n_classes = int(target.max()) + 1
-    counts = np.bincount(groups * n_classes + target, minlength=(groups.max() + 1) * n_classes)
-    largest = counts.reshape(-1, n_classes).max(axis=1)
-    return float(len(target) - largest[largest > 1].sum())
-
-
-def _squared_error(groups: NDArray[np.intp], target: NDArray[Any]) -> float:
-    """The error of guessing each row from the other rows of its group."""
-    others = np.bincount(groups)[groups] - 1
-    sums = np.bincount(groups, target)[groups] - target
-    predictions = np.where(others > 0, sums / np.maximum(others, 1), target.mean())
-    return float(np.square(target - predictions).sum())
+def _group_codes(
+    cells: Mapping[str, Cells], group: str | None, source: SourceOptions
+) -> Column | None:
+    """Return a code for each row's group, ignoring case and padding. A missing one stands alone."""
+    if group is None:
+        return None
+    texts = pd.Series(cells[group]).astype("string").str.strip()
+    is_missing = texts.isin(["", *source.missing_in(group)])
+    codes, _ = pd.factorize(texts.mask(is_missing).str.lower())
+    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)

@@ -21,11 +21,11 @@ from treecc.ir import Feature, ModelIR
 from treecc.ir.parsing import parse_cell
 from treecc.options.reading import SourceOptions
 from treecc.tables.conversion import columns_of
-from treecc.tables.dataset import MISSING_CODE, Column
-from treecc.tables.inputs import is_plain_number, lost_category, match_names
+from treecc.tables.dataset import MISSING_CODE
+from treecc.tables.inputs import RowsToPredict, is_plain_number, lost_category, match_names
 from treecc.tables.readers.sources import open_table
 
-FEW_ROWS = 128  # so few are parsed cell by cell sooner than a table is opened
+FEW_ROWS = 128  # parsing this many rows cell by cell is faster than opening a table
 
 Header = int | tuple[Hashable, ...]  # the columns' names, or just how many there are
 
@@ -36,7 +36,7 @@ _SCALARS = _NUMBERS | {str}
 
 
 class RecordReader:
-    """Gives the cells of `features` as numbers and category codes, or None if it cannot."""
+    """Reads `features` as numbers and category codes. A method returns None where it cannot."""
 
     def __init__(self, model: ModelIR, features: Sequence[Feature]) -> None:
         self._model, self._features = model, features
@@ -45,7 +45,7 @@ class RecordReader:
         self._positions = lru_cache(maxsize=32)(self._match)
 
     def rows(self, data: Any) -> NDArray[Any] | None:
-        """(rows, features), of one record, or up to `FEW_ROWS` in a list, an array or a frame."""
+        """Return a matrix of rows by features, for one record or up to `FEW_ROWS` rows."""
         kind = type(data)
         if kind is dict:
             return self._parsed(tuple(data), data.values())
@@ -64,8 +64,8 @@ class RecordReader:
                 return self._parsed(header, list(chain.from_iterable(rows)))
         return None
 
-    def columns(self, data: Any) -> dict[str, Column] | None:
-        """Of an array or a frame of numbers, uncopied: they may be strided, and of any width."""
+    def table(self, data: Any) -> RowsToPredict | None:
+        """Return the columns of an array or a frame of numbers, uncopied and of any dtype."""
         if not self._all_plain or type(data) not in (np.ndarray, pd.DataFrame) or not data.size:
             return None
         if type(data) is pd.DataFrame:
@@ -79,10 +79,11 @@ class RecordReader:
             return None
         if not all(type(c) is np.ndarray and c.dtype.kind in _NUMERIC_KINDS for c in columns):
             return None
-        return {feature.name: c for feature, c in zip(self._features, columns, strict=True)}
+        by_name = {feature.name: c for feature, c in zip(self._features, columns, strict=True)}
+        return RowsToPredict(by_name, len(data), getattr(data, "index", None))
 
     def _parsed(self, header: Header, cells: Collection[Any]) -> NDArray[Any] | None:
-        """`cells` has the rows one after another."""
+        """Return a matrix of rows by features, given the cells of the rows one after another."""
         if not cells:
             return None
         width = header if isinstance(header, int) else len(header)
@@ -93,14 +94,15 @@ class RecordReader:
             if not _SCALARS.issuperset(map(type, cells)) and any(map(is_list_like, cells)):
                 return None  # a dict of lists is a table
             steps = list(zip(self._parsers, self._positions(header).tolist(), strict=True))
-            listed, starts = list(cells), range(0, len(cells), width)
+            listed = list(cells)
+            starts = range(0, len(cells), width)
             rows = [[parse(listed[start + at]) for parse, at in steps] for start in starts]
             return np.array(rows, np.float64)
         except (TreeccError, LookupError, OverflowError, TypeError):
             return None
 
     def _match(self, header: Header) -> NDArray[np.intp]:
-        """Where each feature stands in a table with this header."""
+        """Return the position of each feature's column in a table with this header."""
         if isinstance(header, int):
             empty: object = np.empty((0, header))
         else:
@@ -113,15 +115,26 @@ class RecordReader:
 
 
 def _header_of(row: Any) -> Header | None:
-    return tuple(row) if type(row) is dict else len(row) if type(row) in (list, tuple) else None
+    """Return a dict's keys, or the length of a list or tuple."""
+    if type(row) is dict:
+        return tuple(row)
+    return len(row) if type(row) in (list, tuple) else None
 
 
 def _parser(feature: Feature) -> Callable[[Any], object]:
-    """From a cell to its number or code. Raises LookupError where the user is owed a warning."""
-    is_plain = is_plain_number(feature)
+    """Return a function from a cell to its number or code.
+
+    That function raises LookupError for a cell that may deserve a warning or an error.
+    """
+    is_plain, limit = is_plain_number(feature), feature.parsing.fraction_limit
 
     def number(cell: Any) -> object:
-        return cell if is_plain and type(cell) in _NUMBERS else parse_cell(feature, cell)
+        if is_plain and type(cell) in _NUMBERS:
+            return cell
+        value: Any = parse_cell(feature, cell)
+        if limit is not None and value is not None and abs(value) > limit:
+            raise LookupError
+        return value
 
     @lru_cache(maxsize=1024, typed=True)
     def code(cell: Any) -> int:

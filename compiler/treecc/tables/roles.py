@@ -1,94 +1,33 @@
-"""Which column is for what: the target, the weights, the features and those left out."""
+"""Deciding what each column is for: the target, the weights, a feature, or nothing.
+
+The same rules serve a table in memory and one in a database, through `ColumnFacts`.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from treecc.errors import TreeccError, option, option_name, unknown_name
-from treecc.ir import Feature, Kind, Output, Task, Value, ValueType
-from treecc.ir.parsing import parse_cell
+from treecc.ir import Feature, Kind, ValueType
 from treecc.options.reading import ColumnOptions
-from treecc.tables.conversion import HEAD_ROWS, Cells, DictionaryColumn, distinct
-from treecc.tables.dataset import (
-    MAX_CATEGORIES,
-    MISSING_CODE,
-    Column,
-    check_categories,
-    check_classes,
-)
-from treecc.tables.inference import Typed, Unusable, categories_of
-from treecc.tables.readers.raw import RawTable, nameless
+from treecc.tables.dataset import Column, check_categories, is_missing
+from treecc.tables.date_formats import TIME_OF_DAY
+from treecc.tables.identifiers import identifier_reason, is_named_like_a_key, may_number_rows
+from treecc.tables.report import NO_VALUES, ColumnReport, Role
+from treecc.tables.target import few_whole_numbers
+from treecc.tables.typed_columns import TypedColumn, UnusableColumn, categories_of
 
 T = TypeVar("T")
 
-NO_VALUES = "no values"
-
-MAX_TEXTBOOK_VALUES = 10  # under id3, so many whole numbers, none larger, are categories
-MAX_WHOLE_CLASSES = 20
-_ROWS_PER_DOUBTFUL_CLASS = 10
-_FIRST_ROWS = 32
-
-_MIN_ROWS_BY_NAME = 3
-_MIN_ROWS_BY_VALUES = 10
+_MAX_TEXTBOOK_VALUES = 10  # under id3, so many whole numbers, none larger, are categories
 _MIN_SERIAL = 10_000
 _MIN_DATE = 19_000_101  # from here up, rising numbers may well be dates or timestamps
 _MIN_RISING_SHARE = 0.75  # shuffled values rise half the time
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|[^\W\d_A-Za-z]+|\d+")
-_ID_WORD = re.compile(
-    r"(?:customer|cust|client|user|member|patient|passenger|account|order|row|record|case|"
-    r"employee|emp|product|item|person|student|subject|sample|transaction|session|uu|gu|u)?id"
-    r"|identifier|.*(?:编号|序号|学号|工号|番号)"
-)
-_SERIAL_NAME = re.compile(
-    r"(?:.* )?(?:no|nr|key|pk|serial|phone|ssn|isbn)|#|index|idx|row|rownum|rownames|obs"
-    r"|unnamed \d+|(?:row|record|case|serial|account|customer|order|invoice|ticket|phone|"
-    r"employee|policy|patient|sample|code|line) ?(?:number|num|index|idx|code|#)"
-)
-_PERSONAL_NAME = re.compile(r"(?:.* )?(?:(?:sur|user|full|first|last)?name|e ?mail|姓名)")
-_MEASURE_NAME = re.compile(
-    r"(?:.* )?(?:[a-z]|col|f|feature|time|timestamp|date|year|month|week|day|hour|minute|second|"
-    r"age|step|epoch|period|rank|score|count|size|value|amount|level|dose|depth|length|height|"
-    r"weight|distance|price|temperature|temp|speed|quantity|tenure|duration)s?(?: .*)?"
-)
-
-
-class Role(StrEnum):
-    FEATURE = "feature"
-    TARGET = "target"
-    WEIGHT = "weight"
-    GROUP = "group"
-    IDENTIFIER = "identifier"  # left out by default
-    IGNORED = "ignored"  # left out on request
-    UNUSABLE = "unusable"  # left out: empty, nameless, or of a type that a tree cannot test
-
-
-@dataclass(frozen=True)
-class ColumnReport:
-    name: str
-    kind: Kind | None  # None if the column was not read
-    role: Role
-    reason: str = ""  # why it is left out
-    cells: Column | int = 0  # the encoded column, or its missing count if that is known
-
-    @property
-    def is_empty(self) -> bool:
-        return self.reason == NO_VALUES
-
-    @property
-    def missing(self) -> int:
-        if isinstance(self.cells, int):
-            return self.cells
-        is_ordered = self.cells.dtype.kind == "f"
-        return int((np.isnan(self.cells) if is_ordered else self.cells == MISSING_CODE).sum())
 
 
 class Roles(NamedTuple):
@@ -97,11 +36,17 @@ class Roles(NamedTuple):
     candidates: list[str]  # features, unless they prove to be identifiers or unusable
 
 
-def assign_roles(names: Sequence[str], options: ColumnOptions) -> Roles:
+class LeftOut(NamedTuple):
+    """Why a column is not a feature."""
+
+    role: Role
+    reason: str
+
+
+def check_named_columns(names: Sequence[str], options: ColumnOptions) -> None:
+    """Refuse options that name a column that the table lacks, or that contradict each other."""
     known = set(names)
-    weight = None if options.weight is None else str(options.weight)
-    apart = [*options.ignore, *filter(None, [weight, options.group])]
-    for name in (*options.categorical, *options.numeric, *apart):
+    for name in (*options.categorical, *options.numeric, *options.set_aside):
         if name not in known:
             raise unknown_name("column", name, names)
     if both := set(options.categorical) & set(options.numeric):
@@ -109,25 +54,28 @@ def assign_roles(names: Sequence[str], options: ColumnOptions) -> Roles:
             f"column {min(both)!r} cannot be both "
             f"{option_name('categorical')} and {option_name('numeric')}"
         )
-    others = [name for name in names if name not in apart]
+
+
+def assign_roles(names: Sequence[str], options: ColumnOptions) -> Roles:
+    """Return the target, the weight column, and the columns that may be features."""
+    check_named_columns(names, options)
+    set_aside = set(options.set_aside)
+    others = [name for name in names if name not in set_aside]
     target = _target_name(names, others, options.target)
     if target not in others:
         role = "the group" if target == options.group else "ignored or be the weight"
         raise TreeccError(f"the target {target!r} cannot also be {role}")
     others.remove(target)
     if not others:
-        raise TreeccError(
-            f"the table has no column to learn from besides the target {target!r}"
-            + (
-                f"; if it should have several, check {option('delimiter')}"
-                if len(names) == 1
-                else ""
-            )
-        )
-    return Roles(target, weight, others)
+        message = f"the table has no column to learn from besides the target {target!r}"
+        if len(names) == 1:
+            message += f"; if it should have several, check {option('delimiter')}"
+        raise TreeccError(message)
+    return Roles(target, None if options.weight is None else str(options.weight), others)
 
 
 def _target_name(names: Sequence[str], others: Sequence[str], target: str | int | None) -> str:
+    """Return the column that `target` names or numbers, or by default the last of `others`."""
     if target is None:
         return (others or names)[-1]
     if str(target) in names:
@@ -142,281 +90,192 @@ def _target_name(names: Sequence[str], others: Sequence[str], target: str | int 
     raise unknown_name("target column", target, names)
 
 
-def check_weights(name: str, weights: NDArray[np.float64], is_labelled: Any) -> None:
-    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)) & is_labelled)
-    if len(bad):
-        weight = weights[bad[0]]
-        raise TreeccError(
-            f"the weight column {name!r} is {'missing' if np.isnan(weight) else weight} in data "
-            f"row {bad[0] + 1}; weights must be finite numbers from 0 up"
-        )
-
-
-class TargetColumn(NamedTuple):
-    output: Output
-    values: NDArray[Any]
-    reason: str  # why the task is what it is
-
-
-def make_target(column: Typed, cells: Cells, task: Task | None, is_text: bool) -> TargetColumn:
-    """The target for a typed column with no missing value, given its raw `cells`."""
-    name, kind = column.feature.name, column.feature.kind
-    if column.feature.time_unit:
-        raise TreeccError(
-            f"the target {name!r} holds dates; check {option('target')}, "
-            f"or give {option('categorical', name)}"
-        )
-    reason = "as asked" if task else "true and false" if kind is Kind.BOOLEAN else "categories"
-    if kind is Kind.NUMBER:
-        if not np.isfinite(column.values).all():
-            raise TreeccError(f"the target {name!r} holds an infinite value")
-        if task is None:
-            few = _few_whole_numbers(column.values, MAX_WHOLE_CLASSES)
-            task, reason = task_of_numbers(few and len(few.cells), len(column.values))
-        if task is Task.REGRESSION:
-            return TargetColumn(Output(name, task), column.values, reason)
-        check_classes(name, len(pd.unique(column.values)))
-        return TargetColumn(*_number_labels(column, cells, is_text), reason)
-    labels, codes = column.feature.categories, column.values
-    check_classes(name, len(labels))
-    if kind is Kind.BOOLEAN and codes.min() == codes.max():
-        labels, codes = (bool(codes[0]),), np.zeros_like(codes)
-    if is_text and column.feature.value_type is not ValueType.TEXT:
-        return TargetColumn(
-            _output(name, labels, _label_texts(column.feature, cells)), codes, reason
-        )
-    held = cells.categories if isinstance(cells, pd.Categorical) else cells
-    if held.dtype.kind == "f" and column.feature.value_type is ValueType.INTEGER:
-        labels = tuple(map(float, labels))
-    return TargetColumn(Output(name, Task.CLASSIFICATION, labels), codes, reason)
-
-
-def task_of_numbers(n_whole_values: int | None, n_rows: int) -> tuple[Task, str]:
-    """The task for a numeric target, and why. None stands for many values, or fractions."""
-    if n_whole_values is None or n_whole_values > MAX_WHOLE_CLASSES:
-        return Task.REGRESSION, "numbers"
-    has_rows_for_each = n_rows >= n_whole_values * _ROWS_PER_DOUBTFUL_CLASS
-    is_small_set = n_whole_values <= MAX_TEXTBOOK_VALUES or has_rows_for_each
-    # Prices of six houses are few whole numbers too, but no two are the same.
-    if is_small_set and (n_whole_values < n_rows or n_rows <= 4):
-        return Task.CLASSIFICATION, f"{n_whole_values} distinct whole numbers"
-    return Task.REGRESSION, "numbers"
-
-
-def _number_labels(column: Typed, cells: Cells, is_text: bool) -> tuple[Output, NDArray[Any]]:
-    """Labels of the type that the table has them in: 10 is not 10.0."""
-    feature = column.feature
-    found = distinct(cells)
-    values: list[Any] = [parse_cell(feature, cell) for cell in found.cells]
-    known = [(c, v) for c, v in zip(found.cells, values, strict=True) if v is not None]
-    if all(_is_integer(cell) for cell, _ in known):
-        # From the cell itself, since a float would round a long label.
-        values = [None if v is None else int(c) for c, v in zip(found.cells, values, strict=True)]
-    coded = categories_of(feature.name, found._replace(cells=values), feature.parsing)
-    label_type = type(next(value for value in values if value is not None))
-    labels = tuple(map(label_type, coded.feature.categories))
-    texts = _first_texts(zip(values, found.cells, strict=True)) if is_text else {}
-    return _output(feature.name, labels, texts), coded.values
-
-
-def _is_integer(cell: object) -> bool:
-    if isinstance(cell, str):
-        return cell.strip(" ").lstrip("+-").isdecimal()
-    return isinstance(cell, int | np.integer)
-
-
-def _label_texts(feature: Feature, cells: Cells) -> dict[Value | None, str]:
-    return _first_texts((parse_cell(feature, cell), cell) for cell in distinct(cells).cells)
-
-
-def _first_texts(pairs: Iterable[tuple[Value | None, str]]) -> dict[Value | None, str]:
-    return {value: cell.strip(" ") for value, cell in reversed(list(pairs))}
-
-
-def _output(name: str, labels: tuple[Value, ...], texts: dict[Value | None, str]) -> Output:
-    written = tuple(texts.get(label, str(label)) for label in labels)
-    is_plain = written == tuple(map(str, labels))
-    return Output(name, Task.CLASSIFICATION, labels, spellings=() if is_plain else written)
-
-
-def select_features(
-    table: RawTable, typed: Mapping[str, Typed | Unusable], rows: Any, options: ColumnOptions
-) -> tuple[list[Typed], dict[str, ColumnReport]]:
-    """The features over `rows` (None for all), and a report on each column of `typed`."""
-    usable, reports = usable_columns(typed)
-    asked_for = {*options.categorical, *options.numeric}
-    left_out: dict[str, tuple[Role, str]] = {}
-    for position, name in enumerate(table.names):
-        if name not in usable:
-            continue
-        # Before any rows go, since row numbers are known by having no gaps.
-        reason = (
-            None if name in asked_for else _column_identifier_reason(usable[name], position, table)
-        )
-        if reason:
-            left_out[name] = Role.IDENTIFIER, reason
-        if rows is not None:
-            usable[name] = usable[name].take(rows)
-        if _is_empty(usable[name]):
-            left_out[name] = Role.UNUSABLE, NO_VALUES
-        elif not table.header[position].strip(" ") and name == nameless(position):
-            left_out.setdefault(
-                name, (Role.UNUSABLE, f"no name; give it one with {option('names')}")
-            )
-    left_out = sparing_last_feature(left_out, len(usable))
-
-    if table.numeric:
-        options = replace(options, numeric=(*options.numeric, *table.numeric))
-    features = []
-    for name, column in usable.items():
-        role, reason = left_out.get(name, (Role.FEATURE, ""))
-        if role is Role.FEATURE:
-            features.append(column := as_feature(column, options))
-        reports[name] = ColumnReport(name, column.feature.kind, role, reason, column.values)
-    return features, reports
-
-
-def usable_columns(
-    typed: Mapping[str, T | Unusable],
+def read_candidates(
+    names: Sequence[str],
+    read: Callable[[str], T],
+    map_all: Callable[[Callable[[str], object], Sequence[str]], Iterable[object]] = map,
 ) -> tuple[dict[str, T], dict[str, ColumnReport]]:
-    """The columns that a tree can test, and a report on each of the others."""
-    reports = {
-        name: ColumnReport(name, None, Role.UNUSABLE, str(column))
-        for name, column in typed.items()
-        if isinstance(column, Unusable)
-    }
-    usable = {name: column for name, column in typed.items() if not isinstance(column, Unusable)}
+    """Return the columns that a tree can test, and a report on each that `read` finds unusable.
+
+    `map_all` applies a function to the names, perhaps on several threads.
+    """
+    usable: dict[str, T] = {}
+    reports: dict[str, ColumnReport] = {}
+
+    def attempt(name: str) -> None:
+        try:
+            usable[name] = read(name)
+        except UnusableColumn as error:
+            reports[name] = ColumnReport(name, None, Role.UNUSABLE, str(error))
+
+    list(map_all(attempt, names))
     if not usable:
-        first = next(iter(reports.values()))
-        raise TreeccError(f"the table has no column to learn from: {first.name!r} {first.reason}")
-    return usable, reports
+        reason = reports[names[0]].reason
+        raise TreeccError(f"the table has no column to learn from: {names[0]!r} {reason}")
+    return {name: usable[name] for name in names if name in usable}, reports
 
 
-def sparing_last_feature(
-    left_out: dict[str, tuple[Role, str]], n_usable: int
-) -> dict[str, tuple[Role, str]]:
-    """`left_out`, unless no feature would remain: then the identifiers stay, or else all do."""
-    if len(left_out) < n_usable:
+def read_required(role: str, name: str, read: Callable[[str], T]) -> T:
+    """Return `read(name)` for the target or the weight, which cannot be left out as unusable."""
+    try:
+        return read(name)
+    except UnusableColumn as error:
+        raise TreeccError(f"the {role} {name!r} {error}") from None
+
+
+class ColumnFacts(Protocol):
+    """What it takes to decide whether a column is a feature, wherever its rows are."""
+
+    @property
+    def feature(self) -> Feature: ...
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def is_empty(self) -> bool: ...
+
+    @property
+    def n_values(self) -> int | None:
+        """The number of distinct categories or whole numbers. None for other columns."""
+
+    @property
+    def numbering(self) -> str | None:
+        """How the column's numbers count its rows, in words. None if they do not."""
+
+
+def left_out_columns(
+    columns: Mapping[str, ColumnFacts],
+    first_column: str,
+    options: ColumnOptions,
+    unnamed: Iterable[str] = (),
+) -> dict[str, LeftOut]:
+    """Return the columns that are empty, identifiers or `unnamed`, unless no other would remain."""
+    declared = {*options.categorical, *options.numeric}
+    no_name = LeftOut(Role.UNUSABLE, f"no name; give it one with {option('names')}")
+    left_out = dict.fromkeys(columns.keys() & unnamed, no_name)
+    identifiers = set()
+    for name, facts in columns.items():
+        if facts.is_empty:
+            left_out[name] = LeftOut(Role.UNUSABLE, NO_VALUES)
+        elif name not in declared and (why := _as_identifier(facts, name == first_column)):
+            left_out[name] = why
+            identifiers.add(name)
+    if len(left_out) < len(columns):
         return left_out
-    worse = {name: why for name, why in left_out.items() if why[0] is not Role.IDENTIFIER}
-    return worse if len(worse) < n_usable else {}
+    # Rather than have no feature, keep the identifiers, or else every column.
+    return {name: why for name, why in left_out.items() if identifiers and name not in identifiers}
 
 
-def _is_empty(column: Typed) -> bool:
-    feature, values = column
-    if feature.kind is Kind.CATEGORY:
-        return not feature.categories
-    is_first_missing = values[0] != values[0] if feature.is_ordered else values[0] < 0
-    return bool(is_first_missing and column.is_missing().all())
+def _as_identifier(facts: ColumnFacts, is_first: bool) -> LeftOut | None:
+    """Return why a column only tells rows apart, or None if it may tell more."""
+    feature, reason = facts.feature, None
+    is_text = feature.kind is Kind.CATEGORY and feature.value_type is ValueType.TEXT
+    if feature.parsing.unit:
+        return None
+    if (is_text or is_named_like_a_key(feature.name)) and facts.n_values is not None:
+        reason = identifier_reason(feature.name, is_text, facts.n_values, facts.n_rows)
+    if reason and is_text and _are_times_of_day(feature.categories):
+        advice = "write them as hours, such as 13.5, or with their dates"
+        return LeftOut(Role.UNUSABLE, f"times of day, which a tree cannot order; {advice}")
+    if not reason and is_first and may_number_rows(feature.name, facts.n_rows):
+        reason = facts.numbering
+    return LeftOut(Role.IDENTIFIER, reason) if reason else None
 
 
-def as_feature(column: Typed, options: ColumnOptions) -> Typed:
-    """A column as the trainer takes it, once it is known to be a feature."""
+def _are_times_of_day(categories: Sequence[object]) -> bool:
+    return bool(categories) and all(TIME_OF_DAY.fullmatch(str(text)) for text in categories)
+
+
+@dataclass(frozen=True)
+class LocalFacts:
+    """The `ColumnFacts` of a column in memory. Each fact is computed only if it is needed."""
+
+    whole: TypedColumn  # with every row, since row numbers are known by having no gaps
+    used: TypedColumn  # with the rows to train on
+    has_made_up_name: bool
+
+    @property
+    def feature(self) -> Feature:
+        return self.whole.feature
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.whole.values)
+
+    @property
+    def is_empty(self) -> bool:
+        feature, values = self.used
+        if feature.kind is Kind.CATEGORY:
+            return not feature.categories
+        return bool(is_missing(values[:1]).all() and is_missing(values).all())
+
+    @property
+    def n_values(self) -> int | None:
+        feature, values = self.whole
+        if feature.kind is Kind.CATEGORY and feature.value_type is not ValueType.FLOAT:
+            return len(feature.categories)
+        return len(pd.unique(values)) if feature.kind is Kind.NUMBER and _is_whole(values) else None
+
+    @property
+    def numbering(self) -> str | None:
+        feature, values = self.whole
+        if feature.kind is not Kind.NUMBER:
+            return None
+        if _counts_up_by_one(values):
+            return "row numbers"
+        if self.has_made_up_name and _are_serial_numbers(values):
+            return "long whole numbers that mostly go up"
+        return None
+
+
+def _is_whole(values: Column) -> bool:
+    """Return whether every value that is not missing is a whole number."""
+    return not ((np.floor(values) < values).any() or np.isinf(values).any())
+
+
+def _counts_up_by_one(values: Column) -> bool:
+    """Return whether the column is 0, 1, 2, ... or 1, 2, 3, ..."""
+    first = values[0]
+    has_such_ends = first in (0, 1) and values[-1] == first + len(values) - 1
+    return bool(has_such_ends and (np.diff(values) == 1).all())
+
+
+def _are_serial_numbers(values: Column) -> bool:
+    """Return whether the column looks like case numbers, handed out as the rows came in."""
+    is_long = values.min() >= _MIN_SERIAL and values.max() < _MIN_DATE
+    if not (is_long and _is_whole(values) and np.mean(np.diff(values) > 0) >= _MIN_RISING_SHARE):
+        return False
+    # Quantities tend to be round, while serial numbers end in any digit.
+    return bool(np.mean(values % 10 == 0) < 0.5)
+
+
+def as_feature(column: TypedColumn, options: ColumnOptions) -> TypedColumn:
+    """Return a column in the form that the trainer takes, once it is known to be a feature."""
     feature, values = column
     if feature.kind is not Kind.NUMBER:
         check_categories(feature.name, len(feature.categories))
-        return Typed(with_case_ignored(feature, options), values)
-    may_be_codes = options.small_integers_are_categories and feature.name not in options.numeric
-    found = may_be_codes and _few_whole_numbers(values, MAX_TEXTBOOK_VALUES)
-    if found and are_codes(len(found.cells), min(found.cells), max(found.cells)):
-        return categories_of(feature.name, found, feature.parsing)
+        return TypedColumn(with_case_ignored(feature, options), values)
+    is_quantity = (
+        feature.name in options.numeric or feature.parsing.unit or feature.parsing.accounting
+    )
+    if options.small_integers_are_categories and not is_quantity:
+        few = few_whole_numbers(values, _MAX_TEXTBOOK_VALUES)
+        if few and are_codes(len(few.cells), min(few.cells), max(few.cells)):
+            return categories_of(feature.name, few, feature.parsing)
     if np.isinf(values).any():
-        return Typed(replace(feature, parsing=replace(feature.parsing, infinite=True)), values)
+        parsing = replace(feature.parsing, infinite=True)
+        return TypedColumn(replace(feature, parsing=parsing), values)
     return column
 
 
 def with_case_ignored(feature: Feature, options: ColumnOptions) -> Feature:
-    """Text categories match in any case, unless the column is kept exact."""
+    """Return the feature with its text categories matching in any case, unless it is exact."""
     if feature.value_type is not ValueType.TEXT or feature.name in options.exact:
         return feature
     return replace(feature, parsing=replace(feature.parsing, ignore_case=True))
 
 
 def are_codes(n_values: int, least: float, greatest: float) -> bool:
-    """Whether so many whole numbers are codes, like 0, 1, 2, and not amounts, like 65, 70, 95."""
-    return n_values <= MAX_TEXTBOOK_VALUES and max(-least, greatest) <= MAX_TEXTBOOK_VALUES
-
-
-def _few_whole_numbers(values: Column, limit: int) -> DictionaryColumn | None:
-    """The column as codes into ints, if it holds at most `limit` values, all whole."""
-    first = {value for value in values[:_FIRST_ROWS].tolist() if value == value}
-    if len(first) > limit or not all(value.is_integer() for value in first):
-        return None
-    if len(values) > HEAD_ROWS and len(pd.unique(values[:HEAD_ROWS])) > limit + 1:
-        return None
-    codes, found = pd.factorize(values)
-    if not 0 < len(found) <= limit or not all(map(float.is_integer, found.tolist())):
-        return None
-    return DictionaryColumn(codes, list(map(int, found.tolist())))
-
-
-def _column_identifier_reason(column: Typed, position: int, table: RawTable) -> str | None:
-    (feature, values), n_rows = column, len(column.values)
-    name, n_categories = feature.name, len(feature.categories)
-    if feature.kind is Kind.CATEGORY and feature.value_type is not ValueType.FLOAT:
-        is_text = feature.value_type is ValueType.TEXT
-        return identifier_reason(name, is_text, n_categories, n_rows)
-    if feature.kind is not Kind.NUMBER:
-        return None
-    if is_named_like_a_key(name) and _is_whole(values):
-        return identifier_reason(name, False, len(pd.unique(values)), n_rows)
-    if not may_number_rows(name, position, n_rows):
-        return None
-    if _counts_rows(values):
-        return "row numbers"
-    had_no_header = not table.has_names if table.is_text else not table.has_text_names
-    if had_no_header and _are_serial_numbers(values):
-        return "long whole numbers that mostly go up"
-    return None
-
-
-def identifier_reason(name: str, is_text: bool, n_values: int, n_cells: int) -> str | None:
-    """Why a column of text or of whole numbers only tells rows apart, if it does."""
-    if n_values > MAX_CATEGORIES and is_named_like_a_key(name):
-        return f"{n_values:,} distinct values"
-    if n_cells < _MIN_ROWS_BY_NAME or n_values * 2 <= n_cells:
-        return None
-    counted = f"{n_values:,} distinct values in {n_cells:,} rows"
-    is_mostly_unique = n_values >= n_cells * 0.9
-    is_personal = is_text and _PERSONAL_NAME.fullmatch(" ".join(_words(name)))
-    if is_personal or is_named_like_a_key(name):
-        return counted if is_mostly_unique or n_values > _MIN_ROWS_BY_VALUES else None
-    return counted if is_text and is_mostly_unique and n_cells >= _MIN_ROWS_BY_VALUES else None
-
-
-@lru_cache(maxsize=4096)
-def is_named_like_a_key(name: str) -> bool:
-    words = _words(name)
-    ends = words[:1] + words[-1:]
-    return any(map(_ID_WORD.fullmatch, ends)) or bool(_SERIAL_NAME.fullmatch(" ".join(words)))
-
-
-def may_number_rows(name: str, position: int, n_rows: int) -> bool:
-    """Whether 1, 2, 3, ... in this column would be row numbers rather than a measurement."""
-    is_measure = _MEASURE_NAME.fullmatch(" ".join(_words(name)))
-    return position == 0 and n_rows >= _MIN_ROWS_BY_VALUES and not is_measure
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
-def _is_whole(values: Column) -> bool:
-    """Whether every value that is not missing is a whole number."""
-    return not ((np.floor(values) < values).any() or np.isinf(values).any())
-
-
-def _counts_rows(values: Column) -> bool:
-    """Whether the column is 0, 1, 2, ... or 1, 2, 3, ..."""
-    first = values[0]
-    is_candidate = first in (0, 1) and values[-1] == first + len(values) - 1
-    return bool(is_candidate and (np.diff(values) == 1).all())
-
-
-def _are_serial_numbers(values: Column) -> bool:
-    """Whether the column looks like case numbers, handed out in order as the rows came in."""
-    is_long = values.min() >= _MIN_SERIAL and values.max() < _MIN_DATE
-    if not (is_long and _is_whole(values) and np.mean(np.diff(values) > 0) >= _MIN_RISING_SHARE):
-        return False
-    # Quantities tend to be round, while serial numbers end in any digit.
-    return bool(np.mean(values % 10 == 0) < 0.5)
+    """Return whether whole numbers are codes, like 0, 1, 2, and not amounts, like 65, 70, 95."""
+    return n_values <= _MAX_TEXTBOOK_VALUES and max(-least, greatest) <= _MAX_TEXTBOOK_VALUES

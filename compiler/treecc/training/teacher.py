@@ -40,6 +40,7 @@ class Teacher:
         """Return the output header of a single tree that answers as the teacher does."""
         own = self.model.output
         output = Output(name, own.task, own.labels, spellings=own.spellings, positive=own.positive)
+        output = replace(output, unit=own.unit, missing=own.missing)
         if self._has_probabilities:
             return replace(output, cutoffs=own.cutoffs, costs=own.costs)
         return output

@@ -54,7 +54,7 @@ class OwnTable:
         # Columns are matched as `predict` matches them, not as the SQL under test does.
         empty = RawTable(self._header, iter(()))
         empty.rename(source.rename or {})
-        reader_for(model, empty, source)
+        self._reader = reader_for(model, empty, source)
         real = dict(zip(empty.names, self._header, strict=True))
         self._inputs = [real[feature.name] for feature in model.tested_features]
 
@@ -156,6 +156,7 @@ class OwnTable:
         names = [feature.name for feature in model.tested_features]
         for frame in (batch for batch in rows.batches if len(batch)):
             cells = frame.iloc[:, list(inputs)].set_axis(names, axis=1)
+            self._reader.refuse_unscaled_percentages(cells)
             reference = reference_for(model, sample_of(cells, count))
             for check, returns, positions in results:
                 answers = as_answers(model.output, returns, _values(frame, positions))

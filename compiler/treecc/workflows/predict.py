@@ -1,4 +1,4 @@
-"""A table in, the same rows with their predictions out, a batch at a time."""
+"""Writing a table's rows with their predictions as CSV, a batch at a time."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from treecc.options.reading import SourceOptions
 from treecc.runtime.predictor import Predictor
 from treecc.runtime.shap import ShapValues
 from treecc.tables.conversion import columns_of
-from treecc.tables.csv_output import cell_texts, csv_header, csv_lines, pick
-from treecc.tables.inputs import InputReader, Inputs
+from treecc.tables.csv_output import cell_texts, csv_header, csv_lines, pick, with_empty_cells
+from treecc.tables.inputs import Batch, InputReader, Inputs
 from treecc.tables.readers.sources import open_table
 
 _log = logging.getLogger("treecc")
@@ -48,7 +48,7 @@ class PredictionColumns:
 
     @property
     def names(self) -> list[str]:
-        # A label or a column name at the start of a cell could open as a formula.
+        # Each starts with a word, since a spreadsheet could take a label such as =1 for a formula.
         extra = [f"probability_{text}" for text in self.model.output.label_texts if self.proba]
         extra += ["leaf", "reasons"] if self.explain else []
         if self.contributions:
@@ -56,15 +56,20 @@ class PredictionColumns:
         prefix = "" if self.column == "prediction" else f"{self.column}_"
         return [self.column, *(prefix + name for name in extra)]
 
-    def lines(self, inputs: Inputs) -> bytes | memoryview:
-        """A batch as CSV, with these columns after its own."""
-        if not inputs.n_rows:
+    def lines(self, batch: Batch, inputs: Inputs) -> bytes | memoryview:
+        """Return a batch as CSV, with these columns after its own. `inputs` has its data rows."""
+        if not len(batch.frame):
             return b""
-        given = map(cell_texts, columns_of(inputs.frame).values())
-        return csv_lines([*given, *self._texts(inputs)])
+        given = map(cell_texts, columns_of(batch.frame).values())
+        added = self._texts(inputs)
+        if batch.is_filler is not None:
+            added = (with_empty_cells(text, batch.is_filler) for text in added)
+        return csv_lines([*given, *added])
 
     def _texts(self, inputs: Inputs) -> Iterator[Any]:
-        output, predictor, rows = self.model.output, self._predictor, inputs[1:]
+        """Yield the added columns as Arrow text, in the order of `names`."""
+        output, predictor = self.model.output, self._predictor
+        rows = inputs.columns, inputs.n_rows
         if self.proba:
             label_indices, probabilities = predictor.label_indices_and_probabilities(*rows)
             yield pick(output.label_texts, label_indices)
@@ -96,6 +101,7 @@ class PredictionColumns:
 def write_predictions(
     data: object, source: SourceOptions, added: PredictionColumns, stream: BinaryIO
 ) -> None:
+    """Write every row of DATA to `stream`, followed by the `added` columns."""
     model = added.model
     with open_table(data, source, model.feature_named, model.features) as table:
         reader = InputReader(
@@ -106,7 +112,13 @@ def write_predictions(
                 f"the table already has a column {taken[0]!r}; "
                 f"name the new one with {option('column')}"
             )
-        written = thread_imap(added.lines, reader.read_ahead(), _MAX_BATCHES_AHEAD)
+
+        def encode(batch: Batch) -> tuple[Batch, Inputs]:
+            return batch, reader.read(batch.data_rows, batch.stored_fractions)
+
+        # Parsing, encoding and predicting overlap. Encoding counts rows, so it has one thread.
+        encoded = thread_imap(encode, reader.batches(), backlog=1)
+        written = thread_imap(lambda pair: added.lines(*pair), encoded, _MAX_BATCHES_AHEAD)
         for number, lines in enumerate(written):
             if number == 0:  # only now, so that a table that cannot be read prints nothing
                 stream.write(csv_header([*table.header, *added.names]))

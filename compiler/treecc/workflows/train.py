@@ -26,7 +26,8 @@ from treecc.options.training import Progress, TrainingConfig, TrainOptions
 from treecc.tables.categories import with_orders
 from treecc.tables.conversion import require_columns
 from treecc.tables.dataset import Dataset
-from treecc.tables.loading import TableReport, load_dataset, load_like
+from treecc.tables.loading import load_dataset, load_like, load_unlabelled_like
+from treecc.tables.report import TableReport
 from treecc.training.auto.search import without_strays
 from treecc.training.finishing.monotone import with_directions
 from treecc.training.teacher import Teacher
@@ -34,7 +35,6 @@ from treecc.training.trainer import train_model
 from treecc.workflows.start_tree import read_start, starting_point, typed_as_tested
 from treecc.workflows.teacher import (
     load_taught,
-    load_taught_like,
     open_teacher,
     with_teacher_recorded,
 )
@@ -153,6 +153,7 @@ def fit(
         table = read_table(data, config)
         header = [column.name for column in table.report.columns]
         model = table.train(config.training, header, progress)
+    model = replace(model, layout=table.report.layout)
     return model.with_origin(options=config.recorded_options()), table
 
 
@@ -187,7 +188,7 @@ def cost_of_edits(model: ModelIR, table: TrainingTable, options: TrainOptions) -
 def tested(model: ModelIR, data: object, config: TrainingConfig) -> Estimate:
     """The model's scores on another table, such as a later period's."""
     try:
-        return estimate_on_table(model, data, _other_table(config.source))
+        return estimate_on_table(model, data, config.source.for_other_table())
     except TreeccError as error:
         raise TreeccError(f"the test table: {error}") from None
 
@@ -223,15 +224,10 @@ def _fit_in_database(
         if asked[name] is not None:
             raise TreeccError(f"{option_name(name)} needs the rows, so not in the database")
     with open_remote(data, config.source, config.training.threads) as engine:
-        table = load_remote(engine, config.columns, config.source.missing)
+        table = load_remote(engine, config.columns, config.source)
         validation = _validation_rows(config, table.features, table.target.output)
         model = train_in_database(table, config.training, validation, progress)
     return decided(model, config.training), table
-
-
-def _other_table(source: SourceOptions) -> SourceOptions:
-    # Those three pick a part of the training data; the other options say how files are saved.
-    return replace(source, table=None, query=None, sheet=None)
 
 
 def _validation_rows(
@@ -242,10 +238,12 @@ def _validation_rows(
 ) -> Dataset | None:
     if config.validation is None:
         return None
-    source = _other_table(config.source)
+    source = config.source.for_other_table()
     try:
         if teacher:
-            return load_taught_like(config.validation, source, features, output, teacher)
+            return teacher.labelled(
+                load_unlabelled_like(config.validation, source, features, output)
+            )
         weight = config.columns.weight
         choose = None if weight is None else partial(find_column, str(weight))
         rows = load_like(config.validation, source, features, output, choose_weight=choose)

@@ -148,3 +148,31 @@ def test_spaces_in_a_lone_column_separate_nothing(save):
     with pytest.raises(TreeccError, match="names="):
         model.predict(path := save("San Jose\nNew York\n"), header=False)
     assert model.predict(path, header=False, names=["home town"]).tolist() == ["q", "p"]
+
+
+def test_aligned_columns_may_end_in_a_tab(load):
+    text = "".join(f'{n}.5   4   10{n}.0\t"make {n % 2} van"\n' for n in range(9))
+    assert [cells[1] for cells in load(text, header=0).values.values()] == [
+        1.5,
+        4,
+        101,
+        "make 1 van",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [
+        ("1,5;2,5;3,5", ["1,5", "2,5", "3,5"]),
+        ("Lee, Ann;42", ["Lee, Ann", "42"]),
+        ("1,2,3|907", ["1", "2", "3|907"]),
+        ("New York\t5", ["New York", "5"]),
+    ],
+)
+def test_the_delimiter_gives_the_most_columns_but_is_not_punctuation(save, row, cells):
+    assert read_frame(save(f"{row}\n" * 5), SourceOptions(header=0)).iloc[0].tolist() == cells
+
+
+def test_two_equally_good_delimiters_are_ambiguous(load):
+    with pytest.raises(TreeccError, match=r"delimiter=',' or delimiter='\|'"):
+        load("".join(f"{n},low.|90{n}\n" for n in range(9)), header=0)

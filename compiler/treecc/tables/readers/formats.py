@@ -1,4 +1,4 @@
-"""The file formats besides CSV: Parquet, workbooks, JSON Lines and ARFF."""
+"""Reading the file formats besides CSV: Parquet, workbooks, JSON Lines and ARFF."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from treecc.errors import TreeccError, option, unknown_name
 from treecc.ir.parsing import NA_TOKENS
 from treecc.options.reading import SourceOptions
 from treecc.tables.dataset import check_columns
-from treecc.tables.readers.layout import SAMPLE_ROWS, find_header, is_blank
+from treecc.tables.readers.header import SAMPLE_ROWS, find_header, is_blank
 from treecc.tables.readers.raw import BATCH_ROWS, RawTable, frames_of_arrow, frames_of_text
 from treecc.tables.readers.streams import File
 
@@ -36,7 +36,7 @@ _JSON_DECODER = json.JSONDecoder(
 
 
 def read_parquet(file: File, options: SourceOptions) -> RawTable:
-    """Cells are taken as typed."""
+    """Open a Parquet file, whose cells keep their stored types."""
     import pyarrow.parquet as pq
 
     parquet = pq.ParquetFile(file.seekable(), pre_buffer=False)
@@ -52,15 +52,16 @@ def read_parquet(file: File, options: SourceOptions) -> RawTable:
 
 
 def read_workbook(file: File, options: SourceOptions) -> RawTable:
-    """Cells become text, and are then typed like those of a CSV file."""
+    """Open a sheet of a workbook. Its cells become text, to be typed like those of a CSV file."""
     notes: list[str] = []
     cells = _sheet_cells(file, options.sheet, notes)
     rows = [[_sheet_text(cell) for cell in row] for row in cells]
     margin = min((_indent(row) for row in rows if not is_blank(row)), default=0)
     rows = [row[margin:] for row in rows] if margin else rows
     header = find_header(rows[: SAMPLE_ROWS + (options.header or 0)], file.name, options, notes)
-    body = (row for row in rows[header.first_data_row :] if not is_blank(row))
-    batches = frames_of_text(body, len(header.names))
+    while len(rows) > header.first_data_row and is_blank(rows[-1]):
+        rows.pop()
+    batches = frames_of_text(rows[header.first_data_row :], len(header.names))
     table = RawTable(header.names, batches, True, header.has_names, header.doubt, notes=notes)
     for position, column in enumerate(zip(*cells[header.first_data_row :], strict=True)):
         if any(isinstance(cell, float) and not cell.is_integer() for cell in column):
@@ -69,10 +70,12 @@ def read_workbook(file: File, options: SourceOptions) -> RawTable:
 
 
 def _indent(row: list[str]) -> int:
+    """Return the number of empty cells at the start of a row."""
     return next(position for position, cell in enumerate(row) if cell)
 
 
 def _sheet_cells(file: File, sheet: str | None, notes: list[str]) -> list[list[Any]]:
+    """Return the rows of the named sheet, or else of the first visible one that holds a table."""
     try:
         import python_calamine as calamine
     except ImportError:
@@ -97,7 +100,7 @@ def _sheet_cells(file: File, sheet: str | None, notes: list[str]) -> list[list[A
 
 
 def _unmerged(sheet: Any) -> list[list[Any]]:
-    """A value merged down several rows belongs to each of them."""
+    """Return a sheet's rows, with a value that is merged down several rows in each of them."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         if left == right < len(rows[0]):
@@ -107,6 +110,7 @@ def _unmerged(sheet: Any) -> list[list[Any]]:
 
 
 def _sheet_text(cell: object) -> str:
+    """Return a cell as it would be saved in a CSV file."""
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, bool):
@@ -115,7 +119,7 @@ def _sheet_text(cell: object) -> str:
 
 
 def read_json_lines(file: File, options: SourceOptions) -> RawTable:
-    """One object per line, or one array of them. Numbers keep the digits they were written with."""
+    """Open JSON with an object on each line, or one array of objects. Every cell becomes text."""
     notes: list[str] = []
     records = _json_records(file.text(options.encoding, notes), file.name)
     first = list(islice(records, BATCH_ROWS))
@@ -132,6 +136,7 @@ def read_json_lines(file: File, options: SourceOptions) -> RawTable:
 
 
 def _json_records(text: IO[str], name: str) -> Iterator[dict[str, Any]]:
+    """Yield the objects of a JSON Lines file or a JSON array."""
     n_lines = 0
     while lines := text.readlines(_JSON_BYTES_AT_ONCE):
         if not n_lines and lines[0].lstrip().startswith("["):  # one array of all the objects
@@ -148,6 +153,7 @@ def _json_records(text: IO[str], name: str) -> Iterator[dict[str, Any]]:
 
 
 def _json_objects(text: str, name: str, number: int, is_array: bool = False) -> list[Any]:
+    """Return the object, or the array of objects, on the line with this `number`."""
     try:
         parsed = _JSON_DECODER.decode(text)
     except (json.JSONDecodeError, RecursionError) as error:
@@ -162,8 +168,9 @@ def _json_objects(text: str, name: str, number: int, is_array: bool = False) -> 
 
 
 def _json_batches(records: Iterator[dict[str, Any]], schema: Any, table: RawTable) -> Iterator[Any]:
-    """`table` is told which columns hold strings, fractions, or lists and records."""
-    names, known, unquoted = table.names, set(schema.names), set()
+    """Yield batches of text, and record in `table` which JSON types each column holds."""
+    names, known = table.names, set(schema.names)
+    unquoted = set()
     while batch := list(islice(records, BATCH_ROWS)):
         if late := set().union(*batch) - known:
             raise TreeccError(
@@ -190,6 +197,7 @@ def _json_batches(records: Iterator[dict[str, Any]], schema: Any, table: RawTabl
 
 
 def _json_text(value: object) -> str:
+    """Return a decoded value as JSON again, with its numbers as they were written."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):
@@ -200,7 +208,7 @@ def _json_text(value: object) -> str:
 
 
 def read_arff(file: File, options: SourceOptions) -> RawTable:
-    """Weka's format, dense or sparse."""
+    """Open a file in Weka's ARFF format, dense or sparse."""
     notes: list[str] = []
     numeric: list[int] = []
     lines = _arff_lines(file.text(options.encoding, notes), numeric)
@@ -219,7 +227,10 @@ def read_arff(file: File, options: SourceOptions) -> RawTable:
 
 
 def _arff_lines(text: IO[str], numeric: list[int]) -> Iterator[str]:
-    """What Weka takes, in the stricter form of the library. `numeric` is told of such columns."""
+    """Yield the lines in the stricter form that the `arff` library takes.
+
+    The position of each numeric column is appended to `numeric`.
+    """
     lines, width = map(str.strip, text), 0
     for line in lines:
         if attribute := _ARFF_ATTRIBUTE.fullmatch(line):
@@ -250,6 +261,7 @@ def _arff_rows(rows: Iterable[list[object]], name: str) -> Iterator[list[str]]:
 
 @contextmanager
 def _arff_errors(name: str) -> Iterator[None]:
+    """Turn the errors of the `arff` library into a TreeccError."""
     try:
         yield
     except (TreeccError, UnicodeError):

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from treecc.errors import TreeccError, option, option_name
 from treecc.ir import Feature
-from treecc.options.reading import SourceOptions
+from treecc.options.reading import FORMATS, SourceOptions
 from treecc.tables.readers.databases import (
     database_errors,
     is_url,
@@ -57,6 +57,23 @@ _SIGNATURES = (
     (re.compile(rb"SQLite format 3\0"), "sqlite"),
     (re.compile(rb".{8}DUCK[\x00-\x7f]\0", re.DOTALL), "duckdb"),
 )
+_KINDS_IN_WORDS = {
+    "csv": "a delimited file",
+    "excel": "a workbook",
+    "parquet": "a Parquet file",
+    "jsonl": "a JSON file",
+    "arff": "an ARFF file",
+    "database": "in a database",
+    "memory": "in memory",
+}
+# The kinds of table on which each option has an effect.
+_APPLIES_TO = {
+    "format": FORMATS,
+    "sheet": ("excel",),
+    "encoding": ("csv", "jsonl", "arff"),
+    "delimiter": ("csv",),
+    "header": ("csv", "excel"),
+}
 _DEFAULTS = SourceOptions()
 _MYSQL = ("mysql", "mariadb")
 # Type codes of the wire protocols.
@@ -70,11 +87,13 @@ def open_table(
     expected: Collection[str] = (),
     features: Sequence[Feature] = (),
 ) -> Iterator[RawTable]:
-    """A first row that holds the `expected` names is the header, even if it looks like data.
+    """Open a file, a database URL or a table in memory.
 
+    A first row that holds the `expected` names is the header, even if it looks like data.
     `features` are those that the columns will be read as, if a model has settled them.
     """
     if is_url(data):
+        _refuse_unused_options(source, "database")
         with _open_database(data, source, features) as table:
             yield _named(table, source)
     elif source.table is not None or source.query is not None:
@@ -91,24 +110,28 @@ def open_table(
             table.batches = _guarded(table.batches, file_errors(file.name))
             yield _named(table, source)
     else:
-        yield _named(_read_memory(data), source)
+        table = _read_memory(data)
+        if table.has_names or source.header != 0:  # it does no harm to say that an array has none
+            _refuse_unused_options(source, "memory")
+        yield _named(table, source)
 
 
 def read_batches(
     data: object, source: SourceOptions = _DEFAULTS, expected: Collection[str] = ()
 ) -> Iterator[pd.DataFrame]:
-    """The raw cells, as a deployed artifact would get them, in at least one batch."""
+    """Yield the raw cells, as a deployed artifact would get them, in at least one batch."""
     with open_table(data, source, expected) as table:
         yield from table.frames()
 
 
 def read_frame(data: object, source: SourceOptions = _DEFAULTS) -> pd.DataFrame:
+    """Return the raw cells of a whole table."""
     with open_table(data, source) as table:
         return table.whole()
 
 
 def reopenable(data: object) -> Callable[[], object]:
-    """For reading a table twice, which a pipe or an iterator does not allow."""
+    """Return a function that gives DATA afresh. A pipe or an iterator is read into memory."""
     if isinstance(data, Iterator) and not _is_stream(data):
         data = list(data)
     path = Path(data) if isinstance(data, str | os.PathLike) and not is_url(data) else None
@@ -130,7 +153,7 @@ def reopenable(data: object) -> Callable[[], object]:
 
 
 def describe(data: object) -> str:
-    """A name for DATA that is safe to show: a URL loses its password."""
+    """Return a name for DATA that is safe to show: a URL loses its password."""
     if is_url(data):
         return redact(data)
     if isinstance(data, str | os.PathLike):
@@ -138,7 +161,15 @@ def describe(data: object) -> str:
     return type(data).__name__
 
 
+def _refuse_unused_options(source: SourceOptions, kind: str) -> None:
+    """Raise an error for an option that does not apply to this kind of table."""
+    for keyword, kinds in _APPLIES_TO.items():
+        if kind not in kinds:
+            source.refuse_unused(keyword, f"the table is {_KINDS_IN_WORDS[kind]}")
+
+
 def _named(table: RawTable, source: SourceOptions) -> RawTable:
+    """Apply the options `names` and `rename` to a table, and return it."""
     if source.names:
         if len(source.names) != len(table.header):
             raise TreeccError(
@@ -155,7 +186,7 @@ def _named(table: RawTable, source: SourceOptions) -> RawTable:
 def _guarded(
     batches: Iterator[pd.DataFrame], errors: AbstractContextManager[None]
 ) -> Generator[pd.DataFrame]:
-    """Batches are read later, so their errors are translated apart from the caller's own."""
+    """Yield the batches, with `errors` translating what reading them raises."""
     with errors:
         yield from batches
 
@@ -165,6 +196,7 @@ def _is_stream(data: object) -> bool:
 
 
 def _read_file(file: File, source: SourceOptions, expected: Collection[str]) -> RawTable:
+    """Open a file in the format that the option, its first bytes or its suffix names."""
     if not file.head:
         raise TreeccError(f"{file.name!r} is empty")
     signed = next((kind for signature, kind in _SIGNATURES if signature.match(file.head)), None)
@@ -173,15 +205,12 @@ def _read_file(file: File, source: SourceOptions, expected: Collection[str]) -> 
         raise TreeccError(
             f"that file is a database; give {kind}:///{file.name} and {option('table')}"
         )
-    if source.sheet is not None and kind != "excel":
-        raise TreeccError(
-            f"{option_name('sheet')} applies to workbooks, and {file.name!r} is not one"
-        )
+    _refuse_unused_options(source, kind)
     return read_csv(file, source, expected) if kind == "csv" else _READERS[kind](file, source)
 
 
 def _holds_names(table: RawTable, names: Collection[str]) -> bool:
-    # A number could as well be meant as a column's position.
+    """Return whether the header has all of `names`. Numbers alone, as positions, do not count."""
     present = set(map(str.casefold, table.names))
     return present.issuperset(map(str.casefold, names)) and not all(map(str.isdecimal, names))
 
@@ -190,7 +219,7 @@ def _holds_names(table: RawTable, names: Collection[str]) -> bool:
 def _open_database(
     url: object, options: SourceOptions, features: Sequence[Feature]
 ) -> Iterator[RawTable]:
-    """The rows of a table or query, taken as the database types them."""
+    """Open a table or a query, whose cells keep the types that the database gives them."""
     with read_only_connection(url) as connection:
         query = select_text(connection, options)
         if connection.dialect.name in _MYSQL:
@@ -207,26 +236,27 @@ def _open_database(
 
 
 def _fetch_arrow(connection: Connection, query: str) -> RawTable:
+    """Run a query in DuckDB, which returns Arrow batches."""
     driver: Any = connection.connection.driver_connection
     reader = pa.RecordBatchReader.from_stream(driver.sql(query))
     return RawTable(reader.schema.names, frames_of_arrow(reader, reader.schema))
 
 
 def _fetch_rows(connection: Connection, query: str, instants: Collection[int] = ()) -> RawTable:
-    """`instants` are the positions of columns that hold seconds since 1970."""
+    """Run a query and stream its rows. The columns at `instants` hold seconds since 1970."""
     result = connection.exec_driver_sql(query, execution_options={"stream_results": True})
     names = list(result.keys())
 
     types = _type_codes(result)
     is_postgres = connection.dialect.name == "postgresql"
-    single = _POSTGRES_REAL if is_postgres else _MYSQL_FLOAT
+    float32_code = _POSTGRES_REAL if is_postgres else _MYSQL_FLOAT
 
     def frame_of(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
         frame = _frame_of_rows(rows, len(names))
         for position, code in enumerate(types):
             if position in instants:
                 frame[position] = pd.Series(map(_instant, frame[position]), dtype=object)
-            elif code == single:  # sent as the text 0.15, but SQL compares what is stored
+            elif code == float32_code:  # sent as the text 0.15, but SQL compares what is stored
                 frame[position] = frame[position].astype(np.float32)
             elif is_postgres and code == _POSTGRES_CHAR:  # its padding is no part of the value
                 frame[position] = frame[position].str.rstrip(" ")
@@ -241,6 +271,7 @@ def _fetch_rows(connection: Connection, query: str, instants: Collection[int] = 
 
 
 def _instant(seconds: Any) -> datetime | str | None:
+    """Return the time in UTC for MySQL's UNIX_TIMESTAMP."""
     if not seconds:  # zero is MySQL's mark for an invalid time, and is refused as its text is
         return None if seconds is None else "0000-00-00 00:00:00"
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(seconds * 10**6))
@@ -253,7 +284,10 @@ def _type_codes(result: Any) -> list[object]:
 def _fetch_from_mysql(
     connection: Connection, query: str, options: SourceOptions, features: Sequence[Feature]
 ) -> RawTable:
-    """MySQL sends only six digits of a FLOAT, and a TIMESTAMP as the time in the session's zone."""
+    """Run a query in MySQL, rewritten so that FLOAT and TIMESTAMP columns arrive exactly.
+
+    MySQL sends only six digits of a FLOAT, and a TIMESTAMP as the time in the session's zone.
+    """
     from sqlalchemy.exc import DBAPIError
 
     # A subquery keeps its ORDER BY only under a LIMIT.
@@ -281,7 +315,7 @@ def _fetch_from_mysql(
 
 
 def _declared_dates(connection: Connection, table: str) -> frozenset[str]:
-    """SQLite holds dates as text, so only the declared type tells them apart."""
+    """Return the columns of a SQLite table that are declared as dates, which it holds as text."""
     columns = connection.exec_driver_sql(
         "SELECT name FROM pragma_table_info(?) WHERE type LIKE 'DATE%' OR type LIKE 'TIMESTAMP%'",
         (table,),
@@ -290,6 +324,7 @@ def _declared_dates(connection: Connection, table: str) -> frozenset[str]:
 
 
 def _read_memory(data: Any) -> RawTable:
+    """Return the table in a frame, an Arrow table, an array, a mapping or a list of rows."""
     if isinstance(data, pd.DataFrame):
         return _table_of_frame(data, data.columns.tolist())
     if isinstance(data, pd.Series):
@@ -323,7 +358,7 @@ def _read_array(array: Any) -> RawTable:
 
 
 def _read_mapping(data: Mapping[Any, Any]) -> RawTable:
-    """Columns by name, or else a single record."""
+    """Return the table in a mapping of names to columns, or to the cells of one record."""
     if not any(map(pd.api.types.is_list_like, data.values())):
         return _read_rows([data])
     try:
@@ -334,6 +369,7 @@ def _read_mapping(data: Mapping[Any, Any]) -> RawTable:
 
 
 def _read_rows(rows: list[Any]) -> RawTable:
+    """Return the table in a list of dicts, lists or named tuples."""
     if rows and all(isinstance(row, Mapping) for row in rows):
         names = list(dict.fromkeys(name for row in rows for name in row))
         columns = [[row.get(name) for row in rows] for name in names]
@@ -343,9 +379,8 @@ def _read_rows(rows: list[Any]) -> RawTable:
             raise TreeccError(f"row {number} is {row!r}; rows must be all lists or all dicts")
         if len(row) != len(rows[0]):
             raise TreeccError(f"row {number} has {len(row)} cells, but row 1 has {len(rows[0])}")
-    return _table_of_frame(
-        _frame_of_rows(rows, 0), getattr(rows[0], "_fields", None) if rows else None
-    )
+    field_names = getattr(rows[0], "_fields", None) if rows else None
+    return _table_of_frame(_frame_of_rows(rows, 0), field_names)
 
 
 def _table_of_frame(frame: pd.DataFrame, names: Collection[object] | None) -> RawTable:
@@ -360,7 +395,7 @@ def _table_of_frame(frame: pd.DataFrame, names: Collection[object] | None) -> Ra
 
 
 def _frame_of_rows(rows: Sequence[Sequence[Any]], width: int) -> pd.DataFrame:
-    """Rows of Python values, each kept as it is."""
+    """Return a frame of these rows, with each Python value kept as it is."""
     columns = zip(*rows, strict=True) if rows else [()] * width
     return _frame_of_objects(list(columns))
 

@@ -1,4 +1,4 @@
-"""Files and pipes as streams: unpacked, decompressed and decoded."""
+"""Opening files and pipes as streams that are unpacked, decompressed and decoded."""
 
 from __future__ import annotations
 
@@ -32,12 +32,13 @@ class File:
         suffixes = (suffix.lower() for suffix in reversed(PurePath(name).suffixes))
         self.name, self._stream = name, stream
         self.suffix = next((s for s in suffixes if s not in _COMPRESSED_SUFFIXES), "")
+        self.encoding = "utf-8"  # until reading the text shows another
         self.is_pipe = not stream.seekable() or stream.tell() > 0
         self._after_head = self._decompressed()
         self.head = next(self._after_head, b"")
 
     def seekable(self) -> IO[bytes]:
-        """The file itself, or else a copy in memory of what is piped or compressed."""
+        """Return the file itself, or else a copy in memory of what is piped or compressed."""
         if not self.is_pipe:
             self._stream.seek(0)
             if self._stream.read(len(self.head)) == self.head:
@@ -46,13 +47,15 @@ class File:
         return io.BytesIO(b"".join(self._content()))
 
     def text(self, encoding: str | None, notes: list[str]) -> IO[str]:
+        """Return the decoded text, with its line endings as they are."""
         return io.TextIOWrapper(self.utf_8(encoding, notes), "utf-8", newline="")
 
     def utf_8(self, encoding: str | None, notes: list[str]) -> IO[bytes]:
-        """The text as valid UTF-8. `notes` is told of any other encoding once it is met."""
+        """Return the text as valid UTF-8. Any other encoding is added to `notes` once it is met."""
         return _stream_of(self._transcoded(encoding, notes))
 
     def _transcoded(self, given: str | None, notes: list[str]) -> Iterator[bytes]:
+        """Yield the text in UTF-8, from the `given` encoding or else the detected one."""
         chunks, encoding = self._content(), given
         while encoding is None:
             if not (chunk := next(chunks, b"")):
@@ -61,7 +64,8 @@ class File:
                 yield chunk
             else:
                 chunk += next(chunks, b"")
-                chunks, encoding = chain([chunk], chunks), _detect_encoding(chunk, self.name)
+                encoding = _detect_encoding(chunk, self.name)
+                chunks = chain([chunk], chunks)
         try:
             "".encode(encoding)
         except LookupError:
@@ -69,11 +73,13 @@ class File:
         if codecs.lookup(encoding).name.startswith("utf-8"):
             yield from _valid_utf_8(chunks)
         else:
+            self.encoding = codecs.lookup(encoding).name
             way_out = "" if given else f" If its text looks wrong, give {option('encoding')}."
             notes.append(f"Read as {encoding}.{way_out}")
             yield from map(str.encode, codecs.iterdecode(chunks, encoding))
 
     def _content(self) -> Iterator[bytes]:
+        """Return the decompressed chunks from the start."""
         if self.is_pipe:
             return chain([self.head], self._after_head)
         self._stream.seek(0)
@@ -125,6 +131,7 @@ def _unreadable(name: str, error: Exception) -> TreeccError:
 
 
 def _binary(path: str | IO[Any], stack: ExitStack) -> IO[bytes]:
+    """Return a binary stream for a path, `-` or a file object. `stack` closes what is opened."""
     if path == "-":
         return sys.stdin.buffer
     if isinstance(path, str):
@@ -133,6 +140,7 @@ def _binary(path: str | IO[Any], stack: ExitStack) -> IO[bytes]:
 
 
 def _only_member(file: File, stack: ExitStack) -> File:
+    """Return the one file in a zip archive."""
     try:
         archive = stack.enter_context(zipfile.ZipFile(file.seekable()))
         members = [name for name in archive.namelist() if not re.match("__MACOSX/|.*/$", name)]
@@ -144,7 +152,7 @@ def _only_member(file: File, stack: ExitStack) -> File:
 
 
 def _valid_utf_8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The same bytes, less a byte-order mark. Encoding them again costs more than checking."""
+    """Yield the same bytes without a byte-order mark, raising an error if they are not UTF-8."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     for chunk in chain([next(chunks, b"").removeprefix(codecs.BOM_UTF8)], chunks):
         decoder.decode(chunk)
@@ -154,6 +162,7 @@ def _valid_utf_8(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _detect_encoding(content: bytes, name: str) -> str:
+    """Return the encoding that chardet finds likeliest, unless that is in doubt."""
     import chardet
 
     sample = _sample(content)
@@ -170,11 +179,12 @@ def _detect_encoding(content: bytes, name: str) -> str:
 
 
 def _unambiguous(encodings: list[str], sample: bytes, name: str) -> str:
-    """The first of the likely encodings, unless another of them reads a cell differently."""
+    """Return the first of the likely encodings. Refuse it if another reads a cell differently."""
     best = encodings[0]
     if sample.decode(best, "replace") == sample.decode(_WESTERN, "replace"):
         return _WESTERN
-    for rival in sorted(encodings[1:], key=_WESTERN.__ne__):
+    western_first = sorted(encodings[1:], key=lambda encoding: encoding != _WESTERN)
+    for rival in western_first:
         for cell in sample.split(b","):
             one, other = (cell.decode(each, "replace").strip() for each in (best, rival))
             if one != other:
@@ -187,7 +197,7 @@ def _unambiguous(encodings: list[str], sample: bytes, name: str) -> str:
 
 
 def _sample(content: bytes) -> bytes:
-    """The distinct cells beyond ASCII, among a few words that hint at the language.
+    """Return the distinct cells beyond ASCII, among a few words that hint at the language.
 
     The detector knows prose, and is misled by numbers and repetition.
     """
@@ -209,10 +219,12 @@ def _chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _stream_of(chunks: Iterator[bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_ChunkReader(chunks))
+    return io.BufferedReader(_ChunkReader(filter(None, chunks)))
 
 
 class _ChunkReader(io.RawIOBase):
+    """A binary stream that reads from an iterator of chunks."""
+
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks, self._chunk = chunks, io.BytesIO()
 
@@ -220,6 +232,8 @@ class _ChunkReader(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        while not (size := self._chunk.readinto(buffer)) and (chunk := next(self._chunks, None)):
-            self._chunk = io.BytesIO(chunk)
+        size = self._chunk.readinto(buffer)
+        if not size:
+            self._chunk = io.BytesIO(next(self._chunks, b""))
+            size = self._chunk.readinto(buffer)
         return size
