@@ -1,6 +1,8 @@
 """A scorecard in `segments` and `evaluate --sizes`, against pandas and scipy."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -53,6 +55,17 @@ def test_the_outcome_is_compared_with_the_cards_own_answers():
     assert fees.segments(dearer).attrs["total"].expected == pytest.approx(
         fees.predict(dearer).mean()
     )
+
+
+def test_a_database_counts_the_same(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        LATER.to_sql("later", database, index=False)
+    model = card()
+    counted = model.segments(f"sqlite:///{tmp_path / 'shop.db'}", table="later")
+    read = model.segments(LATER)
+    pd.testing.assert_frame_equal(counted, read)
+    assert counted.attrs["total"].expected == pytest.approx(read.attrs["total"].expected)
+    assert counted.attrs["columns"] == read.attrs["columns"]
 
 
 @pytest.mark.parametrize("target", ["churned", "plan", "monthly_fee"])

@@ -9,9 +9,11 @@ from treecc.backends.sql.bindings import Bindings
 from treecc.backends.sql.cases import CaseWriter, null_if_any
 from treecc.backends.sql.columns import SqlInputs, guards, read_columns, value_names
 from treecc.backends.sql.conditions import SqlColumn
+from treecc.backends.sql.scorecard import reasons_sql, total_sql
 from treecc.backends.sql.scores import ResultWriter
 from treecc.backends.sql.syntax import Dialect
 from treecc.errors import TreeccError
+from treecc.explain.scorecard import PointsCard
 from treecc.ir import ModelIR
 from treecc.lowering.passes import Preserve, optimise
 
@@ -19,6 +21,8 @@ _PRESERVED: dict[str, Preserve] = {
     "label": "labels",
     "probabilities": "probabilities",
     "leaf": "leaves",
+    "points": "probabilities",
+    "reason": "leaves",
 }
 _DEPTH_OF_STAGES = 2  # they take up as much of the parser's stack as so many levels of CASE
 # In SQL Server's syntax. Keywords are in capitals.
@@ -30,10 +34,11 @@ def expression(
 ) -> str:
     """Return SQL for the label, the first tree's leaf, or the probabilities.
 
-    Those are all of them as an array, or only that of the label at `position`.
+    Those are all of them as an array, or only that of the label at `position`. A scorecard also has
+    its points, for that label if it has several totals, and its reasons.
     """
     dialect = inputs.dialect
-    model = optimise(model, preserve=_PRESERVED[returns], strict=strict)
+    trained, model = model, optimise(model, preserve=_PRESERVED[returns], strict=strict)
     in_use = [*(column.name for column in inputs.stored.values()), inputs.qualifier[1:]]
     parsed_values = Bindings(dialect, in_use)
     columns = read_columns(model, inputs)
@@ -48,11 +53,16 @@ def expression(
     if parsed_values.stage_names or (refusals and not is_one_case):
         max_depth -= 1
     cases = CaseWriter(model, columns, strict, max_depth)
-    results = ResultWriter(dialect, cases, Bindings(dialect, [*in_use, *parsed_values.stage_names]))
+    bindings = Bindings(dialect, [*in_use, *parsed_values.stage_names])
+    results = ResultWriter(dialect, cases, bindings)
     if returns == "label":
         text = results.prediction()
     elif returns == "leaf":
         text = results.leaf(model.trees[0])
+    elif returns == "points":
+        text = f"({total_sql(dialect, cases, position or 0)})"
+    elif returns == "reason":
+        text = reasons_sql(dialect, cases, bindings, PointsCard(trained))
     else:
         text = results.probabilities(position)
     text = parsed_values.around(null_if_any(refusals, text, is_one_case=is_one_case))

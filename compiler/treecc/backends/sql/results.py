@@ -12,6 +12,7 @@ from treecc.backends.sql.expression import expression
 from treecc.backends.sql.reasons import reasons_by_leaf
 from treecc.backends.sql.statements import Level
 from treecc.errors import TreeccError, option, option_name, unknown_name
+from treecc.explain.scorecard import has_ranked_reasons, scale_of
 from treecc.ir import ModelIR, Node, Value, ValueType
 
 COLUMN_NAMES = {
@@ -19,6 +20,7 @@ COLUMN_NAMES = {
     "probabilities": "probability",
     "leaf": "leaf",
     "reason": "reason",
+    "points": "points",
 }
 _MAX_LEAVES_LOOKED_UP = 200  # past this, walking the tree again is faster than a list of leaves
 
@@ -42,9 +44,21 @@ class Results:
             raise TreeccError(f"{option_name('returns')} names nothing")
         if "probabilities" in self.returns and not self.model.output.is_classifier:
             raise TreeccError("a regression model has no probabilities")
-        if "reason" in self.returns and len(self.model.trees) > 1:
-            raise TreeccError("SQL gives the reason only for a single tree; use treecc predict")
-        if self.label is not None and "probabilities" not in self.returns:
+        is_sum = len(self.model.trees) > 1 or self.model.output.scorecard is not None
+        if "reason" in self.returns and is_sum and not has_ranked_reasons(self.model):
+            raise TreeccError(
+                "SQL gives the reason only for a single tree, or for a scorecard of two classes "
+                "or a number; use treecc predict"
+            )
+        if "points" in self.returns:
+            scale_of(self.model, option("returns", "points"))
+        if self._picks_a_total and self.label is None:
+            raise TreeccError(f"each label has its own total; choose one with {option('label')}")
+        if (
+            self.label is not None
+            and "probabilities" not in self.returns
+            and not self._picks_a_total
+        ):
             raise TreeccError(
                 f"{option_name('label')} picks one probability, "
                 f"so it needs {option('returns', 'probabilities')}"
@@ -57,12 +71,11 @@ class Results:
 
     def expression(self, wanted: str) -> str:
         """Return SQL for one of the results."""
-        if wanted == "reason":
+        if wanted == "reason" and not self.model.output.scorecard:
             return self._by_leaf(self.expression("leaf"), self._reasons)
         model = self._chosen_tree if wanted == "leaf" else self.model
-        return expression(
-            model, self.inputs, wanted, strict=self.strict, position=self._label_position
-        )
+        position = None if wanted == "points" and not self._picks_a_total else self._label_position
+        return expression(model, self.inputs, wanted, strict=self.strict, position=position)
 
     def levels(self, names: Mapping[str, str], recased: Callable[[str], str]) -> list[Level]:
         """Return the SELECTs that add the results under `names`.
@@ -111,6 +124,11 @@ class Results:
         """Return a CASE that maps the leaf's id to its result."""
         arms = (f"  WHEN {leaf_id} THEN {results[leaf_id]}" for leaf_id in sorted(results))
         return "\n".join([f"CASE {leaf}", *arms, "END"])
+
+    @property
+    def _picks_a_total(self) -> bool:
+        """Whether points are wanted of a scorecard that has a total for each label."""
+        return "points" in self.returns and self.model.output.n_scores > 1
 
     @cached_property
     def _reasons(self) -> dict[int, str]:

@@ -9,6 +9,7 @@ from treecc.backends.sql import literals
 from treecc.backends.sql.bindings import Bindings
 from treecc.backends.sql.cases import CaseWriter
 from treecc.backends.sql.dialects import SQLITE
+from treecc.backends.sql.scorecard import total_sql
 from treecc.backends.sql.syntax import Dialect
 from treecc.ir import Node, Tie, Tree, ValueType
 from treecc.lowering import scoring
@@ -34,6 +35,11 @@ class ResultWriter:
     def prediction(self) -> str:
         """Return SQL for the label, or for a regression's number."""
         label_type = self._output.label_type
+        # A strict card's total may be NULL, which ELSE would turn into a label.
+        if (cut := self._output.points_cut) and not self._cases.strict:
+            reached, below = self._label(cut.reached), self._label(cut.below)
+            total = total_sql(self._dialect, self._cases, 0)
+            return f"CASE WHEN (\n{total}\n) >= {cut.total} THEN {reached} ELSE {below} END"
         if not self._model.is_single_tree:
             text = self._prediction(scoring.prediction_of(self._model))
             return self._bindings.around(text, label_type)
@@ -135,6 +141,13 @@ class ResultWriter:
 
     def _scores(self, scores: scoring.Scores) -> list[str]:
         """Return SQL for each score. A long sum is carried from one stage to the next."""
+        if scale := self._output.scorecard:
+            totals = [total_sql(self._dialect, self._cases, k) for k in range(len(scores.bases))]
+            if scale.doubling is None:
+                return totals
+            factor = self._double.format(self._number(scale.score_per_point))
+            at_zero = f" + {self._number(scale.score_of(0))}" if scale.score_of(0) else ""
+            return [f"({total}) * {factor}{at_zero}" for total in totals]
         terms = [[self._double.format(self._number(base))] if base else [] for base in scores.bases]
         for number, trees in enumerate(self._stages(scores.trees)):
             carried = {f"score_{k}": self._sum(own) for k, own in enumerate(terms)}

@@ -184,7 +184,9 @@ def _round_to_points(items: list[Part], base: Floats, decimals: int, is_classifi
     """
 
     def to_points(values: Floats) -> Floats:
-        return np.vectorize(round)(values, decimals) + 0.0
+        # Python's own rounding gives the nearest decimal, which numpy's does not always.
+        points: Floats = np.vectorize(round)(values, decimals) + 0.0
+        return points
 
     for item in items:
         leaves = item.leaves()
