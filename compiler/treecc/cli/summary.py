@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from treecc._support.text import aligned, counted, series, visible
-from treecc.explain.evidence import catch_lines
+from treecc.explain.evidence import MIN_ROWS_TO_ESTIMATE, catch_lines
 from treecc.explain.sizes import card_size, leaves_text
 from treecc.explain.training import monotone_lines, pruning_lines, teacher_lines
 from treecc.explain.units import rounded_number
@@ -65,8 +65,6 @@ def training_sections(
 
 def no_estimate_section(rows: int) -> Sections:
     """Return the section on why a table of this many rows gave no estimate of the accuracy."""
-    from treecc.evaluation.cross_validation import MIN_ROWS_TO_ESTIMATE
-
     what = counted(rows, "row") if rows < MIN_ROWS_TO_ESTIMATE else "one group of rows"
     return {"Accuracy": [f"not estimated: with {what}, too few to hold out"]}
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from treecc.errors import TreeccError, option_name
 from treecc.evaluation.metrics import Predictions, Scores, predict_dataset, read_labelled, score
 from treecc.evaluation.score_tables import score_tables
+from treecc.explain.evidence import MIN_ROWS_TO_ESTIMATE
 from treecc.ir import ModelIR
 from treecc.ir.held_out import TEST_TABLE
 from treecc.ir.scorecard import DEFAULT_SPLITS, MAX_SPLITS
@@ -27,8 +28,6 @@ Trainer = Callable[[Dataset, TrainOptions, Progress], ModelIR]
 
 FOLDS = 5
 HOLD_OUT = "a hold-out"
-# Below this a single row moves the estimate by more than 0.03.
-MIN_ROWS_TO_ESTIMATE = 30
 # Above this one hold-out measures an accuracy to about 0.01, for a fifth of the work.
 _MAX_ROWS_TO_CROSS_VALIDATE = 5_000
 

@@ -18,6 +18,7 @@ from treecc.evaluation.metrics import ClassificationScores, predict_dataset
 from treecc.evaluation.precision import RowWeights
 from treecc.explain.evidence import rated_label, reported_label
 from treecc.explain.routes import largest_leaves
+from treecc.explain.training_rows import TrainingRates
 from treecc.ir import ModelIR, Node
 from treecc.ir.held_out import TEST_TABLE, Band, Catch, CutoffRow, HeldOut, MeasuredRate
 from treecc.runtime.predictor import Predictor
@@ -48,8 +49,10 @@ def with_evidence(model: ModelIR, estimate: Estimate) -> ModelIR:
     else:
         bands = _bands(held.predictions.predicted, dataset.target, rows)
         record = replace_fields(record, r2=scores.r2, rmse=scores.rmse, mae=scores.mae, bands=bands)
-    segments = dict(_segment_rates(model, estimate, rows)) if model.is_single_tree else {}
-    return replace(model, held_out=replace_fields(record, intervals=intervals, segments=segments))
+    if model.is_single_tree:
+        segments = dict(_segment_rates(model, estimate, rows))
+        record = replace_fields(record, segments=segments, segments_label=rated_label(model))
+    return replace(model, held_out=replace_fields(record, intervals=intervals))
 
 
 def _with_class_evidence(
@@ -166,6 +169,8 @@ def _nearest_predictions(
 ) -> tuple[NDArray[Any], list[int]]:
     """Number the tree's distinct predictions. Return the nearest for each row, and each leaf's.
 
+    A row matches no prediction that is further from its own than that leaf's margin of error.
+    Otherwise a coarser tree in a fold would make a sound leaf look wrong.
     With many labels and none to rate, a prediction is the answer and its probability.
     """
     label, (predicted, probabilities) = rated_label(model), held.predictions
@@ -182,13 +187,19 @@ def _nearest_predictions(
     else:
         scores = _ANSWER_SPACING * predicted + probabilities[np.arange(len(predicted)), predicted]
     leaves = [node for node in model.trees[0].nodes.values() if node.is_leaf and node.rows != 0]
-    levels = np.unique(list(map(position, leaves)))
+    levels, level_of_leaf = np.unique(list(map(position, leaves)), return_inverse=True)
+    rates, margins = TrainingRates(model, 0), np.zeros(len(levels))
+    for leaf, level in zip(leaves, level_of_leaf.tolist(), strict=True):
+        if model.output.is_classifier:
+            rate = rates.label_rate(leaf, _answer(model, leaf) if label is None else label)
+        else:
+            rate = rates.mean(leaf)
+        low, high = (rate and rate.interval()) or (0.0, 0.0)
+        margins[level] = max(margins[level], (high - low) / 2)
     nearest = (levels[:-1] / 2 + levels[1:] / 2).searchsorted(scores)
-    if model.output.is_classifier and label is None:
-        nearest[levels[nearest] // _ANSWER_SPACING != predicted] = _NO_LEAF
-    return nearest, [
-        _NO_ROW if leaf.rows == 0 else int(levels.searchsorted(position(leaf))) for leaf in listed
-    ]
+    is_near = np.isclose(scores, levels[nearest], atol=margins[nearest], rtol=1e-9)
+    groups = [_NO_ROW if n.rows == 0 else int(levels.searchsorted(position(n))) for n in listed]
+    return np.where(is_near, nearest, _NO_LEAF), groups
 
 
 def _answer(model: ModelIR, leaf: Node) -> int:

@@ -9,6 +9,8 @@ from treecc.explain.rates import Rate
 from treecc.ir import ModelIR
 from treecc.ir.held_out import CutoffRow, MeasuredRate
 
+# Below this a single row moves an estimate of the accuracy by more than 0.03.
+MIN_ROWS_TO_ESTIMATE = 30
 # With a label this rare, a model that never answers it is still right on most rows.
 _RARE = 0.2
 

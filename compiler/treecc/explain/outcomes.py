@@ -9,6 +9,7 @@ from functools import cached_property
 
 from treecc._support.text import DIGITS, counted, percent, visible
 from treecc.errors import TreeccError
+from treecc.explain.steering import OVERRIDDEN, POOLED
 from treecc.explain.training_rows import TrainingRates
 from treecc.explain.units import rounded_number, signed_number
 from treecc.ir import Combine, Link, ModelIR, Node, Value
@@ -76,7 +77,7 @@ class Outcomes:
         """Format a predicted number, or with its sign a contribution to a score."""
         if self.is_additive:
             return signed_number(number, self._unit)
-        return rounded_number(number, self._unit, self._digits)
+        return rounded_number(number, self._unit, self.digits)
 
     @cached_property
     def leaf_range(self) -> tuple[float, float]:
@@ -85,7 +86,7 @@ class Outcomes:
         return min(leaves), max(leaves)
 
     @cached_property
-    def _digits(self) -> int:
+    def digits(self) -> int:
         """The significant digits to show: more if leaves share leading ones, as latitudes do."""
         low, high = self.leaf_range
         size = max(abs(low), abs(high))
@@ -111,11 +112,17 @@ class Outcomes:
         rows = counted(node.rows, "unweighted row" if self.rates.is_weighted else "row")
         return f"{node.counts[label]:,.0f} of {rows} agree"
 
+    def mark(self, node: Node) -> str:
+        """Return the word for a leaf whose prediction does not come from its own rows, or ""."""
+        if node.override is not None:
+            return OVERRIDDEN
+        return POOLED if node.pooled else ""
+
     @cached_property
-    def is_adjusted(self) -> bool:
-        """Whether some leaf's probability, as shown, differs from the rate of its training rows."""
+    def is_smoothed(self) -> bool:
+        """Whether a leaf that is not pooled shows a probability other than its training rate."""
         for node in self.tree.nodes.values():
-            if node.is_leaf and (label := self.label_index(node)) is not None:
+            if node.is_leaf and not node.pooled and (label := self.label_index(node)) is not None:
                 rate, probability = self.rates.label_share(node, label), node.value[label]
                 if rate not in (None, probability) and percent(rate or 0.0) != percent(probability):
                     return True

@@ -12,6 +12,7 @@ from treecc._support.text import series, visible
 from treecc.ir import ModelIR
 
 OVERRIDDEN = "set by hand"
+POOLED = "pooled"
 
 
 class _Steering(NamedTuple):
@@ -85,7 +86,9 @@ def _training_steerings(model: ModelIR) -> Iterator[_Steering]:
         yield _Steering("a teacher", "The figures are that model's answers, not true outcomes.")
     if model.origin.pooled_leaves:
         yield _Steering(
-            "monotone columns", "Neighbouring leaves that were out of order share one answer."
+            "monotone columns",
+            f"Neighbouring leaves that were out of order are {POOLED}: they share one prediction, "
+            "whatever their own rows say.",
         )
 
 

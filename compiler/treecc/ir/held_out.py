@@ -75,3 +75,5 @@ class HeldOut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     cutoffs: tuple[CutoffRow, ...] = ()
     bands: tuple[Band, ...] = ()
     segments: dict[int, MeasuredRate] = {}  # by the id of a single tree's leaf
+    # The label that those are rates of. None for means, or for rates of each leaf's own answer.
+    segments_label: Count | None = None

@@ -104,11 +104,19 @@ function onSearchKey(event) {
   showMatch(position < 0 ? 0 : position + (event.shiftKey ? -1 : 1));
 }
 
+/** Shows a segment's leaf, and gives the tree the focus so that the keys work on it. */
+function followLink(event, leaf) {
+  event.preventDefault(); // following the link itself would take the focus away again
+  byId("explorer").scrollIntoView();
+  jumpTo(leaf);
+  viewport.focus({ preventScroll: true });
+}
+
 /** Makes each segment's link jump to its leaf, and the button show the hidden segments. */
 function setUpSegments() {
   for (const link of document.querySelectorAll("a[data-leaf]")) {
     const leaf = state.tree.nodeWithId.get(Number(link.dataset.leaf));
-    if (leaf) link.addEventListener("click", () => jumpTo(leaf));
+    if (leaf) link.addEventListener("click", (event) => followLink(event, leaf));
     else link.removeAttribute("href");
   }
   byId("more-segments")?.addEventListener("click", ({ currentTarget }) => {

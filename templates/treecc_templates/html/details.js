@@ -1,7 +1,7 @@
 // What the page says about the selected node: its rule, its rows, and how a split parts them.
 
 import { drawRectangle } from "./drawing.js";
-import { byId, counted, data, element, meter, sum } from "./page.js";
+import { byId, counted, data, element, formatNumber, meter, sum } from "./page.js";
 import { ruleOf } from "./tree.js";
 
 const BRANCHES_LISTED = 12;
@@ -113,7 +113,7 @@ function drawMeans(chart, means, x, write) {
     dot.attr("cx", x(bin + 0.5)).attr("cy", y(mean));
   });
   for (const mean of new Set([low, high])) {
-    const text = mean.toLocaleString("en", { maximumSignificantDigits: 4 });
+    const text = formatNumber(mean, data.unit, data.digits);
     write(text, x(means.length) + 4, y(mean) + 4, "start").style("fill", MEAN_COLOUR);
   }
 }

@@ -1,76 +1,118 @@
-// Checks what is typed into a field. The model reads only the columns on a record's path, and
-// takes any category, so it would let a slip pass in silence.
+// The form's fields. The compiled model reads what is typed, exactly as predict.py would. These
+// functions only say what it made of each cell, and warn where training saw nothing like it.
 
-import { data } from "./page.js";
+import { byId, data, element, formatNumber, model } from "./page.js";
 
 const VALUES_NAMED = 12;
+const SUGGESTIONS_OFFERED = 1000;
 const MILLISECONDS_A_DAY = 86_400_000;
-const HINTS = { number: "a number", date: "YYYY-MM-DD", timestamp: "YYYY-MM-DD HH:MM" };
+const EXACT_DIGITS = 15;
 
-const whole = (pattern) => new RegExp(`^(?:${pattern})$`, "i");
+const controls = [];
 
-export function placeholderOf(field) {
-  if (field.values) return "type or choose";
-  return (field.number && field.rangeText) || HINTS[field.kind];
+/** Adds a labelled text box for each column that the model tests. */
+export function addFields() {
+  data.fields.forEach((field, index) => {
+    const input = element("input");
+    const message = element("small", "message");
+    input.placeholder = placeholderOf(field);
+    message.id = `message-${index}`;
+    input.setAttribute("aria-describedby", message.id);
+    const label = element("label", "", element("span", "", field.label), input);
+    const box = byId("fields").appendChild(element("div", "field", label, message));
+    if (field.values) {
+      const options = field.values
+        .slice(0, SUGGESTIONS_OFFERED)
+        .map((text) => new Option("", text));
+      box.appendChild(element("datalist", "", ...options)).id = `values-${index}`;
+      input.setAttribute("list", `values-${index}`);
+    }
+    controls.push({ field, input, message, box });
+  });
 }
 
 /**
- * The `cell` to give the model, and what was made of it: `isMissing`, a `number`, an `error` that
- * must be corrected, or a `warning`.
+ * Reads every field, shows its message, and returns an entry for each. An entry has its `field`,
+ * the `typed` text, the `cell` to give the model, and the `value` that the model reads from it. It
+ * may have `isMissing`, `isUnseen`, a `reading` in words, a `warning`, or an `error` to correct.
  */
-export function readField(field, typed) {
-  const cell = new Map(field.escaped).get(typed) ?? typed;
-  const text = field.isTrimmed ? cell.replace(/^ +| +$/g, "") : cell;
-  if (!text || field.missing.includes(text) || field.missingWords.includes(text.toLowerCase())) {
-    return { cell, isMissing: true };
+export function readFields() {
+  return controls.map((control) => {
+    const { field, input } = control;
+    const cell = cellOf(field, input.value);
+    const entry = { field, typed: input.value, cell, ...readCell(field, cell) };
+    showMessage(control, entry);
+    return entry;
+  });
+}
+
+export function clearMessages() {
+  for (const control of controls) showMessage(control, {});
+}
+
+/** Returns an entry's number, or its category's position in training, -1 if new. Null is missing. */
+export function codeOf({ field, value, isMissing }) {
+  if (isMissing) return null;
+  if (!field.values) return value;
+  field.codes ??= new Map(
+    field.values.map((text, code) => [read(field, cellOf(field, text)), code]),
+  );
+  return field.codes.get(value) ?? -1;
+}
+
+const cellOf = (field, typed) => new Map(field.escaped).get(typed) ?? typed;
+
+const read = (field, cell) => model.read({ [field.name]: cell }, field.name);
+
+function placeholderOf(field) {
+  if (field.values) return "type or choose";
+  return (field.kind === "number" && field.rangeText) || field.hint;
+}
+
+function showMessage({ input, message, box }, { reading, error, warning }) {
+  message.textContent = [reading && `Read as ${reading}.`, error, warning]
+    .filter(Boolean)
+    .join(" ");
+  input.setAttribute("aria-invalid", Boolean(error));
+  box.classList.toggle("error", Boolean(error));
+  box.classList.toggle("warning", Boolean(warning));
+}
+
+function readCell(field, cell) {
+  let value;
+  try {
+    value = read(field, cell);
+  } catch {
+    const expected = field.kind === "number" ? "a number" : `a date such as ${field.hint}`;
+    const range = field.range ? ` Training saw ${field.rangeText}.` : "";
+    return { error: `This is not ${field.values ? "one of its values" : expected}.${range}` };
   }
-  if (field.values) return { cell, ...readCategory(field, text) };
-  const read = field.number ? readNumber(field.number, text) : readDate(field, text);
-  if (!read) return { cell, error: `This is not ${expected(field)}.${trainingRange(field)}` };
+  if (value === null || Number.isNaN(value)) return { value, isMissing: true };
+  if (field.values) {
+    if (!model.isUnseen(field.name, value)) return { value };
+    return { value, isUnseen: true, warning: `Training never saw this. ${knownValues(field)}` };
+  }
   const [low, high] = field.range ?? [];
-  const isOutside = read.number < low || read.number > high;
-  return { cell, ...read, warning: isOutside && `Training saw only ${field.rangeText}.` };
+  const warning = (value < low || value > high) && `Training saw only ${field.rangeText}.`;
+  return { value, warning, reading: readingOf(field, cell, value) };
 }
 
-const expected = (field) => (field.number ? "a number" : `a date such as ${HINTS[field.kind]}`);
-
-const trainingRange = (field) => (field.range ? ` Training saw ${field.rangeText}.` : "");
-
-function readCategory(field, text) {
-  const number = field.number && readNumber(field.number, text)?.number;
-  const isKnown =
-    field.exact.includes(text) ||
-    field.folded.includes(text.toLowerCase()) ||
-    (field.number && field.values.some((value) => Number(value) === number));
-  if (isKnown) return {};
-  const nOthers = field.values.length - VALUES_NAMED;
+function knownValues({ values }) {
+  const nOthers = values.length - VALUES_NAMED;
   const others = nOthers > 0 ? ` and ${nOthers.toLocaleString("en")} more` : "";
-  const known = field.values.slice(0, VALUES_NAMED).join(", ");
-  return { isUnseen: true, warning: `Training never saw this. It knows ${known}${others}.` };
+  return `It knows ${values.slice(0, VALUES_NAMED).join(", ")}${others}.`;
 }
 
-function readNumber({ pattern, thousands, isLocal, words }, text) {
-  // The picture writes 1.5, so that is one and a half even if the training file wrote 1,5.
-  if (isLocal && /^-?\d*\.\d+$/.test(text)) return { cell: Number(text), number: Number(text) };
-  if (Object.hasOwn(words, text.toLowerCase()))
-    return { number: Number(words[text.toLowerCase()]) };
-  if (!whole(pattern).test(text)) return null;
-  const plain = (thousands ? text.replaceAll(thousands, "") : text).replace(",", ".");
-  return { number: Number(plain.replace(/inf.*/i, "Infinity")) };
-}
-
-/** In the unit of the column's thresholds. Only the model can read the training file's format. */
-function readDate(field, text) {
-  const match = whole(data.isoDate).exec(text);
-  if (!match) return field.format && /\d/.test(text) ? {} : null;
-  const [, year, month, day, hour = 0, minute = 0, second = 0, fraction = 0, ...zone] = match;
-  const midnight = new Date(`${year}-${month}-${day}T00:00Z`);
-  if (midnight.getUTCDate() !== Number(day) || hour > 23 || minute > 59 || second > 59) {
-    return field.format ? {} : null;
+/** Returns the number or date that the model read, in words, or "" if that is plain to see. */
+function readingOf(field, cell, value) {
+  if (field.kind === "number") {
+    if (Number(cell) === value && !field.unit?.isPercent) return "";
+    const text = formatNumber(value, field.unit, EXACT_DIGITS, { useGrouping: false });
+    return text === cell.replaceAll(",", "") && !/,\d{1,2}\b/.test(cell) ? "" : text;
   }
-  if (field.kind === "date") return { number: midnight / MILLISECONDS_A_DAY };
-  const [sign = "+", hours = 0, minutes = 0] = field.inUtc ? zone : [];
-  const offset = Number(`${sign}60`) * (60 * hours + Number(minutes));
-  const seconds = midnight / 1000 + 3600 * hour + 60 * minute + Number(second) - offset;
-  return { number: 1e6 * seconds + Math.round(1e6 * Number(`0.${fraction}`)) };
+  const isDate = field.kind === "date";
+  const moment = new Date(isDate ? value * MILLISECONDS_A_DAY : value / 1000);
+  if (isDate && moment.toISOString().startsWith(`${cell}T`)) return "";
+  const style = { timeZone: "UTC", dateStyle: "long", timeStyle: isDate ? undefined : "medium" };
+  return [moment.toLocaleString("en-GB", style), field.timeZone].filter(Boolean).join(" ");
 }

@@ -1,40 +1,17 @@
-// The form. The compiled model routes the record; this shows where it went, and why.
+// The form's answer. The compiled model predicts the record; this shows where it went, and why.
 
 import { jumpTo } from "./controls.js";
 import { mark, reveal, select, state } from "./explorer.js";
-import { placeholderOf, readField } from "./fields.js";
-import { byId, data, element, percent } from "./page.js";
+import { addFields, clearMessages, codeOf, readFields } from "./fields.js";
+import { byId, data, element, formatNumber, model, percent } from "./page.js";
+import { shapValuesOf } from "./shap.js";
 import { pathTo, ruleOf } from "./tree.js";
 import { fitPath, viewport } from "./viewport.js";
 
 const PROBABILITIES_SHOWN = 5;
-const SUGGESTIONS_OFFERED = 1000;
-
-const model = globalThis.treeccModel;
-const controls = [];
-
-function addField(field, index) {
-  const input = element("input");
-  const message = element("small", "message");
-  input.placeholder = placeholderOf(field);
-  message.id = `message-${index}`;
-  input.setAttribute("aria-describedby", message.id);
-  const label = element("label", "", element("span", "", field.label), input);
-  const box = byId("fields").appendChild(element("div", "field", label, message));
-  if (field.values) {
-    const options = field.values.slice(0, SUGGESTIONS_OFFERED).map((text) => new Option("", text));
-    box.appendChild(element("datalist", "", ...options)).id = `values-${index}`;
-    input.setAttribute("list", `values-${index}`);
-  }
-  controls.push({ field, input, message, box });
-}
-
-function showMessage({ input, message, box }, { error, warning }) {
-  message.textContent = error || warning || "";
-  input.setAttribute("aria-invalid", Boolean(error));
-  box.classList.toggle("error", Boolean(error));
-  box.classList.toggle("warning", Boolean(warning));
-}
+const COLUMNS_EXPLAINED = 5;
+const EFFECT_DIGITS = 3;
+const NEGLIGIBLE_EFFECT = 1e-4; // as a share of the largest; the trees' numbers are rounded
 
 function showAnswer(...parts) {
   byId("answer").replaceChildren(...parts.filter(Boolean));
@@ -45,12 +22,9 @@ function refuse(reason) {
   mark({ path: new Set() });
 }
 
+/** Predicts the record in the form, shows the answer, and marks its path in the shown tree. */
 function predict() {
-  const entries = controls.map((control) => {
-    const read = readField(control.field, control.input.value);
-    showMessage(control, read);
-    return { ...read, field: control.field, typed: control.input.value };
-  });
+  const entries = readFields();
   const wrong = entries.filter((entry) => entry.error);
   if (wrong.length) return refuse(`No answer: correct ${namesOf(wrong, "and")}.`);
   const row = Object.fromEntries(entries.map((entry) => [entry.field.name, entry.cell]));
@@ -60,17 +34,20 @@ function predict() {
   } catch (error) {
     return refuse(`No answer: ${error.message}`);
   }
-  const ids = data.nTrees > 1 ? explained.path[state.tree.number] : explained.path;
+  const { prediction, path } = explained;
+  const ids = data.nTrees > 1 ? path[state.tree.number] : path;
   const node = state.tree.nodeWithId.get(ids.findLast((id) => state.tree.nodeWithId.has(id)));
   const doubtful = entries.filter((entry) => entry.warning);
   showAnswer(
-    element("strong", "prediction", `${data.target} = ${answerText(explained.prediction)}`),
+    answerHeading(prediction),
     data.labels.length && element("p", "probabilities", probabilitiesText(row)),
     doubtful.length &&
       element("p", "notice", `Take care: training saw no such ${namesOf(doubtful, "or")}.`),
     ...data.steering.map((note) => element("p", "quiet", note)),
-    whereItEnds(node),
-    reasons(node, entries),
+    data.shap && ensembleReasons(prediction, entries),
+    destinationText(node),
+    data.nTrees === 1 && treeReasons(node, entries),
+    printedRecord(entries),
   );
   reveal(node);
   mark({ path: new Set(pathTo(node)) });
@@ -80,11 +57,17 @@ function predict() {
 
 const namesOf = (entries, word) => entries.map(({ field }) => field.label).join(` ${word} `);
 
-function answerText(prediction) {
-  if (data.labels.length) return data.labels[model.LABELS.indexOf(prediction)];
-  return prediction.toLocaleString("en", { maximumSignificantDigits: 10 });
+/** Creates the line with the answer. A number is rounded, and its tooltip has all its digits. */
+function answerHeading(prediction) {
+  const text = data.labels.length
+    ? data.labels[model.LABELS.indexOf(prediction)]
+    : formatNumber(prediction, data.unit, data.digits);
+  const heading = element("strong", "prediction", `${data.target} = ${text}`);
+  if (!data.labels.length) heading.title = prediction;
+  return heading;
 }
 
+/** Returns the likeliest labels with their probabilities. */
 function probabilitiesText(row) {
   const byLabel = model.predictProba(row);
   return model.LABELS.map((label, index) => ({ text: data.labels[index], share: byLabel[label] }))
@@ -95,7 +78,8 @@ function probabilitiesText(row) {
     .join(" · ");
 }
 
-function whereItEnds(node) {
+/** Creates the sentence on which node of the shown tree the record reaches, with a link to it. */
+function destinationText(node) {
   const link = element("button", "link", node.name);
   link.addEventListener("click", () => {
     jumpTo(node);
@@ -109,38 +93,79 @@ function whereItEnds(node) {
   const part = node.isLeaf ? `, so that tree ${verb} ${node.answer}.` : ending;
   const all = `This is the ${data.isAdditive ? "sum" : "vote"} of ${data.nTrees} trees.`;
   const one = ` In tree ${state.tree.number}, the one shown, the record reaches `;
-  return element("p", "place", all, one, link, part);
+  return element("p", "place quiet", all, one, link, part);
 }
 
-/** The merged rule, beside the record's own values. */
-function reasons(node, entries) {
+/** Creates a table of two columns. Each row is the text of its heading, and a cell's contents. */
+function tableOf(className, headings, rows) {
+  const head = element("tr", "", ...headings.map((text) => element("th", "", text)));
+  const body = rows.map(([heading, ...cell]) =>
+    element("tr", "", element("th", "", heading), element("td", "", ...cell)),
+  );
+  const parts = [element("thead", "", head), element("tbody", "", ...body)];
+  return rows.length > 0 && element("table", className, ...parts);
+}
+
+const typedText = (entry) => (entry.isMissing ? "missing" : entry.typed);
+
+/** Creates the table of a leaf's rule, beside the record's own values. */
+function treeReasons(node, entries) {
   const entryOf = new Map(entries.map((entry) => [entry.field.label, entry]));
   const rows = ruleOf(node).map(({ term, parent }) => {
     const entry = entryOf.get(parent.title);
-    const own = entry.isMissing ? "missing" : entry.typed;
     const remark = remarkOn(entry, term, node);
-    const value = element("td", "", element("b", "", own), remark && element("small", "", remark));
-    return element("tr", "", element("th", "", term), value);
+    return [term, element("b", "", typedText(entry)), remark && element("small", "", remark)];
   });
-  const headings = ["Because", "This record"].map((text) => element("th", "", text));
-  const head = element("thead", "", element("tr", "", ...headings));
-  return rows.length && element("table", "reasons", head, element("tbody", "", ...rows));
+  return tableOf("reasons", ["Because", "This record"], rows);
 }
 
-/** Why a value goes this way although the rule, as written, does not take it. */
-function remarkOn({ field, isMissing, isUnseen, number }, term, node) {
+/** Returns why a value goes this way although the rule, as it is written, does not take it. */
+function remarkOn({ field, isMissing, isUnseen, value }, term, node) {
   if (isMissing) return /missing\)?$/.test(term) ? "" : "goes here by default";
   if (isUnseen) return "new, so goes here by default";
-  const blurs = ({ title, rounding }) =>
-    title === field.label && rounding && number > rounding[0] && number <= rounding[1];
-  const split = pathTo(node.parent).find(blurs);
+  const isWithinRounding = ({ title, rounding }) =>
+    title === field.label && rounding && value > rounding[0] && value <= rounding[1];
+  const split = pathTo(node.parent).find(isWithinRounding);
   return split && `the exact threshold is ${split.rounding[2]}`;
 }
 
+/** Creates the table of the columns that moved an ensemble's answer most, by SHAP value. */
+function ensembleReasons(prediction, entries) {
+  const label = data.labels.length ? model.LABELS.indexOf(prediction) : 0;
+  const effects = shapValuesOf(entries.map(codeOf), label);
+  const largest = Math.max(...effects.map(Math.abs));
+  const unit = data.shap.isOnScore ? null : data.unit;
+  const rows = entries
+    .map((entry, column) => ({ entry, effect: effects[column] }))
+    .filter(({ effect }) => Math.abs(effect) > NEGLIGIBLE_EFFECT * largest)
+    .sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect))
+    .slice(0, COLUMNS_EXPLAINED)
+    .map(({ entry, effect }) => [
+      `${entry.field.label} is ${typedText(entry)}`,
+      element("b", "", (effect > 0 ? "+" : "") + formatNumber(effect, unit, EFFECT_DIGITS)),
+    ]);
+  let moved = data.labels.length ? "probability" : "prediction";
+  if (data.shap.isOnScore) moved = "score";
+  if (data.labels.length) moved += ` of ${data.labels[label]}`;
+  return tableOf("reasons", ["Because", `Moves the ${moved}`], rows);
+}
+
+/** Creates the table of everything that was typed, which takes the form's place on paper. */
+function printedRecord(entries) {
+  const rows = entries.map((entry) => [
+    entry.field.label,
+    typedText(entry),
+    entry.reading && ` (read as ${entry.reading})`,
+  ]);
+  return tableOf("record on-paper", ["Column", "As typed"], rows);
+}
+
 function clear() {
-  for (const control of controls) showMessage(control, {});
+  clearMessages();
   showAnswer();
   mark({ path: new Set() });
+  select(state.tree.root);
+  fitPath([state.tree.root]);
 }
 
 /** Follows the record, if there is one, through a newly shown tree. */
@@ -150,7 +175,7 @@ export function followRecord() {
 
 export function setUpForm() {
   if (!model) return;
-  data.fields.forEach(addField);
+  addFields();
   byId("record").addEventListener("input", predict);
   byId("record").addEventListener("reset", clear);
   byId("record").addEventListener("submit", (event) => {

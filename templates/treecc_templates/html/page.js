@@ -4,6 +4,9 @@ export const byId = (id) => document.getElementById(id);
 
 export const data = JSON.parse(byId("data").textContent);
 
+/** The compiled model's functions, unless the page leaves its code out. */
+export const model = globalThis.treeccModel;
+
 /** Creates an element. Its children may be text or elements; false and "" are skipped. */
 export function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -36,6 +39,19 @@ export const sum = (numbers) => numbers.reduce((total, number) => total + number
 /** Returns a count with its noun, such as "1 leaf" or "1,200 rows". */
 export function counted(count, singular, plural = `${singular}s`) {
   return `${count.toLocaleString("en")} ${count === 1 ? singular : plural}`;
+}
+
+/** Formats a number in its unit, to `digits` significant digits but with all its whole units. */
+export function formatNumber(number, unit, digits, options = {}) {
+  const size = Math.abs(unit?.isPercent ? 100 * number : number);
+  const precision =
+    size >= 10 ** (digits - 1)
+      ? { maximumFractionDigits: 0 }
+      : { maximumSignificantDigits: digits };
+  const { prefix = "", suffix = "" } = unit ?? {};
+  const text = size.toLocaleString("en", { ...precision, ...options });
+  const lacksCents = /\p{Sc}/u.test(prefix + suffix) && text.at(-2) === ".";
+  return `${number < 0 ? "-" : ""}${prefix}${text}${lacksCents ? "0" : ""}${suffix}`;
 }
 
 /** Formats a share as Python does in the boxes: 0% and 100% only if exact, halves to even. */

@@ -13,6 +13,7 @@ const MAX_INDENT = 28;
 // What every browser's canvas can hold.
 const MAX_PNG_SIDE = 16_000;
 const MAX_PNG_PIXELS = 16_000_000;
+const MIN_PNG_SCALE = 0.75; // at which the smallest text is 9 pixels high
 
 const textMeasurer = document.createElement("canvas").getContext("2d");
 textMeasurer.font = CAPTION_FONT;
@@ -81,22 +82,27 @@ function download(blob, suffix) {
   link.click();
 }
 
-const pictureText = () => new XMLSerializer().serializeToString(pictureOf(state.layout));
+const textOf = (picture) => new XMLSerializer().serializeToString(picture);
 
 function saveSvg() {
-  download(new Blob([pictureText()], { type: "image/svg+xml" }), "svg");
+  byId("not-saved").hidden = true;
+  download(new Blob([textOf(pictureOf(state.layout))], { type: "image/svg+xml" }), "svg");
 }
 
+/** Saves the tree as a PNG, or points to SVG if it would have to shrink too far to be read. */
 async function savePng() {
-  const image = new Image();
-  image.src = `data:image/svg+xml,${encodeURIComponent(pictureText())}`;
-  await image.decode();
-  const { width, height } = image;
+  const picture = pictureOf(state.layout);
+  const [width, height] = [picture.width.baseVal.value, picture.height.baseVal.value];
   const scale = Math.min(
     2,
     MAX_PNG_SIDE / Math.max(width, height),
     Math.sqrt(MAX_PNG_PIXELS / (width * height)),
   );
+  byId("not-saved").hidden = scale >= MIN_PNG_SCALE;
+  if (scale < MIN_PNG_SCALE) return;
+  const image = new Image();
+  image.src = `data:image/svg+xml,${encodeURIComponent(textOf(picture))}`;
+  await image.decode();
   const canvas = element("canvas");
   Object.assign(canvas, { width: Math.ceil(width * scale), height: Math.ceil(height * scale) });
   canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);

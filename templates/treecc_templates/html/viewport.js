@@ -200,9 +200,10 @@ export function scrollTo(node) {
   zoom.translateBy(d3.select(viewport), shift("left", "width"), shift("top", "height"));
 }
 
-/** Moves the tree by this many pixels on the screen. */
+/** Moves the tree by this many pixels on the screen, but never to a blank view. */
 export function pan(dx, dy) {
   zoom.translateBy(d3.select(viewport), dx / currentScale(), dy / currentScale());
+  returnToTree();
 }
 
 /** Zooms around the selected node if it is in view, and otherwise around the middle. */

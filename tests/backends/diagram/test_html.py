@@ -37,7 +37,7 @@ from treecc._support.text import visible
 from treecc.backends import compile_model
 from treecc.backends.diagram.palette import WARM, channels
 from treecc.explain.routes import leaf_rules
-from treecc.ir import HeldOut, Origin, ParseOptions
+from treecc.ir import HeldOut, Origin, ParseOptions, Unit
 from treecc.ir.interpreter import interpret
 
 TYPE_RECORD = """
@@ -150,12 +150,14 @@ def test_a_tree_that_imitates_a_model_claims_no_accuracy():
 def test_segments_are_ranked_by_rate_and_lead_to_their_leaves(show):
     page = show(ages())
     assert table(page, "#segments tbody") == [
-        ["leaf 3", "30 < age ≤ 45", "yes", "75%", "6 of 8 rows", "40%"],
-        ["leaf 4", "age > 45", "no", "25%", "1 of 4 rows", "20%"],
-        ["leaf 1", "(age ≤ 30 or missing)", "no", "0%", "0 of 8 rows", "40%"],
+        ["leaf 3", "30 < age ≤ 45", "yes", "75%", "75.0% 6 of 8 rows", "40%"],
+        ["leaf 4", "age > 45", "no", "25%", "25.0% 1 of 4 rows", "20%"],
+        ["leaf 1", "(age ≤ 30 or missing)", "no", "0%", "0.0% 0 of 8 rows", "40%"],
     ]
     page.click("a[data-leaf='4']")
     assert selected(page) == 4
+    page.press(Keys.LEFT)  # the focus has moved to the tree
+    assert selected(page) == 3
     page = show(churn(max_leaves=30))
     page.click("#more-segments button")
     assert sum(page.each(".segment", "!element.hidden")) == 30
@@ -452,11 +454,103 @@ def test_an_override_is_marked_wherever_its_leaf_is(show):
         assert "set by hand" in page.texts(place)[0]
 
 
-def test_a_point_is_a_decimal_point_as_in_the_picture(show):
-    model = ages()
-    local = replace(model.features[0], parsing=ParseOptions(decimal_comma=True, thousands="."))
-    page = show(replace(model, features=(local,)))
-    assert [page.run(TYPE_RECORD, [text])[1] for text in ("30.5", "30,5")] == [3, 3]
+def test_the_form_reads_a_number_as_the_model_does_and_says_so(show, save):
+    rows = [f"{amount},52;{'low' if amount < 1000 else 'high'}" for amount in range(100, 990, 30)]
+    rows += [f"{thousands}.860,52;high" for thousands in range(1, 30)]
+    model = treecc.train(save("\n".join(["amount;y", *rows])), algorithm="cart")
+    page = show(model.ir)
+    for typed, reading in (("2.500", "2500"), ("250,5", "250.5")):
+        enter(page, amount=typed)
+        (answer,) = model.predict(save(f"amount;y\n{typed};", "new.csv"))
+        assert page.text(".prediction") == f"y = {answer}"
+        assert page.text(".message") == f"Read as {reading}."
+    enter(page, amount="2.5")
+    assert marked(page, "error") == {
+        "amount": "This is not a number. Training saw 100,52 to 29860,52."
+    }
+
+
+def test_a_date_in_the_files_format_is_checked_and_shown(show, save):
+    days = pd.date_range("2024-01-01", periods=60).strftime("%d/%m/%Y")
+    text = pd.DataFrame({"day": days, "y": ["a"] * 30 + ["b"] * 30}).to_csv(index=False)
+    page = show(treecc.train(save(text), algorithm="cart").ir)
+    assert page.each("#fields input", "element.placeholder") == ["DD/MM/YYYY"]
+    enter(page, day="30/02/2024")
+    assert marked(page, "error")["day"].startswith("This is not a date such as DD/MM/YYYY.")
+    enter(page, day="03/04/2024")
+    assert marked(page, "warning") == {
+        "day": "Read as 3 April 2024. Training saw only 2024-01-01 to 2024-02-29."
+    }
+
+
+def test_a_number_is_answered_in_its_unit_and_a_percentage_is_read_out(show):
+    frame = pd.DataFrame({"rate": [0.05, 0.1] * 10, "price": [1000.5, 3818.902655] * 10})
+    model = treecc.train(frame, algorithm="cart", task="regression").ir
+    rate = replace(model.features[0], parsing=ParseOptions(unit=Unit(suffix="%")))
+    page = show(replace(model, features=(rate,), output=replace(model.output, unit=Unit("$"))))
+    enter(page, rate="8.9%")
+    assert (page.text(".prediction"), page.text(".message")) == ("price = $3,819", "")
+    enter(page, rate="8.9")
+    assert marked(page, "warning") == {"rate": "Read as 890%. Training saw only 5% to 10%."}
+
+
+@in_one_browser
+@pytest.mark.parametrize("algorithm", ["forest", "boosting"])
+@pytest.mark.parametrize("target", ["churned", "plan", "monthly_fee"])
+def test_an_ensembles_reasons_are_the_shap_values_of_its_answer(show, customers, algorithm, target):
+    model = treecc.Model(churn(target=target, algorithm=algorithm, trees=4, max_depth=4))
+    page, names = show(model.ir), [feature.name for feature in model.ir.tested_features]
+    rows = customers[:6].assign(payment=["barter", *customers["payment"][1:6]])
+    for position, answer in enumerate(model.predict(rows)):
+        row = rows[position : position + 1]
+        page.run(TYPE_RECORD, ["" if row[n].isna().item() else str(row[n].item()) for n in names])
+        wanted = model.contributions(row, label=answer if model.labels else None).iloc[0, :-1]
+        shown = {
+            reason.split(" is ")[0]: float(effect)
+            for reason, effect in table(page, ".reasons tbody")
+        }
+        assert list(shown)[:2] == wanted.abs().nlargest(2).index.tolist()
+        assert shown == pytest.approx(wanted[list(shown)].to_dict(), rel=0.01)
+
+
+def test_clear_and_panning_leave_the_tree_in_view(show):
+    page = show(deep(40))
+    enter(page, x="16")
+    page.click("#record [type=reset]")
+    assert (selected(page), page.text("#answer")) == (0, "")
+    page.click("#expand")
+    search(page, "0")
+    page.run("document.getElementById('viewport').focus()")
+    keys = ActionChains(page.driver).key_down(Keys.SHIFT).send_keys(Keys.RIGHT * 30)
+    keys.key_up(Keys.SHIFT).perform()
+    window = page.box("#viewport")
+    assert any(
+        box["right"] > window["left"] and box["top"] < window["bottom"]
+        for box in page.boxes(".node")
+    )
+
+
+def test_a_png_that_nobody_could_read_points_to_svg(show):
+    page = show(balanced(10))
+    page.click("#expand")
+    page.click("#save-png")
+    assert "Use Save SVG" in page.text("#not-saved")
+
+
+def test_a_printed_record_shows_what_was_typed(show):
+    require(shutil.which("pdftotext"), "Poppler")
+    page = show(churn(max_leaves=12))
+    enter(page, **CUSTOMER, monthly_fee="77.25")
+    printed = subprocess.run(
+        ["pdftotext", "-layout", "-", "-"], input=page.printed(), capture_output=True, check=True
+    )
+    assert re.search(r"monthly_fee +77\.25", printed.stdout.decode())
+
+
+def test_on_a_phone_each_figure_of_a_segment_is_named(show):
+    page = show(ages(), PHONE)
+    names = page.each(".segment:first-child td", "getComputedStyle(element, '::before').content")
+    assert names[1:] == ['"Answer"', '"Probability of yes"', '"In training: yes"', '"Size"']
 
 
 @in_one_browser
@@ -475,7 +569,9 @@ def test_the_form_gives_the_models_answers(show, shape):
         if model.output.is_classifier:
             assert text == visible(str(expected.prediction))
         else:
-            assert float(text.replace(",", "")) == pytest.approx(expected.prediction, rel=1e-9)
+            (exact,) = page.each(".prediction", "Number(element.title)")
+            assert exact == pytest.approx(expected.prediction, rel=1e-9)
+            assert float(text.replace(",", "")) == pytest.approx(exact, rel=1e-3)
 
 
 @in_one_browser

@@ -1,4 +1,4 @@
-"""Builds the JSON data that the page's script reads: the trees to explore and the form's fields."""
+"""Builds the JSON data that the page's script reads: the trees to explore, and the form's."""
 
 from __future__ import annotations
 
@@ -9,13 +9,12 @@ from functools import partial
 
 from treecc._support.text import visible
 from treecc.backends.diagram.cards import PADDING, STYLES, Card, cards_of, text_width
+from treecc.backends.diagram.form import Json, form_data, unit_data
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.explain.conditions import short_threshold, threshold_text
 from treecc.explain.steering import steering_notes
 from treecc.explain.units import rounded_number
-from treecc.ir import Feature, Kind, ModelIR, Node, ValueType
-from treecc.ir.features import BOOLEAN_WORDS
-from treecc.ir.parsing import ISO_8601, NA_TOKENS, number_pattern
+from treecc.ir import Feature, ModelIR, Node
 from treecc.ir.valueset import thresholds
 
 # These keep a page to a few megabytes, and quick to write.
@@ -23,8 +22,7 @@ _MAX_BOXES = 12_000
 _MAX_BOXES_PER_ENSEMBLE_TREE = 500
 _MAX_TREES = 20
 _MAX_LEAVES_READ = 2_000
-
-Json = dict[str, object]
+_ENSEMBLE_DIGITS = 6  # of a predicted number
 
 
 def offered_trees(model: ModelIR, first: int) -> range:
@@ -55,8 +53,9 @@ def explorer_data(outlines: Sequence[Outline], *, has_form: bool) -> Json:
         "isAdditive": first.is_additive,
         "styles": {name: style._asdict() for name, style in STYLES.items()},
         "padding": PADDING,
-        "isoDate": ISO_8601,
-        "fields": [_field(model, feature) for feature in model.tested_features if has_form],
+        "unit": unit_data(model.output.unit),
+        "digits": first.digits if model.is_single_tree else _ENSEMBLE_DIGITS,
+        **(form_data(model) if has_form else {}),
         "trees": [_tree(outline) for outline in outlines],
     }
 
@@ -122,40 +121,3 @@ def _edge_text(feature: Feature, threshold: float, width: float, step: int) -> s
         return threshold_text(feature, edge)
     edge = round(edge, 2 - math.floor(math.log10(width))) + 0.0
     return rounded_number(edge, feature.parsing.unit, 10)
-
-
-def _field(model: ModelIR, feature: Feature) -> Json:
-    """Return what the form needs to show and check the field for one column."""
-    parsing = feature.parsing
-    column = model.profile.columns.get(feature.name) if model.profile else None
-    is_numeric = feature.value_type in (ValueType.INTEGER, ValueType.FLOAT)
-    field: Json = {
-        "name": feature.name,
-        "label": visible(feature.name),
-        "kind": feature.kind,
-        "isTrimmed": parsing.trim or is_numeric,
-        "missing": parsing.missing,
-        "missingWords": NA_TOKENS if is_numeric else (),
-    }
-    if is_numeric and not feature.time_unit:
-        field["number"] = {
-            "pattern": number_pattern(parsing),
-            "thousands": parsing.thousands,
-            "isLocal": bool(parsing.decimal_comma or parsing.thousands),
-            "words": BOOLEAN_WORDS if parsing.booleans and feature.kind is Kind.NUMBER else {},
-        }
-    if feature.time_unit:
-        field |= {"format": parsing.date_format, "inUtc": bool(feature.time_zone)}
-    if column and column.range:
-        low, high = (threshold_text(feature, end) for end in column.range)
-        field |= {"range": column.range, "rangeText": f"{low} to {high}"}
-    if not feature.is_ordered:
-        texts = [str(category) for category in feature.categories]
-        field |= {
-            "values": [visible(text) for text in texts],
-            # A text box cannot hold a line break, so such a category is typed as it is shown.
-            "escaped": [(visible(text), text) for text in texts if visible(text) != text],
-            "exact": list(feature.spellings.exact),
-            "folded": list(feature.spellings.folded),
-        }
-    return field

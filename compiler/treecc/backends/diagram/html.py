@@ -8,9 +8,12 @@ from importlib.resources import files
 
 from treecc._support.templating import render
 from treecc._support.text import visible
+from treecc.backends.diagram import charts
 from treecc.backends.diagram.explorer import explorer_data, offered_trees
 from treecc.backends.diagram.findings import Findings
 from treecc.backends.diagram.outline import Outline
+from treecc.backends.diagram.quality import Quality
+from treecc.backends.diagram.segment_table import SegmentTable
 from treecc.backends.languages import javascript
 from treecc.errors import TreeccError
 from treecc.explain.sizes import size_in_leaves
@@ -22,7 +25,7 @@ _MAX_LEAVES_IN_FORM, _MAX_VALUES_IN_FORM = 40_000, 120_000
 # The page's JavaScript modules, each after those that it imports.
 _MODULES = (
     *("page", "tree", "drawing", "viewport", "details", "explorer"),
-    *("controls", "fields", "form", "paper", "main"),
+    *("controls", "fields", "shap", "form", "paper", "main"),
 )
 _IMPORT = re.compile(r'^import [^;]* from "\./\w+\.js";\n', re.MULTILINE)
 # Either would end a script element early, or keep it from ending.
@@ -41,6 +44,9 @@ def emit(
     return render(
         "html/page.html.jinja",
         findings=Findings(first),
+        quality=Quality(first),
+        segments=SegmentTable(first),
+        side=charts.SIDE,
         model_id=content_id(model),
         n_trees=len(model.trees),
         tree_numbers=sorted(outline.number for outline in outlines),

@@ -16,7 +16,7 @@ from treecc.errors import TreeccError, option_name
 from treecc.explain.conditions import Path, interval_symbols
 from treecc.explain.outcomes import Outcomes, is_whole_number
 from treecc.explain.routes import Routes, ShownBranch
-from treecc.explain.steering import OVERRIDDEN, steering_notes
+from treecc.explain.steering import steering_notes
 from treecc.ir import ModelIR, Node
 
 _LABELS_NAMED = 3
@@ -60,7 +60,7 @@ class Box(NamedTuple):
     mix: list[str]  # the likeliest labels, or the mean and spread
     tally: str  # the rows behind a leaf's answer, where its probability is not their share
     bar: list[tuple[str, float]]  # colours and probabilities
-    mark: str  # on a leaf that a person has overridden
+    mark: str  # on a leaf that is overridden or pooled
     cut: str  # what is left out below this box
     colour: str  # of the outcome
     fill: str
@@ -242,11 +242,10 @@ class Outline(Outcomes):
             title, detail = self.text(node), f"leaf {node.id}{rows}"
         else:
             title, detail, fill = visible(node.feature), f"node {node.id}{rows}", palette.WHITE
-        tally = self.tally(node) if node.is_leaf and self.is_adjusted else ""
-        mark = "" if node.override is None else OVERRIDDEN
+        tally = self.tally(node) if node.is_leaf and (node.pooled or self.is_smoothed) else ""
         share = min(self.rates.share(node) or 0.0, 1.0)
         width = round(_THINNEST_BRANCH + share * (_WIDEST_BRANCH - _THINNEST_BRANCH), 1)
-        texts = title, detail, mix, tally, bar, mark, ""
+        texts = title, detail, mix, tally, bar, self.mark(node), ""
         return Box(node, depth, parent, edge, path, *texts, colour, fill, width)
 
     def _mix(self, node: Node) -> tuple[list[str], list[tuple[str, float]]]:

@@ -13,7 +13,6 @@ from treecc.explain.outcomes import Outcomes
 from treecc.explain.routes import Routes
 from treecc.explain.scorecard import PointsCard, refuse_part
 from treecc.explain.steering import (
-    OVERRIDDEN,
     has_class_weights,
     steering_clause,
     steering_notes,
@@ -54,8 +53,8 @@ def _rule(outcomes: Outcomes, leaf: Node, condition: str) -> Rule:
 
 def _remark(outcomes: Outcomes, leaf: Node) -> str:
     """Return what decided the leaf's answer, if that was not its rows' commonest label."""
-    if leaf.override is not None:
-        return OVERRIDDEN
+    if mark := outcomes.mark(leaf):
+        return mark
     label, output = outcomes.label_index(leaf), outcomes.output
     if label is None:
         return ""
