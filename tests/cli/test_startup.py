@@ -63,7 +63,7 @@ def test_the_progress_bar_is_for_terminals(is_terminal, monkeypatch):
     screen = io.StringIO()
     screen.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
     with progress.progress_bar() as stages:
         stages.start("Training")(0.5)
