@@ -56,7 +56,10 @@ C = STRICT | {"prefix": Declaration(str, "What the public names start with.", "N
 
 SQL = {
     "dialect": Declaration(
-        str, "sqlite, duckdb, postgres, mysql, spark, sqlserver, bigquery or snowflake.", "NAME"
+        str,
+        "sqlite, duckdb, postgres, mysql, spark, sqlserver, bigquery, snowflake, "
+        "clickhouse or trino.",
+        "NAME",
     ),
     # `indb.sql_schema` turns these two into a schema, because no backend opens a database.
     "url": Declaration(str, "Fit the SQL to a table of this database.", "URL"),
