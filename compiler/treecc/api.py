@@ -413,7 +413,7 @@ def cross_validate(
     With a `teacher`, the scores are against its answers, and `agreement` sums them up.
     """
     from treecc.evaluation.cross_validation import cross_validate
-    from treecc.workflows.teacher import Agreement
+    from treecc.workflows.teacher_table import Agreement
     from treecc.workflows.train import configure, read_table
 
     config = configure(target, options)

@@ -29,7 +29,7 @@ from treecc.tables.report import check_weights
 from treecc.tables.roles import as_feature
 from treecc.tables.typed_columns import TypedColumn, UnusableColumn
 from treecc.training.auto.search import without_strays
-from treecc.workflows.teacher import load_taught, open_teacher
+from treecc.workflows.teacher_table import load_labelled_by_teacher, open_teacher
 from treecc.workflows.train import TrainingRows, configure
 
 try:
@@ -45,6 +45,8 @@ __all__ = ["TreeClassifier", "TreeRegressor"]
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
+    """What the classifier and the regressor share: their parameters, and fitting."""
+
     categorical: Sequence[str | int] | None = None
     exact: Sequence[str | int] | None = None
     ordered: Mapping[str | int, Sequence[Any]] | None = None
@@ -68,8 +70,8 @@ class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
         teacher = None if self.teacher is None else open_teacher(config)
         rows, weights = _weighted_rows(sample_weight, len(frame))
         if teacher:
-            self._take_output(teacher.model.output)
-            dataset, _ = load_taught(frame, config.source, config.columns, teacher)
+            self._adopt_teacher_output(teacher.model.output)
+            dataset, _ = load_labelled_by_teacher(frame, config.source, config.columns, teacher)
             dataset = replace(dataset if rows is None else dataset.take(rows), weights=weights)
         else:
             name = getattr(y, "name", None)
@@ -106,10 +108,10 @@ class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _target(self, y: NDArray[Any], name: str) -> tuple[Output, NDArray[Any]]:
-        """The output header, and y as a `Dataset` holds it."""
+        """Return the output header, and y as a `Dataset` holds it."""
 
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
-        """X with the model's names on its columns."""
+        """Return X as a frame with the model's column names. With `reset`, learn those from X."""
         if not reset:
             check_is_fitted(self)
         if hasattr(X, "columns"):
@@ -128,14 +130,15 @@ class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
     def _names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", made_up_names(self.n_features_in_)))
 
-    def _take_output(self, output: Output) -> None:
-        """Predict what a teacher does."""
+    def _adopt_teacher_output(self, output: Output) -> None:
+        """Check that a teacher has this estimator's task, and take its classes."""
         if output.is_classifier != is_classifier(self):
             raise TreeccError(f"a {type(self).__name__} cannot imitate a {output.task} model")
         if output.is_classifier:
             self.classes_ = np.array(output.labels)
 
     def _config(self, names: list[str]) -> TrainingConfig:
+        """Return the parameters as treecc's options, for columns of these names."""
         options = {field.name: getattr(self, field.name) for field in fields(self)}
         seed, n_jobs = options.pop("random_state"), options.pop("n_jobs")
         if not (seed is None or isinstance(seed, numbers.Integral)):
@@ -143,10 +146,14 @@ class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
         if isinstance(n_jobs, numbers.Integral) and int(n_jobs) < 0:
             n_jobs = max(1, usable_cores() + 1 + int(n_jobs))
         options |= {"seed": seed, "threads": n_jobs}
-        options |= {key: _named(key, options[key], names) for key in ("categorical", "exact")}
+        options |= {
+            key: _column_names(key, options[key], names) for key in ("categorical", "exact")
+        }
         for key in ("monotone", "ordered"):
             if isinstance(asked := options[key], Mapping):
-                options[key] = dict(zip(_named(key, asked, names), asked.values(), strict=True))
+                options[key] = dict(
+                    zip(_column_names(key, asked, names), asked.values(), strict=True)
+                )
         return configure(None, options)
 
 
@@ -165,7 +172,7 @@ class TreeClassifier(ClassifierMixin, DecisionOptions, _TreeEstimator):  # type:
         return self.model_.predict(frame).astype(self.classes_.dtype, copy=False)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """(rows, classes), in the order of `classes_`."""
+        """Return the probabilities (rows, classes), in the order of `classes_`."""
         frame = self._frame(X, reset=False)
         return self.model_.predict_proba(frame).to_numpy(copy=True)
 
@@ -199,9 +206,12 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
         return Output(name, Task.REGRESSION), target
 
 
-def _named(parameter: str, asked: Any, names: list[str]) -> list[str]:
-    """The names of the columns that a parameter gives by name or by position."""
-    asked = () if asked is None else [asked] if isinstance(asked, str) else asked
+def _column_names(parameter: str, asked: Any, names: list[str]) -> list[str]:
+    """Return the names of the columns that a parameter gives by name or by position."""
+    if asked is None:
+        return []
+    if isinstance(asked, str):
+        asked = [asked]
     name_of = dict(enumerate(names)) | {name: name for name in names}
     for column in asked:
         if column not in name_of or isinstance(column, bool | np.bool_):
@@ -210,7 +220,7 @@ def _named(parameter: str, asked: Any, names: list[str]) -> list[str]:
 
 
 def _weighted_rows(sample_weight: Any, n_rows: int) -> tuple[Any, Any]:
-    """The rows whose weight is above zero (None for all), and their weights."""
+    """Return the rows whose weight is above zero (None for all), and their weights."""
     if sample_weight is None:
         return None, None
     weights = np.array(sample_weight, np.float64)
@@ -225,7 +235,7 @@ def _weighted_rows(sample_weight: Any, n_rows: int) -> tuple[Any, Any]:
 
 
 def _typed_columns(cells: dict[str, Cells], rows: Any, config: TrainingConfig) -> list[TypedColumn]:
-    """Every column: unlike `treecc.train`, none is left out as an identifier."""
+    """Return every column typed. Unlike in `treecc.train`, none is left out as an identifier."""
     declared = Declared(config.columns.categorical, exact=config.columns.exact)
     table = RawTable(list(cells), iter(()))
     config.source.check_missing_columns(cells)

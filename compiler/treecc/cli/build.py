@@ -58,7 +58,7 @@ def command(
     from treecc.evaluation.evidence import with_evidence
     from treecc.tables.readers.sources import read_batches, reopenable
     from treecc.verification.verifier import verify_artifacts
-    from treecc.workflows.train import TrainingTable, cost_of_edits, fit, tested
+    from treecc.workflows.train import TrainingTable, cost_of_edits, fit, score_test_table
 
     if test is not None and no_estimate:
         raise click.UsageError("give --test or --no-estimate, not both")
@@ -73,7 +73,7 @@ def command(
         )
         held_out = None
         if test is not None:
-            held_out = tested(model, test, config)
+            held_out = score_test_table(model, test, config)
         elif not isinstance(table, TrainingTable):
             sections |= summary.IN_DATABASE_ESTIMATE
         elif not (no_estimate or table.teacher):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from treecc.backends import compile_model
 from treecc.errors import TreeccError, option_name
-from treecc.ir import Kind, ModelIR
+from treecc.ir import Kind, ModelIR, Value
 from treecc.ir.model_json import load
 from treecc.ir.parsing import ISO_8601
 from treecc.ir.tree_source import Skeleton, TreeSource
@@ -24,10 +24,11 @@ _MAX_SOURCE_BYTES = 50_000_000  # Python's parser takes a hundred times that muc
 
 
 def read_start(given: object) -> TreeSource:
-    """From the path of a source or of a model, or from a `Model`."""
+    """Return the source that `start_from` gives: a path to a source or a model, or a `Model`."""
     if isinstance(given, TreeSource):
         return given
-    model, name = getattr(given, "ir", None), "the model's source"
+    model = getattr(given, "ir", None)
+    name = "the model's source"
     if isinstance(given, str | os.PathLike):
         name = repr(os.fspath(given))
         try:
@@ -50,28 +51,43 @@ def read_start(given: object) -> TreeSource:
     return TreeSource(compile_model(model, "source"), name, is_from_model=True)
 
 
-def typed_as_tested(config: TrainingConfig) -> ColumnOptions:
-    """A column that is only ever tested for equal values holds categories, such as codes."""
-    columns, ordered, coded = config.columns, set(), set()
+def column_types_from_source(config: TrainingConfig) -> ColumnOptions:
+    """Return the column options with the types that the source's tests imply.
+
+    A column that is only ever tested for equal values holds categories, such as codes. One that is
+    compared with a number by size holds numbers.
+    """
+    tested_by_size, tested_for_equality = set(), set()
     for column, operator, operands, _ in config.start_from.comparisons():
         if operator == "in":
-            is_date = any(
-                "-" in text and re.fullmatch(ISO_8601, text) for text in map(str, operands)
-            )
-            if not (is_date or any(isinstance(value, bool) for value in operands)):
-                coded.add(column)
+            if not any(map(_is_date_or_boolean, operands)):
+                tested_for_equality.add(column)
         elif operands and not isinstance(operands[0], str):
-            ordered.add(column)
+            tested_by_size.add(column)
+    columns = config.columns
     settled = {*columns.categorical, *columns.numeric, *columns.ignore, columns.target}
-    # Only id3 would otherwise read numbers as categories.
-    numeric = ordered - settled if columns.small_integers_are_categories else set()
-    categorical = (*columns.categorical, *sorted(coded - ordered - settled))
-    return replace(columns, categorical=categorical, numeric=(*columns.numeric, *sorted(numeric)))
+    categorical = sorted(tested_for_equality - tested_by_size - settled)
+    # Numbers need declaring only where they would otherwise be read as categories.
+    numeric = sorted(tested_by_size - settled) if columns.small_integers_are_categories else []
+    return replace(
+        columns,
+        categorical=(*columns.categorical, *categorical),
+        numeric=(*columns.numeric, *numeric),
+    )
+
+
+def _is_date_or_boolean(operand: Value) -> bool:
+    text = str(operand)
+    return isinstance(operand, bool) or ("-" in text and re.fullmatch(ISO_8601, text) is not None)
 
 
 def starting_point(
     dataset: Dataset, config: TrainingConfig, testable: Collection[str] | None = None
 ) -> tuple[Dataset, Skeleton | None]:
+    """Return the table, and the skeleton of the tree to start from, if there is one.
+
+    The tree may test only the `testable` columns, or any if that is None.
+    """
     source: TreeSource | None = config.start_from
     if source is None:
         return dataset, None
@@ -82,7 +98,7 @@ def starting_point(
 
 
 def _with_categories_of(source: TreeSource, dataset: Dataset) -> Dataset:
-    """A category that no row has this time keeps its route."""
+    """Return the table with every category that the source names, even if no row has it now."""
     tested: dict[str, set[object]] = {}
     for column, _, operands, _ in source.comparisons():
         tested.setdefault(column, set()).update(operands)

@@ -1,4 +1,4 @@
-"""From a user's data to a model: the one step that the API and the commands share."""
+"""Training from a user's data: the workflow that the API, the estimators and the commands share."""
 
 from __future__ import annotations
 
@@ -32,9 +32,9 @@ from treecc.training.auto.search import without_strays
 from treecc.training.finishing.monotone import with_directions
 from treecc.training.teacher import Teacher
 from treecc.training.trainer import train_model
-from treecc.workflows.start_tree import read_start, starting_point, typed_as_tested
-from treecc.workflows.teacher import (
-    load_taught,
+from treecc.workflows.start_tree import column_types_from_source, read_start, starting_point
+from treecc.workflows.teacher_table import (
+    load_labelled_by_teacher,
     open_teacher,
     with_teacher_recorded,
 )
@@ -47,7 +47,7 @@ _log = logging.getLogger("treecc")
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """A typed table, with the other things that training on it takes."""
+    """A typed table, with the validation table, given tree and teacher that go with it."""
 
     dataset: Dataset
     validation: Dataset | None
@@ -56,6 +56,7 @@ class TrainingRows:
 
     @staticmethod
     def of(dataset: Dataset, config: TrainingConfig, teacher: Teacher | None) -> TrainingRows:
+        """Apply the options about columns to a table, and open what else `config` names."""
         # The positive label is settled here, so that no fold takes another for the rarest.
         dataset = with_directions(with_orders(dataset, config), config.training)
         dataset, start = starting_point(dataset, config, teacher.testable if teacher else None)
@@ -100,7 +101,7 @@ class TrainingTable(TrainingRows):
 
 
 def configure(target: str | int | None, keywords: Mapping[str, Any]) -> TrainingConfig:
-    """The user's options, and where they are silent those of the tree to start from."""
+    """Check the user's options. Those not given come from the tree to start from, if any."""
     if keywords.get("start_from") is not None:
         source = read_start(keywords["start_from"])
         given = {name: value for name, value in keywords.items() if value is not None}
@@ -110,17 +111,18 @@ def configure(target: str | int | None, keywords: Mapping[str, Any]) -> Training
         keywords = inherited | given | {"start_from": source}
     config = TrainingConfig.from_keywords(target, keywords)
     if config.start_from and config.teacher is None:
-        return replace(config, columns=typed_as_tested(config))
+        return replace(config, columns=column_types_from_source(config))
     return config
 
 
 def read_table(data: object, config: TrainingConfig) -> TrainingTable:
+    """Read and type a user's data for training in memory."""
     if config.in_database or is_spark_frame(data):
         raise TreeccError("cross-validation needs the rows, so it cannot run in the database")
     teacher = None if config.teacher is None else open_teacher(config)
     with config.start_from.locating_columns() if config.start_from else nullcontext():
         if teacher:
-            dataset, report = load_taught(data, config.source, config.columns, teacher)
+            dataset, report = load_labelled_by_teacher(data, config.source, config.columns, teacher)
         else:
             dataset, report = load_dataset(data, config.source, config.columns)
     dataset, strays = without_strays(dataset, config.training, report.kept_rows)
@@ -131,7 +133,7 @@ def read_table(data: object, config: TrainingConfig) -> TrainingTable:
 def read_table_again(
     model: ModelIR, data: object, source: SourceOptions, weight: str | None, group: str | None
 ) -> tuple[TrainingTable, TrainOptions]:
-    """What it takes to train models like `model` on `data`: its columns alone, and its options."""
+    """Return the table, with only the model's columns, and the options that `model` had."""
     config = TrainingConfig.of_model(model, source)
     columns = config.columns
     columns = replace(columns, weight=weight, group=group or columns.group)
@@ -146,6 +148,7 @@ def read_table_again(
 def fit(
     data: object, config: TrainingConfig, progress: Progress | None = None
 ) -> tuple[ModelIR, TrainingTable | RemoteTable]:
+    """Train a model, in memory or in the database. Returns it with the table that was read."""
     table: TrainingTable | RemoteTable
     if config.in_database or is_spark_frame(data):
         model, table = _fit_in_database(data, config, progress)
@@ -158,14 +161,15 @@ def fit(
 
 
 def cost_of_edits(model: ModelIR, table: TrainingTable, options: TrainOptions) -> list[str]:
-    """How a tree that started from a given one compares with the tree that training finds alone.
+    """Return lines that compare a tree from the user's splits with the one training finds alone.
 
     Both are scored on the training rows: the given splits may have been chosen on any of them,
     so holding some out would favour the given tree.
     """
     from treecc.evaluation.metrics import predict_dataset, score
 
-    free, rows = replace(table, start=None).trainer(table.dataset, options, None), table.dataset
+    rows = table.dataset
+    free = replace(table, start=None).trainer(rows, options, None)
     edited, unedited = (
         score(predict_dataset(m, rows), rows).headline or 0.0 for m in (model, free)
     )
@@ -185,8 +189,8 @@ def cost_of_edits(model: ModelIR, table: TrainingTable, options: TrainOptions) -
     return lines
 
 
-def tested(model: ModelIR, data: object, config: TrainingConfig) -> Estimate:
-    """The model's scores on another table, such as a later period's."""
+def score_test_table(model: ModelIR, data: object, config: TrainingConfig) -> Estimate:
+    """Return the model's scores on another table, such as a later period's."""
     try:
         return estimate_on_table(model, data, config.source.for_other_table())
     except TreeccError as error:
@@ -194,7 +198,7 @@ def tested(model: ModelIR, data: object, config: TrainingConfig) -> Estimate:
 
 
 def log_report(report: TableReport) -> None:
-    """What the command line's summary says was guessed or left out, for callers in Python."""
+    """Log what reading the table guessed or left out, as the command line's summary shows it."""
     for remark in report.reading_notes:
         _log.warning("%s", remark)
     if _log.isEnabledFor(logging.INFO):  # the search for leaks is not free
@@ -222,7 +226,9 @@ def _fit_in_database(
     asked = vars(config) | vars(config.training) | vars(config.columns)
     for name in ("start_from", "teacher", "monotone", "ordered"):
         if asked[name] is not None:
-            raise TreeccError(f"{option_name(name)} needs the rows, so not in the database")
+            raise TreeccError(
+                f"{option_name(name)} needs the rows, so it cannot run in the database"
+            )
     with open_remote(data, config.source, config.training.threads) as engine:
         table = load_remote(engine, config.columns, config.source)
         validation = _validation_rows(config, table.features, table.target.output)
@@ -236,6 +242,7 @@ def _validation_rows(
     output: Output,
     teacher: Teacher | None = None,
 ) -> Dataset | None:
+    """Read the validation table as the training table was read, if there is one."""
     if config.validation is None:
         return None
     source = config.source.for_other_table()

@@ -1,4 +1,4 @@
-"""The model that a tree is to imitate: opening it, and reading a table as it does."""
+"""Opening the model that `--teacher` names, and reading a table that it labels."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Agreement(Estimate):
 
 
 def open_teacher(config: TrainingConfig) -> Teacher:
-    """From the path of a model, or from a `Model`. A cut-off or cost applies to the teacher."""
+    """Return the teacher, from a `Model` or its path. Any cut-off or cost is applied to it."""
     given, name = config.teacher, option_name("teacher")
     model = load(given) if isinstance(given, str | os.PathLike) else getattr(given, "ir", None)
     if not isinstance(model, ModelIR):
@@ -60,7 +60,7 @@ def open_teacher(config: TrainingConfig) -> Teacher:
     return Teacher(decided(model, config.training), hidden, config.training.threads)
 
 
-def load_taught(
+def load_labelled_by_teacher(
     data: object, source: SourceOptions, columns: ColumnOptions, teacher: Teacher
 ) -> tuple[Dataset, TableReport]:
     """Read the teacher's columns of a table, with its answers as the target."""
