@@ -131,10 +131,10 @@ def scores_by_size(
     `auto` chooses its own size and grows larger if asked, so it also gets the next two limits.
     A scorecard is limited by `max_splits` instead, up to twice its own limit.
     """
-    if options.algorithm == "scorecard":
+    if "max_splits" in options.method.takes:
         return _scores_by_splits(trainer, dataset, options, folds, progress)
     unlimited = cross_validate(trainer, dataset, replace(options, max_leaves=None), folds)
-    if options.algorithm == "auto":
+    if options.method.chooses_size:
         largest = 4 * unlimited.leaves
     else:
         largest = math.ceil(unlimited.leaves) - 1
