@@ -112,6 +112,16 @@ class Model:
         frame.attrs = {name: getattr(trace, name) for name in ("measure", "unpruned", "pruned")}
         return frame
 
+    def gains(self, tree: int = 0) -> pd.DataFrame:
+        """Return a row for each column considered at each split: the figures of `show --gains`."""
+        import pandas as pd
+
+        from treecc.backends.diagram.gains import GainRow, gain_rows
+
+        frame = pd.DataFrame(gain_rows(self.ir, tree), columns=list(GainRow._fields))
+        figures = ["impurity", "threshold", "gain", "gain_ratio", "gini_index"]
+        return frame.astype(dict.fromkeys(figures, float))
+
     def predict(self, data: object, **reading: Unpack[SourceKeywords]) -> NDArray[Any]:
         """Return a label in its original type, or a number, for each row in order.
 
@@ -243,6 +253,14 @@ class Model:
         size = leaves_text(self.ir.trees)
         trees = counted(len(self.ir.trees), "tree")
         return f"<treecc.Model: {self.task} of {self.target!r}, {trees}, {size}>"
+
+    def __str__(self) -> str:
+        """Return the tree as `treecc show` prints it; of an ensemble, the first tree."""
+        from click import unstyle
+
+        from treecc.backends.diagram.terminal import model_lines
+
+        return unstyle("\n".join(model_lines(self.ir)))
 
     def _repr_svg_(self) -> str:
         return str(self.compile("svg"))

@@ -66,3 +66,10 @@ def test_under_weights_intervals_cover_and_chance_is_rarely_a_difference(true_ra
     covered = [low <= true_rate <= high for low, high in map(Rate.interval, rates)]
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
     assert np.mean([rate.differs_from(sample_one_good_in_ten(30_000)) for rate in rates]) < 0.015
+
+
+def test_an_imported_tree_with_class_weights_reads_like_our_own():
+    model = treecc.import_model(DecisionTreeClassifier(class_weight="balanced").fit(X, Y))
+    assert "10 rows (50%), confidence 20%, 69% with class weights" in model.compile("rules")
+    for target in ("svg", "html"):
+        assert "overall" not in model.compile(target)

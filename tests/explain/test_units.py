@@ -72,3 +72,18 @@ def test_an_imported_threshold_is_exact_where_a_program_reads_it():
     assert "x > 0.428968 " in model.compile("rules")
     assert "rounded to about seven digits" in model.compile("rules")
     assert "x > 0.42896813725829935 " in model.compile("rules", all_routes=True)
+
+
+def test_a_sparse_models_zero_is_written_as_zero():
+    sparse, xgboost = pytest.importorskip("scipy.sparse"), pytest.importorskip("xgboost")
+    rows = sparse.csr_matrix([[0.0], [1.0]] * 10)
+    fitted = xgboost.XGBRegressor(n_estimators=1, max_depth=1).fit(rows, [0, 10] * 10)
+    model = treecc.import_model(fitted, like=rows)
+    assert [line.split(" THEN")[0] for line in model.compile("rules").splitlines()[2:4]] == [
+        "IF x0 <= 2 and x0 != 0",
+        "IF (x0 = 0 or x0 > 2 or missing)",
+    ]
+    assert model.explain(pd.DataFrame({"x0": [1, 0, 7]}))["reasons"].tolist() == [
+        "because x0 is at most 2 but not 0",
+        *["because x0 is 0 or above 2"] * 2,
+    ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from itertools import chain
 
 import click
@@ -35,19 +34,11 @@ def command(
       treecc show model.json --gains
       treecc show forest.json --tree 3 --max-depth 2
     """
-    from treecc.backends.diagram.terminal import gain_lines, summary_lines, tree_lines
-    from treecc.backends.text.scorecard import card_text
-    from treecc.explain.scorecard import PointsCard, refuse_part
+    from treecc.backends.diagram.gains import gain_lines
+    from treecc.backends.diagram.terminal import model_lines, summary_lines
 
     model = load_model(model_file, decision)
-    lines: Iterable[str]
-    if model.output.scorecard:
-        if gains:
-            raise click.UsageError("--gains is for trees; a scorecard records no choice of columns")
-        refuse_part(tree, max_depth)
-        lines = card_text(PointsCard(model, all_routes=all_routes)).splitlines()
-    else:
-        lines_of = gain_lines if gains else tree_lines
-        lines = lines_of(model, tree=tree, max_depth=max_depth, all_routes=all_routes)
+    lines_of = gain_lines if gains else model_lines
+    lines = lines_of(model, tree=tree, max_depth=max_depth, all_routes=all_routes)
     text = "\n".join(chain(lines, [""], summary_lines(model)))
     click.echo(text, color=False if os.environ.get("NO_COLOR") else None)

@@ -110,8 +110,9 @@ class Routes:
         if self._all_routes or not self._is_imported:
             return split
         feature = self._model.feature_named[str(split.feature)]
-        cuts = thresholds(self._tree.branches(split))
-        if feature.time_unit or len(cuts) != 1 or not _MIN_ROUNDED < abs(cuts[0]) < _MAX_ROUNDED:
+        # A split that sends zero its own way has further thresholds around that.
+        cuts = [cut for cut in thresholds(self._tree.branches(split)) if abs(cut) > _MIN_ROUNDED]
+        if feature.time_unit or len(cuts) != 1 or abs(cuts[0]) >= _MAX_ROUNDED:
             return split
         shown = short_threshold(feature, split, cuts[0])
         if len(repr(strict_bound(feature, shown) or shown)) <= _LONG_THRESHOLD:

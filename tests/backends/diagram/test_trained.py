@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from click import unstyle
+from scipy.stats import entropy
 
 import treecc
 from support import EXAMPLES, run_cli
 from treecc.backends.diagram import palette
+from treecc.backends.diagram.gains import gain_lines
 from treecc.backends.diagram.outline import Outline
-from treecc.backends.diagram.terminal import gain_lines, tree_lines
+from treecc.backends.diagram.terminal import tree_lines
 
 # Watermelon data set 2.0, from Zhou Zhihua's Machine Learning (2016), table 4.1.
 WATERMELONS = """色泽,根蒂,敲声,纹理,脐部,触感,好瓜
@@ -120,6 +122,50 @@ def test_the_watermelon_gains_ratios_and_ties_are_the_books():
         assert found[name][1] == pytest.approx(found[name][0] / intrinsic_value, abs=1e-4)
     marks = re.findall(r"(\S+)  gain 0.4581 .*← (\w+)", clear)
     assert marks == [("根蒂", "chosen"), ("脐部", "tied"), ("触感", "tied")]
+
+
+def test_c45_with_gaps_gives_the_ratios_and_says_what_an_entropy_is_of():
+    table = pd.read_csv(io.StringIO(WATERMELONS))
+    table.loc[[7, 9], "纹理"] = None  # as in the book's data set 2.0α
+    model = treecc.train(table, algorithm="c45")
+    root = model.gains().query("node == 0").set_index("column")
+    assert root.loc["纹理", "gain"] == pytest.approx(0.424, abs=5e-4)
+    for column, row in root.iterrows():
+        split_information = entropy(table[column].value_counts(dropna=False), base=2)
+        assert row["gain_ratio"] == pytest.approx(row["gain"] / split_information)
+    assert model.gains()["gain_ratio"].notna().all()
+    assert (
+        "entropy 0.3228 (of 否 94.1%, 是 5.9%, with parts of rows that had a missing value); "
+        "whole rows 否: 3; predicts 否"
+    ) in unstyle("\n".join(gain_lines(model.ir)))
+
+
+def test_in_a_notebook_a_model_and_its_scores_print_as_a_tree_and_tables():
+    model = treecc.train(EXAMPLES / "tennis.csv", algorithm="id3")
+    assert "├─ outlook = overcast → yes" in str(model) and "\x1b" not in str(model)
+    assert (
+        repr(model.evaluate(EXAMPLES / "tennis.csv")).splitlines()[1].startswith("accuracy  1.000")
+    )
+    estimate = treecc.cross_validate(EXAMPLES / "tennis.csv", algorithm="id3", folds=2)
+    assert repr(estimate).startswith("14 rows, held out in 2-fold cross-validation")
+    chosen = model.gains().query("chosen")
+    assert chosen["column"].tolist() == ["outlook", "wind", "humidity"]
+    assert chosen["gain"].tolist() == pytest.approx([0.2467, 0.9710, 0.9710], abs=5e-5)
+    assert len(model.segments(EXAMPLES / "tennis.csv")) == 5 < model.n_leaves
+    new = pd.read_csv(EXAMPLES / "tennis.csv").assign(outlook="foggy")
+    assert model.segments(new)["rows"].sum() == 14
+
+
+def test_a_pooled_leaf_is_marked_with_the_true_reason(customers):
+    monotone = {"monthly_fee": "up", "tenure_months": "down"}
+    model = treecc.train(customers, "churned", algorithm="cart", max_leaves=30, monotone=monotone)
+    pooled = [node for node in model.ir.trees[0].nodes.values() if node.pooled]
+    assert pooled
+    assert model.compile("rules").count(", pooled]") == len(pooled)
+    page = model.compile("html")
+    assert page.count("<em>pooled</em>") == len(pooled)
+    assert "against the direction of a monotone column" in page
+    assert "does not trust a few rows" not in page
 
 
 def test_missing_values_are_mentioned_only_at_the_splits_that_had_some():

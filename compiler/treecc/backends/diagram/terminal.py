@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from click import style, unstyle
@@ -14,13 +13,10 @@ from treecc._support.text import aligned, counted, percent, visible
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.palette import channels
 from treecc.backends.diagram.wrapping import list_lines
-from treecc.errors import TreeccError
-from treecc.explain.conditions import threshold_text, without_float_noise
-from treecc.explain.criteria import split_measures
+from treecc.backends.text.scorecard import card_text
 from treecc.explain.importance import feature_importances
-from treecc.explain.steering import steering_notes
-from treecc.ir import Candidate, ModelIR, Node
-from treecc.options.algorithms import ALGORITHMS
+from treecc.explain.scorecard import PointsCard, refuse_part
+from treecc.ir import ModelIR
 
 # A deeper subtree starts again at the margin, so that lines stay short however deep the tree is.
 _MAX_INDENT = 24
@@ -34,6 +30,16 @@ class _Row(NamedTuple):
 
     text: str
     box: Box | None = None
+
+
+def model_lines(
+    model: ModelIR, *, tree: int = 0, max_depth: int | None = None, all_routes: bool = False
+) -> Iterable[str]:
+    """Return the lines of one of the model's trees, or of its card if it is a scorecard."""
+    if model.output.scorecard:
+        refuse_part(tree, max_depth)
+        return card_text(PointsCard(model, all_routes=all_routes)).splitlines()
+    return tree_lines(model, tree=tree, max_depth=max_depth, all_routes=all_routes)
 
 
 def tree_lines(
@@ -143,122 +149,3 @@ def _answer_suffix(box: Box) -> str:
         answer = style(box.title, fg=channels(box.colour), bold=True)
         return f" → {answer} ({box.mark})" if box.mark else f" → {answer}"
     return f" ({box.cut})" if box.cut else ""
-
-
-_IMPURITY_NAMES = {
-    "entropy": "entropy",
-    "gain-ratio": "entropy",
-    "gini": "Gini impurity",
-    "variance": "variance",
-}
-_FIGURES = ("gain", "gain ratio", "Gini index")
-_TIE = 1e-12  # as in training, where a tie goes to the earlier column
-
-
-def gain_lines(
-    model: ModelIR, *, tree: int = 0, max_depth: int | None = None, all_routes: bool = False
-) -> Iterator[str]:
-    outline = Outline(model, tree, max_depth, all_routes=all_routes, in_ascii=True)
-    if all(node.impurity is None and node.gain is None for node in outline.tree.nodes.values()):
-        raise TreeccError("this model records no gains; only trees that treecc trained have them")
-    criterion = str(model.origin.criterion)
-    impurity_name = _IMPURITY_NAMES.get(criterion, "impurity")
-    yield f"{style(outline.heading, bold=True)}: {outline.caption}"
-    if criterion == "gain-ratio":
-        yield "Of the columns with at least the average gain, the highest gain ratio is chosen."
-        if any(feature.is_ordered for feature in model.features):
-            yield "A threshold's gain is first lowered, for being the best of many."
-    elif (algorithm := ALGORITHMS.get(str(model.origin.algorithm))) and not algorithm.is_greedy:
-        yield (
-            f"Algorithm {algorithm.name} weighs more than the gain, "
-            "so the highest is not always chosen."
-        )
-    yield from steering_notes(model)
-    for box in outline.boxes:
-        node = box.node
-        yield ""
-        yield f"{style(box.detail, bold=True)}: {_rows_description(box)}"
-        facts = []
-        if node.impurity is not None and node.rows != 0:
-            facts.append(f"{impurity_name} {_figure(node.impurity)}")
-        facts += _counts(outline, node)
-        if node.is_leaf:
-            facts.append(f"predicts {box.title}")
-        if box.mark:
-            facts.append(box.mark)
-        if facts:
-            yield "  " + "; ".join(facts)
-        yield from _candidate_lines(outline, node)
-
-
-def _rows_description(box: Box) -> str:
-    if box.parent is None:
-        return "all rows"
-    return (
-        f"rows of node {box.parent.id} where {visible(str(box.parent.feature))} is {box.edge.text}"
-    )
-
-
-def _counts(outline: Outline, node: Node) -> list[str]:
-    if node.counts is None or not any(node.counts):
-        return []
-    pairs = zip(outline.label_texts, node.counts, strict=True)
-    return [", ".join(f"{label}: {round(count, 3):,.12g}" for label, count in pairs if count)]
-
-
-def _candidate_lines(outline: Outline, node: Node) -> Iterator[str]:
-    model, candidates = outline.model, node.candidates
-    if not candidates and node.feature is not None and node.gain is not None:
-        candidates = (Candidate(node.feature, node.gain),)
-    figures = {candidate.feature: _figures(outline, node, candidate) for candidate in candidates}
-    rows = [
-        (
-            _candidate_name(model, candidate),
-            *(_named_figure(name, figures[candidate.feature]) for name in _FIGURES),
-        )
-        for candidate in candidates
-    ]
-    deciding = "gain ratio" if model.origin.criterion == "gain-ratio" else "gain"
-    best = figures.get(str(node.feature), {}).get(deciding, math.nan)
-    for candidate, text in zip(candidates, aligned(rows, "<<<<"), strict=True):
-        if candidate.feature == node.feature:
-            yield style(f"    {text}  ← chosen", bold=True)
-        elif abs(figures[candidate.feature].get(deciding, math.nan) - best) <= _TIE:
-            yield f"    {text}  ← tied"
-        else:
-            yield f"    {text}"
-    if candidates and not node.candidates:
-        yield style("    (the other columns' gains were not recorded here)", dim=True)
-
-
-def _figures(outline: Outline, node: Node, candidate: Candidate) -> dict[str, float]:
-    """Those of `_FIGURES` that are known. The chosen column's follow from the children's counts."""
-    model, figures = outline.model, {"gain": candidate.gain}
-    recorded = model.profile.measures.get(node.id, {}) if model.profile else {}
-    measures = recorded.get(candidate.feature)
-    if measures is None and candidate.feature == node.feature:
-        counts = [child.counts for child in outline.tree.children(node) if child.counts]
-        measures = split_measures(counts, candidate.gain)
-    if measures:
-        return figures | {"gain ratio": measures.gain_ratio, "Gini index": measures.gini_index}
-    algorithm = ALGORITHMS.get(str(model.origin.algorithm))
-    is_binary = algorithm is not None and not algorithm.has_branch_per_value
-    if is_binary and model.origin.criterion == "gini" and node.impurity is not None:
-        figures["Gini index"] = node.impurity - candidate.gain
-    return figures
-
-
-def _named_figure(name: str, figures: dict[str, float]) -> str:
-    return f"{name} {_figure(figures[name])}" if name in figures else ""
-
-
-def _candidate_name(model: ModelIR, candidate: Candidate) -> str:
-    name = visible(candidate.feature)
-    if candidate.threshold is None:
-        return name
-    feature = model.feature_named[candidate.feature]
-    return f"{name} <= {threshold_text(feature, without_float_noise(candidate.threshold))}"
-
-
-def _figure(number: float) -> str:
-    return f"{number:.3e}" if 1e-12 < abs(number) < 1e-4 else f"{round(number, 4) + 0.0:,.4f}"

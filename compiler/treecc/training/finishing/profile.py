@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,18 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.explain.criteria import split_measures
 from treecc.ir import Kind, ModelIR
-from treecc.ir.profile import ColumnProfile, Profile, SplitHistogram, SplitMeasures
+from treecc.ir.profile import ColumnProfile, Profile, SplitHistogram
 from treecc.runtime.traversal import Router
 from treecc.tables.dataset import MISSING_CODE, Column, Dataset
+from treecc.training.finishing.split_measures import candidate_measures
 from treecc.training.job import TrainingJob
 
 _MAX_SAMPLE = 4_000
 # Histograms must cost little beside training. `auto` trains for long enough to afford them all.
 _MIN_SPLITS, _MAX_SPLITS, _CELLS_PER_SPLIT = 7, 31, 50_000
 _MAX_LABELS = 30  # a chart cannot tell more apart, and each adds to the file
-_MAX_CELLS_MEASURED = 1_000  # a table that a student might work through by hand
 # As a float, the very end of the year 9999 would round up, out of the calendar.
 _LAST_TIMESTAMP = math.nextafter(253_402_300_800e6, 0)
 _BINS = 12
@@ -54,7 +52,7 @@ def profile_of(model: ModelIR, job: TrainingJob, header: Sequence[str]) -> Profi
         return Profile(columns)
     affordable = max(_MIN_SPLITS, dataset.n_rows * len(cells) // _CELLS_PER_SPLIT)
     n_splits = min(affordable, _MAX_SPLITS) if job.options.method.is_greedy else _MAX_SPLITS
-    return Profile(columns, dict(splits.histograms(n_splits)), splits.measures())
+    return Profile(columns, dict(splits.histograms(n_splits)), candidate_measures(model, job))
 
 
 def _range_and_missing_rows(column: Column) -> tuple[tuple[float, float] | None, NDArray[np.intp]]:
@@ -101,28 +99,6 @@ class _SplitProfiler:
                 histogram = _histogram(cells, dataset.target[rows], threshold, dataset)
                 if histogram:
                     yield self._ids.item(node), histogram
-
-    def measures(self) -> dict[int, dict[str, SplitMeasures]]:
-        """The search keeps only each candidate's gain and threshold, so this counts them again."""
-        arrays, dataset = self._arrays, self._dataset
-        n_labels = len(dataset.output.labels)
-        is_small = dataset.n_rows * len(dataset.columns) <= _MAX_CELLS_MEASURED
-        if arrays.candidates is None or not (n_labels and is_small):
-            return {}
-        rows_at = dict(
-            self._rows_at(np.flatnonzero(arrays.feature >= 0), np.arange(dataset.n_rows))
-        )
-        found: dict[int, dict[str, SplitMeasures]] = {}
-        for node, column, gain, threshold in arrays.candidates.tolist():
-            feature, rows = dataset.features[column], rows_at[node]
-            cells = dataset.columns[column][rows]
-            branches = cells > threshold if feature.is_ordered else cells
-            counts: defaultdict[object, list[int]] = defaultdict(lambda: [0] * n_labels)
-            for branch, label in zip(branches.tolist(), dataset.target[rows].tolist(), strict=True):
-                counts[branch][label] += 1
-            if measures := split_measures(list(counts.values()), gain):
-                found.setdefault(self._ids.item(node), {})[feature.name] = measures
-        return found
 
     def _rows_at(self, top: NDArray[np.intp], rows: NDArray[Any]) -> Iterator[tuple[int, Any]]:
         """Yield each of the `top` splits with those of `rows` that reach it.
