@@ -8,7 +8,9 @@ HERE = Path(__file__).parent
 FILES = {
     "predict.py": ("python", {}),
     "predict_minimal.py": ("python", {"minimal": True}),
+    "predict_numpy.py": ("numpy", {}),
     "predict.mjs": ("javascript", {}),
+    "predict.ts": ("typescript", {}),
     "predict.c": ("c", {}),
     "Churn.java": ("java", {"package": "com.example", "class_name": "Churn"}),
     "churn.go": ("go", {"package": "churn"}),

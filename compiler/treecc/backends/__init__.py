@@ -45,12 +45,21 @@ TARGETS = {
         options.STRICT | options.MINIMAL,
         "verification.programs:PYTHON",
     ),
+    "numpy": Target(
+        "backends.languages.numpy:emit", (), options.STRICT, "verification.programs:PYTHON"
+    ),
     "sql": Target("backends.sql:emit", (".sql",), options.SQL),
     "javascript": Target(
         "backends.languages.javascript:emit",
         (".js", ".mjs"),
         options.STRICT | options.MINIMAL,
         "verification.programs:JAVASCRIPT",
+    ),
+    "typescript": Target(
+        "backends.languages.typescript:emit",
+        (".ts", ".mts"),
+        options.STRICT | options.MINIMAL,
+        "verification.programs:TYPESCRIPT",
     ),
     "c": Target("backends.languages.c:emit", (".c",), options.C, "verification.typed_programs:C"),
     "java": Target(

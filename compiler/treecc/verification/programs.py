@@ -1,10 +1,11 @@
-"""What runs a program, and the runners for those that read raw cells: Python and JavaScript."""
+"""Runs generated programs. It has the runners of Python, numpy, JavaScript and TypeScript."""
 
 from __future__ import annotations
 
 import json
 import math
 import pkgutil
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +16,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from treecc._support.templating import render
 from treecc.backends import TARGETS
 from treecc.ir import ModelIR, Value, ValueType
@@ -22,32 +26,39 @@ from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.interpreter import Answer
 from treecc.verification.artifacts import ArtifactError
 from treecc.verification.reference import Answers, Refusal
-from treecc.verification.samples import Rows
+from treecc.verification.samples import UNREADABLE, Rows, parsed
 
 _MAX_MESSAGE = 1_000
-# `explain` words every test of every tree, so after some rows its own source of leaves is asked.
-_ROWS_EXPLAINED, _PATHS_EXPLAINED = 200, 2_000
+# `explain` is slow on an ensemble, so it is asked for the leaves of the first rows alone.
+_MAX_ROWS_EXPLAINED = 200
+_MAX_PATHS_EXPLAINED = 2_000
+_TSC = ("tsc", "--strict", "--target", "es2022", "--module", "es2022", "--skipLibCheck")
 
 
 class Runner(NamedTuple):
-    # From the artifact's text; raises ArtifactError if that does not run. The model is there for
-    # column names and types: a runner never predicts with it.
+    """How `verify` executes the files of one target."""
+
+    # Takes the file's content, and raises ArtifactError if that does not run. The model is there
+    # for column names and types: a runner never predicts with it.
     run: Callable[[Any, ModelIR, Rows], Answers]
     unavailable: Callable[[], str | None] = lambda: None  # why it cannot run on this machine
     reads_text: bool = True
 
 
 def runner_for(target: str) -> Runner:
+    """Return the runner that the registry of targets names, importing it if need be."""
     runner: Runner = pkgutil.resolve_name(f"treecc.{TARGETS[target].runner}")
     return runner
 
 
 def not_installed(*programs: str) -> str | None:
+    """Return a message that names the first program which is not on the PATH, if there is one."""
     return next((f"{name} is not installed" for name in programs if not shutil.which(name)), None)
 
 
 @contextmanager
 def folder_of(files: Mapping[str, str]) -> Iterator[str]:
+    """Yield the path of a temporary folder that holds these files."""
     with TemporaryDirectory() as folder:
         for name, text in files.items():
             Path(folder, name).parent.mkdir(exist_ok=True)
@@ -56,24 +67,30 @@ def folder_of(files: Mapping[str, str]) -> Iterator[str]:
 
 
 def output_lines(command: Sequence[str], folder: str, stdin: bytes = b"") -> list[bytes]:
+    """Run a command and return the lines that it prints. Raise ArtifactError if it fails."""
     finished = subprocess.run(command, cwd=folder, input=stdin, capture_output=True, check=False)
     if finished.returncode:
-        message = finished.stderr.decode(errors="replace").strip()[:_MAX_MESSAGE]
+        message = (
+            (finished.stderr or finished.stdout).decode(errors="replace").strip()[:_MAX_MESSAGE]
+        )
         raise ArtifactError(f"{command[0]} ended with status {finished.returncode}: {message}")
     return finished.stdout.splitlines()
 
 
 def _run_python(text: str, model: ModelIR, rows: Rows) -> Answers:
+    """Return the answers of predict.py, or of the numpy module, which has the same suffix."""
     module: dict[str, Any] = {"__name__": "predict"}
     try:
         exec(compile(text, "predict.py", "exec"), module)
     except Exception as error:
         raise ArtifactError(f"predict.py does not load: {error!r}") from error
+    if "read_blocks" in module:
+        return _numpy_answers(module, model, rows)
     if "explain" not in module:  # a minimal file
         return Answers([_prediction(module, row) for row in rows])
     if "find_leaves" in module:
         module["find_leaves"] = _once_a_row(module["find_leaves"])
-    n_explained = min(_ROWS_EXPLAINED, math.ceil(_PATHS_EXPLAINED / len(model.trees)))
+    n_explained = min(_MAX_ROWS_EXPLAINED, math.ceil(_MAX_PATHS_EXPLAINED / len(model.trees)))
     answers = (
         _python_answer(module, model, row, explain=position < n_explained)
         for position, row in enumerate(rows)
@@ -82,6 +99,7 @@ def _run_python(text: str, model: ModelIR, rows: Rows) -> Answers:
 
 
 def _prediction(module: dict[str, Any], row: object) -> object:
+    """Return what `predict` gives for a row, or a Refusal if it raises."""
     try:
         return module["predict"](row)
     except Exception as error:
@@ -91,6 +109,7 @@ def _prediction(module: dict[str, Any], row: object) -> object:
 def _python_answer(
     module: dict[str, Any], model: ModelIR, row: object, *, explain: bool
 ) -> Answer | Refusal:
+    """Return all that predict.py says of a row. With `explain`, that function gives the leaves."""
     labels = model.output.labels
     try:
         prediction = module["predict"](row)
@@ -108,7 +127,7 @@ def _python_answer(
 
 
 def _once_a_row(find_leaves: Callable[[object], object]) -> Callable[[object], object]:
-    """Spares an ensemble from walking all its trees again for each question about one row."""
+    """Return `find_leaves` with a cache of the last row, since each row is asked about thrice."""
     last_row = leaves = None
 
     def remembering(row: object) -> object:
@@ -120,16 +139,66 @@ def _once_a_row(find_leaves: Callable[[object], object]) -> Callable[[object], o
     return remembering
 
 
+def _numpy_answers(module: dict[str, Any], model: ModelIR, rows: Rows) -> Answers:
+    """Return the answers of the numpy module.
+
+    One refused row makes it refuse the whole table, so a refused table is halved and tried again.
+    """
+    predictions: list[object] = [None] * rows.count
+    probabilities: list[object] = [()] * rows.count
+    columns = rows.columns or {"": [None] * rows.count}  # a table needs a column to have a length
+    # Rows with an unreadable cell go one by one, which saves most of that halving.
+    is_suspect = np.zeros(rows.count, np.bool_)
+    for feature in model.tested_features:
+        if feature.is_ordered:
+            values = (parsed(feature, cell) for cell in columns[feature.name])
+            is_suspect |= np.array([value is UNREADABLE for value in values], np.bool_)
+    batches = [np.flatnonzero(~is_suspect), *np.flatnonzero(is_suspect)[:, None]]
+    while batches:
+        batch = batches.pop()
+        table = {name: _as_array([cells[row] for row in batch]) for name, cells in columns.items()}
+        try:
+            found = module["predict"](table).tolist()
+            shares = module["predict_proba"](table) if model.output.labels else [()] * len(batch)
+        except Exception as error:
+            if len(batch) > 1:
+                batches += np.array_split(batch, 2)
+                continue
+            found = [Refusal(f"{type(error).__name__}: {error}")] * len(batch)
+            shares = [()] * len(batch)
+        for position, prediction, its_shares in zip(batch, found, shares, strict=True):
+            predictions[position], probabilities[position] = prediction, tuple(its_shares)
+    return Answers(predictions, probabilities if model.output.labels else None)
+
+
+def _as_array(cells: Sequence[object]) -> NDArray[Any]:
+    """Return cells as an array of floats if they are all floats or None, and else of objects."""
+    is_numeric = all(cell is None or type(cell) is float for cell in cells)
+    return np.array(cells, float if is_numeric else object)
+
+
+def _run_typescript(text: str, model: ModelIR, rows: Rows) -> Answers:
+    """Compile the module with strict type checks, and return the answers of the result."""
+    with folder_of({"model.mts": text}) as folder:
+        output_lines([*_TSC, "model.mts"], folder)
+        compiled = Path(folder, "model.mjs").read_bytes().decode()
+    return _run_javascript(compiled, model, rows)
+
+
 def _run_javascript(text: str, model: ModelIR, rows: Rows) -> Answers:
+    """Return the module's answers, from Node."""
     columns = [(name, list(map(_as_json, cells))) for name, cells in rows.columns.items()]
     request = json.dumps({"columns": columns, "count": rows.count}).encode()
     harness = render("verify/harness.mjs")
     with folder_of({"model.mjs": text, "harness.mjs": harness}) as folder:
         lines = output_lines(["node", "harness.mjs"], folder, request)
-    return Answers.of(model.output, (_javascript_answer(model, line) for line in lines))
+    answers = Answers.of(model.output, (_javascript_answer(model, line) for line in lines))
+    is_minimal = not re.search(r"^export function explain\(", text, re.MULTILINE)
+    return Answers(answers.predictions) if is_minimal else answers
 
 
 def _as_json(cell: object) -> object:
+    """Return a cell as the harness takes it. What JSON cannot hold is a list of type and text."""
     if isinstance(cell, float | Decimal):
         number = float(cell)
         return number if math.isfinite(number) else ["Number", json.dumps(number)]
@@ -140,6 +209,7 @@ def _as_json(cell: object) -> object:
 
 
 def _javascript_answer(model: ModelIR, line: bytes) -> Answer | Refusal:
+    """Return the answer in a line that the harness printed. A string there is an error."""
     result = json.loads(line)
     if isinstance(result, str):
         return Refusal(result)
@@ -149,15 +219,15 @@ def _javascript_answer(model: ModelIR, line: bytes) -> Answer | Refusal:
 
 
 def _javascript_value(kind: str, text: str, expected: ValueType) -> Value:
-    """JavaScript has one type for 1 and 1.0, so there the model's own type decides."""
+    """Return a prediction from its JavaScript type and text. `expected` tells 1 from 1.0."""
     if kind == "boolean":
         return text == "true"
     if kind not in ("number", "bigint"):
         return text
-    return (
-        int(text) if expected is ValueType.INTEGER and text.lstrip("-").isdigit() else float(text)
-    )
+    is_whole = expected is ValueType.INTEGER and text.lstrip("-").isdigit()
+    return int(text) if is_whole else float(text)
 
 
 PYTHON = Runner(_run_python)
 JAVASCRIPT = Runner(_run_javascript, partial(not_installed, "node"))
+TYPESCRIPT = Runner(_run_typescript, partial(not_installed, "node", "tsc"))

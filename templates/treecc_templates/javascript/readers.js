@@ -27,17 +27,17 @@ function withNumbers(row /*: Cells */) /*: Values */ {
   const values = { ...row };
   for (const name of COLUMN_NAMES) {
     try {
-      if (typeof values[name] !== "number") values[name] = number(row, name);
+      if (typeof values[name] !== "number") values[name] = numeric(row, name);
     } catch {
       // A bad or absent cell is an error only if the tree tests it, so it is read again then.
-      Object.defineProperty(values, name, { get: () => number(row, name) });
+      Object.defineProperty(values, name, { get: () => numeric(row, name) });
     }
   }
   return values;
 }
 
 // Returns a cell as a number, or NaN if it is missing.
-function number(row /*: Cells */, name /*: string */) /*: number */ {
+function numeric(row /*: Cells */, name /*: string */) /*: number */ {
   const cell = row[name];
   if (typeof cell === "number") return cell;
   return formattedNumber(row, name, { pattern: PLAIN_NUMBER });
@@ -118,7 +118,7 @@ function exactCategory(row /*: Cells */, name /*: string */) /*: Value */ {
 }
 
 // Returns "yes" for a true cell, "no" for a false one, or null if it is missing.
-function boolean(row /*: Cells */, name /*: string */) /*: Value */ {
+function trueOrFalse(row /*: Cells */, name /*: string */) /*: Value */ {
   const text = cellText(row, name).toLowerCase();
   return YES_NO_WORDS.get(text) ?? (text || null);
 }

@@ -114,7 +114,7 @@ def exact_category(row, name):
     return cell_text(row, name) or None
 
 
-def boolean(row, name):
+def true_or_false(row, name):
     """Return "yes" for a true cell, "no" for a false one, or None if it is missing."""
     text = cell_text(row, name).lower()
     return YES_NO_WORDS.get(text, text or None)

@@ -8,8 +8,9 @@ const revived = (cell) => (Array.isArray(cell) ? { BigInt, Number }[cell[0]](cel
 function answer(row) {
   const prediction = model.predict(row);
   const shares = model.predictProba?.(row);
-  const probabilities = model.LABELS?.map((label) => shares[label]) ?? [];
-  return [[typeof prediction, String(prediction)], probabilities, [model.explain(row).leaf].flat()];
+  const probabilities = shares ? model.LABELS.map((label) => shares[label]) : [];
+  const leaves = model.explain ? [model.explain(row).leaf].flat() : [];
+  return [[typeof prediction, String(prediction)], probabilities, leaves];
 }
 
 const { columns, count } = JSON.parse(readFileSync(0, "utf8"));

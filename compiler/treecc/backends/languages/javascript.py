@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from treecc.backends.languages.printer import format_list
+from treecc.backends.languages.printer import camel_case, format_list
 from treecc.backends.languages.readers import DateFormat
 from treecc.backends.languages.script import (
     Code,
@@ -121,6 +121,11 @@ def is_identifier(name: str) -> bool:
     return re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) is not None
 
 
+def _function_name(words: str) -> str:
+    """Return a helper's name. The linker would mistake the type `number` for a helper so named."""
+    return "numeric" if words == "number" else camel_case(words)
+
+
 def _member(owner: str, name: str) -> str:
     return f"{owner}.{name}" if is_identifier(name) else f"{owner}[{_literal(name)}]"
 
@@ -195,6 +200,7 @@ JAVASCRIPT = ScriptLanguage(
     definition=r"^(?:function|type) (\w+)",
     reserved=frozenset(_RESERVED.split()),
     literal=_literal,
+    function_case=_function_name,
     category=_category,
     indent=_INDENT,
     is_missing="isMissing({})",

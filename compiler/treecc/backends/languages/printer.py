@@ -136,11 +136,16 @@ def _is_one_comparison(predicate: Predicate | None) -> bool:
 def if_statement(language: Language, predicate: Predicate, column: Column, x: str) -> str:
     """Return the opening of the `if` that tests `predicate` on the value `x`."""
     opening = language.opening.format(condition(language, predicate, column, x))
-    if column.threshold_note is None:
-        return opening
-    ends = [end for interval in predicate.intervals for end in interval if math.isfinite(end)]
-    notes = ", ".join(map(column.threshold_note, ends))
+    notes = threshold_notes(predicate, column)
     return opening + language.trailing_comment.format(notes) if notes else opening
+
+
+def threshold_notes(predicate: Predicate, column: Column) -> str:
+    """Return a test's thresholds as people write them, or nothing if the code does so already."""
+    if column.threshold_note is None:
+        return ""
+    ends = [end for interval in predicate.intervals for end in interval if math.isfinite(end)]
+    return ", ".join(map(column.threshold_note, ends))
 
 
 def condition(language: Language, predicate: Predicate, column: Column, x: str) -> str:

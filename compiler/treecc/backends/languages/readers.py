@@ -80,7 +80,7 @@ def _text_reader(feature: Feature, usual_missing: tuple[str, ...]) -> Reader:
         if parsing.trim and spellings == dict.fromkeys(usual_missing):
             return Reader("yes_or_no" if pair else "category", {}, lowered)
         if not parsing.trim and not spellings and pair:
-            return Reader("boolean", {}, lowered)
+            return Reader("true_or_false", {}, lowered)
     if not (parsing.trim or spellings or any_case):
         return _reader("exact_category")
     return _reader(

@@ -84,6 +84,7 @@ class Script:
     def __init__(self, language: ScriptLanguage, program: Program, *, minimal: bool) -> None:
         self.language, self.program, self.minimal = language, program, minimal
         self._labels = [language.literal(label) for label in program.labels]
+        self.constants = program_constants(program)
         self._missing_categories = usual_missing_categories(program.inputs)
         self.readers = {f.name: reader_for(f, self._missing_categories) for f in program.inputs}
         names = list(self.readers)
@@ -110,10 +111,9 @@ class Script:
             name: partial(self._define, name, definition)
             for name, definition in (self._definitions() | dict(definitions)).items()
         }
-        calls = [*calls, *(self._helper_called(name) for name in self.readers)]
-        is_missing = language.is_missing.partition("(")[0]
-        if any(f"{is_missing}(" in str(text) for text in code.values()):
-            calls.append(is_missing)
+        helpers = {*map(self._helper_called, self.readers), language.is_missing.partition("(")[0]}
+        written = " ".join(map(str, code.values()))
+        calls = [*calls, *(helper for helper in helpers if f"{helper}(" in written)]
         return link(
             language,
             constants,
@@ -180,6 +180,16 @@ class Script:
             outcome = language.literal(leaf.values[0])
         return language.leaf.format(outcome, leaf.id) if with_id else outcome
 
+    def rows_note(self, tree: Tree, node: Node) -> str:
+        """Return a leaf's training rows, as in "914 of 1,000 rows". An ensemble's get no note."""
+        if node.rows is None or not self.program.is_single_tree:
+            return ""
+        rows = counted(node.rows, "row")
+        label = self.program.leaf(tree, node).label
+        if node.rows and node.counts and label is not None and sum(node.counts) == node.rows:
+            rows = f"{node.counts[label]:,.0f} of {rows}"
+        return rows if node.override is None else f"{rows}, overridden"
+
     @cached_property
     def always_tested(self) -> list[str]:
         """The columns that every row needs, whichever paths it takes."""
@@ -234,7 +244,7 @@ class Script:
         """Return a mapping from node ids to numbers, with many entries on each line."""
         if len(entries) <= _MAX_ENTRIES_AS_LITERALS:
             return Code(self.language.mapping_of(self._entries(entries), width=WIDTH, short=70))
-        return Code(self.language.mapping_of(self._json(list(entries.items())).text))
+        return Code(self.language.mapping_of(self.json_list(list(entries.items())).text))
 
     def _helper_called(self, name: str) -> str:
         """Return the function that a tree calls for a column: its reader, if that needs no more."""
@@ -250,15 +260,8 @@ class Script:
         """Return a leaf's statement. In a single tree, a comment counts its training rows."""
         language = self.language
         statement = language.statement.format(f"return {self.leaf(tree, node, with_id=with_id)}")
-        if node.rows is None or not self.program.is_single_tree:
-            return statement
-        rows = counted(node.rows, "row")
-        label = self.program.leaf(tree, node).label
-        if node.rows and node.counts and label is not None and sum(node.counts) == node.rows:
-            rows = f"{node.counts[label]:,.0f} of {rows}"
-        if node.override is not None:
-            rows += ", overridden"
-        return statement + language.trailing_comment.format(rows)
+        rows = self.rows_note(tree, node)
+        return statement + language.trailing_comment.format(rows) if rows else statement
 
     def _variants(self) -> list[str]:
         """Return the variants of the helpers that this program needs."""
@@ -278,7 +281,7 @@ class Script:
 
     def _definitions(self) -> dict[str, Definition]:
         """Return every constant that the shared helpers use, in the order of the file."""
-        program, shared = self.program, program_constants(self.program)
+        program, shared = self.program, self.constants
         yes_no_words = {word: "yes" if truth else "no" for word, truth in BOOLEAN_WORDS.items()}
         definitions = {
             "NODES": Definition(
@@ -375,19 +378,19 @@ class Script:
         has_labels = self.program.is_single_tree and bool(self.program.labels)
 
         def array(name: str) -> Code:
-            return self._json(numbers(name))
+            return self.json_list(numbers(name))
 
         def cuts() -> Code:
-            return self._json([int_if_whole(cut) for cut in numbers("cuts")])
+            return self.json_list([int_if_whole(cut) for cut in numbers("cuts")])
 
         def outcomes() -> Code:
             if has_labels:
                 return Code("LABELS")
             values, width = numbers("leaf_values"), self.program.scoring.width
             if width == 1:
-                return self._json(values)
+                return self.json_list(values)
             rows = [values[start : start + width] for start in range(0, len(values), width)]
-            return self._json(rows, max(1, _JSON_ENTRIES_A_LINE // width))
+            return self.json_list(rows, max(1, _JSON_ENTRIES_A_LINE // width))
 
         return {
             **{
@@ -461,7 +464,7 @@ class Script:
         entry = self.language.entry
         return [entry.format(self.literal(k), self.literal(v)) for k, v in mapping.items()]
 
-    def _json(self, entries: Sequence[object], a_line: int = _JSON_ENTRIES_A_LINE) -> Code:
+    def json_list(self, entries: Sequence[object], a_line: int = _JSON_ENTRIES_A_LINE) -> Code:
         """Return a list of numbers as JSON to be parsed, on lines short enough for an editor."""
         lines = (entries[start : start + a_line] for start in range(0, len(entries), a_line))
         text = msgspec.json.Encoder().encode_lines(lines)[1:-2].replace(b"]\n[", b",\n").decode()
