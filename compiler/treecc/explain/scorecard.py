@@ -138,6 +138,12 @@ class PointsCard:
         """With two labels, the one that points count against."""
         return self._labels[self.scale.against or 0]
 
+    @cached_property
+    def most_points(self) -> float:
+        """The largest number of points, either way, on any line."""
+        lines = (line for item in self.items for line in item.lines)
+        return max(abs(points) for line in lines for points in line.points)
+
     def points_text(self, points: float) -> str:
         """Return points with the decimals that the card needs, the same for all of them."""
         return f"{points:,.{self.decimals}f}"

@@ -25,7 +25,9 @@ class Findings:
     def introduction(self) -> str:
         """Sentences on what kind of model this is, what it answers, and where it came from."""
         model, labels = self._model, self._outline.label_texts
-        if len(model.trees) == 1:
+        if model.output.scorecard:
+            kind = f"A scorecard of {counted(len(model.trees), 'item')}"
+        elif len(model.trees) == 1:
             kind = "One decision tree"
         elif self._outline.is_additive:
             kind = f"A sum of {len(model.trees):,} boosted trees"

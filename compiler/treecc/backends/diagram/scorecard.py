@@ -1,4 +1,4 @@
-"""A scorecard as panels in columns, which the SVG, DOT and Mermaid pictures all draw."""
+"""A scorecard as panels in columns, which the pictures draw, and the report's data on it."""
 
 from __future__ import annotations
 
@@ -7,13 +7,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from treecc._support.templating import render
+from treecc._support.text import visible
 from treecc.backends.diagram.cards import Line, text_width
+from treecc.backends.diagram.form import form_data, unit_data
 from treecc.backends.diagram.palette import COOL, WARM
 from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.explain.scorecard import CardLine, Item, PointsCard, probability_text
+from treecc.explain.steering import steering_notes
 
 _CONDITION_CELLS = 52
 _LINES_PER_COLUMN, _MAX_COLUMNS = 30, 3
+_EXACT_DIGITS = 12  # as many as a sum of rounded points keeps
+_MAX_DECIMALS = 20  # that every browser can format
 
 # In the SVG picture, in pixels.
 _MARGIN, _LINE_HEIGHT, _PADDING, _BAR_WIDTH = 20, 18, 8, 60
@@ -43,16 +48,10 @@ class Panel(NamedTuple):
 
 def panels_of(card: PointsCard) -> list[Panel]:
     headings = [*map(truncated, card.point_headings), "Rows"]
-    lines = [line for item in card.items for line in item.lines]
-    most = max(abs(points) for line in lines for points in line.points) or 1.0
 
     def row(line: CardLine) -> PanelRow:
         figures = [*card.points_texts(line.points), "" if line.rows is None else f"{line.rows:,}"]
-        bar = abs(line.points[0]) / most if len(line.points) == 1 else 0.0
-        # As in a tree, high numbers are warm, and so is the label that points count against.
-        is_warm = line.points[0] > 0 and not card.model.output.is_classifier
-        text = paragraph(line.condition, _CONDITION_CELLS)
-        return PanelRow(text, figures, bar, WARM if is_warm else COOL)
+        return PanelRow(paragraph(line.condition, _CONDITION_CELLS), figures, *bar_of(card, line))
 
     def panel(item: Item) -> Panel:
         return Panel(truncated(item.name, _CONDITION_CELLS), headings, list(map(row, item.lines)))
@@ -68,6 +67,39 @@ def panels_of(card: PointsCard) -> list[Panel]:
         ]
         panels.append(Panel("Answer", ["Total", truncated(card.risk_label)], rows))
     return panels
+
+
+def bar_of(card: PointsCard, line: CardLine) -> tuple[float, str]:
+    """Return the length of a line's bar, from 0 to 1, and its colour. Several totals have none."""
+    (points, *others), output = line.points, card.model.output
+    # As in a tree, high numbers are warm. Points against the warm, positive label are cool.
+    colour = WARM if points > 0 and not output.is_classifier else COOL
+    return 0.0 if others or not points else abs(points) / card.most_points, colour
+
+
+def card_data(card: PointsCard) -> dict[str, object]:
+    """Return the data with which the report's form adds up a record's points."""
+    model = card.model
+    items = [
+        {
+            "name": item.name,
+            "points": {own.leaf: card.points_texts(own.points) for own in item.lines},
+        }
+        for item in card.items
+    ]
+    return {
+        "target": visible(model.output.name),
+        "labels": [visible(text) for text in model.output.label_texts],
+        "steering": steering_notes(model),
+        "unit": unit_data(model.output.unit),
+        "digits": _EXACT_DIGITS,
+        "card": {
+            "base": card.points_texts(model.base_points),
+            "items": items,
+            "decimals": min(card.decimals, _MAX_DECIMALS),
+        },
+        **form_data(model),
+    }
 
 
 def in_columns(panels: Sequence[Panel]) -> list[list[Panel]]:
