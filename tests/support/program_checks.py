@@ -73,7 +73,7 @@ def required_runner(target):
 
 def assert_agrees(model, rows, target, strict=False):
     runner = required_runner(target)
-    if target in ("java", "go"):  # whose booleans cannot be anything else
+    if target in TYPED and target != "c":  # whose booleans cannot be anything else
         rows = [row for row in rows if _has_plain_booleans(model, row)]
     columns = {f.name: [row[f.name] for row in rows] for f in model.tested_features}
     text = compile_model(model, target, strict=strict)
@@ -81,6 +81,20 @@ def assert_agrees(model, rows, target, strict=False):
     parts = answers.predictions, answers.probabilities or [()] * len(rows), answers.leaves
     got = [REFUSED if isinstance(a[0], Refusal) else a for a in zip(*parts, strict=True)]
     _assert_same(model, rows, got, strict)
+
+
+def assert_minimal_agrees(model, rows, target, strict=False):
+    """A minimal program gives only the prediction."""
+    columns = {f.name: [row[f.name] for row in rows] for f in model.tested_features}
+    text = compile_model(model, target, strict=strict, minimal=True)
+    answers = required_runner(target).run(text, model, Rows(columns, len(rows)))
+    assert (answers.probabilities, answers.leaves) == (None, None)
+    for row, got in zip(rows, answers.predictions, strict=True):
+        want = expected(model, row, strict)
+        if want == REFUSED:
+            assert isinstance(got, Refusal), row
+        else:
+            assert got == pytest.approx(want.prediction, rel=1e-12), row
 
 
 def _has_plain_booleans(model, row):

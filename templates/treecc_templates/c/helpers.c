@@ -1,24 +1,27 @@
 /* The helpers of the C target. A program gets those below the line that it uses. */
 
 #include <math.h>
+#include <string.h>
 
 /* Each program defines these for itself. */
-enum { N_INPUTS = 1, N_SCORES = 2, LEAF_WIDTH = 1, MISSING = -2, BLOCK_ROWS = 256, GROUP_ROWS = 8 };
+enum { N_INPUTS = 1, N_SCORES = 2, BLOCK_ROWS = 256, GROUP_ROWS = 8 };
 extern const double COSTS[], CUTOFFS[], CUTS[], BYTE_CUTS[];
 extern const long SPLIT_INPUTS[], MISSING_CHILDREN[], STARTS[], CHILDREN[];
 extern const unsigned char CATEGORY_BYTES[];
 typedef struct {
-    double values[LEAF_WIDTH];
-} Leaf;
+    const char *column, *text;
+    double number;
+} Cell;
 
 /* -------------------------------------------------------------------------------------------- */
 
 typedef struct {
     const char *text;
-    int code;
+    double code; /* NAN if the text means missing */
 } Text;
 
-/* The exact texts come first, then those that match in any case. Each part is sorted by bytes. */
+/* The texts that stand for a column's categories. The exact ones come first, then those that match
+ * in any case. Each part is sorted by its bytes. */
 typedef struct {
     const Text *texts;
     long n_exact, n_any_case;
@@ -37,7 +40,14 @@ typedef struct {
     unsigned char shift, mask, threshold, origin, destination;
 } Move;
 
-/* As strcmp, for the bytes from `start` up to `end`. */
+/* The cells that a row is being filled from. */
+typedef struct {
+    const Cell *cells;
+    size_t n_cells;
+    const char *wrong_type; /* a column that was given text for a number, or the reverse */
+} Record;
+
+/* Compares the bytes from `start` up to `end` with `other`, as strcmp does. */
 static int compare_text(const char *start, const char *end, int lowers, const char *other) {
     for (; start < end; start++, other++) {
         int byte = (unsigned char)*start;
@@ -47,7 +57,7 @@ static int compare_text(const char *start, const char *end, int lowers, const ch
     return -(unsigned char)*other;
 }
 
-/* A category's code, NAN if it is missing, or -1 if training never saw it. */
+/* Returns a category's code, NAN if it is missing, or -1 if training never saw it. */
 static double text_code(const char *start, Spellings known) {
     const char *end = start;
     if (!start) return NAN;
@@ -61,7 +71,7 @@ static double text_code(const char *start, Spellings known) {
             const long middle = first + (last - first) / 2;
             const Text found = known.texts[middle];
             const int order = compare_text(start, end, lowers, found.text);
-            if (order == 0) return found.code == MISSING ? (double)NAN : (double)found.code;
+            if (order == 0) return found.code;
             if (order > 0) first = middle + 1;
             else last = middle;
         }
@@ -69,32 +79,32 @@ static double text_code(const char *start, Spellings known) {
     return -1;
 }
 
-/* The first position from `first` whose number is not below `value`, or else `last`. It computes
- * each step, since the processor could not foresee a branch. */
+/* Returns the first position from `first` whose number is at least `value`, or else `last`. This
+ * binary search has no branches, because the processor could not predict them. */
 static long lower_bound(double value, const double *numbers, long first, long last) {
-    if (last == first + 1) return first + (value > numbers[first]); /* as at most splits */
+    if (last == first + 1) return first + (value > numbers[first]); /* the usual split */
     for (long count = last - first + 1; count > 1; count -= count / 2) {
         first += (value > numbers[first + count / 2 - 1]) * (count / 2);
     }
     return first;
 }
 
-/* A category's code, NAN if it is missing, or -1 if training never saw it. */
+/* Returns a category's code, NAN if it is missing, or -1 if training never saw it. */
 static double number_code(double value, const double *known, long count) {
     const long code = lower_bound(value, known, 0, count);
     if (isnan(value)) return NAN;
     return code < count && known[code] == value ? (double)code : -1;
 }
 
-static double unless(double value, double means_missing) {
+static double nan_if_equal(double value, double means_missing) {
     return value == means_missing ? (double)NAN : value;
 }
 
-static double if_seen(double code) {
+static double nan_if_unseen(double code) {
     return code < 0 ? (double)NAN : code;
 }
 
-/* A node is a position among the splits or, if negative, -1 - its position among the leaves. */
+/* Returns the next node: a split's position or, if negative, -1 minus a leaf's position. */
 static long child_of(long split, const double *x) {
     const double value = x[SPLIT_INPUTS[split]];
     if (isnan(value)) return MISSING_CHILDREN[split];
@@ -113,11 +123,7 @@ static void walk_together(long *nodes, int count, const double *x) {
     }
 }
 
-static void add_leaf(Leaf leaf, double *scores) {
-    for (int i = 0; i < LEAF_WIDTH; i++) scores[i] += leaf.values[i];
-}
-
-/* A tree that refuses a row makes one score NAN. Spreads that to the others, and tells of it. */
+/* Returns whether a tree refused the row, which made one score NAN. If so, makes them all NAN. */
 static int is_refused(double *scores) {
     int refused = 0;
     for (int i = 0; i < N_SCORES; i++) refused |= isnan(scores[i]) != 0;
@@ -132,8 +138,8 @@ static int has_missing(const double *x) {
     return 0;
 }
 
-/* A number's byte counts the cuts that it is not <=, so NAN gets the highest. Each step of the search
- * gives one bit. The rows take turns and need no branch, so the processor overlaps them. */
+/* Gives each row the number of cuts below its value, or the highest byte for NAN. Each step of the
+ * binary search gives one bit. The rows take turns, so that the processor overlaps them. */
 static void code_numbers(ByteColumn column, double x[][N_INPUTS], unsigned char *bytes) {
     const double *cuts = &BYTE_CUTS[column.start];
     long bits[GROUP_ROWS] = {0};
@@ -146,7 +152,8 @@ static void code_numbers(ByteColumn column, double x[][N_INPUTS], unsigned char 
     for (int row = 0; row < GROUP_ROWS; row++) bytes[row] = (unsigned char)bits[row];
 }
 
-/* A category's byte has a bit for each of eight sets. Missing is listed first, and unseen last. */
+/* Gives each row its category's byte, which has a bit for each of eight sets of categories. The
+ * table lists missing first, and unseen last. */
 static void code_categories(ByteColumn column, double x[][N_INPUTS], unsigned char *bytes) {
     for (int row = 0; row < GROUP_ROWS; row++) {
         const double code = x[row][column.input];
@@ -173,7 +180,7 @@ static const Move *run_moves(
     return move + 1;
 }
 
-/* Of the scores 0 and s, the second share is the logistic function of s. */
+/* Turns scores into probabilities. For the scores 0 and s, it is the logistic function. */
 static double *softmax(double *scores) {
     double highest = scores[0], total = 0;
     for (int i = 1; i < N_SCORES; i++) highest = fmax(highest, scores[i]);
@@ -185,12 +192,13 @@ static double *softmax(double *scores) {
     return scores;
 }
 
+/* Weights each label's probability by the cost of missing that label. */
 static double *apply_costs(double *probabilities) {
     for (int i = 0; i < N_SCORES; i++) probabilities[i] *= COSTS[i];
     return probabilities;
 }
 
-/* The first label to reach its cut-off wins. One that falls short cannot. */
+/* Makes the first label that reaches its cut-off win, and those that fall short lose. */
 static double *apply_cutoffs(double *probabilities) {
     for (int i = 0; i < N_SCORES; i++) {
         if (probabilities[i] >= CUTOFFS[i]) {
@@ -202,12 +210,14 @@ static double *apply_cutoffs(double *probabilities) {
     return probabilities;
 }
 
+/* Returns the position of the highest score, and in a tie the first. */
 static int first_highest(const double *scores) {
     int best = 0;
     for (int i = 1; i < N_SCORES; i++) best = scores[i] > scores[best] ? i : best;
     return best;
 }
 
+/* Returns the position of the highest score, and in a tie the last. */
 static int last_highest(const double *scores) {
     int best = 0;
     for (int i = 1; i < N_SCORES; i++) best = scores[i] >= scores[best] ? i : best;
@@ -224,4 +234,26 @@ static double exp_score(const double *scores) {
 
 static double expm1_score(const double *scores) {
     return expm1(scores[0]);
+}
+
+/* Returns a column's cell, or NULL if it is absent. */
+static const Cell *find_cell(const Record *record, const char *column) {
+    for (size_t i = 0; i < record->n_cells; i++) {
+        if (strcmp(record->cells[i].column, column) == 0) return &record->cells[i];
+    }
+    return NULL;
+}
+
+static double number_in(Record *record, const char *column) {
+    const Cell *cell = find_cell(record, column);
+    if (cell && cell->text) record->wrong_type = column;
+    return cell ? cell->number : (double)NAN;
+}
+
+static const char *text_in(Record *record, const char *column) {
+    const Cell *cell = find_cell(record, column);
+    if (cell && !cell->text && cell->number != 0 && !isnan(cell->number)) {
+        record->wrong_type = column;
+    }
+    return cell ? cell->text : NULL;
 }

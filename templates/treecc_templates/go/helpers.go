@@ -2,6 +2,7 @@
 package helpers
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"sort"
@@ -10,41 +11,21 @@ import (
 )
 
 // Each program defines these for itself.
-const nInputs, nScores, leafWidth, divisor, missing = 1, 2, 1, 1.0, -2
+const nInputs, nScores, leafWidth = 1, 2, 1
 
-var baseScores, costs, cutoffs, cuts []float64
-var slots, splitInputs, missingChildren, starts, children []int
+var costs, cutoffs, cuts, leafValues []float64
+var splitInputs, missingChildren, starts, children, leafRows []int
 var columnNames []string
-var leafAt func(int) leaf
 
 type cells [nInputs]float64
-type leaf struct {
-	id     int64
-	values [leafWidth]float64
-}
+type values [leafWidth]float64
 
 // ------------------------------------------------------------------------------------------------
 
-// walk follows the tables to a leaf. As code, this model would be slow to compile.
-func walk(node int, x *cells) leaf {
-	for node >= 0 {
-		node = childOf(node, x)
-	}
-	return leafAt(^node)
-}
+// nan stands for a missing value. It fails every test but !=.
+var nan = math.NaN()
 
-// walkStrictly follows the tables to a leaf, and refuses a missing value on the way.
-func walkStrictly(node int, x *cells) leaf {
-	for node >= 0 {
-		if math.IsNaN(x[splitInputs[node]]) {
-			return refuse(splitInputs[node])
-		}
-		node = childOf(node, x)
-	}
-	return leafAt(^node)
-}
-
-// childOf gives a position among the splits or, if negative, -1 - a position among the leaves.
+// childOf returns the next node: a split's position or, if negative, -1 minus a leaf's position.
 func childOf(split int, x *cells) int {
 	value := x[splitInputs[split]]
 	if math.IsNaN(value) {
@@ -54,40 +35,21 @@ func childOf(split int, x *cells) int {
 	return children[first+sort.SearchFloat64s(cuts[first:last], value)]
 }
 
-// refuse gives a leaf whose negative id tells the column.
-func refuse(column int) leaf {
-	return leaf{id: int64(-1 - column)}
+// valuesAt returns the numbers of the leaf at a position.
+func valuesAt(at int) (found values) {
+	copy(found[:], leafValues[leafRows[at]*leafWidth:])
+	return found
 }
 
-func refusal(leaves []leaf) error {
-	for _, found := range leaves {
-		if found.id < 0 {
-			name := columnNames[-1-found.id]
-			return fmt.Errorf("column %q: the value is missing, or was not seen in training", name)
-		}
-	}
-	return nil
+func refusal(column string) error {
+	return fmt.Errorf("column %q: the value is missing, or was not seen in training", column)
 }
 
-func addUp(leaves []leaf) []float64 {
-	scores := append([]float64(nil), baseScores...)
-	for tree := range leaves {
-		slot := slots[tree%len(slots)]
-		for i, value := range leaves[tree].values {
-			scores[slot+i] += value
-		}
-	}
-	for i := range scores {
-		scores[i] /= divisor
-	}
-	return scores
-}
-
-// softmax of the scores 0 and s has the logistic function of s as its second share.
-func softmax(scores []float64) []float64 {
+// softmax turns scores into probabilities. For the scores 0 and s, it is the logistic function.
+func softmax(scores [nScores]float64) [nScores]float64 {
 	highest, total := scores[firstHighest(scores)], 0.0
-	for i, score := range scores {
-		scores[i] = math.Exp(score - highest)
+	for i := range scores {
+		scores[i] = math.Exp(scores[i] - highest)
 		total += scores[i]
 	}
 	for i := range scores {
@@ -96,15 +58,16 @@ func softmax(scores []float64) []float64 {
 	return scores
 }
 
-func applyCosts(probabilities []float64) []float64 {
+// applyCosts weights each label's probability by the cost of missing that label.
+func applyCosts(probabilities [nScores]float64) [nScores]float64 {
 	for i, cost := range costs {
 		probabilities[i] *= cost
 	}
 	return probabilities
 }
 
-// applyCutoffs lets the first label to reach its cut-off win. One that falls short cannot.
-func applyCutoffs(probabilities []float64) []float64 {
+// applyCutoffs makes the first label that reaches its cut-off win, and those that fall short lose.
+func applyCutoffs(probabilities [nScores]float64) [nScores]float64 {
 	for i, cutoff := range cutoffs {
 		if probabilities[i] >= cutoff {
 			probabilities[i] = math.Inf(1)
@@ -117,7 +80,8 @@ func applyCutoffs(probabilities []float64) []float64 {
 	return probabilities
 }
 
-func firstHighest(scores []float64) int {
+// firstHighest returns the position of the highest score, and in a tie the first.
+func firstHighest(scores [nScores]float64) int {
 	best := 0
 	for i, score := range scores {
 		if score > scores[best] {
@@ -127,7 +91,8 @@ func firstHighest(scores []float64) int {
 	return best
 }
 
-func lastHighest(scores []float64) int {
+// lastHighest returns the position of the highest score, and in a tie the last.
+func lastHighest(scores [nScores]float64) int {
 	best := 0
 	for i, score := range scores {
 		if score >= scores[best] {
@@ -137,28 +102,28 @@ func lastHighest(scores []float64) int {
 	return best
 }
 
-func lastScore(scores []float64) float64 {
+func lastScore(scores [nScores]float64) float64 {
 	return scores[nScores-1]
 }
 
-func expScore(scores []float64) float64 {
+func expScore(scores [nScores]float64) float64 {
 	return math.Exp(scores[0])
 }
 
-func expm1Score(scores []float64) float64 {
+func expm1Score(scores [nScores]float64) float64 {
 	return math.Expm1(scores[0])
 }
 
-func fromFloat(value *float64) float64 {
+func number(value *float64) float64 {
 	if value == nil {
-		return math.NaN()
+		return nan
 	}
 	return *value
 }
 
 func fromInt(value *int64) float64 {
 	if value == nil {
-		return math.NaN()
+		return nan
 	}
 	return float64(*value)
 }
@@ -166,51 +131,51 @@ func fromInt(value *int64) float64 {
 func fromBool(value *bool) float64 {
 	switch {
 	case value == nil:
-		return math.NaN()
+		return nan
 	case *value:
 		return 1
 	}
 	return 0
 }
 
-// fromDate gives whole days since 1970-01-01.
+// fromDate returns whole days since 1970-01-01.
 func fromDate(value *time.Time) float64 {
 	if value == nil {
-		return math.NaN()
+		return nan
 	}
 	year, month, day := value.Date()
 	return float64(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / 86400)
 }
 
-// fromClock gives whole microseconds since 1970-01-01 00:00 on the value's own clock.
+// fromClock returns whole microseconds since 1970-01-01 00:00 on the value's own clock.
 func fromClock(value *time.Time) float64 {
 	if value == nil {
-		return math.NaN()
+		return nan
 	}
 	_, offset := value.Zone()
 	return float64(value.UnixMicro() + int64(offset)*1e6)
 }
 
-// fromInstant gives whole microseconds since 1970-01-01 00:00 UTC.
+// fromInstant returns whole microseconds since 1970-01-01 00:00 UTC.
 func fromInstant(value *time.Time) float64 {
 	if value == nil {
-		return math.NaN()
+		return nan
 	}
 	return float64(value.UnixMicro())
 }
 
-func unless(value, meansMissing float64) float64 {
+func nanIfEqual(value, meansMissing float64) float64 {
 	if value == meansMissing {
-		return math.NaN()
+		return nan
 	}
 	return value
 }
 
-func ifSeen(code float64) float64 {
-	return unless(code, -1)
+func nanIfUnseen(code float64) float64 {
+	return nanIfEqual(code, -1)
 }
 
-// numberCode gives a category's code, NaN if it is missing, or -1 if training never saw it.
+// numberCode returns a category's code, NaN if it is missing, or -1 if training never saw it.
 func numberCode(value float64, known []float64) float64 {
 	if math.IsNaN(value) {
 		return value
@@ -221,20 +186,19 @@ func numberCode(value float64, known []float64) float64 {
 	return -1
 }
 
-// textCode gives a category's code, NaN if it is missing, or -1 if training never saw it.
+// textCode returns a category's code, NaN if it is missing, or -1 if training never saw it.
 func textCode(text string, known spellings) float64 {
 	if known.trims {
 		text = strings.Trim(text, " ")
 	}
-	code, found := known.exact[text]
-	if !found {
-		code, found = known.anyCase[strings.Map(lowerASCII, text)]
+	if text == "" {
+		return nan
 	}
-	switch {
-	case text == "" || code == missing:
-		return math.NaN()
-	case found:
-		return float64(code)
+	if code, found := known.exact[text]; found {
+		return code
+	}
+	if code, found := known.anyCase[strings.Map(lowerASCII, text)]; found {
+		return code
 	}
 	return -1
 }
@@ -248,16 +212,17 @@ func lowerASCII(letter rune) rune {
 
 type spelling struct {
 	text string
-	code int
+	code float64
 }
 
+// spellings holds the texts that stand for a column's categories.
 type spellings struct {
 	trims          bool
-	exact, anyCase map[string]int
+	exact, anyCase map[string]float64
 }
 
 func newSpellings(trims bool, exact, anyCase []spelling) spellings {
-	known := spellings{trims, map[string]int{}, map[string]int{}}
+	known := spellings{trims, map[string]float64{}, map[string]float64{}}
 	for _, entry := range exact {
 		known.exact[entry.text] = entry.code
 	}
@@ -265,4 +230,61 @@ func newSpellings(trims bool, exact, anyCase []spelling) spellings {
 		known.anyCase[entry.text] = entry.code
 	}
 	return known
+}
+
+// jsonRecord is an object that is being decoded, with the first error so far.
+type jsonRecord struct {
+	cells map[string]json.RawMessage
+	err   error
+}
+
+// newRecord splits an object into cells, and checks that it has every tested column.
+func newRecord(data []byte) *jsonRecord {
+	var record jsonRecord
+	record.err = json.Unmarshal(data, &record.cells)
+	for _, column := range columnNames {
+		if record.err == nil && record.cells[column] == nil {
+			record.err = fmt.Errorf("column %q is absent; give null for a missing value", column)
+		}
+	}
+	return &record
+}
+
+// decode stores a column's cell, if the record has it, in the field that it is pointed to.
+func decode(record *jsonRecord, column string, field interface{}) {
+	if cell, found := record.cells[column]; found && record.err == nil {
+		if err := json.Unmarshal(cell, field); err != nil {
+			record.err = fmt.Errorf("column %q: %w", column, err)
+		}
+	}
+}
+
+// decodeInt also takes 3.0, as data frames write a whole number in a column with gaps.
+func decodeInt(record *jsonRecord, column string, field **int64) {
+	var value *float64
+	decode(record, column, &value)
+	if value == nil || record.err != nil {
+		return
+	}
+	whole := int64(*value)
+	if float64(whole) != *value {
+		record.err = fmt.Errorf("column %q: %v is not a whole number", column, *value)
+	}
+	*field = &whole
+}
+
+// decodeTime takes an ISO 8601 date or timestamp. One without an offset is in UTC.
+func decodeTime(record *jsonRecord, column string, field **time.Time) {
+	var text string
+	decode(record, column, &text)
+	if text == "" {
+		return
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02"} {
+		if value, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			*field = &value
+			return
+		}
+	}
+	record.err = fmt.Errorf("column %q: %q is not an ISO 8601 date or timestamp", column, text)
 }

@@ -3,7 +3,11 @@
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
+import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
+import java.time.format.DateTimeParseException;
+import java.time.temporal.TemporalAccessor;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -11,44 +15,20 @@ import java.util.Map;
 
 final class Helpers {
     // Each program defines these for itself.
-    static final int LEAF_WIDTH = 1, MISSING = -2;
-    static final double DIVISOR = 1;
-    static double[] BASE_SCORES, COSTS, CUTOFFS, CUTS, LEAF_VALUES;
-    static int[] SLOTS, SPLIT_INPUTS, MISSING_CHILDREN, STARTS, CHILDREN, LEAF_ROWS;
+    static final int LEAF_WIDTH = 1;
+    static double[] COSTS, CUTOFFS, CUTS, LEAF_VALUES;
+    static int[] SPLIT_INPUTS, MISSING_CHILDREN, STARTS, CHILDREN, LEAF_ROWS;
     static String[] COLUMN_NAMES;
-    static List<String> LABELS;
-
-    static final class Leaf {
-        double[] values;
-    }
 
     // --------------------------------------------------------------------------------------------
 
-    /** Follows the tables to a position among the leaves. As code, they would not fit in a class. */
-    private static int walk(int node, double[] x) {
-        while (node >= 0) {
-            node = childOf(node, x);
-        }
-        return ~node;
-    }
-
-    /** Follows the tables to a position among the leaves, and refuses a missing value on the way. */
-    private static int walkStrictly(int node, double[] x) {
-        while (node >= 0) {
-            if (Double.isNaN(x[SPLIT_INPUTS[node]])) {
-                throw refusal(SPLIT_INPUTS[node]);
-            }
-            node = childOf(node, x);
-        }
-        return ~node;
-    }
-
+    /** Returns the numbers of the leaf at a position. */
     private static double[] valuesAt(int leaf) {
         int start = LEAF_ROWS[leaf] * LEAF_WIDTH;
         return Arrays.copyOfRange(LEAF_VALUES, start, start + LEAF_WIDTH);
     }
 
-    /** A position among the splits or, if negative, -1 - a position among the leaves. */
+    /** Returns the next node: a split's position or, if negative, -1 minus a leaf's position. */
     private static int childOf(int split, double[] x) {
         double value = x[SPLIT_INPUTS[split]];
         if (Double.isNaN(value)) {
@@ -57,7 +37,7 @@ final class Helpers {
         return CHILDREN[lowerBound(value, CUTS, STARTS[split], STARTS[split + 1] - 1)];
     }
 
-    /** The first position from `first` whose number is not below `value`, or else `last`. */
+    /** Returns the first position from first whose number is at least value, or else last. */
     private static int lowerBound(double value, double[] numbers, int first, int last) {
         while (first < last) {
             int middle = (first + last) >>> 1;
@@ -70,24 +50,15 @@ final class Helpers {
         return first;
     }
 
-    private static IllegalArgumentException refusal(int column) {
-        String cause = "the value is missing, or was not seen in training";
-        return new IllegalArgumentException("column " + COLUMN_NAMES[column] + ": " + cause);
+    private static IllegalArgumentException refusal(String column) {
+        return badColumn(column, "the value is missing, or was not seen in training");
     }
 
-    private static double[] addUp(Leaf[] leaves) {
-        double[] scores = BASE_SCORES.clone();
-        for (int tree = 0; tree < leaves.length; tree++) {
-            int slot = SLOTS[tree % SLOTS.length];
-            for (double value : leaves[tree].values) {
-                scores[slot++] += value;
-            }
-        }
-        Arrays.setAll(scores, i -> scores[i] / DIVISOR);
-        return scores;
+    private static IllegalArgumentException badColumn(String column, String problem) {
+        return new IllegalArgumentException("column " + column + ": " + problem);
     }
 
-    /** Of the scores 0 and s, the second share is the logistic function of s. */
+    /** Turns scores into probabilities. For the scores 0 and s, it is the logistic function. */
     private static double[] softmax(double[] scores) {
         double highest = scores[firstHighest(scores)];
         double total = 0;
@@ -101,12 +72,13 @@ final class Helpers {
         return scores;
     }
 
+    /** Weights each label's probability by the cost of missing that label. */
     private static double[] applyCosts(double[] probabilities) {
         Arrays.setAll(probabilities, i -> probabilities[i] * COSTS[i]);
         return probabilities;
     }
 
-    /** The first label to reach its cut-off wins. One that falls short cannot. */
+    /** Makes the first label that reaches its cut-off win, and those that fall short lose. */
     private static double[] applyCutoffs(double[] probabilities) {
         for (int i = 0; i < probabilities.length; i++) {
             if (probabilities[i] >= CUTOFFS[i]) {
@@ -120,6 +92,7 @@ final class Helpers {
         return probabilities;
     }
 
+    /** Returns the position of the highest score, and in a tie the first. */
     private static int firstHighest(double[] scores) {
         int best = 0;
         for (int i = 1; i < scores.length; i++) {
@@ -128,6 +101,7 @@ final class Helpers {
         return best;
     }
 
+    /** Returns the position of the highest score, and in a tie the last. */
     private static int lastHighest(double[] scores) {
         int best = 0;
         for (int i = 1; i < scores.length; i++) {
@@ -148,15 +122,23 @@ final class Helpers {
         return Math.expm1(scores[0]);
     }
 
-    private static double fromNumber(Number value) {
-        return value == null ? Double.NaN : value.doubleValue();
+    /** Returns NaN for a missing value, which then fails every test. */
+    private static double number(Double value) {
+        return value == null ? Double.NaN : value;
+    }
+
+    private static double fromLong(Long value) {
+        return value == null ? Double.NaN : value;
     }
 
     private static double fromBoolean(Boolean value) {
-        return value == null ? Double.NaN : value ? 1 : 0;
+        if (value == null) {
+            return Double.NaN;
+        }
+        return value ? 1 : 0;
     }
 
-    /** Whole days since 1970-01-01. */
+    /** Returns whole days since 1970-01-01. */
     private static double fromDate(LocalDate value) {
         return value == null ? Double.NaN : value.toEpochDay();
     }
@@ -165,7 +147,7 @@ final class Helpers {
         return value == null ? Double.NaN : fromInstant(value.toInstant(ZoneOffset.UTC));
     }
 
-    /** Whole microseconds since 1970-01-01 00:00 UTC. */
+    /** Returns whole microseconds since 1970-01-01 00:00 UTC. */
     private static double fromInstant(Instant value) {
         if (value == null) {
             return Double.NaN;
@@ -173,15 +155,15 @@ final class Helpers {
         return Math.multiplyExact(value.getEpochSecond(), 1_000_000) + value.getNano() / 1000;
     }
 
-    private static double unless(double value, double meansMissing) {
+    private static double nanIfEqual(double value, double meansMissing) {
         return value == meansMissing ? Double.NaN : value;
     }
 
-    private static double ifSeen(double code) {
+    private static double nanIfUnseen(double code) {
         return code < 0 ? Double.NaN : code;
     }
 
-    /** A category's code, NaN if it is missing, or -1 if training never saw it. */
+    /** Returns a category's code, NaN if it is missing, or -1 if training never saw it. */
     private static double numberCode(double value, double[] known) {
         if (Double.isNaN(value)) {
             return value;
@@ -190,20 +172,20 @@ final class Helpers {
         return code < known.length && known[code] == value ? code : -1;
     }
 
-    /** A category's code, NaN if it is missing, or -1 if training never saw it. */
+    /** Returns a category's code, NaN if it is missing, or -1 if training never saw it. */
     private static double textCode(String cell, Spellings known) {
         if (cell == null) {
             return Double.NaN;
         }
         String text = known.trims ? trim(cell) : cell;
-        Integer code = known.exact.get(text);
-        if (code == null) {
-            code = known.anyCase.getOrDefault(lowerAscii(text), -1);
+        if (text.isEmpty()) {
+            return Double.NaN;
         }
-        return text.isEmpty() || code == MISSING ? Double.NaN : code;
+        Double code = known.exact.get(text);
+        return code != null ? code : known.anyCase.getOrDefault(lowerAscii(text), -1.0);
     }
 
-    /** Spaces only: String.trim takes tabs and line breaks too. */
+    /** Removes spaces from both ends. String.trim would take tabs and line breaks too. */
     private static String trim(String text) {
         int start = 0;
         int end = text.length();
@@ -224,27 +206,105 @@ final class Helpers {
         return new String(letters);
     }
 
+    /** The texts that stand for a column's categories. */
     private static final class Spellings {
         final boolean trims;
-        final Map<String, Integer> exact = new HashMap<>();
-        final Map<String, Integer> anyCase = new HashMap<>();
+        final Map<String, Double> exact = new HashMap<>();
+        final Map<String, Double> anyCase = new HashMap<>();
 
         Spellings(boolean trims) {
             this.trims = trims;
         }
 
-        Spellings exact(String text, int code) {
+        Spellings exact(String text, double code) {
             exact.put(text, code);
             return this;
         }
 
-        Spellings anyCase(String text, int code) {
+        Spellings anyCase(String text, double code) {
             anyCase.put(text, code);
             return this;
         }
     }
 
-    /** From entries "kind,code,length,text;". As code, they would not fit in a class. */
+    private static void requireTestedColumns(Map<String, ?> record) {
+        for (String column : COLUMN_NAMES) {
+            if (!record.containsKey(column)) {
+                throw badColumn(column, "it is absent; give null for a missing value");
+            }
+        }
+    }
+
+    /** Returns a column's value, which must be null or of the given type. */
+    private static <T> T valueIn(Map<String, ?> record, String column, Class<T> type) {
+        Object value = record.get(column);
+        if (value != null && !type.isInstance(value)) {
+            String found = value.getClass().getSimpleName();
+            throw badColumn(column, "expected " + type.getSimpleName() + ", but got " + found);
+        }
+        return type.cast(value);
+    }
+
+    private static String textIn(Map<String, ?> record, String column) {
+        return valueIn(record, column, String.class);
+    }
+
+    private static Boolean booleanIn(Map<String, ?> record, String column) {
+        return valueIn(record, column, Boolean.class);
+    }
+
+    private static Double numberIn(Map<String, ?> record, String column) {
+        Number value = valueIn(record, column, Number.class);
+        return value == null ? null : Double.valueOf(value.doubleValue());
+    }
+
+    private static Long longIn(Map<String, ?> record, String column) {
+        Double value = numberIn(record, column);
+        if (value == null || value.isNaN()) {
+            return null;
+        }
+        if (value != value.longValue()) {
+            throw badColumn(column, value + " is not a whole number");
+        }
+        return value.longValue();
+    }
+
+    private static LocalDate dateIn(Map<String, ?> record, String column) {
+        OffsetDateTime value = timeIn(record, column);
+        return value == null ? null : value.toLocalDate();
+    }
+
+    private static LocalDateTime clockIn(Map<String, ?> record, String column) {
+        OffsetDateTime value = timeIn(record, column);
+        return value == null ? null : value.toLocalDateTime();
+    }
+
+    private static Instant instantIn(Map<String, ?> record, String column) {
+        OffsetDateTime value = timeIn(record, column);
+        return value == null ? null : value.toInstant();
+    }
+
+    /** Reads ISO 8601 text, or a java.time value as that text. Without an offset it is in UTC. */
+    private static OffsetDateTime timeIn(Map<String, ?> record, String column) {
+        Object value = record.get(column);
+        String text = value instanceof TemporalAccessor ? value.toString() : textIn(record, column);
+        if (text == null || text.isEmpty()) {
+            return null;
+        }
+        String timestamp = text.contains(":") ? text.replace(' ', 'T') : text + "T00:00";
+        try {
+            TemporalAccessor parsed = DateTimeFormatter.ISO_DATE_TIME.parseBest(
+                timestamp, OffsetDateTime::from, LocalDateTime::from);
+            if (parsed instanceof LocalDateTime) {
+                return ((LocalDateTime) parsed).atOffset(ZoneOffset.UTC);
+            }
+            return (OffsetDateTime) parsed;
+        } catch (DateTimeParseException error) {
+            throw badColumn(column, text + " is not an ISO 8601 date or timestamp");
+        }
+    }
+
+    /** Reads entries of the form "kind,code,length,text;", too many for a class to hold as code. */
     private static Spellings unpack(boolean trims, String entries) {
         Spellings known = new Spellings(trims);
         for (int at = 0; at < entries.length(); ) {
@@ -252,14 +312,15 @@ final class Helpers {
             int length = entries.indexOf(',', code) + 1;
             int text = entries.indexOf(',', length) + 1;
             int end = text + Integer.parseInt(entries, length, text - 1, 10);
-            Map<String, Integer> codes = entries.startsWith("any", at) ? known.anyCase : known.exact;
-            codes.put(entries.substring(text, end), Integer.parseInt(entries, code, length - 1, 10));
+            Map<String, Double> codes = entries.startsWith("any", at) ? known.anyCase : known.exact;
+            String number = entries.substring(code, length - 1);
+            codes.put(entries.substring(text, end), Double.valueOf(number));
             at = end + 1;
         }
         return known;
     }
 
-    /** Long tables are text, because a class holds few constants and its methods are short. */
+    /** Joins the parts of a long table, which is text because a class can hold few constants. */
     private static String join(String... parts) {
         return String.join("", parts);
     }

@@ -54,12 +54,10 @@ def test_javac_has_nothing_to_say_for_java_11(tmp_path, form):
     _run(tmp_path, "javac", "--release", "11", "-Xlint:all,-options", "-d", "out", *sources)
 
 
-def test_the_other_helper_files_are_valid_as_they_stand(tmp_path):
+def test_the_c_helpers_are_valid_as_they_stand(tmp_path):
     (tmp_path / "helpers.c").write_bytes(_helpers("c/helpers.c"))
-    (tmp_path / "helpers.mjs").write_bytes(_helpers("javascript/helpers.js"))
     flags = "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wno-unused-function"
     _run(tmp_path, "cc", *flags, "-c", "helpers.c")
-    _run(tmp_path, "node", "--check", "helpers.mjs")
 
 
 @pytest.mark.parametrize("n_trees", [150, 500])
@@ -85,7 +83,7 @@ def test_a_large_tree_becomes_methods_that_the_jvm_will_compile(tmp_path, strict
     (tmp_path / "Model.java").write_text(compile_model(model, "java", strict=strict))
     _run(tmp_path, "javac", "Model.java")
     listing = subprocess.check_output(["javap", "-c", "-p", "Model.class"], cwd=tmp_path, text=True)
-    assert "tree0Node" in listing
+    assert "treeNode" in listing
     assert max(map(int, re.findall(r"(\d+): areturn", listing))) < 8000
 
 

@@ -1,4 +1,4 @@
-"""One C99 file that allocates nothing and needs only libm."""
+"""The C target: one C99 file that allocates nothing and needs only the standard library."""
 
 from __future__ import annotations
 
@@ -9,21 +9,21 @@ from functools import partial
 
 from treecc.backends.languages.printer import format_list, identifiers, pascal_case, snake_case
 from treecc.backends.languages.typed import (
+    ConstantWriters,
     FieldType,
-    Holds,
     Spellings,
     TypedLanguage,
     TypedSource,
-    Writers,
 )
+from treecc.backends.languages.typed_row import ColumnType
 from treecc.errors import TreeccError
 from treecc.ir import ModelIR, Value, ValueType
 from treecc.lowering.blocks import GROUP_ROWS, BlockTables, block_tables
-from treecc.lowering.program import Leaf, lower
+from treecc.lowering.program import lower
 
 _INDENT = "    "
 # C's keywords up to C23, C++'s, and the lower-case macros of compilers and headers.
-_RESERVED = """
+_RESERVED_WORDS = """
     auto break case char const continue default do double else enum extern float for goto if inline
     int long register restrict return short signed sizeof static struct switch typedef union
     unsigned void volatile while alignas alignof bool constexpr false nullptr static_assert
@@ -31,31 +31,65 @@ _RESERVED = """
     decltype delete explicit export friend mutable namespace new noexcept not not_eq operator or
     or_eq private protected public requires template this throw try typeid typename using virtual
     xor xor_eq complex errno i386 imaginary isnan linux math_errhandling mips noreturn sparc stderr
-    stdin stdout sun unix cells
+    stdin stdout sun unix
 """
+RESERVED = frozenset(_RESERVED_WORDS.split())
 _MAX_STRING = 4095  # the most bytes that C99 promises for a literal
 _ESCAPED_BYTE = re.compile(rb'[^ -~]|["\\?]')  # "?" could start a trigraph
+_DEFAULT_PREFIX = "treecc"
+_DEFINITIONS_START = "\n#include <float.h>\n"
+# These find the names at file scope: of functions, tables and types, and of enumerations' members.
+_STATIC_NAME = re.compile(r"^static [^=(\n]*?(\w+)(?:\[| =|\()|^(?:}|typedef \w+) (\w+);", re.M)
+_ENUM_MEMBERS = re.compile(r"^enum {([^}]*)}", re.M)
+# Captures an identifier. It also matches strings, comments and members, so as to skip them.
+_IDENTIFIER = re.compile(r'"(?:\\.|[^"\\])*"|/\*.*?\*/|(?:\.|->)\w+|\b([A-Za-z]\w*)', re.S)
 
 
-def emit(model: ModelIR, *, strict: bool = False, prefix: str = "treecc") -> str:
-    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
-        raise TreeccError(f"prefix {prefix!r} is no C name; use letters, digits and underscores")
-    program, texts = lower(model, strict=strict), model.output.label_texts
-    labels = identifiers((f"label {text}" for text in texts), (), _enum_case)
-    source = TypedSource(C, program, labels)
-    blocks = block_tables(program)
-    return source.text(
+def emit(
+    model: ModelIR, *, strict: bool = False, minimal: bool = False, prefix: str = _DEFAULT_PREFIX
+) -> str:
+    """Return the model as a C file whose public names start with `prefix`."""
+    check_prefix(prefix)
+    program = lower(model, strict=strict, in_points=True)
+    label_texts = model.output.label_texts
+    label_names = identifiers((f"label {text}" for text in label_texts), (), _enum_case)
+    blocks = None if minimal else block_tables(program)
+    text = TypedSource(C, program, minimal=minimal, label_names=label_names).text(
         _block_constants(blocks) if blocks else {},
         prefix=prefix,
-        label_texts=_array(texts),
+        label_texts=_array(label_texts),
         blocks=blocks,
+        enumeration=_enumeration,
+        braced=_braced,
     )
+    return text if prefix == _DEFAULT_PREFIX else _with_private_prefix(text, prefix)
 
 
-def _block_constants(blocks: BlockTables) -> Writers:
-    def records(kind: str, entries: Iterable[Iterable[int]], name: str) -> str:
-        braced = ("{" + ", ".join(map(str, entry)) + "}" for entry in entries)
-        return f"static const {kind} {name}[] = {format_list(braced, '{}', _INDENT)};"
+def check_prefix(prefix: str) -> None:
+    """Refuse a prefix that cannot start a C name."""
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
+        raise TreeccError(f"prefix {prefix!r} is no C name; use letters, digits and underscores")
+
+
+def _with_private_prefix(text: str, prefix: str) -> str:
+    """Return the file with its private names prefixed too, so that two files can be included."""
+    declarations, start, definitions = text.partition(_DEFINITIONS_START)
+    private = {match[1] or match[2] for match in _STATIC_NAME.finditer(definitions)}
+    for members in _ENUM_MEMBERS.findall(definitions):
+        private.update(re.findall(r"[A-Za-z]\w*", members))
+
+    def renamed(match: re.Match[str]) -> str:
+        return f"{prefix}_{match[0]}" if match[1] in private else match[0]
+
+    return declarations + start + _IDENTIFIER.sub(renamed, definitions)
+
+
+def _block_constants(blocks: BlockTables) -> ConstantWriters:
+    """Return the writers of the tables that the batch functions use."""
+
+    def records(item_type: str, entries: Iterable[Iterable[int]], name: str) -> str:
+        items = ("{" + ", ".join(map(str, entry)) + "}" for entry in entries)
+        return f"static const {item_type} {name}[] = {_braced(items)};"
 
     return {
         "BLOCK_ROWS": partial(_scalar, value=blocks.block_rows),
@@ -74,36 +108,43 @@ def _block_constants(blocks: BlockTables) -> Writers:
 def _literal(value: Value) -> str:
     if isinstance(value, str):
         return _string(value)
-    if math.isfinite(value):
-        return repr(value)
-    return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+    if math.isnan(value):
+        return "NAN"
+    if math.isinf(value):
+        return "INFINITY" if value > 0 else "-INFINITY"
+    return repr(value)
 
 
 def _encoded(text: str) -> bytes:
+    """Return text as UTF-8, or refuse it if a C string cannot hold it."""
     if "\0" in text:
         raise TreeccError(f"C cannot hold the text {text!r}: a NUL character ends a string there")
     return text.encode("utf-8", "surrogatepass")
 
 
 def _string(text: str) -> str:
+    """Return a string literal, or an array of characters if the text is too long for one."""
     raw = _encoded(text)
     if len(raw) > _MAX_STRING:
-        return "(const char[])" + format_list(
-            (f"'\\{byte:o}'" for byte in raw + b"\0"), "{}", _INDENT
-        )
+        return "(const char[])" + _braced(f"'\\{byte:o}'" for byte in raw + b"\0")
     return '"' + _ESCAPED_BYTE.sub(lambda match: b"\\%03o" % match[0][0], raw).decode() + '"'
 
 
+def _braced(items: Iterable[str]) -> str:
+    return format_list(items, "{}", _INDENT)
+
+
 def _array(values: Iterable[Value]) -> str:
-    return format_list(map(_literal, values), "{}", _INDENT)
+    return _braced(map(_literal, values))
 
 
-def _table(kind: str, name: str, values: Sequence[Value]) -> str:
-    return f"static const {kind} {name}[] = {_array(values)};"
+def _table(item_type: str, name: str, values: Sequence[Value]) -> str:
+    """Return the definition of a constant array."""
+    return f"static const {item_type} {name}[] = {_array(values)};"
 
 
 def _enum_case(words: str) -> str:
-    """Upper case could be a macro of the program that includes this file."""
+    """Return a name such as kOneYear. One in upper case could be a macro of the user's."""
     return f"k{pascal_case(words)}"
 
 
@@ -112,12 +153,14 @@ def _enumeration(names: Sequence[str]) -> str:
 
 
 def _scalar(name: str, value: float) -> str:
+    """Return the definition of a number. Only as an enumeration can it be an array's size."""
     if isinstance(value, int):
         return f"enum {{ {name} = {value} }};"
     return f"static const double {name} = {value!r};"
 
 
 def _spellings(name: str, trims: bool, exact: Spellings, any_case: Spellings) -> str:
+    """Return the definition of a text column's look-up table, sorted for binary search."""
     entries = [
         f"{{{_string(text)}, {code}}}"
         for texts in (exact, any_case)
@@ -132,9 +175,8 @@ def _spellings(name: str, trims: bool, exact: Spellings, any_case: Spellings) ->
     )
 
 
-def _return(leaf: Leaf, label: str | None) -> str:
-    values = "{" + ", ".join(map(_literal, leaf.values)) + "}"
-    return f"return (Leaf){{{leaf.id}, {f'{label}, ' if label else ''}{values}}};"
+def _double(note: str = "") -> FieldType:
+    return FieldType("double ", decoder="number_in", note=note)
 
 
 C = TypedLanguage(
@@ -144,31 +186,31 @@ C = TypedLanguage(
     literal=_literal,
     function_case=snake_case,
     is_missing="isnan({})",
-    reserved=frozenset(_RESERVED.split()),
-    answer_types=dict.fromkeys(ValueType, "int"),  # of a label: its position
-    scores="scores",
-    only_leaf="find_leaf(0, read_row(row, x))",
-    label_list=_enumeration,
-    tree_call="tree_{}",
+    keywords=RESERVED,
+    answer_types=dict.fromkeys(ValueType, "int"),  # a label is given as its position
     field_types={
-        Holds.NUMBER: FieldType("double "),
-        Holds.INTEGER: FieldType("double "),
-        Holds.BOOLEAN: FieldType("double ", note="0 or 1"),
-        Holds.TEXT: FieldType("const char *"),
-        Holds.DATE: FieldType("double ", note="whole days since 1970-01-01"),
-        Holds.WALL_CLOCK: FieldType("double ", note="whole microseconds since 1970-01-01 00:00"),
-        Holds.INSTANT: FieldType("double ", note="whole microseconds since 1970-01-01 00:00 UTC"),
+        ColumnType.NUMBER: _double(),
+        ColumnType.INTEGER: _double(),
+        ColumnType.BOOLEAN: _double("0 or 1"),
+        ColumnType.TEXT: FieldType("const char *", decoder="text_in"),
+        ColumnType.DATE: _double("whole days since 1970-01-01"),
+        ColumnType.WALL_CLOCK: _double("whole microseconds since 1970-01-01 00:00"),
+        ColumnType.INSTANT: _double("whole microseconds since 1970-01-01 00:00 UTC"),
     },
     field_case=snake_case,
     field="row->{}",
+    variable_case=snake_case,
+    variable="const double {} = {};",
     enum_case=_enum_case,
+    text_code="text_code({}, {})",
     number_code="number_code({}, {}, {})",
+    label_at="{}",
+    leaf="(Leaf){{{}}}",
+    leaf_values="{{{}}}",
     refusal="return REFUSED;",
     scalar=_scalar,
     integers=partial(_table, "long"),
     doubles=partial(_table, "double"),
     texts=partial(_table, "char *const"),
     spellings=_spellings,
-    enumeration=_enumeration,
-    returning=_return,
 )

@@ -1,280 +1,446 @@
-"""What C, Java and Go share: a row is a record with a typed field for each column.
+"""Writes a program in a statically typed language: C, Go, Java, C# or Rust.
 
-Reading turns it into `x`, an array of doubles in which a category is its position among the
-column's categories and a missing value is NaN. A tree takes `x` and gives a leaf.
+Such a program takes a `Row` with a typed field for each column. Its trees compare doubles: a
+missing value is NaN, and a category is its code, which is its position among the column's
+categories. A single tree reads the fields as it tests them. An ensemble or a node table would
+read each field many times, so it first converts the row to the array `x`.
 """
 
 from __future__ import annotations
 
 import math
+import re
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cache, cached_property, partial
+from importlib.resources import files
+from typing import NamedTuple, TypeVar
 
 from treecc.backends.header import comment_text, header_lines
 from treecc.backends.languages.constants import Constant, ConstantType, program_constants
-from treecc.backends.languages.linker import library_names, link
+from treecc.backends.languages.linker import link
 from treecc.backends.languages.printer import (
+    WIDTH,
     Column,
     Language,
-    format_list,
+    camel_case,
     identifiers,
     int_if_whole,
     nest_calls,
     tree_body,
 )
-from treecc.ir import Feature, Kind, ModelIR, Node, Tree, Value, ValueType
-from treecc.ir.features import EXACT_INTEGERS
+from treecc.backends.languages.typed_row import (
+    MAX_FIELDS,
+    ColumnType,
+    column_type,
+    is_too_wide,
+    row_features,
+    unit_note,
+)
+from treecc.ir import Feature, ModelIR, Node, Tree, Value, ValueType
+from treecc.ir.model_json import content_id
 from treecc.ir.parsing import datetime_at, missing_values
-from treecc.lowering.inputs import MISSING, category_texts
-from treecc.lowering.ladder import Step
+from treecc.lowering.inputs import category_texts
+from treecc.lowering.ladder import Action, Step
 from treecc.lowering.outlining import outlined
-from treecc.lowering.program import Leaf, Program
+from treecc.lowering.program import Program
 
+_COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
+_Key = TypeVar("_Key")
 
-class Holds(Enum):
-    NUMBER = auto()
-    INTEGER = auto()
-    BOOLEAN = auto()
-    TEXT = auto()
-    DATE = auto()
-    WALL_CLOCK = auto()
-    INSTANT = auto()
+Spellings = list[tuple[str, str]]
+"""Pairs of a text and the expression for its category's code, which is NaN if it means missing."""
 
-    @staticmethod
-    def of(feature: Feature) -> Holds:
-        if feature.kind is Kind.DATE:
-            return Holds.DATE
-        if feature.kind is Kind.TIMESTAMP:
-            return Holds.INSTANT if feature.time_zone else Holds.WALL_CLOCK
-        if feature.value_type is ValueType.INTEGER:
-            is_long = any(abs(int(code)) >= EXACT_INTEGERS for code in feature.categories)
-            return Holds.TEXT if is_long else Holds.INTEGER  # a double would round it
-        by_type = {ValueType.TEXT: Holds.TEXT, ValueType.BOOLEAN: Holds.BOOLEAN}
-        return by_type.get(feature.value_type, Holds.NUMBER)
+ConstantWriters = Mapping[str, Callable[[str], str]]
+"""For each constant's name, the function that takes that name and returns its definition."""
 
 
 class FieldType(NamedTuple):
+    """How one language holds one type of column."""
+
     name: str
-    to_number: str = "{}"  # around the field
-    note: str = ""
+    to_number: str = "{}"  # converts the field to a double
+    decoder: str = ""  # the helper that takes such a value from a record
+    note: str = ""  # a comment for the field
 
 
 class Field(NamedTuple):
+    """One field of `Row`, as the templates see it."""
+
     name: str
     type: str
     note: str
+    column: str  # the column's name, as a string literal
+    decoder: str
+    is_tested: bool
 
 
-Spellings = list[tuple[str, str]]
-"""Texts, each with its code as a number or a constant."""
+class LeafParts(NamedTuple):
+    """Which parts a tree's function returns."""
 
-Writers = Mapping[str, Callable[[str], str]]
-"""By name, what writes a constant's definition, given that name."""
+    has_id: bool
+    has_label: bool
+    has_value: bool  # one number
+    has_values: bool  # an array of numbers
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether a leaf is just a label or a number, and so needs no type of its own."""
+        return not (self.has_id or self.has_values)
+
+
+class TreeFunction(NamedTuple):
+    """The function for a tree, or for a subtree that was moved out of it."""
+
+    name: str
+    body: str
+    reads_input: bool  # false for a tree that is only a leaf
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TypedLanguage(Language):
-    reserved: frozenset[str]
+    """The syntax of a statically typed language. Strings with braces are format strings."""
+
+    keywords: frozenset[str]  # and other names that nothing of the user's may take
     answer_types: Mapping[ValueType, str]
-    label_at: str = "{}"  # the answer, from a position in the labels
-    scores: str  # an ensemble's, in the function that answers
-    only_leaf: str  # a single tree's, likewise
-    leaf_values: str = "{}.values"  # as a list of scores
-    tree_call: str  # from its number
-    # The most leaves and calls of subtrees in one function, if a longer one would run slowly.
-    max_exits: Callable[[Program], int | None] = lambda _: None
-    label_list: Callable[[Sequence[str]], str]
-    field_types: Mapping[Holds, FieldType]
+    field_types: Mapping[ColumnType, FieldType]
     field_case: Callable[[str], str]
-    field: str  # a row's, from its name
+    field: str = "row.{}"
+    names_columns: bool = False  # a field's declaration gives its column's name
+    variable_case: Callable[[str], str] = camel_case
+    variable: str  # declares a double, from its name and its value
     enum_case: Callable[[str], str]
-    column_prefix: str = ""  # of the constant for a column's place in `x`
-    number_code: str  # the call that finds a field among the known numbers
-    refusal: str  # what a strict tree does, from the column's constant
-    # Each of these writes a definition, given its name first.
+    # Writes a finite double, as 3 rather than 3.0 if the language allows.
+    short_double: Callable[[float], str] = lambda number: repr(int_if_whole(number))
+    # The calls that give a category's code, from the field, the known values and their number.
+    text_code: str
+    number_code: str
+    label_at: str  # the label at a position
+    leaf: str  # makes a leaf, from its parts
+    leaf_id: Callable[[int], str] = str
+    leaf_values: str  # an array, from its items
+    returning: str = "return {};"
+    returning_if_strict: str = "return {};"
+    refusal: str  # what a strict tree does, from the column's name as a literal
+    # The most returns in one function, if the language's compiler would not optimise a longer one.
+    max_exits: Callable[[Program], int | None] = lambda _: None
+    # Each of these returns a definition, and takes its name first.
     scalar: Callable[[str, float], str]
     integers: Callable[[str, Sequence[int]], str]
     doubles: Callable[[str, Sequence[float]], str]
-    spellings: Callable[[str, bool, Spellings, Spellings], str]  # trims, exact, in any case
     texts: Callable[[str, Sequence[str]], str]
-    enumeration: Callable[[list[str]], str]
-    returning: Callable[[Leaf, str | None], str]  # given the label as `labels` spells it
+    # Also takes whether to trim spaces, the exact texts, and those that match in any case.
+    spellings: Callable[[str, bool, Spellings, Spellings], str]
 
 
-def field_names(language: TypedLanguage, model: ModelIR) -> list[str]:
-    """A row has a field for each tested column, even one whose tests the passes drop."""
-    names = [feature.name for feature in model.tested_features]
-    return identifiers(names, language.reserved, language.field_case)
+def field_names(language: TypedLanguage, model: ModelIR) -> dict[str, str]:
+    """Return the name of each column's field in `Row`."""
+    columns = [feature.name for feature in row_features(model)]
+    names = identifiers(columns, language.keywords, language.field_case)
+    return dict(zip(columns, names, strict=True))
+
+
+@cache
+def own_names(language: TypedLanguage) -> frozenset[str]:
+    """Return the keywords, and every name in the language's template and helpers."""
+    assert isinstance(language.helpers, str)
+    names = set(language.keywords)
+    for path in (language.template, language.helpers):
+        source = files("treecc_templates").joinpath(path).read_text("utf-8")
+        names.update(re.findall(r"\w+", _COMMENT.sub("", source)))
+    return frozenset(names)
 
 
 class TypedSource:
-    """The parts of one program's text."""
+    """Writes one program."""
 
     def __init__(
-        self, language: TypedLanguage, program: Program, labels: Sequence[str] = ()
+        self,
+        language: TypedLanguage,
+        program: Program,
+        *,
+        minimal: bool,
+        label_names: Sequence[str] = (),
+        taken_names: Iterable[str] = (),
     ) -> None:
-        """`labels` spells them for the leaves, if not as literals."""
-        labels = labels or list(map(language.literal, _typed_labels(program.labels)))
-        self._language, self._program, self._labels = language, program, labels
+        """Choose the program's identifiers. Leaves give `label_names`, or else literals."""
+        self._language = language
+        self._program = program
+        self._minimal = minimal
+        self._parts = _leaf_parts(program, minimal)
+        self._reads_row = program.is_single_tree and not program.as_table
+        self._labels = label_names or [language.literal(v) for v in _typed_labels(program.labels)]
         self._fields = field_names(language, program.model)
-        inputs = program.inputs
-        grouped = [feature for feature in inputs if not feature.is_ordered]
-        named = [] if program.as_table else [(f, c) for f in grouped for c in f.categories]
-        constants = map(language.constant_case, self._constants())
-        taken = {*language.reserved, *library_names(language), *constants, *labels}
+        self._used_by_trees: set[str] = set()  # code whose helpers the linker must include
 
-        def unique(texts: Iterable[str], case: Callable[[str], str]) -> list[str]:
-            taken.update(names := identifiers(texts, taken, case))
-            return names
+        self._taken = {*own_names(language), *self._labels, *taken_names}
+        self._taken.update(map(language.constant_case, self._constants()))
+        self._taken.update(map(self._tree_name, range(len(program.trees))))
+        columns = [feature.name for feature in program.inputs]
+        categorical = [feature for feature in program.inputs if not feature.is_ordered]
+        # By column: its local variable, its index in `x`, and the table of its categories.
+        self._variables = self._new_names({c: c for c in columns}, language.variable_case)
+        self._indexes = self._new_names({c: f"col {c}" for c in columns}, language.enum_case)
+        self._tables = self._new_names(
+            {feature.name: f"known {feature.name}" for feature in categorical},
+            language.constant_case,
+        )
+        self._codes = {feature.name: self._code_names(feature) for feature in categorical}
 
-        self._places = unique((language.column_prefix + f.name for f in inputs), language.enum_case)
-        tables = unique((f"known {feature.name}" for feature in grouped), language.constant_case)
-        self._tables = dict(zip((feature.name for feature in grouped), tables, strict=True))
-        codes = unique((f"{f.name} {_in_words(c)}" for f, c in named), language.enum_case)
-        self._codes: dict[str, dict[Value, str]] = {feature.name: {} for feature in grouped}
-        for (feature, category), name in zip(named, codes, strict=True):
-            self._codes[feature.name][category] = name
+    def _new_names(self, texts: Mapping[_Key, str], case: Callable[[str], str]) -> dict[_Key, str]:
+        """Return an unused identifier for each of the texts, under the same key."""
+        names = {}
+        for key, wanted in zip(texts, identifiers(texts.values(), (), case), strict=True):
+            name, attempt = wanted, 1
+            while name in self._taken:
+                attempt += 1
+                name = f"{wanted}_{attempt}"
+            self._taken.add(name)
+            names[key] = name
+        return names
 
-    @cached_property
-    def bodies(self) -> dict[str, str]:
-        """By what follows "tree" in the function's name."""
+    def _code_names(self, feature: Feature) -> dict[Value, str]:
+        """Return the name of each category's constant. A node table needs none."""
+        if self._program.as_table:
+            return {}
+        texts = {value: f"{feature.name} {_in_words(value)}" for value in feature.categories}
+        return self._new_names(texts, self._language.enum_case)
+
+    def text(self, more_constants: ConstantWriters | None = None, **context: object) -> str:
+        """Return the whole file. `context` holds further variables for the template."""
         language, program = self._language, self._program
-        places = zip(program.inputs, self._places, strict=True)
-        columns = {feature.name: self._column(feature, place) for feature, place in places}
-        max_exits = language.max_exits(program)
-        bodies = {}
-        for number, tree in enumerate(() if program.as_table else program.trees):
-            steps, subtrees = program.steps(tree), dict[int, list[Step]]()
-            if max_exits and tree.n_leaves > max_exits:
-                steps, subtrees = outlined(steps, max_exits)
-            named = {_subtree(number, node): part for node, part in sorted(subtrees.items())}
-            for name, part in {str(number): steps, **named}.items():
-                returning = partial(self._return, number)
-                bodies[name] = tree_body(language, tree, part, columns, returning)
-        return bodies
-
-    def text(self, extra: Writers | None = None, **context: object) -> str:
-        """`extra` has more constants, whose names no user's text can take."""
-        language, program = self._language, self._program
-        writers = {language.constant_case(k): v for k, v in self._constants().items()}
-        writers.update(extra or {})
+        writers = {language.constant_case(name): write for name, write in self._constants().items()}
+        writers.update(more_constants or {})
         for feature in program.inputs:
             if not feature.is_ordered:
-                writers[self._tables[feature.name]] = partial(self._known, feature)
-        groups = [self._places, *(list(names.values()) for names in self._codes.values())]
-        calls = map(language.tree_call.format, range(len(program.trees)))
-        return link(
-            language,
-            {name: partial(write, name) for name, write in writers.items()},
-            {
-                "program": program,
-                "reads": dict(
-                    zip(self._places, map(self._read, program.inputs, self._fields), strict=True)
-                ),
-                "leaf_values": _leaf_values(program),
-                "tree_calls": format_list(calls, "{}", language.indent),
-                "label_list": language.label_list(self._labels),
-                **self._answers(),
-                **context,
-            },
-            {
-                "header": header_lines(program.model),
-                "bodies": self.bodies,
-                "fields": list(map(self._field, program.inputs, self._fields)),
-                "enumerations": [language.enumeration(names) for names in groups if names],
-            },
-            {code for code in self._calls() if any(code in body for body in self.bodies.values())},
-        )
+                writers[self._tables[feature.name]] = partial(self._category_table, feature)
+        tested = {feature.name for feature in program.inputs}
+        fields = [self._field(f, f.name in tested) for f in row_features(program.model)]
+        users_text = {
+            "header": self._header(),
+            "fields": fields,
+            "functions": self.functions,
+            "indexes": [] if self._reads_row else list(self._indexes.values()),
+            "codes": [list(names.values()) for names in self._codes.values() if names],
+        }
+        calls = self._used_by_trees | {field.type for field in fields}
+        # Without its decoders, a row that names its columns would be filled wrongly in silence.
+        if language.names_columns or not self._minimal:
+            calls.update(field.decoder for field in fields)
+        definitions = {name: partial(write, name) for name, write in writers.items()}
+        return link(language, definitions, self._context() | context, users_text, calls)
 
-    def _answers(self) -> dict[str, object]:
-        """What the public functions return."""
+    def _context(self) -> dict[str, object]:
+        """Return the template variables that every language has."""
         language, program = self._language, self._program
-        has_label = program.is_single_tree and bool(program.labels)
-        if program.is_single_tree:
-            answer = language.only_leaf + (".label" if has_label else ".values[0]")
-            probabilities = language.leaf_values.format(language.only_leaf)
-        else:
-            answer = nest_calls(language, program.scoring.to_answer, language.scores)
-            answer = language.label_at.format(answer) if program.labels else answer
-            probabilities = nest_calls(language, program.scoring.to_probabilities, language.scores)
+        answer_type = language.answer_types[_answer_type(program.labels)]
+        inputs = () if self._reads_row else program.inputs
         return {
-            "answer": answer,
-            "answer_type": language.answer_types[_answer_type(program.labels)],
+            "program": program,
+            "minimal": self._minimal,
+            "model_id": content_id(program.model),
+            "labels": self._labels,
+            "reads_row": self._reads_row,
+            "reads": {self._indexes[feature.name]: self._read(feature) for feature in inputs},
+            "tree_names": [self._tree_name(number) for number in range(len(program.trees))],
+            "leaf": self._parts,
+            "leaf_meaning": self._leaf_meaning(),
+            "answer_type": answer_type,
             "answer_noun": "label" if program.labels else "number",
-            "probabilities": probabilities,
-            "has_label": has_label,
-            "walk": language.function_case("walk_strictly" if program.strict else "walk"),
+            "make_leaf": self._make_leaf,
+            "answer_from": self._answer_from,
+            "probabilities_from": self._probabilities_from,
         }
 
-    def _calls(self) -> list[str]:
-        """All that a tree might call, up to the argument."""
-        return [
-            form.partition("{")[0] for form in (self._language.is_missing, self._language.refusal)
-        ]
+    def _header(self) -> list[str]:
+        """Return the lines of the opening comment."""
+        model = self._program.model
+        sentences = header_lines(model)
+        if is_too_wide(model):
+            sentences.append(
+                f"The table has over {MAX_FIELDS:,} columns, so a row has fields only for those "
+                "that are tested. Training again may change them."
+            )
+        return [line for sentence in sentences for line in textwrap.wrap(sentence, WIDTH - 3)]
 
-    def _field(self, feature: Feature, name: str) -> Field:
-        held = self._language.field_types[Holds.of(feature)]
-        notes = [comment_text(feature.name)] * (name != feature.name) + [held.note] * bool(
-            held.note
-        )
-        return Field(name, held.name, ": ".join(notes).strip())
+    def _leaf_meaning(self) -> str:
+        """Return what a leaf's numbers are, for a comment."""
+        if self._program.in_points:
+            return "the item's points"
+        if not self._program.is_single_tree:
+            return "what the leaf adds to the scores"
+        return "the probability of each label" if self._program.labels else "the predicted number"
 
-    def _read(self, feature: Feature, name: str) -> str:
-        language, held = self._language, Holds.of(feature)
-        cell = language.field_types[held].to_number.format(language.field.format(name))
-        if held is Holds.TEXT:
-            cell = nest_calls(language, ["text_code"], f"{cell}, {self._tables[feature.name]}")
+    def _answer_from(self, result: str) -> str:
+        """Return the expression for the answer, from a single tree's leaf or from the scores."""
+        language, program = self._language, self._program
+        if not program.is_single_tree:
+            answer = nest_calls(language, program.scoring.to_answer, result)
+            return language.label_at.format(answer) if program.labels else answer
+        if self._parts.is_bare:
+            return result
+        return f"{result}.{language.function_case('label' if program.labels else 'value')}"
+
+    def _probabilities_from(self, result: str) -> str:
+        """Return the expression for the probabilities, from the same as `_answer_from`."""
+        if self._program.is_single_tree:
+            return f"{result}.{self._language.function_case('values')}"
+        return nest_calls(self._language, self._program.scoring.to_probabilities, result)
+
+    def _field(self, feature: Feature, is_tested: bool) -> Field:
+        language = self._language
+        name = self._fields[feature.name]
+        field_type = language.field_types[column_type(feature)]
+        notes = [field_type.note, unit_note(feature)]
+        if name != feature.name and not language.names_columns:
+            notes.insert(0, comment_text(feature.name).strip())
+        note = ": ".join(filter(None, notes))
+        column = language.literal(feature.name)
+        return Field(name, field_type.name, note, column, field_type.decoder, is_tested)
+
+    def _read(self, feature: Feature) -> str:
+        """Return the expression that converts a row's field to the double that trees test."""
+        language = self._language
+        its_type = column_type(feature)
+        field = language.field.format(self._fields[feature.name])
+        if its_type is ColumnType.TEXT:
+            code = language.text_code.format(field, self._tables[feature.name])
         else:
+            number = language.field_types[its_type].to_number.format(field)
             for value in missing_values(feature):
-                cell = nest_calls(language, ["unless"], f"{cell}, {language.literal(float(value))}")
+                arguments = f"{number}, {language.literal(float(value))}"
+                number = nest_calls(language, ["nan_if_equal"], arguments)
             if feature.is_ordered:
-                return cell
-            known = self._tables[feature.name]
-            cell = language.number_code.format(cell, known, len(feature.categories))
-        return nest_calls(language, ["if_seen"] * self._program.strict, cell)
+                return number
+            table = self._tables[feature.name]
+            code = language.number_code.format(number, table, len(feature.categories))
+        return nest_calls(language, ["nan_if_unseen"], code) if self._program.strict else code
 
-    def _known(self, feature: Feature, name: str) -> str:
-        if Holds.of(feature) is not Holds.TEXT:
-            return self._language.doubles(name, list(map(float, feature.categories)))
+    @cached_property
+    def functions(self) -> list[TreeFunction]:
+        """The functions for the trees. A node table has none."""
+        program = self._program
+        if program.as_table:
+            return []
+        max_exits = self._language.max_exits(program)
+        functions = []
+        for number, tree in enumerate(program.trees):
+            name = self._tree_name(number)
+            steps = program.steps(tree)
+            subtrees: dict[int, list[Step]] = {}
+            if max_exits and tree.n_leaves > max_exits:
+                steps, subtrees = outlined(steps, max_exits)
+            functions.append(self._function(name, name, tree, steps))
+            for node_id, its_steps in sorted(subtrees.items()):
+                functions.append(self._function(_subtree(name, node_id), name, tree, its_steps))
+        return functions
+
+    def _tree_name(self, number: int) -> str:
+        words = "tree" if self._program.is_single_tree else f"tree_{number}"
+        return self._language.function_case(words)
+
+    def _function(self, name: str, tree_name: str, tree: Tree, steps: list[Step]) -> TreeFunction:
+        """Return the function that runs `steps`, which are all or part of a tree's."""
+        language = self._language
+        tested = {
+            step.predicate.feature.name: step.predicate.feature
+            for step in steps
+            if step.predicate and (step.action is not Action.READ or self._program.strict)
+        }
+        lines = []
+        if self._reads_row:
+            for column, feature in tested.items():
+                read = self._read(feature)
+                self._used_by_trees.add(read)
+                if not _is_plain_number(feature):
+                    declaration = language.variable.format(self._variables[column], read)
+                    lines.append(language.margin + language.indent + declaration)
+        statements = tree_body(
+            language, tree, steps, self._columns, partial(self._return, tree_name)
+        )
+        for form in (language.is_missing, language.refusal):
+            call = form.partition("{")[0]
+            if call in statements:
+                self._used_by_trees.add(call)
+        return TreeFunction(name, "\n".join([*lines, statements]), bool(tested))
+
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        """How the trees' code refers to each tested column."""
+        return {feature.name: self._column(feature) for feature in self._program.inputs}
+
+    def _column(self, feature: Feature) -> Column:
+        language = self._language
+        if not self._reads_row:
+            cell = f"x[{self._indexes[feature.name]}]"
+        elif _is_plain_number(feature):
+            cell = self._read(feature)
+        else:
+            cell = self._variables[feature.name]
+
+        def threshold(value: float) -> str:
+            if feature.time_unit is None:
+                return language.short_double(value)
+            moment = str(datetime_at(feature, value)).removesuffix("+00:00")
+            return f"{language.short_double(value)} /* {moment} */"
+
+        refusal = None
+        if self._program.strict:
+            refusal = language.refusal.format(language.literal(feature.name))
+        code_names = self._codes.get(feature.name, {})
+        return Column(cell, threshold, code_names.__getitem__, refusal=refusal)
+
+    def _return(self, tree_name: str, tree: Tree, node: Node) -> str:
+        """Return the statement that gives a leaf, or that calls a subtree's function."""
+        language = self._language
+        if not node.is_leaf:
+            return f"return {_subtree(tree_name, node.id)}({'row' if self._reads_row else 'x'});"
+        leaf = self._program.leaf(tree, node)
+        write_number = language.short_double if self._program.in_points else language.literal
+        numbers = [write_number(float(value)) for value in leaf.values]
+        expression = self._make_leaf(
+            language.leaf_id(leaf.id),
+            "" if leaf.label is None else self._labels[leaf.label],
+            numbers[0],
+            language.leaf_values.format(", ".join(numbers)),
+        )
+        statement = language.returning_if_strict if self._program.strict else language.returning
+        return statement.format(expression)
+
+    def _make_leaf(self, leaf_id: str, label: str, value: str, values: str) -> str:
+        """Return the expression for a leaf, from those of the given parts that leaves have."""
+        given = zip((leaf_id, label, value, values), self._parts, strict=True)
+        parts = ", ".join(part for part, is_wanted in given if is_wanted)
+        return parts if self._parts.is_bare else self._language.leaf.format(parts)
+
+    def _category_table(self, feature: Feature, name: str) -> str:
+        """Return the definition of the table in which a column's categories are looked up."""
+        language = self._language
+        if column_type(feature) is not ColumnType.TEXT:
+            return language.doubles(name, [float(category) for category in feature.categories])
         exact, any_case = category_texts(feature)
         if feature.value_type is ValueType.INTEGER:
-            exact = {str(code): code for code in feature.categories} | exact
-        names = self._codes[feature.name]
-        missing = (
-            str(MISSING) if self._program.as_table else self._language.constant_case("missing")
+            exact = {str(category): category for category in feature.categories} | exact
+        code_names = self._codes[feature.name]
+
+        def code(category: Value | None) -> str:
+            if category is None:
+                return language.literal(math.nan)
+            return code_names.get(category) or language.short_double(float(feature.codes[category]))
+
+        return language.spellings(
+            name,
+            feature.parsing.trim,
+            [(text, code(category)) for text, category in exact.items()],
+            [(text, code(category)) for text, category in any_case.items()],
         )
 
-        def coded(texts: Mapping[str, Value | None]) -> Spellings:
-            return [
-                (text, missing if value is None else names.get(value) or str(feature.codes[value]))
-                for text, value in texts.items()
-            ]
-
-        return self._language.spellings(name, feature.parsing.trim, coded(exact), coded(any_case))
-
-    def _column(self, feature: Feature, place: str) -> Column:
-        def threshold(value: float) -> str:
-            number = repr(int_if_whole(value))
-            if feature.time_unit is None:
-                return number
-            return f"{number} /* {str(datetime_at(feature, value)).removesuffix('+00:00')} */"
-
-        refusal = self._language.refusal.format(place) if self._program.strict else None
-        names = self._codes.get(feature.name, {})
-        return Column(f"x[{place}]", threshold, names.__getitem__, refusal=refusal)
-
-    def _return(self, number: int, tree: Tree, node: Node) -> str:
-        if not node.is_leaf:
-            return f"return {self._language.tree_call.format(_subtree(number, node.id))};"
-        leaf = self._program.leaf(tree, node)
-        label = None if leaf.label is None else self._labels[leaf.label]
-        return self._language.returning(leaf, label)
-
-    def _constants(self) -> Writers:
+    def _constants(self) -> ConstantWriters:
+        """Return the writers of all constants that the template and the helpers may use."""
         constants = program_constants(self._program)
+        weight = float(self._program.trees[0].weight)
+        constants["score_per_point"] = Constant(ConstantType.NUMBER, lambda: weight)
         return {name: partial(self._definition, value) for name, value in constants.items()}
 
     def _definition(self, constant: Constant, name: str) -> str:
@@ -292,26 +458,36 @@ class TypedSource:
                 return language.texts(name, value)
 
 
-def _subtree(tree_number: int, node_id: int) -> str:
-    return f"{tree_number}Node{node_id}"
+def _leaf_parts(program: Program, minimal: bool) -> LeafParts:
+    """Return the parts of a leaf that the program's public functions need."""
+    has_label = program.is_single_tree and bool(program.labels)
+    has_values = not minimal if has_label else program.scoring.width > 1
+    has_value = not (has_label or has_values)
+    return LeafParts(not minimal, has_label, has_value, has_values)
+
+
+def _is_plain_number(feature: Feature) -> bool:
+    """Return whether a column is so cheap to read that each test can read it again."""
+    return feature.is_ordered and feature.time_unit is None and not missing_values(feature)
+
+
+def _subtree(tree_name: str, node_id: int) -> str:
+    """Return the name of the function for a subtree."""
+    return f"{tree_name}Node{node_id}"
 
 
 def _answer_type(labels: Sequence[Value]) -> ValueType:
-    """Whole numbers too long for 64 bits are given as text."""
+    """Return the type of a prediction. Whole numbers too long for 64 bits are given as text."""
     if any(type(label) is int and not -(2**63) <= label < 2**63 for label in labels):
         return ValueType.TEXT
     return ValueType.of(tuple(labels)) if labels else ValueType.FLOAT
 
 
 def _typed_labels(labels: Sequence[Value]) -> Sequence[Value]:
+    """Return the labels as values of the answer's type."""
     return list(map(str, labels)) if _answer_type(labels) is ValueType.TEXT else labels
 
 
-def _leaf_values(program: Program) -> str:
-    if not program.is_single_tree:
-        return "what a leaf adds to the scores"
-    return "the probability of each label" if program.labels else "the predicted number"
-
-
 def _in_words(category: Value) -> str:
+    """Return a category as text for an identifier, which could not show a minus sign."""
     return category if isinstance(category, str) else str(category).replace("-", "minus ")
