@@ -129,7 +129,7 @@ def test_a_validation_table_takes_only_the_options_that_apply(save):
         ("Sales\n\n" + table(NUMBERS, "x;y\n", ";"), {}, Layout(";", title_rows=2)),
         (table(NUMBERS, "x  y\n", "   "), {}, Layout(" ", aligned=True)),
         (table(NUMBERS, "größe,y\n").encode("cp1252"), {}, Layout(encoding="cp1252")),
-        (table(NUMBERS), {"names": ["a", "b"]}, Layout(names=("a", "b"))),
+        (table(NUMBERS), {"names": ["a", "b"]}, Layout(names=("a", "b"), header=("x", "y"))),
         (table(NUMBERS, ""), {"header": 0}, Layout(has_header=False, names=("column1", "column2"))),
     ],
     ids=["plain", "titles", "aligned", "encoding", "names", "no header"],

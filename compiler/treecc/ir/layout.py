@@ -17,3 +17,4 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     has_header: bool = True
     # The model's name for each column in order, if the file has no header or a different one.
     names: tuple[str, ...] = ()
+    header: tuple[str, ...] = ()  # the file's own header, if `names` differs from it

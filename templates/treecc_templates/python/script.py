@@ -19,7 +19,7 @@ from itertools import product
 
 # Each program defines these for itself, or takes them from readers.py.
 CATEGORIES = COLUMNS = DELIMITERS = ENCODING = LABEL_TEXTS = None
-NAMES_BY_WIDTH = TITLE_ROWS = TOTALS_WORD = TRAINING_NAMES = None
+NAMES_BY_WIDTH = TITLE_ROWS = TOTALS_WORD = TRAINING_HEADER = TRAINING_NAMES = None
 is_unseen = predict = None
 
 # --------------------------------------------------------------------------------------
@@ -168,6 +168,8 @@ def single_spaced(lines):
 
 def column_names(header):
     """Return the model's names for a header's cells, ignoring case and outer spaces."""
+    if header == TRAINING_HEADER:  # only: renamed
+        return TRAINING_NAMES  # only: renamed
     names = [cell if cell in COLUMNS else cell.strip(" ") for cell in header]
     absent = {name.casefold(): name for name in COLUMNS if name not in names}
     return [absent.get(name.casefold(), name) for name in names]
@@ -175,17 +177,6 @@ def column_names(header):
 
 def column_names__exact_case(header):
     """Return the model's names for a header's cells, ignoring outer spaces."""
+    if header == TRAINING_HEADER:  # only: renamed
+        return TRAINING_NAMES  # only: renamed
     return [cell if cell in COLUMNS else cell.strip(" ") for cell in header]
-
-
-def column_names__renamed(header):
-    """Return the model's names for a header's cells.
-
-    Some of the training file's names were blank or repeated, so they were extended.
-    """
-    names = [cell if cell in COLUMNS else cell.strip(" ") for cell in header]
-    if any(names) and len(names) == len(TRAINING_NAMES):
-        pairs = zip(names, TRAINING_NAMES)
-        if all(extended.startswith(name) for name, extended in pairs):
-            return TRAINING_NAMES
-    return names

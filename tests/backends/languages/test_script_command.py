@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+import treecc
 from support.handmade import cut, leaf, model_of
 from support.program_checks import one_split, other_pythons
 from treecc.backends import compile_model
@@ -151,3 +152,44 @@ def test_unseen_values_are_counted(run, tmp_path):
     status, _, note = run("x,y\nBC,1\nd,1\n,1\ne,1\n")
     assert status == 0
     assert note == "Column 'x' has a value that training never saw, such as 'd', in 2 rows.\n"
+
+
+def _training_file(header="x,other,y\n", record="{},7,{}\n"):
+    sizes = sorted([*range(0, 40, 2)] * 2)
+    return header + "".join(record.format(x, "low" if x < 20 else "high") for x in sizes)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (_training_file(""), {"header": 0}),
+        (_training_file("Export\n\n", "{};7;{}\n"), {"header": 0}),
+        (_training_file("", '{}   "a b"\t{}\n'), {"header": 0}),
+        (_training_file("x  other  y\n", " {}   7  {}\n"), {}),
+        (_training_file("x:other:y\n", "{}:7:{}\n"), {"delimiter": ":"}),
+        (_training_file(), {"names": ["a", "b", "c"]}),
+        (_training_file(), {"rename": {"size": "x"}}),
+        (_training_file("größe,other,y\n").encode("cp1252"), {}),
+        (_training_file().encode("utf-16"), {}),
+        (_training_file(record='"${},000.50",7,{}\n').replace("$0,000", "$0"), {}),
+        (_training_file(record="{}.5%,7,{}\n"), {}),
+    ],
+)
+def test_it_scores_the_training_file_and_an_ordinary_one(run, tmp_path, text, options):
+    path = tmp_path / "training.txt"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    model = treecc.train(path, algorithm="cart", **options)
+    (tmp_path / "predict.py").write_bytes(model.compile("python").encode())
+    status, printed, _ = run(path.read_bytes())
+    predictions = [line.rpartition(",")[2] for line in printed.splitlines()]
+    assert (status, predictions) == (0, ["prediction"] + ["low"] * 20 + ["high"] * 20)
+    (tested,) = model.ir.tested_features
+    assert run(f"id,{tested.name}\n1,1e6\n")[1].endswith("1,1e6,high\n")
+
+
+def test_a_file_without_a_header_may_lack_the_target(run, tmp_path):
+    path = tmp_path / "training.data"
+    path.write_text(_training_file(""))
+    (tmp_path / "predict.py").write_text(treecc.train(path, header=0).compile("python"), "utf-8")
+    assert run("3,7\n30,7\n") == (0, "column1,column2,prediction\n3,7,low\n30,7,high\n", "")
+    assert "must have a header, or else 3 columns" in run("3,7,1,1\n")[2]

@@ -124,7 +124,7 @@ def _script_variants(model: ModelIR) -> list[str]:
         "aligned": layout.aligned,
         "no_header": not layout.has_header,
         "exact_case": n_lookalikes > len(tested),
-        "renamed": layout.has_header and bool(layout.names),
+        "renamed": bool(layout.header),
     }
     return [variant for variant, is_needed in needed.items() if is_needed]
 
@@ -149,7 +149,8 @@ def _script_definitions(script: Script) -> dict[str, Definition]:
             "How many lines stood above the training file's first record.",
             lambda: layout.title_rows,
         ),
-        "TRAINING_NAMES": Definition("The training file's columns.", lambda: layout.names),
+        "TRAINING_HEADER": Definition("The training file's header.", lambda: list(layout.header)),
+        "TRAINING_NAMES": Definition("The model's names for those.", lambda: list(layout.names)),
         "NAMES_BY_WIDTH": Definition(
             "The training file's columns, without and with the target, by their number.",
             lambda: script.table({len(names): names for names in (without_target, layout.names)}),

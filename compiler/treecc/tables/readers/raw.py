@@ -43,6 +43,7 @@ class RawTable:
     exact_names: frozenset[str] = frozenset()  # a model's own, which are never trimmed
     has_padded_names: bool = False  # as in a frame that another library read from a text file
     renamed: dict[str, str] = field(default_factory=dict)  # by the name that the table has
+    replaced_header: Sequence[str] = ()  # the file's own, if the user gave other names
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -62,8 +63,11 @@ class RawTable:
     def recorded_layout(self, is_named_by_user: bool) -> Layout | None:
         """Return the layout for a model to keep, or None if it is that of an ordinary CSV file."""
         layout = self.layout
-        if layout and (is_named_by_user or not layout.has_header):
+        if layout and not layout.has_header:
             layout = msgspec.structs.replace(layout, names=tuple(self.names))
+        elif layout and is_named_by_user:
+            header = tuple(self.replaced_header or self.header)
+            layout = msgspec.structs.replace(layout, names=tuple(self.names), header=header)
         return None if layout == Layout() else layout
 
     def rename(self, columns: Mapping[str, str]) -> None:

@@ -176,6 +176,7 @@ def _named(table: RawTable, source: SourceOptions) -> RawTable:
                 f"{option_name('names')} gives {len(source.names)} names "
                 f"for {len(table.header)} columns"
             )
+        table.replaced_header = table.header
         table.header, table.has_names = source.names, True
     table.check_names()
     if source.rename:
