@@ -118,6 +118,7 @@ class Trino(_Engine):
     def __init__(self, port):
         from trino.dbapi import connect
 
+        self.url = f"trino://test@127.0.0.1:{port}/memory/default"
         self._connection = connect(
             host="127.0.0.1", port=port, user="test", catalog="memory", schema="default"
         )
@@ -134,7 +135,9 @@ class Trino(_Engine):
         """Each column is one JSON text, since planning a long VALUES takes many seconds."""
         arrays, casts = [], []
         for position, (column, (kind, cells)) in enumerate(columns.items()):
-            as_json = json.dumps([None if cell is None else self._text(cell) for cell in cells])
+            as_json = json.dumps(
+                [None if cell is None else self._text(cell) for cell in cells], ensure_ascii=False
+            )
             quoted = literals.text(TRINO, as_json)
             arrays.append(f"CAST(json_parse({quoted}) AS ARRAY(VARCHAR))")
             casts.append(f"CAST(c{position} AS {kind}) AS {self._quoted(column)}")
@@ -189,7 +192,9 @@ class ZetaSql(_Engine):
         """It has no storage, so a table is a query that stands before each of the others."""
         casts = []
         for column, (kind, cells) in columns.items():
-            as_json = json.dumps([None if cell is None else self._text(cell) for cell in cells])
+            as_json = json.dumps(
+                [None if cell is None else self._text(cell) for cell in cells], ensure_ascii=False
+            )
             casts.append((column, kind, literals.text(BIGQUERY, as_json)))
         arrays = ", ".join(
             f"JSON_VALUE_ARRAY({text}) AS c{n}" for n, (_, _, text) in enumerate(casts)

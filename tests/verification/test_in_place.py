@@ -15,6 +15,7 @@ from support.handmade import branch, cut, leaf, model_of, split
 from support.sql_models import STUMP
 from treecc.ir.model_json import save
 from treecc.tables.readers import sources
+from treecc.verification.databases import ColumnType, StoredColumn
 
 ENGINES = ("sqlite", "duckdb", "postgres", "mariadb", "mysql")
 SERVERS = ENGINES[2:]
@@ -204,6 +205,41 @@ def test_a_select_a_view_and_a_views_name(shop):
     for text in (select, view):
         outcome = shop.verify(sql=text.replace("0.5", "0.8").replace("5e-1", "8e-1"))
         assert (outcome.exit_code, "differs on 1 of 4 rows" in outcome.stdout) == (1, True)
+
+
+@everywhere
+def test_a_view_of_one_probability(shop):
+    shop.fill(STUMP, "x0 DOUBLE PRECISION", ["0.25", "0.75"])
+    view = f"{shop.table}_v"
+    text = shop.compile("--view", view, "--returns", "probabilities", "--label", "low")
+    shop.execute(text)
+    for flags in ((), ("--returns", "probabilities"), ("--label", "low")):
+        outcome = shop.verify("--artifact", view, *flags)
+        assert outcome.exit_code == 0, outcome
+        assert "agrees on 2 rows, as the probability of 'low'" in outcome.stdout
+    assert shop.verify("--artifact", view, "--label", "high").exit_code == 1
+    assert shop.verify(sql=text.replace("0.5", "0.8")).exit_code == 1
+
+
+def test_a_dbt_macro(shop):
+    shop.fill(STUMP, "x0 REAL", ["0.25", "0.75"])
+    flags = ("--to", "sql", "--dialect", "sqlite", "--dbt-macro", "risk")
+    macro = run_cli("compile", shop.model, *flags).stdout
+    assert "agrees on 2 rows" in shop.verify(sql=macro).stdout
+    given = ("--artifact", shop.folder / "given.sql", "--dialect", "sqlite")
+    assert run_cli("verify", shop.model, *given).exit_code == 0
+    assert "differs on 1 of 2 rows" in shop.verify(sql=macro.replace("0.5", "0.8")).stdout
+    outcome = shop.verify(sql=macro.replace("{{ t }}", "{{ ref('t') }}."))
+    assert (outcome.exit_code, "'ref' is undefined" in outcome.stderr) == (2, True)
+
+
+def test_on_trino(trino, tmp_path):
+    save(STUMP, tmp_path / "model.json")
+    with trino.table({"x0": StoredColumn(ColumnType.DOUBLE, [0.25, 0.75, None])}) as table:
+        outcome = run_cli("verify", tmp_path / "model.json", "--url", trino.url, "--table", table)
+    assert outcome.exit_code == 0, outcome
+    assert "agrees on 3 rows" in outcome.stdout
+    assert "give --table" in run_cli("verify", tmp_path / "model.json", "--url", trino.url).stderr
 
 
 ANSWER = "CASE WHEN x0 > 0.5 THEN 'high' ELSE 'low' END"

@@ -40,6 +40,11 @@ from treecc.options.training import DecisionOptions
     type=click.Choice(["label", "probabilities", "leaf"]),
     help="What a .sql file gives. Default: label.",
 )
+@click.option(
+    "--label",
+    metavar="LABEL",
+    help="Whose probability a .sql file gives, if only one. Default: the label that it matches.",
+)
 @click.option("--column", metavar="NAME", help="The answer's column in a SELECT or a view.")
 @click.option("--strict", is_flag=True, help="Check artifacts compiled with --strict.")
 @decision_options
@@ -53,6 +58,7 @@ def command(
     artifacts: tuple[str, ...],
     dialect: str | None,
     returns: str | None,
+    label: str | None,
     column: str | None,
     strict: bool,
     source: SourceOptions,
@@ -70,8 +76,8 @@ def command(
       treecc verify model.json --url postgresql://me@localhost/shop --table customers
       treecc verify out/model.json --artifact out/predict.py --artifact out/predict.sqlite.sql
     """
-    if (returns or column) and not artifacts:
-        raise click.UsageError("--returns and --column describe an --artifact")
+    if (returns or label or column) and not artifacts:
+        raise click.UsageError("--returns, --label and --column describe an --artifact")
     from treecc.verification.verifier import verify
 
     model = load_model(model_file, decision)
@@ -84,7 +90,8 @@ def command(
             targets=targets,
             artifacts=artifacts,
             dialect=dialect,
-            returns=returns or "label",
+            returns=returns or ("label" if label is None else "probabilities"),
+            label=label,
             column=column,
             url=url,
             strict=strict,

@@ -1,4 +1,4 @@
-"""Finding the names and types of a user's table, so that SQL can be fitted to it."""
+"""Finds the names and types of a user's table, so that SQL can be fitted to it."""
 
 from __future__ import annotations
 
@@ -16,19 +16,27 @@ from treecc.tables.readers.databases import is_url, read_only_connection, redact
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-_SQLALCHEMY_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "sqlserver"}
-# Bare, these would be values or functions, and so raise no error.
+_SQLALCHEMY_NAMES = {
+    "postgresql": "postgres",
+    "mariadb": "mysql",
+    "mssql": "sqlserver",
+    "clickhousedb": "clickhouse",
+    "awsathena": "trino",
+}
+# Names such as current_date or user would be values without quotes, and so raise no error.
 _PLAIN_NAME = re.compile(r"(?!(current|local|utc_|sys|\w*user$|(true|false|null)$))[a-z][a-z0-9_]*")
 
 
 class Reflected(NamedTuple):
+    """What a database says about one of its tables."""
+
     dialect: str
     table: str  # as the database spells it
     columns: tuple[TableColumn, ...]
 
 
 def fitted_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The SQL backend's options, with `url` and `like` turned into a dialect and a schema."""
+    """Return the SQL backend's options, with `url` and `like` as a dialect and a schema."""
     given = dict(options)
     url, like = given.pop("url", None), given.pop("like", None)
     if url is not None and not is_url(url):
@@ -42,14 +50,17 @@ def fitted_options(options: Mapping[str, Any]) -> dict[str, Any]:
         if like is not None:
             raise TreeccError(f"to find the table {like!r}, give {option('url')}")
         return given
-    if (name := like or given.get("table")) is None:
+    name = like or given.get("table")
+    if name is None:
         raise TreeccError(f"name the table to fit, with {option('like')} or {option('table')}")
     found = reflect(url, name)
-    given |= {"table": found.table} if given.get("table") == name else {}
+    if given.get("table") == name:
+        given["table"] = found.table
     return _with_dialect(given, found.dialect) | {"schema": found.columns}
 
 
 def reflect(url: object, table: str) -> Reflected:
+    """Look a table up, and return the names and types of its columns."""
     with read_only_connection(url) as connection:
         dialect = dialect_of(connection)
         parts = _located(connection, table, url)
@@ -67,6 +78,7 @@ def reflect(url: object, table: str) -> Reflected:
 
 
 def dialect_of(connection: Connection) -> Dialect:
+    """Return the dialect of a connection, or raise an error if treecc has none for it."""
     name = _SQLALCHEMY_NAMES.get(connection.dialect.name, connection.dialect.name)
     if name not in DIALECTS:
         raise TreeccError(
@@ -76,13 +88,14 @@ def dialect_of(connection: Connection) -> Dialect:
 
 
 def _with_dialect(options: dict[str, Any], dialect: str) -> dict[str, Any]:
+    """Return the options with the connection's dialect. Refuse another that the user gave."""
     if (given := options.get("dialect")) not in (None, dialect):
         raise TreeccError(f"{option('dialect', given)} does not go with a URL of {dialect}")
     return options | {"dialect": dialect}
 
 
 def _located(connection: Connection, table: str, url: object) -> list[str]:
-    """The parts of the table's name. Its case may differ, if only one table fits."""
+    """Return the parts of the table's name. Their case may differ, if only one table fits."""
     import sqlalchemy
 
     inspector = sqlalchemy.inspect(connection)
@@ -105,12 +118,13 @@ def _located(connection: Connection, table: str, url: object) -> list[str]:
 
 
 def _stored_name(connection: Connection, name: str) -> str:
-    """SQLAlchemy shows Snowflake's upper-case names in lower case."""
+    """Return a name as it is stored. SQLAlchemy shows Snowflake's capitals in lower case."""
     dialect = connection.dialect
     return dialect.denormalize_name(name) if dialect.requires_name_normalize else name
 
 
 def _types(connection: Connection, parts: Sequence[str], quoted: str) -> list[tuple[str, str]]:
+    """Return each column's name, with the engine's name for its type."""
     import sqlalchemy
 
     if connection.dialect.name == DUCKDB.name:
@@ -132,7 +146,7 @@ def _types(connection: Connection, parts: Sequence[str], quoted: str) -> list[tu
 
 
 def _sqlite_columns(connection: Connection, parts: Sequence[str], quoted: str) -> list[TableColumn]:
-    """A declared type binds nothing there, so a numeric column is searched for text."""
+    """Return a table's columns. SQLite enforces no type, so numeric ones are searched for text."""
     *path, name = (literals.identifier(SQLITE, part) for part in parts)
     pragma = "PRAGMA " + "".join(f"{schema}." for schema in path)
     declared = connection.exec_driver_sql(f"{pragma}table_xinfo({name})").all()
@@ -152,7 +166,7 @@ def _sqlite_columns(connection: Connection, parts: Sequence[str], quoted: str) -
 
 
 def _bare_names(connection: Connection, names: Sequence[str], table: str) -> set[str]:
-    """Those that need no quotes. The engine has the last word, as it may know more keywords."""
+    """Return the names that need no quotes. A query checks that none of them is a keyword."""
     from sqlalchemy.exc import DBAPIError
 
     preparer = connection.dialect.identifier_preparer
@@ -168,7 +182,7 @@ def _bare_names(connection: Connection, names: Sequence[str], table: str) -> set
 
 
 def _frame_columns(frame: Any) -> tuple[TableColumn, ...]:
-    """Of the table that the frame would be stored as."""
+    """Return the columns of the table that the frame would be stored as."""
     import pandas as pd
     import pyarrow as pa
 
@@ -194,6 +208,7 @@ def _arrow_type(cells: Any) -> Any:
 
 
 def _storage(held: Any) -> Storage:
+    """Return how a database would store a column of this Arrow type."""
     from pyarrow import types
 
     if types.is_timestamp(held):

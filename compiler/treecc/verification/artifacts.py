@@ -31,6 +31,7 @@ _STATEMENT = re.compile(
 _OTHER_STATEMENT = re.compile(
     _COMMENTS + r"(?:\{[%#]|(?:CREATE|DROP|INSERT|UPDATE|DELETE)\s)", re.IGNORECASE | re.DOTALL
 )
+_MACRO = re.compile(r"^\s*\{%-?\s*macro\s+(\w+)", re.MULTILINE)
 
 
 class ArtifactError(TreeccError):
@@ -38,6 +39,8 @@ class ArtifactError(TreeccError):
 
 
 class Artifact(NamedTuple):
+    """A piece of generated code, and what it should return."""
+
     name: str
     target: str
     # Bytes for ONNX. For SQL, a bare expression or, to run on the user's table, a SELECT or a view.
@@ -45,10 +48,11 @@ class Artifact(NamedTuple):
     dialect: str | None = None
     strict: bool = False
     returns: str = "label"  # for SQL; a program gives all it has
+    label: object = None  # whose probability, if the user says that it gives only one
 
 
 def compiled(model: ModelIR, name: str, strict: bool, **fitting: object) -> list[Artifact]:
-    """Every artifact for a program target or a SQL dialect. `fitting` is further SQL options."""
+    """Return every artifact of a program target or SQL dialect. `fitting` is more SQL options."""
     if name not in DIALECTS:
         return [Artifact(name, name, compile_model(model, name, strict=strict), None, strict)]
     wanted = {"label": name}
@@ -64,7 +68,7 @@ def compiled(model: ModelIR, name: str, strict: bool, **fitting: object) -> list
 
 
 def check_sql_size(model: ModelIR, way_out: str) -> None:
-    """For SQL that nobody asked for by name."""
+    """Refuse an ensemble whose SQL is too large to write unasked. `way_out` says how to ask."""
     is_large = model.n_leaves > _MAX_LEAVES_IN_SQL or model.n_summed_values > _MAX_VALUES_IN_SQL
     if is_large and not model.is_single_tree:
         raise TreeccError(
@@ -74,13 +78,13 @@ def check_sql_size(model: ModelIR, way_out: str) -> None:
 
 
 def select_in(sql: str) -> str | None:
-    """The query of a SELECT or a CREATE VIEW. None for a bare expression."""
+    """Return the query of a SELECT or a CREATE VIEW, or None for a bare expression."""
     statement = _STATEMENT.match(sql)
     return statement and re.sub(r";(\s|--[^\n]*+)*+\Z", "", statement["select"])
 
 
 def is_file_name(name: str | os.PathLike[str]) -> bool:
-    """Or else it may be a view's."""
+    """Return whether `name` is that of a file. Otherwise it may be a view's."""
     return Path(name).suffix.lower() in _SUFFIXES or Path(name).is_file()
 
 
@@ -90,7 +94,7 @@ def from_file(
     strict: bool = False,
     returns: str = "label",
 ) -> Artifact:
-    """The target follows from the suffix, and a dialect from a name like predict.sqlite.sql."""
+    """Read an artifact. Its suffix gives the target, and a name like x.sqlite.sql the dialect."""
     file = Path(path)
     target = _SUFFIXES.get(file.suffix.lower())
     if target is None:
@@ -103,10 +107,27 @@ def from_file(
         raise TreeccError(f"cannot read {str(file)!r}: {reason}") from None
     if target != "sql":
         return Artifact(str(file), target, text, None, strict)
+    if _MACRO.search(text):
+        text = _expanded_macro(text, file)
     if select_in(text) is None and _OTHER_STATEMENT.match(text):
-        raise TreeccError(f"{str(file)!r} is not an expression, a SELECT or a view")
+        raise TreeccError(f"{str(file)!r} is not an expression, a SELECT, a view or a macro")
     named = file.stem.rpartition(".")[2]
     dialect = dialect or (named if named in DIALECTS else None)
     if dialect is None:
         raise TreeccError(f"say which engine {str(file)!r} is for, with {option('dialect')}")
     return Artifact(str(file), target, text, dialect, strict, returns)
+
+
+def _expanded_macro(text: str, file: Path) -> str:
+    """Return the SQL that a file's one dbt macro gives when it is called without arguments."""
+    from jinja2 import StrictUndefined, TemplateError
+    from jinja2.sandbox import SandboxedEnvironment
+
+    name, *others = _MACRO.findall(text)
+    if others:
+        raise TreeccError(f"{str(file)!r} has several macros; put the model's in a file of its own")
+    try:
+        template = SandboxedEnvironment(undefined=StrictUndefined).from_string(text)
+        return str(getattr(template.module, name)())
+    except (TemplateError, AttributeError, TypeError) as error:
+        raise TreeccError(f"cannot expand the macro in {str(file)!r}: {error}") from None

@@ -1,6 +1,6 @@
-"""Running SQL artifacts on real databases.
+"""Runs SQL artifacts on real databases.
 
-A sample is stored as a loader would store it, in a table that dies with the connection.
+A sample is stored as a loader would store it, in a table that lasts only as long as the connection.
 """
 
 from __future__ import annotations
@@ -25,12 +25,14 @@ from numpy.typing import NDArray
 from treecc.backends.sql import literals
 from treecc.backends.sql.dialects import (
     BIGQUERY,
+    CLICKHOUSE,
     DUCKDB,
     MYSQL,
     POSTGRES,
     SPARK,
     SQLITE,
     SQLSERVER,
+    TRINO,
 )
 from treecc.backends.sql.syntax import Dialect
 from treecc.errors import TreeccError, option
@@ -44,7 +46,8 @@ from treecc.verification.samples import UNREADABLE, Sample, parsed, spread
 
 _MAX_MESSAGE = 300
 _NULL = Refusal("NULL")
-_UNSTORABLE = object()
+_UNSTORABLE = object()  # in place of a cell that its column cannot hold
+_ONLY_OWN_TABLES = (CLICKHOUSE.name, TRINO.name)  # treecc makes no temporary table there
 
 
 class ColumnType(Enum):
@@ -71,7 +74,9 @@ class StoredColumn(NamedTuple):
 
 
 class StoredTable(NamedTuple):
-    title: str
+    """A sample in one of the ways that a database may hold it."""
+
+    title: str  # for the report; empty for the usual way
     positions: NDArray[np.intp]  # the rows of the sample that the database can hold
     columns: dict[str, StoredColumn]
 
@@ -85,18 +90,20 @@ class Database(Protocol):
     dialect: Dialect
 
     def table(self, columns: Columns) -> AbstractContextManager[str]:
-        """A temporary table, by its name in SQL."""
+        """Create a temporary table, and give its name in SQL."""
 
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
-        """Raises ArtifactError if the database rejects `sql`."""
+        """Return the rows of a query, or raise ArtifactError if the database rejects it."""
 
 
 def unavailable(dialect: str) -> str | None:
-    """Why a dialect cannot run inside this process, if so."""
+    """Return why a dialect cannot run inside this process, or None if it can."""
     if dialect == DUCKDB.name and not importlib.util.find_spec("duckdb"):
         return "install treecc[duckdb]"
     if dialect == BIGQUERY.name:
         return "treecc has no runner for it"
+    if dialect in _ONLY_OWN_TABLES:
+        return f"needs {option('url')} and {option('table')}"
     if dialect == SPARK.name:
         return "needs a session: treecc.verify(model, spark=session)"
     return None if dialect in (SQLITE.name, DUCKDB.name) else f"needs {option('url')}"
@@ -104,6 +111,7 @@ def unavailable(dialect: str) -> str | None:
 
 @contextmanager
 def embedded(dialect: str) -> Iterator[Database]:
+    """Open SQLite or DuckDB in memory."""
     if dialect == SQLITE.name:
         import sqlite3
 
@@ -120,13 +128,18 @@ def embedded(dialect: str) -> Iterator[Database]:
 
 @contextmanager
 def connected(url: str) -> Iterator[Database]:
-    """Nothing is committed, and closing the connection takes its temporary tables along."""
+    """Connect to the user's database. Nothing is committed, and no temporary table remains."""
     with database_errors(url):
         # DuckDB takes the rows from memory; the others would refuse even a temporary table.
         engine = open_engine(url, read_only=url_text(url).startswith(DUCKDB.name))
         try:
             with engine.connect() as connection:
                 dialect = dialect_of(connection)
+                if dialect.name in _ONLY_OWN_TABLES:
+                    raise TreeccError(
+                        f"on {dialect.title} the SQL runs only on your own table; "
+                        f"give {option('table')}, and no data"
+                    )
                 if dialect in (SQLITE, DUCKDB):
                     driver = connection.connection.driver_connection
                     yield _SQLite(driver) if dialect is SQLITE else _DuckDB(driver)
@@ -138,6 +151,7 @@ def connected(url: str) -> Iterator[Database]:
 
 @contextmanager
 def loaded(database: Database, columns: Columns, count: int) -> Iterator[Evaluate]:
+    """Store `count` rows, and give a function that evaluates expressions on them, in order."""
     key = _fresh_name()
     quoted_key = literals.identifier(database.dialect, key)
     numbered = {key: StoredColumn(ColumnType.INTEGER, list(range(count))), **columns}
@@ -155,7 +169,7 @@ def loaded(database: Database, columns: Columns, count: int) -> Iterator[Evaluat
 
 
 def as_answers(output: Output, returns: str, values: Sequence[Any]) -> Answers:
-    """From the values of an expression that was compiled with `returns`."""
+    """Return the answers in the values of an expression that was compiled with `returns`."""
 
     def each(read: Callable[[Any], Any]) -> list[Any]:
         return [_NULL if value is None else read(value) for value in values]
@@ -170,6 +184,7 @@ def as_answers(output: Output, returns: str, values: Sequence[Any]) -> Answers:
 
 
 def _array(value: Any) -> Any:
+    """Return an array of probabilities, which some engines give as JSON text."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except ValueError:
@@ -319,6 +334,7 @@ def _fresh_name() -> str:
 
 @contextmanager
 def _rejections(errors: type[Exception], clean: Callable[[str], str] = str) -> Iterator[None]:
+    """Turn a driver's errors into an ArtifactError, with the message that `clean` leaves."""
     try:
         yield
     except errors as error:
@@ -341,13 +357,18 @@ def _arrow_table(columns: Columns) -> Any:
 
 
 def stored_tables(model: ModelIR, sample: Sample, dialect: Dialect) -> list[StoredTable]:
-    """As a loader that infers types would store it, and in the other ways that loaders do."""
+    """Return the sample in each way that the SQL must read it.
+
+    The first is as a loader that infers types would store it. Columns of yes and no are also
+    stored as booleans. For SQLite everything is also stored as text, as its CSV import does.
+    """
     features, cells = model.tested_features, {n: c.cells for n, c in sample.columns.items()}
     is_generated = sample.numbers is None
     typed = {f.name: _readable(f, cells[f.name], dialect) for f in features}
     tables = [_stored("", sample, typed, None)]
     worded = [f for f in features if f.value_type is ValueType.TEXT and f.boolean_pair]
-    if is_generated and (flags := [f for f in worded if len(f.categories) == 2]):
+    flags = [f for f in worded if len(f.categories) == 2]
+    if is_generated and flags:
         booleans = {f.name: _as_booleans(f, cells[f.name]) for f in flags}
         tables.append(_stored("in boolean columns", sample, typed | booleans, None))
     retyped = (name for name, column in typed.items() if column.type is not ColumnType.TEXT)
@@ -358,7 +379,7 @@ def stored_tables(model: ModelIR, sample: Sample, dialect: Dialect) -> list[Stor
 
 
 def stacked(tables: Sequence[Columns]) -> Columns:
-    """The rows of tables with the same columns, one table after another."""
+    """Return the rows of tables with the same columns, one table after another."""
     return {
         name: StoredColumn(column.type, [cell for table in tables for cell in table[name].cells])
         for name, column in tables[0].items()
@@ -368,6 +389,7 @@ def stacked(tables: Sequence[Columns]) -> Columns:
 def _stored(
     title: str, sample: Sample, values: dict[str, StoredColumn], missing: object
 ) -> StoredTable:
+    """Return the rows whose cells can all be stored. `values` has each distinct cell once."""
     storable = np.ones(sample.count, np.bool_)
     for name, column in values.items():
         fits = np.array([*(cell is not _UNSTORABLE for cell in column.cells), True])
@@ -380,7 +402,7 @@ def _stored(
 
 
 def _readable(feature: Feature, cells: Sequence[object], dialect: Dialect) -> StoredColumn:
-    """No column of numbers or dates would take a cell that is neither."""
+    """Return the cells typed, without those that a column of numbers or dates would not take."""
     if not feature.is_ordered:
         return _typed(feature, cells, dialect)
     fits = [parsed(feature, cell) is not UNREADABLE for cell in cells]
@@ -390,7 +412,7 @@ def _readable(feature: Feature, cells: Sequence[object], dialect: Dialect) -> St
 
 
 def _typed(feature: Feature, cells: Sequence[object], dialect: Dialect) -> StoredColumn:
-    """A column of the feature's own type, unless its text is more than a loader understands."""
+    """Return the cells in the feature's own type, or as text if a loader would not parse them."""
     if feature.value_type is ValueType.TEXT:
         texts = [cell if isinstance(cell, str) else parse_cell(feature, cell) for cell in cells]
         return StoredColumn(ColumnType.TEXT, [_held(text, dialect) for text in texts])
@@ -412,7 +434,9 @@ def _typed(feature: Feature, cells: Sequence[object], dialect: Dialect) -> Store
     if feature.kind is Kind.NUMBER:  # integers and NaN stay as they came
         pairs = zip(cells, values, strict=True)
         values = [cell if type(cell) in (int, float) else value for cell, value in pairs]  # type: ignore[misc]
-    types = set(map(type, values)) - {type(None)} or {type((*feature.categories, 0.0)[0])}
+    types = set(map(type, values)) - {type(None)}
+    if not types:
+        types = {type(feature.categories[0]) if feature.categories else float}
     too_long = any(type(value) is int and abs(value) >= 2**63 for value in values)
     if str in types or too_long:
         return _as_text(feature, cells)
@@ -422,6 +446,7 @@ def _typed(feature: Feature, cells: Sequence[object], dialect: Dialect) -> Store
 
 
 def _as_booleans(feature: Feature, cells: Sequence[object]) -> StoredColumn:
+    """Return a column of yes and no as booleans."""
     meanings = (None, *(feature.boolean_pair or ()))
     truths = dict(zip(meanings, (None, False, True), strict=True))
     values = [truths.get(parse_cell(feature, cell), _UNSTORABLE) for cell in cells]
@@ -429,6 +454,7 @@ def _as_booleans(feature: Feature, cells: Sequence[object]) -> StoredColumn:
 
 
 def _held(value: object, dialect: Dialect) -> object:
+    """Return the value as the engine can hold it: unchanged, as NULL, or not at all."""
     if isinstance(value, float) and not math.isfinite(value) and not dialect.numbers.infinity:
         return None if math.isnan(value) else _UNSTORABLE
     return _UNSTORABLE if isinstance(value, str) and "\0" in value else value
@@ -439,7 +465,7 @@ def _as_text(feature: Feature, cells: Sequence[object]) -> StoredColumn:
 
 
 def _text(feature: Feature, cell: object) -> object:
-    """The cell as the training file would write it."""
+    """Return the cell as the training file would write it."""
     parsing = feature.parsing
     if isinstance(cell, str):
         return _held(cell, SQLITE)
@@ -448,11 +474,12 @@ def _text(feature: Feature, cell: object) -> object:
     if feature.value_type is ValueType.TEXT:
         return parse_cell(feature, cell) or ""
     if parse_cell(feature, cell) is None:
-        return (*parsing.missing, "")[0] if cell is not None else ""
+        return parsing.missing[0] if parsing.missing and cell is not None else ""
     if isinstance(cell, date):
         formatted = cell.strftime(parsing.date_format or "")
-        exact = parsing.date_format and parse_cell(feature, formatted) == parse_cell(feature, cell)
-        return formatted if exact else cell.isoformat(" ") if type(cell) is datetime else str(cell)
+        if parsing.date_format and parsed(feature, formatted) == parse_cell(feature, cell):
+            return formatted
+        return cell.isoformat(" ") if type(cell) is datetime else str(cell)
     if not isinstance(cell, float):
         return str(cell).replace(".", ",") if parsing.decimal_comma else str(cell)
     if 0 < abs(cell) < literals.TINY or (math.isinf(cell) and not parsing.infinite):

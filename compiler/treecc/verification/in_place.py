@@ -1,4 +1,4 @@
-"""Running SQL on the user's own table: read-only, creating nothing, a batch of rows at a time.
+"""Runs SQL on the user's own table, a batch of rows at a time. It only reads.
 
 One query brings each row's cells together with the artifact's answer, so no key or order is needed.
 """
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from treecc.backends.sql import literals
+from treecc.backends.sql.columns import VALUE_PREFIX
 from treecc.backends.sql.dialects import dialect_named
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.indb.sql_schema import reflect
@@ -38,6 +39,8 @@ class _Result(NamedTuple):
 
 
 class OwnTable:
+    """The user's table, on which SQL is run and compared with the model."""
+
     def __init__(self, model: ModelIR, url: str, source: SourceOptions, strict: bool) -> None:
         for field in fields(source):
             is_given = getattr(source, field.name) != field.default
@@ -59,10 +62,12 @@ class OwnTable:
         self._inputs = [real[feature.name] for feature in model.tested_features]
 
     def view(self, name: str, returns: str) -> Artifact:
+        """Return an artifact that selects from one of the database's views."""
         view = literals.qualified(dialect_named(self.dialect), reflect(self._url, name).table)
         return Artifact(name, "sql", f"SELECT * FROM {view}", self.dialect, self._strict, returns)
 
     def verify_fitted(self) -> Report:
+        """Compile SQL that is fitted to the table, and check it."""
         fitting = {"schema": self._found.columns, "columns": self._rename}
         artifacts = compiled(self._model, self.dialect, self._strict, **fitting)
         report = Report([Check(artifact.name, unit="rows") for artifact in artifacts])
@@ -75,12 +80,12 @@ class OwnTable:
         return report
 
     def verify_artifacts(self, artifacts: Sequence[Artifact], column: str | None) -> Report:
-        """`column` is the result of a SELECT or view, where its name does not tell."""
+        """Check the user's own SQL. `column` holds the answer, if its name does not tell."""
         report = Report()
         with self._open(self._select(["1"])) as rows:
             digest = self._scan(rows, range(len(self._inputs)), [], report)
         for artifact in artifacts:
-            checks = [Check(artifact.name, unit="rows")]
+            checks = [Check(artifact.name, unit="rows", label=artifact.label)]
             try:
                 if self._run(artifact, column, checks) != digest:
                     raise ArtifactError("its rows are not the table's, each once and unchanged")
@@ -92,6 +97,10 @@ class OwnTable:
         return report
 
     def _run(self, artifact: Artifact, column: str | None, checks: list[Check]) -> tuple[int, int]:
+        """Run one artifact, add a check for each further result, and return its rows' digest.
+
+        A query that does not return the tested columns is joined to the table by a key.
+        """
         count, select = len(self._inputs), select_in(artifact.text)
         if select is None:
             with self._open(self._select([artifact.text])) as rows:
@@ -102,6 +111,8 @@ class OwnTable:
             header = list(rows.header)
             parts = self._result_columns(artifact, header, column)
             checks += [Check(f"{artifact.name}, {part}", unit="rows") for part in list(parts)[1:]]
+            for check, part in zip(checks, parts, strict=True):
+                check.label = artifact.label if part == "probabilities" else None
             if set(self._inputs) <= set(header):
                 inputs = list(map(header.index, self._inputs))
                 return self._scan(rows, inputs, _results(checks, parts, header, 0))
@@ -120,22 +131,28 @@ class OwnTable:
     def _result_columns(
         self, artifact: Artifact, header: Sequence[str], column: str | None
     ) -> dict[str, list[str]]:
-        """For each thing that a SELECT returns, its columns. They go by compile's names."""
+        """Return the columns of each result of a SELECT, found by the names that compile gives."""
         added = [name for name in header if name not in self._header]
 
         def named(pattern: str) -> list[str]:
             return [name for name in added if re.fullmatch(f"(?is)(.*_)?({pattern})", name)]
 
         parts = {}
-        others = [n for n in added if n not in named("leaf|reasons?|probability(_.*)?")]
+        others = [
+            n for n in added if n not in named(f"leaf|reasons?|probability(_.*)?|{VALUE_PREFIX}.*")
+        ]
         if column is not None and column not in header:
             raise _UsageError(str(unknown_name("column", column, header)))
-        if main := [column] if column else named("prediction") or others:
-            parts[artifact.returns] = main
+        main = [column] if column else named("prediction") or others
+        if main:
+            is_label = not column and bool(named("prediction"))
+            parts["label" if is_label else artifact.returns] = main
         texts = self._model.output.label_texts
         by_label = [named(f"probability_{re.escape(text)}")[:1] for text in texts]
         if by_label and all(by_label):
             parts.setdefault("probabilities", [name for (name,) in by_label])
+        elif named("probability"):  # of one label, or all of them as an array
+            parts.setdefault("probabilities", named("probability")[:1])
         if len(self._model.trees) == 1 and named("leaf"):
             parts.setdefault("leaf", named("leaf")[:1])
         if len(main) > 1 or not parts:
@@ -151,7 +168,7 @@ class OwnTable:
         results: Sequence[_Result],
         report: Report | None = None,
     ) -> tuple[int, int]:
-        """Compare the results. Gives the number of rows, and a digest of their tested cells."""
+        """Compare the results. Return the number of rows, and a digest of their tested cells."""
         model, count, digest = self._model, 0, 0
         names = [feature.name for feature in model.tested_features]
         for frame in (batch for batch in rows.batches if len(batch)):
@@ -171,7 +188,9 @@ class OwnTable:
         return count, digest % 2**64
 
     def _select(self, expressions: Sequence[str], alias: str = "") -> str:
-        inputs = [(alias and f"{alias}.") + self._quoted(name) for name in self._inputs]
+        """Return the query for the table's tested columns, followed by the expressions."""
+        qualifier = f"{alias}." if alias else ""
+        inputs = [qualifier + self._quoted(name) for name in self._inputs]
         selected = (f"{text}\nAS treecc_{n}" for n, text in enumerate([*inputs, *expressions]))
         return f"SELECT {', '.join(selected)} FROM {self._table} {alias}"
 
@@ -189,6 +208,7 @@ class _UsageError(TreeccError):
 def _results(
     checks: Sequence[Check], parts: Mapping[str, list[str]], header: Sequence[str], start: int
 ) -> list[_Result]:
+    """Pair each check with its columns in `header`, which begins at position `start`."""
     return [
         _Result(check, returns, [start + header.index(name) for name in names])
         for check, (returns, names) in zip(checks, parts.items(), strict=True)
@@ -196,6 +216,7 @@ def _results(
 
 
 def _values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Any]:
+    """Return each row's value, or its tuple of values. A tuple that holds a NULL is None."""
     columns = [
         [None if cell is pd.NA else cell for cell in frame.iloc[:, at].tolist()] for at in positions
     ]
@@ -205,7 +226,7 @@ def _values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Any]:
 
 
 def _digest(reference: Reference) -> int:
-    """Of the rows as the model reads them, in any order."""
+    """Return a hash of the rows as the model reads them, which ignores their order."""
     by_row = np.zeros(reference.sample.count, np.uint64)
     for column in reference.columns.values():
         by_code = pd.util.hash_array(np.array(list(map(repr, column.values)), object))

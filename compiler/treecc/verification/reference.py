@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -260,6 +261,8 @@ def compare(
         both_refuse[positions[unreadable & refused]] = True
         check.unanswered += int((refused & ~should_refuse & ~differing[positions]).sum())
         right = reference.answers.take(positions)
+        if _has_one_probability(model.output, answers):
+            right = _with_one_probability(check, model.output, right, answers.probabilities)
         for part in _compare_parts(model.output, right, should_refuse, answers, refused):
             newly_wrong = np.flatnonzero(part.is_wrong & ~differing[positions])
             differing[positions[newly_wrong]] = True
@@ -275,6 +278,28 @@ def compare(
     check.rows += int(ran.sum())
     check.differing += int(differing.sum())
     check.both_refuse += int(both_refuse.sum())
+
+
+def _has_one_probability(output: Output, answers: Answers) -> bool:
+    """Return whether the artifact gives a row one number in place of all the probabilities."""
+    if not output.is_classifier or answers.probabilities is None:
+        return False
+    return any(isinstance(found, float | Decimal) for found in answers.probabilities)
+
+
+def _with_one_probability(
+    check: Check, output: Output, right: Answers, found: Sequence[object]
+) -> Answers:
+    """Return the right answers with only the probability of `check.label`.
+
+    If the user named no label, the first rows settle it: it is the one that they match best.
+    """
+    if check.label is None:
+        numbers = [np.nan if isinstance(number, Refusal) else number for number in found]
+        n_wrong = [_numbers_differ(column, numbers).sum() for column in right.probabilities.T]
+        check.label = output.labels[int(np.argmin(n_wrong))]
+    position = output.label_position(check.label)
+    return right._replace(probabilities=right.probabilities[:, position])
 
 
 def _compare_parts(

@@ -38,6 +38,7 @@ class Check:
     unanswered: int = 0  # of the differing rows, those that it refused and the model answers
     both_refuse: int = 0  # rows with a cell that the model cannot read either; these agree
     unit: str = "distinct rows"
+    label: object = None  # whose probability it gives, if it gives only one
 
     @property
     def ok(self) -> bool:
@@ -49,6 +50,8 @@ class Check:
         if self.error is not None:
             return f"does not run: {self.error}"
         rows = f"{self.rows:,} {self.unit}"
+        if self.label is not None:
+            rows += f", as the probability of {self.label!r}"
         if not self.differing:
             both = f"; like the model, it refuses {self.both_refuse:,}" if self.both_refuse else ""
             return f"agrees on {rows}{both}"

@@ -55,6 +55,7 @@ def verify(
     artifacts: Sequence[str | os.PathLike[str]] = (),
     dialect: str | None = None,
     returns: str = "label",
+    label: object = None,
     column: str | None = None,
     url: str | None = None,
     strict: bool = False,
@@ -65,6 +66,8 @@ def verify(
     artifacts = [artifacts] if isinstance(artifacts, str | os.PathLike) else artifacts
     if artifacts and targets:
         raise TreeccError(f"give {option_name('artifacts')} or {option_name('targets')}, not both")
+    if label is not None:
+        label = model.output.labels[model.output.label_position(label)]
     if data is None and (source.table is not None or source.query is not None):
         if url is None or source.table is None:
             raise TreeccError(
@@ -77,6 +80,7 @@ def verify(
             else table.view(str(name), returns)
             for name in artifacts
         ]
+        given = [artifact._replace(label=label) for artifact in given]
         others = {*(targets or ()), *(each.dialect or each.target for each in given)}
         others.discard(table.dialect)
         if others:
@@ -89,7 +93,7 @@ def verify(
     if not artifacts:
         targets = [*(targets or ()), *([dialect] if dialect else [])]
         return verify_model(model, frames, targets=targets, url=url, strict=strict, spark=spark)
-    given = [from_file(name, dialect, strict, returns) for name in artifacts]
+    given = [from_file(name, dialect, strict, returns)._replace(label=label) for name in artifacts]
     for artifact in given:
         if artifact.target == "sql" and select_in(artifact.text):
             raise TreeccError(
@@ -181,7 +185,7 @@ def _check_artifacts(
     quick: bool,
 ) -> Report:
     """Run the artifacts on the given rows and on generated ones, and fill in `report`."""
-    checks = {artifact: Check(artifact.name) for artifact in artifacts}
+    checks = {artifact: Check(artifact.name, label=artifact.label) for artifact in artifacts}
     n_given, n_generated = _quick_row_limits(model) if quick else _row_limits(model)
     generated, report.share_of_splits = generate(model, n_generated)
     report.generated_rows = generated.count

@@ -18,7 +18,7 @@ from treecc.backends.sql.dialects import DIALECTS
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ParseOptions
 from treecc.ir.parsing import parse_cell
-from treecc.tables.grammar import DATE_FORMATS
+from treecc.tables.date_formats import DATE_FORMATS
 
 LEAVES = (leaf(1, 1), leaf(2, 0), leaf(3, 2))
 DATETIMES = {
@@ -90,6 +90,14 @@ def test_instants(engine):
     ends += ["08:30:00-03:30", "08:30:01-0330", "11:59:59.9999+00:00"]
     assert_agree(engine, models, rows_of("x", ["?", *(f"2020-03-04T{end}" for end in ends)]))
     assert_agree(engine, models, rows_of("x", [noon, noon.replace(microsecond=1), None]))
+
+
+@pytest.mark.parametrize("time_zone", [None, "UTC"])
+def test_timestamps_in_text_need_no_seconds(engine, time_zone):
+    feature = Feature("x", Kind.TIMESTAMP, time_zone=time_zone)
+    models = stumps(feature, parse_cell(feature, "2020-03-04 10:00"))[:2]
+    cases = [(f"'{text}'", text) for text in ("2020-03-04 10:00", "2020-03-04T10:01")]
+    assert_agree_on_cell(engine, models, cases, text_columns=True)
 
 
 def test_a_date_format_that_an_engine_lacks_is_refused():

@@ -30,7 +30,7 @@ from treecc.ir import (
     Task,
     Tree,
 )
-from treecc.verification.databases import embedded
+from treecc.verification.databases import Spark, embedded
 from treecc.verification.verifier import verify_model
 
 NOT_RUN = {"sqlserver": "tsql", "snowflake": "snowflake"}
@@ -111,7 +111,14 @@ def test_a_tree_that_is_only_a_root(where):
     assert verify_model(model, **where).ok
 
 
+def test_a_tree_of_a_thousand_leaves(engine):
+    model = model_of(NUMBERS, balanced_nodes(NUMBERS, 10, random.Random(0)), labels=())
+    assert_agree(engine, [model], number_rows(20))
+
+
 def test_a_tree_three_thousand_deep(engine):
+    if engine.dialect.name == "trino":
+        pytest.skip("it fails on so long a CASE, as the manual says")
     nodes = []
     for x in range(2999):
         nodes += [cut(2 * x, "x", x + 0.5, 2 * x + 1, 2 * x + 2, 2 * x + 2), leaf(2 * x + 1, x % 2)]
@@ -158,6 +165,20 @@ def test_five_hundred_trees_of_depth_six(slow, engine):
     trees = tuple(Tree(balanced_nodes(NUMBERS, 6, rng), NUMBERS) for _ in range(500))
     output = Output("y", Task.CLASSIFICATION, ("no", "yes"), (0.1,), Combine.SUM, Link.SIGMOID)
     assert_agree(engine, [ModelIR(NUMBERS, output, trees)], number_rows(20))
+
+
+def test_spark_compiles_no_java_for_a_large_ensemble(spark):
+    rng = random.Random(0)
+    trees = tuple(Tree(balanced_nodes(NUMBERS, 5, rng), NUMBERS) for _ in range(20))
+    output = Output("y", Task.CLASSIFICATION, ("no", "yes"), (0.1,), Combine.SUM, Link.SIGMOID)
+    model = ModelIR(NUMBERS, output, trees)
+    table = spark.range(3).selectExpr(*(f"id / 3 AS {feature.name}" for feature in NUMBERS))
+    table.createOrReplaceTempView("numbers")
+    query = emit(model, dialect="spark", table="numbers")
+    ((java,),) = spark.sql(f"EXPLAIN CODEGEN {query}").collect()
+    sizes = re.findall(r"maxMethodCodeSize:(-?\d+)", java)  # -1 where compiling failed
+    assert sizes and all(0 < int(size) < 8000 for size in sizes)
+    assert_agree(Spark(spark), [model], number_rows(20), returns="probabilities")
 
 
 def test_a_forest_of_many_classes(engine):

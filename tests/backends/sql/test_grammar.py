@@ -12,6 +12,7 @@ from treecc.backends.sql import emit
 from treecc.errors import TreeccError
 from treecc.ir import ValueType
 
+FLOATS = ("double", "single")
 READ_HEXADECIMAL = ("postgres", "bigquery")  # their casts read it as its writer meant it
 
 
@@ -41,7 +42,7 @@ def must_be_read(case, kind, dialect):
     """
     feature = COLUMNS[case.column]
     if feature.value_type in (ValueType.TEXT, ValueType.BOOLEAN):
-        return kind != "decimal" or bool(feature.boolean_pair)
+        return True
     if kind == "boolean":
         return feature.parsing.booleans or bool(feature.boolean_pair)
     if kind != "text":
@@ -78,8 +79,9 @@ def test_every_cell(database, name):
                     right |= {None}
                 if way == "unfitted" and case.cell == "0x10" and dialect in READ_HEXADECIMAL:
                     right |= allowed(case._replace(meaning=16.0), model)
-                if way == "text_columns" and kind == "decimal" and name == "zip":
-                    right |= {None}  # 10001.0000 is printed otherwise than it was written
+                is_reprinted = kind == "decimal" or (dialect == "trino" and kind in FLOATS)
+                if way != "fitted" and name == "zip" and is_reprinted:
+                    right |= {None}  # it prints as 10001.0000 or 1.0001E4
                 if answer not in right:
                     wrong.append(f"{case} as {kind}, {way}: {answer}, not {right}")
     assert not wrong, "\n".join(wrong)

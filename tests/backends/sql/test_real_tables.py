@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import treecc
-from support import require
+from support import other_engines, require
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.ir import Kind, ValueType
 from treecc.tables.readers.sources import read_frame
@@ -53,6 +53,8 @@ def damaged(path):
 
 @pytest.mark.parametrize("name", TABLES)
 def test_damaged_rows(shared_data, where, name):
+    if where["targets"][0] in other_engines.NAMES and name != "telco-churn.csv":
+        pytest.skip("one table is enough for an engine that is slow to load")
     path = shared_data / "open" / name
     report = verify_model(trained(path).ir, [damaged(path)], **where)
     assert report.ok, str(report)

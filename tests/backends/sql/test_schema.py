@@ -56,6 +56,23 @@ def test_padded_text_and_enums(by_url):
         assert by_url.scores(model.compile("sql", dialect=by_url.dialect)) == [2, 1, 3]
 
 
+def test_a_turkish_collation_changes_no_category(by_url):
+    parsing = ParseOptions(trim=True, ignore_case=True)
+    feature = Feature("x", Kind.CATEGORY, ("Ankara", "Istanbul", "Izmir", "İzmir"), parsing)
+    model = treecc.Model(one_branch_per_value(feature)[1])
+    turkish = {
+        "postgres": 'TEXT COLLATE "tr-TR-x-icu"',
+        "mysql": "VARCHAR(20) CHARACTER SET utf8mb4 COLLATE utf8mb4_turkish_ci",
+    }
+    cells = ["Istanbul", "ISTANBUL", "istanbul", "İstanbul", "ıstanbul", "İzmir", "Izmir"]
+    by_url.store(turkish.get(by_url.dialect, "text"), cells)
+    by_url.run("ALTER TABLE cells ADD COLUMN other INTEGER DEFAULT 0")
+    right = list(model.predict(pd.DataFrame({"x": cells, "other": 0})))
+    assert right == [2, 2, 2, 6, 6, 4, 3]
+    assert fitted_scores(by_url, model) == right
+    assert by_url.scores(model.compile("sql", dialect=by_url.dialect)) == right
+
+
 def test_an_enum_of_numbers_is_not_read_as_its_index(by_url):
     if by_url.dialect not in ("mysql", "duckdb"):
         pytest.skip("it declares no enum in place")

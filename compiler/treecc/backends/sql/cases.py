@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from treecc.backends.sql.conditions import SqlColumn
 from treecc.ir import ModelIR, Node, Tree
-from treecc.lowering.ladder import Action, Predicate, ladder_within
+from treecc.lowering.ladder import Action, Predicate, Step, ladder_within
+from treecc.lowering.outlining import outlined
 
 _LINE_WIDTH = 120
 _MAX_LEAVES_IN_FULL_LAYOUT = 50  # in a larger model a third of the text would be indentation
@@ -15,13 +16,23 @@ _PERCENTAGE_NOTE = "/* a fraction: 8.9% is 0.089 */"
 
 
 class CaseWriter:
-    """Writes the trees of one model, nested at most `max_depth` deep."""
+    """Writes the trees of one model, nested at most `max_depth` deep.
+
+    Trino compiles an expression to one Java method of limited size, and each lambda to another.
+    For its sake, a tree of more than `max_leaves` leaves has subtrees moved into lambdas.
+    """
 
     def __init__(
-        self, model: ModelIR, columns: Mapping[str, SqlColumn], strict: bool, max_depth: int
+        self,
+        model: ModelIR,
+        columns: Mapping[str, SqlColumn],
+        strict: bool,
+        max_depth: int,
+        max_leaves: int | None = None,
     ) -> None:
         self.model, self.strict = model, strict
         self._columns, self._max_depth = columns, max_depth
+        self._max_leaves = max_leaves
         self._is_compact = model.n_leaves > _MAX_LEAVES_IN_FULL_LAYOUT
         self._percentages_to_explain = {
             feature.name
@@ -34,10 +45,23 @@ class CaseWriter:
 
         The template `typed` goes around one result of each CASE, to give the CASE its type.
         """
+        steps = ladder_within(self.model, tree, self._max_depth, strict=self.strict)
+        if self._max_leaves is None:
+            return self._case(steps, leaf, typed)
+        steps, subtrees = outlined(steps, self._max_leaves)
+
+        def result(node: Node) -> str:
+            if node.is_leaf:
+                return leaf(node)
+            case = self._case(subtrees[node.id], result, typed)
+            return f"transform(ARRAY[0], node_{node.id} -> {case})[1]"
+
+        return self._case(steps, result, typed)
+
+    def _case(self, steps: Sequence[Step], leaf: Callable[[Node], str], typed: str) -> str:
         layout = _CompactLayout() if self._is_compact else _Layout()
         # Blocks past the greatest depth stay in their parent, behind the conditions that led in.
         flattened: list[str] = []
-        steps = ladder_within(self.model, tree, self._max_depth, strict=self.strict)
         for action, depth, node, predicate in steps:
             if action is Action.READ and not self.strict:
                 continue

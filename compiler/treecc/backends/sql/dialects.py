@@ -295,7 +295,7 @@ SPARK = Dialect(
     ),
     arrays=ArraySyntax(frame="array({0})", element="{0}[{1}]"),
     binding=BindingSyntax(template="transform"),
-    limits=Limits(sum_terms=100),
+    limits=Limits(sum_terms=100, compiled_leaves=300),
     all_columns_except="* EXCEPT ({0})",
     training=TrainingFunctions(
         type_name="typeof({0})",
@@ -304,7 +304,6 @@ SPARK = Dialect(
         days="unix_date({0})",
         wall_clock_microseconds="timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {0})",
         instant_microseconds="unix_micros({0})",
-        instant_type="timestamp",
     ),
 )
 

@@ -25,6 +25,11 @@ _PRESERVED: dict[str, Preserve] = {
     "reason": "leaves",
 }
 _DEPTH_OF_STAGES = 2  # they take up as much of the parser's stack as so many levels of CASE
+# Spark compiles an expression to Java, whose methods hold 64 KB. It has no compiler for zip_with.
+_INTERPRETED = (
+    "zip_with(array(0), array(0), (treecc_a, treecc_b) ->"
+    " /* makes Spark interpret the model, which is too large to compile */\n{0}\n)[0]"
+)
 # In SQL Server's syntax. Keywords are in capitals.
 _NAME_OR_CONSTANT = re.compile(r"\[(?:[^]]|]])*]|'(?:[^']|'')*'|\b[a-z\d][\w.]*(?:(?<=e)[-+]\d+)?")
 
@@ -52,7 +57,7 @@ def expression(
         max_depth -= _DEPTH_OF_STAGES
     if parsed_values.stage_names or (refusals and not is_one_case):
         max_depth -= 1
-    cases = CaseWriter(model, columns, strict, max_depth)
+    cases = CaseWriter(model, columns, strict, max_depth, dialect.limits.stage_leaves)
     bindings = Bindings(dialect, [*in_use, *parsed_values.stage_names])
     results = ResultWriter(dialect, cases, bindings)
     if returns == "label":
@@ -66,6 +71,8 @@ def expression(
     else:
         text = results.probabilities(position)
     text = parsed_values.around(null_if_any(refusals, text, is_one_case=is_one_case))
+    if dialect.limits.compiled_leaves and model.n_leaves > dialect.limits.compiled_leaves:
+        text = _INTERPRETED.format(text)
     _check_size(dialect, text)
     return text
 

@@ -167,6 +167,7 @@ class Limits:
     case_depth: int = 100  # deeper levels are flattened
     sum_terms: int = 200  # more trees are added up in stages
     stage_leaves: int | None = None  # the same for leaves, where a stage is one Java method
+    compiled_leaves: int | None = None  # Spark interprets a larger model sooner than it compiles it
     query_bytes: int | None = None
     view_characters: int | None = None
     names_and_constants: int | None = None  # in one expression
@@ -182,7 +183,6 @@ class TrainingFunctions:
     days: str  # since 1970, as are the next two
     wall_clock_microseconds: str
     instant_microseconds: str
-    instant_type: str = "timestamp with time zone"
 
 
 @dataclass(frozen=True, kw_only=True)
