@@ -314,3 +314,16 @@ def test_a_file_cut_short_anywhere_is_refused():
     for size in range(0, len(data), 7):
         with pytest.raises(TreeccError):
             loads(data[:size])
+
+
+def test_format_2_still_reads_true_as_yes_among_other_categories(caplog):
+    feature = Feature("x", Kind.CATEGORY, ("No", "No internet", "Yes"))
+    branches = branch(1, ("Yes",)), branch(2, ("No", "No internet"), missing=True, unseen=True)
+    tree = Tree([entry(0, (0.0,), "x", branches), entry(1, (1.0,)), entry(2, (2.0,))], (feature,))
+    new = ModelIR((feature,), Output("y", Task.REGRESSION), (tree,))
+    old = loads(json.dumps(json.loads(dumps(new)) | {"format": 2}))
+    answers = [
+        interpret(model, {"x": "true"}).prediction for model in (old, loads(dumps(old)), new)
+    ]
+    assert answers == [1.0, 1.0, 2.0]
+    assert content_id(old) == content_id(new) and not caplog.records

@@ -65,7 +65,8 @@ COLUMNS = {
     "instant": _column(Kind.TIMESTAMP, time_zone="UTC"),
     "boolean": _column(Kind.BOOLEAN, False, True),
     "Yes/No": _words("Yes", "No"),
-    "Yes/No/other": _words("Yes", "No", "No internet"),
+    "Yes/No/other": _words("Yes", "No", "No internet", booleans=True),  # as format 2 has it
+    "Yes/No/maybe": _words("Yes", "No", "maybe"),
     "t/f": _words("t", "f"),
     "0/1": _column(Kind.CATEGORY, 0, 1),
     "letters": _words("f", "t", "s"),
@@ -179,6 +180,8 @@ CASES = [
         for case in _cases(column, yes, True, 1, *_TRUE) + _cases(column, no, False, 0, *_FALSE)
     ),
     *_cases("Yes/No", UNSEEN, "maybe"),
+    *_cases("Yes/No/maybe", "Yes", "Yes", "YES"),
+    *_cases("Yes/No/maybe", UNSEEN, "true", "y", "1"),
     *_cases("letters", "t", "t", "T"),
     *_cases("letters", UNSEEN, "y", "true"),
     *_cases("words", "two years", "two years", "Two years", " TWO YEARS "),

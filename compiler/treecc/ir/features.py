@@ -93,7 +93,8 @@ class ParseOptions:
     thousands: str = ""  # a grouping character to drop from numbers
     date_format: str | None = None  # a strptime format, tried before ISO 8601
     infinite: bool = False  # training saw an infinity, which some SQL engines misread as text
-    booleans: bool = False  # in a number column, words such as true and false are 1 and 0
+    # Words such as true and false are 1 and 0, or are the Yes and No among other categories.
+    booleans: bool = False
     ignore_case: bool = False  # in a text column, unless two categories differ only by case
     unit: Unit | None = None  # a number may be written with it or without it
     accounting: bool = False  # (5) and 5- are negative numbers
@@ -185,7 +186,7 @@ class Feature:
             return categories[0], categories[1]
         for words in _BOOLEAN_PAIRS:
             # Among other codes, a single letter or digit is just a code.
-            if len(categories) == 2 or len(words[0]) > 1:
+            if len(categories) == 2 or (self.parsing.booleans and len(words[0]) > 1):
                 no, yes = ([c for c in categories if str(c).lower() == word] for word in words)
                 if len(no) == len(yes) == 1:
                     return no[0], yes[0]

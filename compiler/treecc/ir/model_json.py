@@ -142,7 +142,8 @@ def json_schema() -> dict[str, Any]:
 
 def content_id(model: ModelIR) -> str:
     """Return a short digest of the columns, the output and the trees, without their statistics."""
-    header = [_output_record(model.output), *map(_feature_record, model.features)]
+    features = map(_as_in_format_2, model.features)
+    header = [_output_record(model.output), *map(_feature_record, features)]
     digest = hashlib.sha256(_lines(header).encode())
     for tree in model.trees:
         arrays = tree.arrays
@@ -331,6 +332,8 @@ def _node_and_edge_records(tree: Tree) -> tuple[Sequence[object], Sequence[objec
 def _model_from(record: ModelRecord) -> ModelIR:
     """Return the validated model. Empties `record.trees`, so that a forest is not held twice."""
     features = tuple(map(_feature_from, record.features))
+    if record.format < 3:
+        features = tuple(map(_upgraded_from_format_2, features))
     output = _output_from(record.output)
     origin = Origin.from_record(record.origin)
     header = ModelIR(
@@ -363,6 +366,19 @@ def _feature_from(record: FeatureRecord) -> Feature:
     reading = ParseOptions(**record_fields(record.reading)) if record.reading else ParseOptions()
     order = _typed(record.order, record.value_type)
     return Feature(record.name, record.kind, categories, reading, record.time_zone, order)
+
+
+def _upgraded_from_format_2(feature: Feature) -> Feature:
+    """Return the feature as earlier formats meant it: true is Yes even among other categories."""
+    with_booleans = replace(feature, parsing=replace(feature.parsing, booleans=True))
+    return with_booleans if with_booleans.boolean_pair != feature.boolean_pair else feature
+
+
+def _as_in_format_2(feature: Feature) -> Feature:
+    """Return the feature without that upgrade, so that a stored model keeps its id."""
+    if feature.is_ordered or not feature.parsing.booleans:
+        return feature
+    return replace(feature, parsing=replace(feature.parsing, booleans=False))
 
 
 def _output_from(record: OutputRecord) -> Output:
