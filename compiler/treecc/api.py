@@ -161,15 +161,8 @@ class Model:
 
         With more than two labels, a row has a total for each of them.
         """
-        from treecc.explain.scorecard import scale_of
-
-        scale = scale_of(self.ir, "points")
         table = self._read(data, reading)
-        scores = self._predictor.scores(table.columns, table.n_rows)
-        totals = (scores - scale.score_of(0)) / scale.score_per_point
-        if self.ir.output.is_classifier:
-            totals = totals.round().astype("int64")
-        return table.as_array(totals[:, 0] if totals.shape[1] == 1 else totals)
+        return table.as_array(self._predictor.points(table.columns, table.n_rows))
 
     def contributions(
         self, data: object, *, label: Value | None = None, **reading: Unpack[SourceKeywords]
@@ -209,6 +202,7 @@ class Model:
 
         The frame's `attrs` hold the `total` rate against the expected one, `ks`, `psi`, the
         splits' `shifts` and the changed `columns`. `weight` is as in `evaluate`.
+        A scorecard has a row for each line, and the drift of its `items`.
         """
         from treecc.evaluation.segments import segment
 
