@@ -33,6 +33,11 @@ def _class_named_like_file(path: Path) -> dict[str, object]:
     return {"class_name": path.stem}
 
 
+def _class_named_like_capitalised_file(path: Path) -> dict[str, object]:
+    """Return the file's name as the class's, if it looks like one. C# does not need them alike."""
+    return {"class_name": path.stem} if path.stem[0].isupper() and path.stem.isalnum() else {}
+
+
 def _rules_format_of_file(path: Path) -> dict[str, object]:
     formats = {".txt": "text", ".md": "markdown", ".csv": "csv"}
     return {"format": formats[path.suffix.lower()]}
@@ -65,15 +70,28 @@ TARGETS = {
     "java": Target(
         "backends.languages.java:emit",
         (".java",),
-        options.STRICT | options.PACKAGE | options.CLASS_NAME,
+        options.STRICT | options.MINIMAL | options.PACKAGE | options.CLASS_NAME,
         "verification.typed_programs:JAVA",
         _class_named_like_file,
     ),
     "go": Target(
         "backends.languages.go:emit",
         (".go",),
-        options.STRICT | options.PACKAGE,
+        options.STRICT | options.MINIMAL | options.PACKAGE,
         "verification.typed_programs:GO",
+    ),
+    "rust": Target(
+        "backends.languages.rust:emit",
+        (".rs",),
+        options.STRICT | options.MINIMAL,
+        "verification.typed_programs:RUST",
+    ),
+    "csharp": Target(
+        "backends.languages.csharp:emit",
+        (".cs",),
+        options.STRICT | options.MINIMAL | options.PACKAGE | options.CLASS_NAME,
+        "verification.typed_programs:CSHARP",
+        _class_named_like_capitalised_file,
     ),
     "excel": Target(
         "backends.excel:emit", (".formula",), options.EXCEL, "verification.spreadsheets:EXCEL"

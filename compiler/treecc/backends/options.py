@@ -30,7 +30,7 @@ def _cells(pairs: Sequence[str]) -> dict[str, str]:
 
 STRICT = {"strict": Declaration(bool, "Refuse missing values and unseen categories.")}
 MINIMAL = {"minimal": Declaration(bool, "Write only what a prediction needs.")}
-PACKAGE = {"package": Declaration(str, "The package of the generated code.", "NAME")}
+PACKAGE = {"package": Declaration(str, "The package, or in C# the namespace.", "NAME")}
 CLASS_NAME = {"class_name": Declaration(str, "The class. Default: the file's name.", "NAME")}
 TREE = {"tree": Declaration(int, "Which tree of an ensemble, counted from 0.", "N")}
 
@@ -52,7 +52,7 @@ _RENAME = {
 _MAX_DEPTH = {"max_depth": Declaration(int, "Draw the tree down to this depth.", "N")}
 _ALL_ROUTES = {"all_routes": Declaration(bool, "Also show routes that no training row took.")}
 
-C = STRICT | {"prefix": Declaration(str, "What the public names start with.", "NAME")}
+C = STRICT | MINIMAL | {"prefix": Declaration(str, "What the names start with.", "NAME")}
 
 SQL = {
     "dialect": Declaration(

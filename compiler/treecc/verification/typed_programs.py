@@ -17,7 +17,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from treecc._support.templating import render
-from treecc.backends.languages import c, go, java
+from treecc.backends.languages import c, csharp, go, java, rust
 from treecc.backends.languages.printer import pascal_case
 from treecc.backends.languages.typed import TypedLanguage, field_names
 from treecc.backends.languages.typed_row import ColumnType, column_type
@@ -26,6 +26,7 @@ from treecc.ir import Feature, ModelIR, Output, Value, ValueType
 from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.interpreter import Answer
 from treecc.ir.parsing import parse_cell
+from treecc.verification import dotnet
 from treecc.verification.artifacts import ArtifactError
 from treecc.verification.programs import Runner, folder_of, not_installed, output_lines
 from treecc.verification.reference import Answers, Refusal
@@ -36,6 +37,7 @@ C_FLAGS = ("-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror")
 _JAVAC_FLAGS = ("-Xlint:all", "-Werror", "-J-XX:TieredStopAtLevel=1")
 # Linking takes most of a build, and most of that goes on debugging tables.
 _GO_FLAGS = ("-buildvcs=false", "-trimpath", "-ldflags=-s -w")
+_RUST_FLAGS = ("--edition=2021", "-Dwarnings", "-Cstrip=symbols")
 _UTF_8, _UTF_16 = "utf-8", "utf-16-be"
 
 
@@ -76,6 +78,27 @@ def _run_go(text: str, model: ModelIR, rows: Rows) -> Answers:
         program = str(Path(folder, "check.exe"))
         output_lines(["go", "build", *_GO_FLAGS, "-o", program], folder)
         return _answers([program], folder, model, rows, _UTF_8, minimal)
+
+
+def _run_rust(text: str, model: ModelIR, rows: Rows) -> Answers:
+    minimal = "\npub fn leaves(" not in text
+    strict = "\npub fn predict(row: &Row) -> Result<" in text
+    harness = _harness("harness.rs", rust.RUST, model, minimal, strict=strict)
+    with folder_of({"model.rs": text, "harness.rs": harness}) as folder:
+        program = str(Path(folder, "check.exe"))
+        output_lines(["rustc", *_RUST_FLAGS, "harness.rs", "-o", program], folder)
+        return _answers([program], folder, model, rows, _UTF_8, minimal)
+
+
+def _run_csharp(text: str, model: ModelIR, rows: Rows) -> Answers:
+    name = _declared_name(r"^public static class (\w+)", text, "class")
+    namespace = re.search(r"^namespace ([\w.]+);", text, re.MULTILINE)
+    full_name = f"{namespace[1]}.{name}" if namespace else name
+    minimal = "\n    public static long[] Leaves(" not in text
+    harness = _harness("Harness.cs", csharp.CSHARP, model, minimal, name=full_name)
+    files = {"Model.cs": text, "Harness.cs": harness}
+    with folder_of(files) as folder:
+        return _answers(dotnet.build(folder, files), folder, model, rows, _UTF_16, minimal)
 
 
 def c_compiler() -> list[str]:
@@ -188,3 +211,5 @@ def _parse_label(output: Output, text: str) -> Value:
 C = Runner(_run_c, lambda: not_installed(c_compiler()[0]), reads_text=False)
 JAVA = Runner(_run_java, partial(not_installed, "javac", "java"), reads_text=False)
 GO = Runner(_run_go, partial(not_installed, "go"), reads_text=False)
+RUST = Runner(_run_rust, partial(not_installed, "rustc"), reads_text=False)
+CSHARP = Runner(_run_csharp, dotnet.unavailable, reads_text=False)

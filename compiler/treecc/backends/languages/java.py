@@ -82,7 +82,9 @@ def emit(
     source = TypedSource(JAVA, program, minimal=minimal)
     if program.as_table or not _fits_as_code(program, source.functions):
         source = TypedSource(_PACKED, replace(program, as_table=True), minimal=minimal)
-    text = source.text(package=package, class_name=class_name, boxed=_BOXED, arguments=_arguments)
+    text = source.text(
+        package=package, class_name=class_name, boxed=_BOXED, arguments=_arguments, braced=_braced
+    )
     # Before Java 18, javac reads a file in the platform's own encoding.
     return re.sub(r"[^\0-\x7f]+", lambda match: json.dumps(match[0])[1:-1], text)
 
@@ -127,6 +129,10 @@ def _constant(type_name: str, name: str, value: str) -> str:
     return f"private static final {type_name} {name} = {value};"
 
 
+def _braced(items: Iterable[str]) -> str:
+    return format_list(items, "{}", _INDENT)
+
+
 def _arguments(items: Iterable[str]) -> str:
     """Return a call's arguments in brackets. Java allows no comma after the last."""
     return re.sub(r",\n\)\Z", ")", format_list(items, "()", _INDENT))
@@ -150,7 +156,7 @@ def _scalar(name: str, value: float) -> str:
 
 
 def _array(item_type: str, name: str, values: Sequence[Value]) -> str:
-    return _constant(f"{item_type}[]", name, format_list(map(_literal, values), "{}", _INDENT))
+    return _constant(f"{item_type}[]", name, _braced(map(_literal, values)))
 
 
 def _integers(name: str, values: Sequence[int]) -> str:
@@ -159,7 +165,7 @@ def _integers(name: str, values: Sequence[int]) -> str:
     if len(values) > _MAX_ITEMS_LISTED:
         value = f"{item_type}s{_string_arguments(' '.join(map(str, values)))}"
     else:
-        value = format_list(map(_integer, values), "{}", _INDENT)
+        value = _braced(map(_integer, values))
     return _constant(f"{item_type}[]", name, value)
 
 

@@ -110,6 +110,7 @@ def tree_body(
         if action is Action.READ:
             if column.refusal:
                 check = language.opening.format(language.is_missing.format(column.cell))
+                check = check.replace("\n", "\n" + margin)
                 lines += [margin + check, margin + indent + column.refusal, f"{margin}{closing}"]
             if language.assignment and column.variable and name not in variables:
                 first_test = steps[position + 1].predicate
@@ -249,7 +250,7 @@ def identifiers(
         name = case(f"column_{words}" if words[0].isdigit() else words)
         if name in keywords:
             name += "_"
-        while name in names:
+        while name in names or name in keywords:
             name += f"_{position}"
         names[name] = None
     return list(names)

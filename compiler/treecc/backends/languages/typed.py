@@ -236,6 +236,7 @@ class TypedSource:
         language, program = self._language, self._program
         answer_type = language.answer_types[_answer_type(program.labels)]
         inputs = () if self._reads_row else program.inputs
+        tree_names = [self._tree_name(number) for number in range(len(program.trees))]
         return {
             "program": program,
             "minimal": self._minimal,
@@ -243,7 +244,8 @@ class TypedSource:
             "labels": self._labels,
             "reads_row": self._reads_row,
             "reads": {self._indexes[feature.name]: self._read(feature) for feature in inputs},
-            "tree_names": [self._tree_name(number) for number in range(len(program.trees))],
+            "tree_names": tree_names,
+            "tree_calls": lambda form: map(form.format, tree_names),
             "leaf": self._parts,
             "leaf_meaning": self._leaf_meaning(),
             "answer_type": answer_type,
