@@ -67,6 +67,12 @@ TARGETS = {
         "verification.programs:TYPESCRIPT",
     ),
     "c": Target("backends.languages.c:emit", (".c",), options.C, "verification.typed_programs:C"),
+    # What the option `embedded` of "c" writes. It has an entry so that `verify` can name it.
+    "embedded": Target(
+        "backends.languages.embedded:emit",
+        options=options.EMBEDDED_C,
+        runner="verification.embedded:EMBEDDED",
+    ),
     "java": Target(
         "backends.languages.java:emit",
         (".java",),

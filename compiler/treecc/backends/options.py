@@ -52,7 +52,8 @@ _RENAME = {
 _MAX_DEPTH = {"max_depth": Declaration(int, "Draw the tree down to this depth.", "N")}
 _ALL_ROUTES = {"all_routes": Declaration(bool, "Also show routes that no training row took.")}
 
-C = STRICT | MINIMAL | {"prefix": Declaration(str, "What the names start with.", "NAME")}
+EMBEDDED_C = STRICT | MINIMAL | {"prefix": Declaration(str, "What the names start with.", "NAME")}
+C = EMBEDDED_C | {"embedded": Declaration(bool, "Write for microcontrollers: floats, and no RAM.")}
 
 SQL = {
     "dialect": Declaration(

@@ -105,6 +105,8 @@ def from_file(
     except (OSError, UnicodeDecodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise TreeccError(f"cannot read {str(file)!r}: {reason}") from None
+    if target == "c" and "C99 or C++ for microcontrollers." in text:
+        target = "embedded"
     if target != "sql":
         return Artifact(str(file), target, text, None, strict)
     if _MACRO.search(text):

@@ -25,6 +25,7 @@ from treecc.verification.samples import UNREADABLE, Sample, parsed
 
 _PATHS_AT_ONCE = 100_000  # rows times trees
 _RELATIVE_TOLERANCE = 1e-9
+_SINGLE_TOLERANCE = 1e-5  # of the largest answer
 # An engine may give 0 for a probability that is too small for its EXP.
 _ABSOLUTE_TOLERANCE = 1e-300
 
@@ -86,6 +87,7 @@ class Trial(NamedTuple):
     positions: NDArray[np.intp]
     answers: Answers
     storage: str = ""  # how the engine held the rows, where there is more than one way
+    is_single_precision: bool = False  # whether its numbers are 32-bit floats
 
 
 class _ParsedColumn(NamedTuple):
@@ -248,7 +250,8 @@ def compare(
     """
     sample = reference.sample
     ran, differing, both_refuse = np.zeros((3, sample.count), np.bool_)
-    for positions, answers, storage in trials:
+    for trial in trials:
+        positions, answers = trial.positions, trial.answers
         first_part = next(part for part in answers if part is not None)
         refused = np.array([type(answer) is Refusal for answer in first_part], np.bool_)
         unreadable = reference.unreadable[positions]
@@ -263,7 +266,7 @@ def compare(
         right = reference.answers.take(positions)
         if _has_one_probability(model.output, answers):
             right = _with_one_probability(check, model.output, right, answers.probabilities)
-        for part in _compare_parts(model.output, right, should_refuse, answers, refused):
+        for part in _compare_parts(model.output, right, should_refuse, trial, refused):
             newly_wrong = np.flatnonzero(part.is_wrong & ~differing[positions])
             differing[positions[newly_wrong]] = True
             for at in newly_wrong[: MAX_SHOWN - len(check.mismatches)].tolist():
@@ -273,7 +276,7 @@ def compare(
                 number = None if sample.numbers is None else int(sample.numbers[positions[at]])
                 row = sample.row(positions[at])
                 check.mismatches.append(
-                    Mismatch(number, row, part.name, expected, part.found[at], storage)
+                    Mismatch(number, row, part.name, expected, part.found[at], trial.storage)
                 )
     check.rows += int(ran.sum())
     check.differing += int(differing.sum())
@@ -306,10 +309,11 @@ def _compare_parts(
     output: Output,
     right: Answers,
     should_refuse: NDArray[np.bool_],
-    answers: Answers,
+    trial: Trial,
     refused: NDArray[np.bool_],
 ) -> list[_ComparedPart]:
     """Compare which rows were refused, and then each part of the answers that the artifact gave."""
+    answers = trial.answers
     parts = [
         ("prediction", right.predictions, answers.predictions),
         ("probabilities", right.probabilities, answers.probabilities if output.labels else None),
@@ -324,7 +328,9 @@ def _compare_parts(
         if name == "prediction" and output.is_classifier:
             is_wrong[answered] = list(map(_labels_differ, expected[answered].tolist(), kept))
         else:
-            is_wrong[answered] = _numbers_differ(expected[answered].astype(np.float64), kept)
+            is_wrong[answered] = _numbers_differ(
+                expected[answered].astype(np.float64), kept, trial.is_single_precision
+            )
         compared.append(_ComparedPart(name, expected, found, is_wrong))
     return compared
 
@@ -334,11 +340,16 @@ def _labels_differ(right: object, found: object) -> bool:
     return right != found or isinstance(right, bool) != isinstance(found, bool)
 
 
-def _numbers_differ(right: NDArray[np.float64], found: Sequence[object]) -> NDArray[np.bool_]:
+def _numbers_differ(
+    right: NDArray[np.float64], found: Sequence[object], is_single_precision: bool
+) -> NDArray[np.bool_]:
     """Return for each row whether any of its numbers is outside the tolerance."""
     try:
         numbers = np.array(found, np.float64).reshape(right.shape)
     except (TypeError, ValueError):
         return np.ones(len(right), np.bool_)
-    close = np.isclose(numbers, right, rtol=_RELATIVE_TOLERANCE, atol=_ABSOLUTE_TOLERANCE)
+    if is_single_precision:
+        close = abs(numbers - right) <= _SINGLE_TOLERANCE * abs(right).max(initial=0)
+    else:
+        close = np.isclose(numbers, right, rtol=_RELATIVE_TOLERANCE, atol=_ABSOLUTE_TOLERANCE)
     return np.asarray(~(close.all(axis=1) if close.ndim > 1 else close))

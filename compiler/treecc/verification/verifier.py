@@ -16,7 +16,7 @@ from treecc.backends.sql.dialects import DIALECTS, dialect_named
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.ir import ModelIR
 from treecc.options.reading import SourceOptions
-from treecc.verification import databases, spreadsheets
+from treecc.verification import databases, embedded, spreadsheets
 from treecc.verification.artifacts import (
     Artifact,
     ArtifactError,
@@ -286,6 +286,10 @@ def _run_program(model: ModelIR, artifact: Artifact, references: Sequence[Refere
     if runner is spreadsheets.EXCEL and last.numbers is None:  # the rows are generated
         rounded = spreadsheets.rounded_for_cells(model, last)
         references = [*references[:-1], reference_for(model, rounded)]
+    is_single_precision = runner is embedded.EMBEDDED
+    if is_single_precision:
+        samples = (embedded.rounded_to_floats(model, each.sample) for each in references)
+        references = [reference_for(model, sample) for sample in samples]
     # Typed inputs have no room for unreadable text.
     usable = [np.flatnonzero(~each.unreadable | runner.reads_text) for each in references]
     parts = [each.sample.rows(at) for each, at in zip(references, usable, strict=True)]
@@ -297,7 +301,7 @@ def _run_program(model: ModelIR, artifact: Artifact, references: Sequence[Refere
     outcome, start = [], 0
     for reference, positions in zip(references, usable, strict=True):
         answers = found.take(slice(start, start + len(positions)))
-        outcome.append((reference, [Trial(positions, answers)]))
+        outcome.append((reference, [Trial(positions, answers, "", is_single_precision)]))
         start += len(positions)
     return outcome
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+from treecc.backends.languages import embedded as embedded_c
+from treecc.backends.languages.c_names import RESERVED, check_prefix
 from treecc.backends.languages.printer import format_list, identifiers, pascal_case, snake_case
 from treecc.backends.languages.typed import (
     ConstantWriters,
@@ -22,18 +24,6 @@ from treecc.lowering.blocks import GROUP_ROWS, BlockTables, block_tables
 from treecc.lowering.program import lower
 
 _INDENT = "    "
-# C's keywords up to C23, C++'s, and the lower-case macros of compilers and headers.
-_RESERVED_WORDS = """
-    auto break case char const continue default do double else enum extern float for goto if inline
-    int long register restrict return short signed sizeof static struct switch typedef union
-    unsigned void volatile while alignas alignof bool constexpr false nullptr static_assert
-    thread_local true typeof typeof_unqual and and_eq asm bitand bitor catch class compl concept
-    decltype delete explicit export friend mutable namespace new noexcept not not_eq operator or
-    or_eq private protected public requires template this throw try typeid typename using virtual
-    xor xor_eq complex errno i386 imaginary isnan linux math_errhandling mips noreturn sparc stderr
-    stdin stdout sun unix
-"""
-RESERVED = frozenset(_RESERVED_WORDS.split())
 _MAX_STRING = 4095  # the most bytes that C99 promises for a literal
 _ESCAPED_BYTE = re.compile(rb'[^ -~]|["\\?]')  # "?" could start a trigraph
 _DEFAULT_PREFIX = "treecc"
@@ -46,9 +36,16 @@ _IDENTIFIER = re.compile(r'"(?:\\.|[^"\\])*"|/\*.*?\*/|(?:\.|->)\w+|\b([A-Za-z]\
 
 
 def emit(
-    model: ModelIR, *, strict: bool = False, minimal: bool = False, prefix: str = _DEFAULT_PREFIX
+    model: ModelIR,
+    *,
+    strict: bool = False,
+    minimal: bool = False,
+    prefix: str = _DEFAULT_PREFIX,
+    embedded: bool = False,
 ) -> str:
     """Return the model as a C file whose public names start with `prefix`."""
+    if embedded:
+        return embedded_c.emit(model, strict=strict, minimal=minimal, prefix=prefix)
     check_prefix(prefix)
     program = lower(model, strict=strict, in_points=True)
     label_texts = model.output.label_texts
@@ -63,12 +60,6 @@ def emit(
         braced=_braced,
     )
     return text if prefix == _DEFAULT_PREFIX else _with_private_prefix(text, prefix)
-
-
-def check_prefix(prefix: str) -> None:
-    """Refuse a prefix that cannot start a C name."""
-    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
-        raise TreeccError(f"prefix {prefix!r} is no C name; use letters, digits and underscores")
 
 
 def _with_private_prefix(text: str, prefix: str) -> str:

@@ -1,0 +1,100 @@
+"""Runs the C for microcontrollers with this machine's compiler, on rows rounded to floats."""
+
+from __future__ import annotations
+
+import math
+import re
+import struct
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from treecc._support.templating import render
+from treecc.backends.languages.embedded_row import (
+    FIRST_CATEGORY_CODE,
+    MISSING_CODE,
+    UNSEEN_CODE,
+    EmbeddedRow,
+    RowField,
+    largest_float_up_to,
+    nearest_float,
+)
+from treecc.ir import Feature, Kind, ModelIR
+from treecc.ir.interpreter import Answer
+from treecc.verification.artifacts import ArtifactError
+from treecc.verification.programs import Runner, folder_of, output_lines
+from treecc.verification.reference import Answers, Refusal
+from treecc.verification.samples import Rows, Sample, parsed
+from treecc.verification.typed_programs import C_FLAGS, C, c_compiler
+
+
+def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
+    declared = re.search(r"^\} (\w+)_row;", text, re.MULTILINE)
+    if declared is None:
+        raise ArtifactError("it does not declare the row that treecc writes")
+    prefix, labels = declared[1], model.output.labels
+    row = EmbeddedRow(model, prefix)
+    fields = [row.fields[feature.name] for feature in model.tested_features]
+    has_probabilities = f"{prefix}_predict_proba(" in text
+    harness = render(
+        "verify/embedded.c.jinja", prefix=prefix, fields=fields, has_probabilities=has_probabilities
+    )
+    request = "".join(
+        " ".join(["0", *(f"{field_bits(f, cells[f.feature.name]):x}" for f in fields)]) + "\n"
+        for cells in rows
+    )
+    with folder_of({"model.c": text, "harness.c": harness}) as folder:
+        output_lines([*c_compiler(), *C_FLAGS, "harness.c", "-o", "model", "-lm"], folder)
+        lines = output_lines([str(Path(folder, "model"))], folder, request.encode())
+    found: list[Answer | Refusal] = []
+    for line in lines:
+        answer, *probabilities = map(float, line.split())
+        if math.isnan(answer) or (labels and answer < 0):
+            found.append(Refusal("strict"))
+        else:
+            prediction = labels[int(answer)] if labels else answer
+            found.append(Answer(prediction, tuple(probabilities), ()))
+    answers = Answers.of(model.output, found)._replace(leaves=None)
+    return answers if has_probabilities else answers._replace(probabilities=None)
+
+
+def field_bits(field: RowField, cell: object) -> int:
+    """Return the bits with which a caller would fill a field from a cell."""
+    feature = field.feature
+    value = parsed(feature, cell)
+    if not feature.is_ordered:
+        if value is None:
+            return MISSING_CODE
+        return FIRST_CATEGORY_CODE + feature.codes[value] if value in feature.codes else UNSEEN_CODE
+    if feature.time_unit:
+        n_bits = 32 if feature.kind is Kind.DATE else 64
+        return 1 << (n_bits - 1) if value is None else int(value) % (1 << n_bits)
+    number = math.nan if value is None else nearest_float(float(value))
+    return int.from_bytes(struct.pack("<f", number), "little")
+
+
+def rounded_to_floats(model: ModelIR, sample: Sample) -> Sample:
+    """Return the sample with each number replaced by the float that the program is given."""
+    columns = dict(sample.columns)
+    for feature in model.tested_features:
+        if feature.kind is Kind.NUMBER:
+            column = columns[feature.name]
+            # A generated number beside a threshold must stay on its side, to go on probing it.
+            probed = model.thresholds[feature.name] if sample.numbers is None else set()
+            cells = [_rounded(feature, cell, probed) for cell in column.cells]
+            columns[feature.name] = column._replace(cells=cells)
+    return replace(sample, columns=columns)
+
+
+def _rounded(feature: Feature, cell: object, probed: Collection[float]) -> object:
+    value = parsed(feature, cell)
+    if not isinstance(value, float):
+        return cell
+    if value in probed:
+        return largest_float_up_to(value)
+    if math.nextafter(value, -math.inf) in probed:
+        return -largest_float_up_to(-value)
+    return nearest_float(value)
+
+
+EMBEDDED = Runner(_run, C.unavailable, reads_text=False)
