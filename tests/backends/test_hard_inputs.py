@@ -39,20 +39,27 @@ NAMES = (
 )
 
 
+def _held_by(target, texts):
+    """Rust's text must be valid Unicode, and the target refuses any other."""
+    return [text for text in texts if not (target == "rust" and text == "\ud83d")]
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_awkward_categories_and_labels(target, form):
-    feature = Feature("x", Kind.CATEGORY, tuple(sorted(TEXTS)))
-    model = one_split(feature, labels=sorted((*TEXTS, "__proto__")))
-    assert_agrees(model, cells([*TEXTS, "unseen", None, "", " a"]), target)
+    texts = _held_by(target, TEXTS)
+    feature = Feature("x", Kind.CATEGORY, tuple(sorted(texts)))
+    model = one_split(feature, labels=sorted((*texts, "__proto__")))
+    assert_agrees(model, cells([*texts, "unseen", None, "", " a"]), target)
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_awkward_column_names(target, form):
-    features = [Feature(name, Kind.NUMBER) for name in NAMES]
+    names = _held_by(target, NAMES)
+    features = [Feature(name, Kind.NUMBER) for name in names]
     nodes = []
-    for node, branches in chain(len(NAMES) + 1).trees[0].adjacency():
-        nodes.append(changed((node, branches), feature=node.feature and NAMES[node.id // 2]))
-    rows = [{name: 0 if name == low else 99 for name in NAMES} for low in (*NAMES, None)]
+    for node, branches in chain(len(names) + 1).trees[0].adjacency():
+        nodes.append(changed((node, branches), feature=node.feature and names[node.id // 2]))
+    rows = [{name: 0 if name == low else 99 for name in names} for low in (*names, None)]
     assert_agrees(model_of(features, nodes), rows, target)
 
 

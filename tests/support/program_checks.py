@@ -19,7 +19,7 @@ from treecc.verification.programs import runner_for
 from treecc.verification.reference import Refusal
 from treecc.verification.samples import Rows
 
-SCRIPTS, TYPED = ("python", "javascript"), ("c", "java", "go")
+SCRIPTS, TYPED = ("python", "javascript"), ("c", "java", "go", "rust", "csharp")
 TARGETS = (*SCRIPTS, *TYPED)
 REFUSED = "refused"
 
