@@ -341,7 +341,7 @@ def _labels_differ(right: object, found: object) -> bool:
 
 
 def _numbers_differ(
-    right: NDArray[np.float64], found: Sequence[object], is_single_precision: bool
+    right: NDArray[np.float64], found: Sequence[object], is_single_precision: bool = False
 ) -> NDArray[np.bool_]:
     """Return for each row whether any of its numbers is outside the tolerance."""
     try:
