@@ -28,7 +28,7 @@ from treecc.tables.readers.sources import read_frame
 from treecc.tables.report import check_weights
 from treecc.tables.roles import as_feature
 from treecc.tables.typed_columns import TypedColumn, UnusableColumn
-from treecc.training.auto.search import without_strays
+from treecc.training.auto.search import outlier_notes
 from treecc.workflows.teacher_table import load_labelled_by_teacher, open_teacher
 from treecc.workflows.train import TrainingRows, configure
 
@@ -83,8 +83,7 @@ class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
             dataset = Dataset(
                 features, columns, output, target, weights, orders=declared_orders(cells)
             )
-        dataset, strays = without_strays(dataset, config.training, rows)
-        for remark in strays:
+        for remark in outlier_notes(dataset, config.training, rows):
             logging.getLogger("treecc").warning("%s", remark)
         table = TrainingRows.of(dataset, config, teacher)
         model = table.train(config.training, self._names(), None)

@@ -143,7 +143,6 @@ def _never_predicted(labels: Sequence[str]) -> list[str]:
 
 def _rows_line(report: TableReport) -> str:
     left_out = {"no label": report.rows_without_label, "weight 0": report.rows_without_weight}
-    left_out["a stray target"] = report.rows_astray
     reasons = [f"{count:,} left out for having {why}" for why, count in left_out.items() if count]
     return ", ".join([counted(report.rows_read, "row"), *reasons])
 

@@ -45,6 +45,7 @@ class Algorithm:
     is_greedy: bool = True  # whether each split is simply the best by the criterion at its node
     chooses_size: bool = False  # whether `max_leaves` can also ask for more than its default size
     smooths_leaves: bool = False  # whether a leaf's value is not just its rows' shares or mean
+    resists_outliers: bool = False  # whether it keeps outlying targets from choosing splits
     has_branch_per_value: bool = False  # rather than two groups of categories
     small_integers_are_categories: bool = False
     enforces_monotone: bool = False  # whether its model already obeys `monotone`, with no pooling
@@ -79,6 +80,7 @@ ALGORITHMS: Mapping[str, Algorithm] = {
             is_greedy=False,
             chooses_size=True,
             smooths_leaves=True,
+            resists_outliers=True,
         ),
         Algorithm(
             "id3",

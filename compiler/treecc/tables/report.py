@@ -112,7 +112,6 @@ class TableReport:
     layout: Layout | None = None  # for the model to keep
     dataset: Dataset | None = None  # examined when `notes` is first read
     kept_rows: NDArray[np.intp] | None = None  # each row's place in the table, if some are left out
-    rows_astray: int = 0  # left out for a target that is far from all the others
 
     @property
     def rows_read(self) -> int:
@@ -128,7 +127,7 @@ class TableReport:
 
     @property
     def rows_used(self) -> int:
-        return self.rows.used - self.rows_astray
+        return self.rows.used
 
     @cached_property
     def notes(self) -> tuple[str, ...]:

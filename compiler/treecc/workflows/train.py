@@ -28,7 +28,7 @@ from treecc.tables.conversion import require_columns
 from treecc.tables.dataset import Dataset
 from treecc.tables.loading import load_dataset, load_like, load_unlabelled_like
 from treecc.tables.report import TableReport
-from treecc.training.auto.search import without_strays
+from treecc.training.auto.search import outlier_notes
 from treecc.training.finishing.monotone import with_directions
 from treecc.training.teacher import Teacher
 from treecc.training.trainer import train_model
@@ -125,8 +125,8 @@ def read_table(data: object, config: TrainingConfig) -> TrainingTable:
             dataset, report = load_labelled_by_teacher(data, config.source, config.columns, teacher)
         else:
             dataset, report = load_dataset(data, config.source, config.columns)
-    dataset, strays = without_strays(dataset, config.training, report.kept_rows)
-    report = replace(report, reading_notes=report.reading_notes + strays, rows_astray=len(strays))
+    notes = outlier_notes(dataset, config.training, report.kept_rows)
+    report = replace(report, reading_notes=report.reading_notes + notes)
     return TrainingTable(**vars(TrainingRows.of(dataset, config, teacher)), report=report)
 
 

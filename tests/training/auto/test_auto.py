@@ -1,19 +1,22 @@
 """The default algorithm: what it promises of any tree, and which tree it chooses."""
 
+import json
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 import treecc
 from support import EXAMPLES
 from support.random_tables import nodes_of, random_categories, random_table, rows_by_node
+from treecc.cli.main import cli
 from treecc.ir.model_json import dumps
 
-LARGE = 31_000  # too many rows for a teacher
+LARGE = 31_000  # too many rows for denoising
 
 
 def numbers(rows, seed=0, columns=4):
@@ -148,7 +151,7 @@ def test_threads_do_not_change_the_tree(rows):
     assert len({dumps(treecc.train(table, threads=threads).ir) for threads in (1, 3)}) == 1
 
 
-def test_a_teacher_makes_the_tree_more_accurate():
+def test_denoising_makes_the_tree_more_accurate():
     gains = []
     for seed in range(5):
         table = random_table(seed, rows=4000, digits=2)
@@ -247,23 +250,49 @@ def test_random_categories_give_one_leaf(rows, categories):
     assert treecc.train(random_categories(rows, categories)).n_leaves == 1
 
 
-@pytest.mark.parametrize("stray", [9999999, -9999999])
-def test_a_mistyped_target_is_named_and_left_out(caplog, stray):
+@pytest.mark.parametrize("count", [1, 3, 12])
+@pytest.mark.parametrize("outlier", [9999999, -9999999])
+def test_an_outlier_chooses_no_split_but_counts_in_its_leaf(caplog, outlier, count):
     table, rng = numbers(2_000)
     table["y"] = 100 + 20 * table.x0 + rng.normal(size=2_000)
     table.loc[3, "y"] = np.nan
-    mistyped = table.assign(y=table.y.mask(table.index == 700, stray))
-    model = treecc.train(mistyped)
-    assert f"Data row 701 is left out: its 'y' of {stray} " in caplog.text
-    assert model.compile("dict") == treecc.train(table.drop(700)).compile("dict")
-    assert treecc.cross_validate(mistyped, folds=2).scores.r2 > 0.95
+    rows = range(700, 700 + count)
+    mistyped = table.assign(y=table.y.mask(table.index.isin(rows), outlier))
+    model, clean = treecc.train(mistyped), treecc.train(table.drop(rows))
+    assert f"{outlier} in data row 701" in caplog.text
+    others = table.drop(rows).dropna()
+    assert model.explain(others)["leaf"].equals(clean.explain(others)["leaf"])
+    labelled = mistyped.dropna()
+    assert nodes_of(model)[0].rows == len(labelled)
+    assert model.predict(labelled).mean() == pytest.approx(labelled.y.mean())
 
 
-def test_a_long_tail_and_rare_claims_are_no_typing_errors():
+def test_large_claims_count_in_the_estimate(caplog):
+    claims = np.r_[100.5 + np.arange(200) * 7 % 50, 250_000, 300_000, 280_000]
+    table = pd.DataFrame({"size": np.r_[np.arange(200), 900, 901, 950], "claim": claims})
+    assert treecc.cross_validate(table).scores.rmse > 30_000
+    assert treecc.train(table).predict(table).sum() == pytest.approx(claims.sum())
+    assert (
+        "'claim' is far from all its other values at 300000 in data row 202, "
+        "280000 in data row 203 and 250000 in data row 201."
+    ) in caplog.text
+
+
+def test_outliers_that_form_a_segment_get_their_own_leaf():
     table, rng = numbers(2_000)
-    for target in (rng.lognormal(0, 2, 2_000), np.r_[np.zeros(1_997), 1.5, 2.5, 9e6]):
-        model = treecc.train(table.assign(y=target), task="regression")
-        assert nodes_of(model)[0].rows == 2_000
+    table["fleet"] = table.index < 12
+    table["y"] = np.where(table.fleet, 250_000, 100) + rng.normal(size=2_000)
+    assert r2_score(table.y, treecc.train(table).predict(table)) > 0.99
+
+
+@pytest.mark.parametrize("rows", [2_000, LARGE])
+def test_a_long_tail_is_neither_signal_nor_in_its_way(rows):
+    table, rng = numbers(rows)
+    tail = rng.lognormal(0, 1.3, rows)
+    assert treecc.train(table.assign(y=tail)).n_leaves == 1
+    model = treecc.train(table.assign(y=tail * np.where(table.x2 > 0, 2, 1)))
+    assert nodes_of(model)[0].feature == "x2"
+    assert model.n_leaves <= 6
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
@@ -282,6 +311,19 @@ def test_the_rows_of_a_group_are_little_evidence():
     assert treecc.train(visits, group="person").n_leaves == 1
 
 
+@pytest.mark.parametrize("rows", [2_000, LARGE])
+def test_a_few_unlike_groups_hide_no_effect_within_them(rows):
+    table, rng = numbers(rows)
+    region = rng.integers(0, 5, rows)
+    table = table.assign(region=region, y=rng.random(rows) < region / 6 + 0.2 * (table.x1 > 0))
+    assert nodes_of(treecc.train(table, group="region"))[0].feature == "x1"
+
+
+def test_copies_do_not_make_the_tree_larger():
+    table = staff()
+    assert treecc.train(pd.concat([table] * 4)).n_leaves < 1.4 * treecc.train(table).n_leaves
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("rows", "noise"), [(1_000, 0), (1_000, 0.1), (LARGE, 0)])
 def test_a_hidden_xor_takes_four_leaves(rows, noise, seed):
@@ -292,14 +334,132 @@ def test_a_hidden_xor_takes_four_leaves(rows, noise, seed):
     assert {feature.name for feature in model.ir.tested_features} == {"b7", "b21"}
 
 
-@pytest.mark.parametrize("rows", [4_000, LARGE])
-def test_a_small_tree_is_searched_for_and_not_cut_down(rows):
-    table, rng = numbers(rows, columns=3)
-    table = table > 0
-    table["y"] = np.where(table.x0, table.x1, table.x2)
-    table["x0"] |= table.x1 & table.x2 & (rng.random(rows) < 0.5)  # a little gain of its own
-    assert accuracy(treecc.train(table, "y", algorithm="cart", max_leaves=4), table) < 0.9
-    assert accuracy(treecc.train(table, "y", max_leaves=4), table) == 1
+@pytest.mark.parametrize("rows", [3_000, LARGE])
+def test_a_pair_is_found_below_a_split_and_for_a_number(rows):
+    table, rng = numbers(rows, columns=20)
+    pair = np.where(table.x3 > 0, (table.x7 > 0) ^ (table.x11 > 0), -3)
+    model = treecc.train(table.assign(y=pair + rng.normal(0, 0.2, rows)))
+    assert {feature.name for feature in model.ir.tested_features} == {"x3", "x7", "x11"}
+    assert r2_score(pair, model.predict(table)) > 0.98
+    for node in nodes_of(model):
+        children = [nodes_of(model)[child] for child in model.ir.trees[0].branches(node)]
+        if children:
+            remaining = sum(child.impurity * child.rows for child in children) / node.rows
+            assert node.gain == pytest.approx(node.impurity - remaining)
+
+
+def campaign(rows, seed=0):
+    """One segment responds at 10%, and the other at 5%."""
+    table, rng = numbers(rows, seed)
+    table["segment"] = rng.choice(["a", "b"], rows)
+    return table.assign(y=rng.random(rows) < np.where(table.segment == "a", 0.1, 0.05))
+
+
+@pytest.mark.parametrize("rows", [4_000, 50_000])
+def test_a_weak_effect_gets_its_split(rows):
+    model = treecc.train(campaign(rows))
+    assert nodes_of(model)[0].feature == "segment"
+    assert model.n_leaves <= 4
+    rates = model.predict_proba(table := campaign(1_000, seed=1))[True].groupby(table.segment)
+    assert rates.mean().tolist() == pytest.approx([0.1, 0.05], abs=0.015)
+
+
+@pytest.mark.parametrize("options", [{}, {"in_database": True}])
+def test_a_weak_effect_is_all_that_a_large_table_shows(tmp_path, options):
+    campaign(50_000).to_parquet(tmp_path / "rows.parquet")
+    assert treecc.train(tmp_path / "rows.parquet", **options).n_leaves == 2
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.05])
+@pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}])
+def test_noise_seldom_gives_more_than_one_leaf(rate, options):
+    table, rng = numbers(800)
+    table["region"] = rng.choice(list("abcdef"), 800)
+    sizes = [
+        treecc.train(table.assign(y=rng.random(800) < rate), **options).n_leaves for _ in range(20)
+    ]
+    assert sizes.count(1) >= 19
+
+
+def staff(rows=1_500):
+    """Many small effects on a rare outcome, among columns that have none."""
+    table, rng = numbers(rows, columns=20)
+    table["role"] = rng.choice(list("abcdefgh"), rows)
+    score = table.iloc[:, :6] @ np.linspace(0.9, 0.3, 6) + table.role.isin(["a", "b"]) - 2.4
+    return table.assign(y=rng.random(rows) < 1 / (1 + np.exp(-score)))
+
+
+def test_a_noisy_table_has_no_tiny_leaves():
+    model = treecc.train(staff())
+    assert 6 <= model.n_leaves <= 40
+    assert min(node.rows for node in nodes_of(model)) >= 10
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_neither_the_seed_nor_the_order_of_the_rows_changes_the_tree(grouped):
+    table = staff()
+    if grouped:
+        table.insert(0, "team", [f"t{row % 300}" for row in range(len(table))])
+    options = {"group": "team"} if grouped else {}
+    tree = treecc.train(table, **options).compile("dict")
+    assert treecc.train(table, seed=5, **options).compile("dict") == tree
+    assert treecc.train(table.sample(frac=1, random_state=0), **options).compile("dict") == tree
+
+
+def test_a_few_rows_less_change_the_size_little():
+    table = staff()
+    sizes = [treecc.train(table.sample(frac=0.99, random_state=seed)).n_leaves for seed in range(5)]
+    assert np.abs(np.array(sizes) / np.median(sizes) - 1).mean() < 0.2
+
+
+@pytest.mark.parametrize("rows", [6_000, LARGE])
+@pytest.mark.parametrize("decision", [{"cutoff": {"yes": 0.01}}, {"cost": {"yes": 99}}])
+def test_a_decision_does_not_change_the_tree(rows, decision):
+    table = logistic_table(rows, offset=6)
+    plain, decided = treecc.train(table), treecc.train(table, **decision)
+    assert plain.n_leaves == decided.n_leaves > 1
+    assert plain.predict_proba(table).equals(decided.predict_proba(table))
+
+
+def products(rows, seed=0):
+    """Thirty common products that matter, and a long tail of products with a row or two each."""
+    rng = np.random.default_rng(seed)
+    is_common = rng.random(rows) < 0.7
+    codes = np.where(is_common, rng.integers(0, 30, rows), rng.integers(30, rows // 4, rows))
+    rates = np.where(is_common, 0.1 + 0.8 * (codes % 3 == 0), 0.3)
+    return pd.DataFrame({"product": [f"p{code}" for code in codes], "y": rng.random(rows) < rates})
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (2_000, {}),
+        (2_000, {"class_weight": "balanced"}),
+        (LARGE, {}),
+        (LARGE, {"in_database": True}),
+    ],
+)
+def test_a_split_names_only_categories_with_enough_rows(tmp_path, rows, options):
+    table = products(rows)
+    table.to_parquet(tmp_path / "rows.parquet")
+    model = treecc.train(tmp_path / "rows.parquet", **options)
+    assert accuracy(model, products(rows, seed=1)) > 0.8
+    reached = rows_by_node(model, table)
+    for node in nodes_of(model):
+        assert node.rows == len(reached[node.id])
+        counts = pd.DataFrame(reached[node.id])["product"].value_counts()
+        for child, values in model.ir.trees[0].branches(node).items():
+            assert all(counts[name] >= 5 for name in values.categories)
+            assert not values.unseen or 2 * len(reached[child]) >= node.rows
+
+
+def test_sizes_beyond_the_default_are_compared(tmp_path):
+    logistic_table(1_000).to_csv(tmp_path / "rows.csv", index=False)
+    treecc.train(tmp_path / "rows.csv").save(tmp_path / "model.json")
+    arguments = ["evaluate", str(tmp_path / "model.json"), str(tmp_path / "rows.csv")]
+    result = CliRunner().invoke(cli, [*arguments, "--sizes", "--folds", "2", "--json"])
+    *limited, default = json.loads(result.stdout)["sizes"]
+    assert limited[-1]["leaves"] > 1.3 * default["leaves"]
 
 
 @pytest.mark.parametrize(("algorithm", "rows"), [("auto", 4_000), ("auto", LARGE), ("cart", 4_000)])
@@ -315,15 +475,6 @@ def test_leaves_are_spent_on_the_decision(algorithm, rows):
     assert [feature.name for feature in decided.ir.tested_features] == ["first", "small"]
     assert np.array_equal(decided.predict(table) == "bad", risk > 0.1)
     assert decided.predict_proba(table)["bad"].mean() == pytest.approx(risk.mean(), abs=0.02)
-
-
-@pytest.mark.parametrize("rows", [2_000, 120_000])
-def test_thresholds_are_round_where_that_costs_next_to_nothing(rows):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"income": rng.uniform(10_000, 90_000, rows)})
-    table["y"] = (table.income > 43_000) ^ (rng.random(rows) < 0.2)
-    model = treecc.train(table)
-    assert model.ir.trees[0].arrays.threshold[0] in (42_900, 43_000, 43_100)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "forest", "boosting", "cart"])

@@ -24,4 +24,4 @@ def test_the_best_subtree_of_each_size_is_found(random_dataset, seed):
     for size, loss in enumerate(subtrees.losses(), 1):
         least = min(losses[leaves].sum() for leaves in every_subtree(tree) if len(leaves) == size)
         assert loss == pytest.approx(least)
-        assert losses[subtrees.allotment(size) == 1].sum() == pytest.approx(least)
+        assert losses[subtrees.leaves_below(size) == 1].sum() == pytest.approx(least)

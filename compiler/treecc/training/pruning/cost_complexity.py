@@ -9,7 +9,7 @@ from treecc.options.training import TrainOptions
 from treecc.training.common import Floats
 from treecc.training.grower.grown_tree import GrownTree
 from treecc.training.grower.settings import UNLIMITED, Settings
-from treecc.training.pruning.best_subtrees import BestSubtrees, Loss
+from treecc.training.pruning.best_subtrees import BestSubtrees, relative_losses
 
 _GROWN_PER_KEPT_LEAF = 4
 
@@ -28,12 +28,12 @@ def prune_to_best_subtree(tree: GrownTree, output: Output, options: TrainOptions
     """
     risks, alpha = _risks(tree), options.ccp_alpha or 0.0
     if output.cutoffs or output.costs:
-        risks = risks[0] * Loss(tree, output)(tree)
+        risks = risks[0] * relative_losses(tree, output)
     if not options.max_leaves:
         return tree.subtree(tree.cheapest_splits(risks + alpha)) if alpha else tree
     subtrees = BestSubtrees(tree, risks + alpha, options.max_leaves)
     n_leaves = int(subtrees.losses().argmin()) + 1
-    return tree.subtree(subtrees.allotment(n_leaves) > 1)
+    return subtrees.subtree(n_leaves)
 
 
 def with_spare_leaves(settings: Settings, options: TrainOptions) -> Settings:
