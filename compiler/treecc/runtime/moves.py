@@ -1,4 +1,4 @@
-"""Runs small trees on a block of rows at once, as the moves of `lowering.predication`."""
+"""Running small trees on a block of rows at once, as the moves of `lowering.predication`."""
 
 from __future__ import annotations
 
@@ -19,11 +19,13 @@ VECTOR_ROWS = 128
 
 
 class PackedMoves(NamedTuple):
-    """A `PredicatedTrees` whose columns lie end to end."""
+    """A `PredicatedTrees` with its columns' tables concatenated, so that a kernel can take it."""
 
     cuts: NDArray[np.float64]
     category_codes: NDArray[np.uint8]
-    columns: NDArray[np.uint64]  # (columns, 3): that of the cells, start, and number of cuts or 0
+    # (columns, 3): the column of cells that it codes, where its table starts in `cuts` or
+    # `category_codes`, and its number of cuts, which is 0 for a category.
+    columns: NDArray[np.uint64]
     moves: NDArray[Any]
     move_start: NDArray[np.uint64]
     leaves: NDArray[np.int64]
@@ -31,15 +33,16 @@ class PackedMoves(NamedTuple):
 
 
 def pack_moves(trees: PredicatedTrees, tested: Sequence[int]) -> PackedMoves:
-    """`tested` has the features that the cells' columns 1, 2, ... hold."""
+    """Pack the trees. `tested` lists the features whose cells are in columns 1, 2 and so on."""
     column_of = {feature: column for column, feature in enumerate(tested, 1)}
-    cuts = [held for _, held in trees.numbers]
-    codes = [held for _, held in trees.categories]
-    n_cuts, n_codes = (np.array(list(map(len, held)), np.int64) for held in (cuts, codes))
+    cuts = [column.cuts for column in trees.numbers]
+    codes = [column.codes for column in trees.categories]
+    n_cuts = np.array([len(table) for table in cuts], np.int64)
+    n_codes = np.array([len(table) for table in codes], np.int64)
     fields = (
         [column_of[feature] for feature, _ in (*trees.numbers, *trees.categories)],
         np.append(n_cuts.cumsum() - n_cuts, n_codes.cumsum() - n_codes),
-        np.append(n_cuts, 0 * n_codes),
+        np.append(n_cuts, np.zeros_like(n_codes)),
     )
     return PackedMoves(
         np.concatenate([np.empty(0), *cuts]),
@@ -70,7 +73,10 @@ def make_moves(
     reached: NDArray[np.uint32],
     scores: NDArray[np.float64],
 ) -> None:
-    """Run a `PackedMoves`, whose fields come first, on what `traversal.Router` documents."""
+    """Run rows through the trees of a `PackedMoves`, whose fields are the first seven arguments.
+
+    `traversal.Router` describes the others.
+    """
     height, width, block, one = uint64(n_rows), uint64(stride), uint64(BLOCK), uint64(1)
     codes = np.zeros(len(columns) * BLOCK, np.uint8)
     states, addends = np.empty(BLOCK, np.uint8), np.empty(MAX_STATES)
