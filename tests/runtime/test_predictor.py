@@ -217,7 +217,7 @@ def test_an_absent_column_is_named():
 def test_a_small_job_does_not_load_numba():
     script = """
 import sys, numpy as np
-from random_models import random_model
+from support.random_models import random_model
 from treecc.ir import Feature, Kind
 from treecc.runtime.predictor import Predictor
 model = random_model(0, features=(Feature("x", Kind.NUMBER),))
