@@ -93,6 +93,8 @@ def assert_minimal_agrees(model, rows, target, strict=False):
         want = expected(model, row, strict)
         if want == REFUSED:
             assert isinstance(got, Refusal), row
+        elif model.output.is_classifier:
+            assert got == want.prediction, row
         else:
             assert got == pytest.approx(want.prediction, rel=1e-12), row
 

@@ -1,92 +1,135 @@
-"""Small programs, written as a user would, get the answers of the library that fitted the model."""
+"""Programs in the typed languages, called as a user would call them: see the folder `callers`."""
 
 import json
 import subprocess
-import sys
+from dataclasses import replace
+from datetime import date, datetime
+from pathlib import Path
 
-import numpy as np
+import lightgbm
+import pandas as pd
 import pytest
-from lightgbm import LGBMClassifier
-from sklearn.compose import make_column_transformer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
-from sklearn.tree import DecisionTreeClassifier
 
 import treecc
-from support.foreign_models import TEXTS, customers
-from support.program_checks import required_runner
+from support import EXAMPLES
+from support.program_checks import TYPED, required_runner
+from support.random_models import random_model, random_rows
+from treecc.ir import Feature, Kind, Tree
+from treecc.ir.interpreter import interpret
+from treecc.ir.model_json import content_id
+from treecc.ir.parsing import parse_cell
+from treecc.verification import dotnet
 
-PYTHON = """
-import json, sys
-from model import predict
-for row in json.load(sys.stdin):
-    print(predict(row))
-"""
-NUMPY = """
-import sys
-import pandas
-from model import predict
-for label in predict(pandas.read_json(sys.stdin, precise_float=True)):
-    print(label)
-"""
-JAVASCRIPT = """
-import { readFileSync } from "node:fs";
-import { predict } from "./model.mjs";
-for (const row of JSON.parse(readFileSync(0, "utf8"))) console.log(predict(row));
-"""
-TYPESCRIPT = """
-import { type Label, type Row, predict } from "./model.mjs";
-const rows: Row[] = %s;
-const labels: Label[] = rows.map(predict);
-console.log(labels.join("\\n"));
-"""
+CALLERS = Path(__file__).with_name("callers")
+# For each target: the model's file, the caller's, and the commands that build and run them.
+PROJECTS = {
+    "c": ("model.c", "main.c", "cc -Wall -Wextra -Werror main.c -o main -lm", "./main"),
+    "go": ("model/model.go", "main.go", "go build -buildvcs=false -o main", "./main"),
+    "java": ("Model.java", "Main.java", "javac Main.java Model.java", "java -cp . Main"),
+    "rust": ("model.rs", "main.rs", "rustc --edition=2021 -Dwarnings main.rs", "./main"),
+    "csharp": ("Model.cs", "Program.cs", None, None),
+}
+READ_JSON = ("go", "csharp")
 
 
-@pytest.fixture(scope="module", params=["LightGBM", "a scikit-learn pipeline"])
-def fitted(request):
-    """The imported model, rows with gaps and unseen values as JSON, and the library's labels."""
-    frame, signal = customers()
-    labels = np.where(signal > np.median(signal), "high", "low")
-    new = frame.head(150).copy()
-    new.loc[::7, "city"] = "Atlantis"
-    new.loc[::9, "income"] = np.nan
-    rows = json.dumps(new.astype(object).where(new.notna(), None).to_dict("records"))
-    if request.param == "LightGBM":
-        estimator = LGBMClassifier(n_estimators=10, min_data_per_group=5, verbose=-1)
-        frame, new = (table.astype(dict.fromkeys(TEXTS, "category")) for table in (frame, new))
-    else:
-        encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-        columns = make_column_transformer((encoder, TEXTS), remainder="passthrough")
-        estimator = make_pipeline(columns, DecisionTreeClassifier(max_depth=6, random_state=0))
-    estimator.fit(frame, labels)
-    return treecc.import_model(estimator), rows, estimator.predict(new).tolist()
-
-
-@pytest.mark.parametrize(
-    ("target", "options"),
-    [
-        ("numpy", {}),
-        *(
-            (target, {"minimal": minimal})
-            for target in ("python", "javascript", "typescript")
-            for minimal in (False, True)
-        ),
-    ],
-)
-def test_a_caller_gets_the_librarys_answers(fitted, target, options, tmp_path):
+def _call(folder, target, model, records):
+    """Return the line that the target's caller prints for each record."""
     required_runner(target)
-    model, rows, labels = fitted
-    suffix, caller = {
-        "python": ("py", PYTHON),
-        "numpy": ("py", NUMPY),
-        "javascript": ("mjs", JAVASCRIPT),
-        "typescript": ("mts", TYPESCRIPT % rows),
-    }[target]
-    (tmp_path / f"model.{suffix}").write_text(model.compile(target, **options), "utf-8")
-    (tmp_path / f"main.{suffix}").write_text(caller, "utf-8")
-    if target == "typescript":
-        tsc = ["tsc", "--strict", "--target", "es2022", "--module", "nodenext", "--skipLibCheck"]
-        subprocess.run([*tsc, "main.mts"], cwd=tmp_path, check=True)
-    command = [sys.executable, "main.py"] if suffix == "py" else ["node", "main.mjs"]
-    printed = subprocess.check_output(command, cwd=tmp_path, input=rows, text=True)
-    assert printed.split() == labels
+    model_file, caller, build, run = PROJECTS[target]
+    (folder / model_file).parent.mkdir(exist_ok=True)
+    (folder / model_file).write_text(model.compile(target), encoding="utf-8")
+    (folder / caller).write_bytes((CALLERS / caller).read_bytes())
+    (folder / "go.mod").write_text("module caller\n\ngo 1.17\n")
+    if target == "csharp":
+        command = dotnet.build(str(folder), [model_file, caller])
+    else:
+        subprocess.run(build.split(), cwd=folder, check=True)
+        command = run.split()
+    lines = map(json.dumps if target in READ_JSON else _as_pairs, records)
+    printed = subprocess.check_output(command, cwd=folder, input="\n".join(lines), text=True)
+    model_id, *answers = printed.splitlines()
+    assert model_id == content_id(model.ir)
+    assert len(answers) == len(records)
+    return answers
+
+
+def _as_pairs(record):
+    def text(value):
+        if value is None:
+            return ""
+        return value if isinstance(value, str) else json.dumps(value)
+
+    return ",".join(f"{column}={text(value)}" for column, value in record.items())
+
+
+def _assert_answers(lines, labels, probabilities):
+    assert [line.split()[0] for line in lines] == list(labels)
+    assert [float(line.split()[1]) for line in lines] == pytest.approx(list(probabilities))
+
+
+@pytest.fixture(scope="module")
+def churn():
+    """A LightGBM model, real rows with gaps and unseen values, and its own answers for them."""
+    table = pd.read_csv(EXAMPLES / "churn.csv")
+    columns = table.drop(columns=["customer_id", "churned"])
+    as_categories = dict.fromkeys(["contract", "plan", "payment", "region"], "category")
+    fitted = lightgbm.LGBMClassifier(n_estimators=8, verbose=-1, n_jobs=1)
+    fitted.fit(columns.astype(as_categories), table["churned"])
+    table.loc[::7, "contract"] = "lifetime"
+    table.loc[::11, "contract"] = None
+    table.loc[::13, "tenure_months"] = None
+    given = table[list(columns)].astype(as_categories)
+    records = json.loads(table.to_json(orient="records"))
+    return fitted, records, fitted.predict(given), fitted.predict_proba(given)[:, 1]
+
+
+@pytest.mark.parametrize("target", TYPED)
+def test_real_records_get_the_source_librarys_answers(tmp_path, churn, target):
+    fitted, records, labels, probabilities = churn
+    assert set(labels) == {"no", "yes"}
+    without_tenure = {key: value for key, value in records[1].items() if key != "tenure_months"}
+    bad = [without_tenure, records[1] | {"monthly_fee": "$20"}, records[1] | {"contract": 2}]
+    lines = _call(tmp_path, target, treecc.import_model(fitted), records + bad)
+    _assert_answers(lines[: len(records)], labels, probabilities)
+    columns = ["tenure_months", "monthly_fee", "contract"]
+    for line, column in zip(lines[len(records) :], columns, strict=True):
+        assert line.startswith("error:")
+        assert column in line
+
+
+@pytest.mark.parametrize("target", TYPED)
+def test_a_record_of_every_type_needs_only_the_tested_columns(tmp_path, target):
+    features = [
+        Feature("Fee ($)", Kind.NUMBER),
+        Feature('"code"', Kind.CATEGORY, (-1, 0, 1, 20)),
+        Feature("active", Kind.BOOLEAN, (False, True)),
+        Feature("day", Kind.DATE),
+        Feature("clock", Kind.TIMESTAMP),
+        Feature("instant", Kind.TIMESTAMP, time_zone="UTC"),
+    ]
+    tested = random_model(3, "sigmoid", splits=25, features=features)
+    assert len(tested.tested_features) == len(features)
+    model = _with_untested_column(tested)
+    rows = random_rows(tested, 0, 100)
+    for row in rows[::2]:  # an offset moves an instant, but not a clock
+        for column in ("clock", "instant"):
+            row[column] = row[column] and f"{row[column].isoformat()}+00:01"
+
+    def cell(feature, value):
+        if value is None:
+            return None
+        takes_numbers = target == "c" or (target == "rust" and feature.time_unit)
+        if takes_numbers or feature.kind is Kind.CATEGORY:  # a code is written as 20.0
+            return float(parse_cell(feature, value))
+        return value.isoformat() if isinstance(value, date | datetime) else value
+
+    records = [{f.name: cell(f, row[f.name]) for f in features} for row in rows]
+    lines = _call(tmp_path, target, treecc.Model(model), records)
+    wanted = [interpret(tested, row).probabilities[1] for row in rows]
+    assert [float(line.split()[1]) for line in lines] == pytest.approx(wanted)
+
+
+def _with_untested_column(model):
+    features = (*model.features, Feature("untested", Kind.NUMBER))
+    trees = tuple(Tree(tree.adjacency(), features) for tree in model.trees)
+    return replace(model, features=features, trees=trees)
