@@ -41,8 +41,9 @@ def _without_needless_skip(item: re.Match[str]) -> str:
 
 
 def _rustfmt_may_change(line: str) -> bool:
+    """Return False only for a line that rustfmt is sure to leave as it is."""
     is_wrapped = line.endswith(("[", "||", "&&"))
-    if is_wrapped or len(line) >= WIDTH or not line.isascii():
+    if is_wrapped or len(line) >= WIDTH or "/*" in line or not line.isascii():
         return True
     is_signature = line.endswith("{") and "fn " in line and not line.lstrip().startswith("if ")
     return not is_signature and bool(_LONG_BRACKETS.search(line))
