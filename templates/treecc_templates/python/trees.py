@@ -6,6 +6,7 @@
 
 import math
 from bisect import bisect_left
+from contextlib import suppress
 from functools import reduce
 from itertools import cycle
 from operator import add
@@ -14,9 +15,25 @@ from operator import add
 BASE_SCORES = COSTS = CUTOFFS = DIVISOR = SLOTS = None
 CHILDREN = CODES = CUTS = MISSING_CHILDREN = SPLIT_IDS = SPLIT_INPUTS = STARTS = None
 COLUMN_NAMES = LEAF_IDS = LEAF_OUTCOMES = OUTCOMES = THRESHOLD_TEXTS = None
-is_missing = read = None
+COLUMNS = NODES = is_missing = read = trees = None
 
 # --------------------------------------------------------------------------------------
+
+
+def leaves_despite_bad_cells(row):
+    """Return what `trees` does, unless a row's path tests a bad or an absent cell."""
+    readable = dict.fromkeys(COLUMNS)  # any other cell is left missing
+    for name in COLUMNS:
+        with suppress(KeyError, ValueError):
+            read(row, name)
+            readable[name] = row[name]
+    leaves = trees(readable)
+    for (_, leaf), nodes in zip(leaves, NODES):
+        path, _ = retrace(leaf, nodes)
+        for node in path[1:]:
+            _, _, name = nodes[node]
+            read(row, name)  # which raises the error, if this is such a cell
+    return leaves
 
 
 def walk(node, row, values, splits=None):
@@ -127,7 +144,7 @@ def retrace(leaf, nodes):
     """Return the ids of the nodes from the root to a leaf, and the tests between."""
     path, tests = [leaf], []
     while path[-1] in nodes:
-        parent, condition = nodes[path[-1]]
+        parent, condition = nodes[path[-1]][:2]
         path.append(parent)
         tests.append(condition)
     return path[::-1], tests[::-1]

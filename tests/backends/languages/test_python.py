@@ -122,14 +122,17 @@ def test_a_percentage_is_explained_beside_its_column_and_its_tests():
     assert '8.9% is the number 0.089.\n    "rate"' in text
 
 
-def test_an_ensemble_needs_only_the_cells_on_its_paths():
+@pytest.mark.parametrize("options", [{}, {"minimal": True}, {"strict": True}])
+def test_an_ensemble_needs_only_the_cells_on_its_paths(options):
     features = [Feature("x", Kind.NUMBER), Feature("z", Kind.NUMBER)]
     nodes = [cut(0, "x", 0.0, 1, 2), leaf(1, 0), cut(2, "z", 0.0, 3, 4), leaf(3, 0), leaf(4, 1)]
     model = model_of(features, nodes)
-    predict = load(replace(model, trees=model.trees * 2))["predict"]
+    predict = load(replace(model, trees=model.trees * 2), **options)["predict"]
     assert predict({"x": -1}) == predict({"x": -1, "z": "junk"}) != predict({"x": 1, "z": 1})
     with pytest.raises(KeyError, match="z"):
         predict({"x": 1})
+    with pytest.raises(ValueError, match="column 'z': 'junk'"):
+        predict({"x": 1, "z": "junk"})
 
 
 def test_an_ensemble_of_very_deep_trees_loads():

@@ -8,7 +8,14 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from treecc.backends.languages.printer import WIDTH, Column, format_list, if_statement, snake_case
+from treecc.backends.languages.printer import (
+    WIDTH,
+    Column,
+    format_list,
+    identifiers,
+    if_statement,
+    snake_case,
+)
 from treecc.backends.languages.script import (
     Code,
     Definition,
@@ -34,13 +41,19 @@ def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
     if not (program.as_table or program.is_single_tree) and _has_long_path(program):
         program = replace(program, trees=model.trees, as_table=True)
     script = Script(PYTHON, program, minimal=minimal)
+    reads_ahead = _reads_ahead(script)
     if program.as_table:
         body = ""
     elif program.is_single_tree:
         body = script.function_body(program.trees[0], script.columns({}), with_ids=not minimal)
     else:
-        body = _ensemble_body(script)
+        body = _ensemble_body(script, reads_ahead)
     definitions = _script_definitions(script)
+    if reads_ahead:
+        definitions["NODES"] = Definition(
+            "For each tree and node: its parent, the condition that leads to it, and its column.",
+            lambda: script.nodes(with_columns=True),
+        )
     if program.is_single_tree and program.leaf_counts:
         shares = "{\n    leaf: [n / sum(rows) for n in rows] for leaf, rows in COUNTS.items()\n}"
         definitions["PROBABILITIES"] = Definition(
@@ -50,6 +63,7 @@ def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
         {"body": body},
         definitions,
         _script_variants(model),
+        reads_ahead=reads_ahead,
         is_formatted=is_formatted,
         import_lines=import_lines,
     )
@@ -66,29 +80,44 @@ def _has_long_path(program: Program) -> bool:
     return False
 
 
-def _ensemble_body(script: Script) -> str:
+def _reads_ahead(script: Script) -> bool:
+    """Return whether an ensemble reads all its columns first, even those that a row may not need.
+
+    That is faster than reading a cell at each test, but takes NODES to tell if a bad cell matters.
+    """
+    program = script.program
+    if program.as_table or program.is_single_tree or program.model.output.scorecard:
+        return False
+    return not (script.minimal or program.strict) and script.always_tested != list(script.readers)
+
+
+def _ensemble_body(script: Script, reads_ahead: bool) -> str:
     """Return the statements of one function for all the trees.
 
     A function for each tree would spend as long on calls as on tests.
     """
-    variables = {name: script.variables[name] for name in script.always_tested}
+    read_first = script.readers if reads_ahead else script.always_tested
+    variables = {name: script.variables[name] for name in read_first}
     lines = [f"{variable} = {script.reading(name)}" for name, variable in variables.items()]
-    if lines:
+    if 0 < len(variables) < len(script.readers):
         lines.insert(0, "# Every row needs these columns, so they are read once.")
-    lines.append("leaves = []")
     # CPython compares a float faster with a float than with an int.
     columns = {
         name: column._replace(threshold=_literal)
         for name, column in script.columns(variables).items()
     }
-    for title, tree in zip(script.tree_titles, script.program.trees, strict=True):
-        lines += ["", f"# {title}", *_if_chains(script, tree, columns)]
-    lines.append("return leaves")
+    titles = script.tree_titles
+    leaves = identifiers(titles, script.variables.values())
+    for title, leaf, tree in zip(titles, leaves, script.program.trees, strict=True):
+        lines += ["", f"# {title}", *_if_chains(script, tree, columns, leaf)]
+    lines += ["", *f"return {format_list(leaves, '[]', _INDENT, width=84)}".split("\n")]
+    if not variables:
+        del lines[0]  # no blank line follows the docstring
     return "\n".join(line and _INDENT + line for line in lines)
 
 
-def _if_chains(script: Script, tree: Tree, columns: dict[str, Column]) -> list[str]:
-    """Return the lines of `if`, `elif` and `else` that append one tree's leaf to `leaves`."""
+def _if_chains(script: Script, tree: Tree, columns: dict[str, Column], leaf: str) -> list[str]:
+    """Return the lines of `if`, `elif` and `else` that assign one tree's leaf to a variable."""
     lines = []
     open_chains: set[int] = set()  # the depths at which an `if` still awaits its `else`
     for action, depth, node, predicate in script.program.steps(tree):
@@ -108,7 +137,7 @@ def _if_chains(script: Script, tree: Tree, columns: dict[str, Column]) -> list[s
             open_chains.remove(depth)
             margin += _INDENT
         if action is not Action.ENTER_IF:
-            lines.append(f"{margin}leaves.append(({script.leaf(tree, node)}))")
+            lines.append(f"{margin}{leaf} = {script.leaf(tree, node)}")
     return lines
 
 
@@ -183,6 +212,8 @@ def _literal(value: Value) -> str:
     text = repr(value)
     if not isinstance(value, str):
         return f'float("{text}")' if text in ("inf", "-inf") else text.replace("e+", "e")
+    if '"' not in value and "'" not in value:
+        return f'"{text[1:-1]}"'
     if value.count('"') > value.count("'"):
         return text
     inside = re.sub(r'\\.|"', lambda m: {"\\'": "'", '"': '\\"'}.get(m[0], m[0]), text[1:-1])
@@ -231,7 +262,7 @@ PYTHON = ScriptLanguage(
     helpers=("python/trees.py", "python/readers.py", "python/script.py"),
     definition=r"^def (\w+)",
     imports=r"^(?:from \w+ )?import (\w+)",
-    reserved=frozenset([*keyword.kwlist, "row", "leaves", "l"]),  # linters reject the name l
+    reserved=frozenset([*keyword.kwlist, "row", "l"]),  # linters reject the name l
     literal=_literal,
     function_case=snake_case,
     comment="# {}",

@@ -240,6 +240,13 @@ class Script:
         """Return a mapping with one entry on each line."""
         return Code(self.language.mapping_of(self._entries(mapping), one_a_line=True))
 
+    def nodes(self, *, with_columns: bool = False) -> Code:
+        """Return the table that `explain` reads, or for an ensemble a list of such tables."""
+        tables = [self._node_table(tree, with_columns) for tree in self.program.trees]
+        if self.program.is_single_tree:
+            return Code(tables[0])
+        return Code(format_list(tables, "[]", self.language.indent, one_a_line=True))
+
     def numbers_by_id(self, entries: Mapping[int, object]) -> Code:
         """Return a mapping from node ids to numbers, with many entries on each line."""
         if len(entries) <= _MAX_ENTRIES_AS_LITERALS:
@@ -286,7 +293,7 @@ class Script:
         definitions = {
             "NODES": Definition(
                 "For each node but the root: its parent, and the condition that leads to it.",
-                self._nodes,
+                self.nodes,
             ),
             "COUNTS": Definition(
                 "For each leaf: its training rows of each label, in the order of LABELS.",
@@ -405,22 +412,21 @@ class Script:
             "OUTCOMES": Definition("What the leaves give.", outcomes),
         }
 
-    def _nodes(self) -> object:
-        """Return the table that `explain` reads, or for an ensemble a list of such tables."""
-        tables = [self._node_table(tree) for tree in self.program.trees]
-        if self.program.is_single_tree:
-            return Code(tables[0])
-        return Code(format_list(tables, "[]", self.language.indent, one_a_line=True))
-
-    def _node_table(self, tree: Tree) -> str:
+    def _node_table(self, tree: Tree, with_columns: bool) -> str:
+        """Return each node's parent and condition, and maybe the condition's column, by its id."""
         language, features = self.language, self.program.model.feature_named
         opening, closing = language.tuple_brackets
         entries = {}
         for node, branches in self.program.adjacency[tree]:
+            if node.feature is None:
+                continue
+            column = f", {language.literal(node.feature)}" if with_columns else ""
             for child, values in branches.items():
-                text = condition_symbols(Condition(features[node.feature or ""], values))
-                pair = f"{opening}{node.id}, {language.literal(text)}{closing}"
-                entries[child] = language.entry.format(child, pair)
+                text = language.literal(
+                    condition_symbols(Condition(features[node.feature], values))
+                )
+                entry = f"{opening}{node.id}, {text}{column}{closing}"
+                entries[child] = language.entry.format(child, entry)
         return language.mapping_of([entries[child] for child in sorted(entries)], one_a_line=True)
 
     def _probabilities(self) -> Code:
