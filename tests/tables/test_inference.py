@@ -67,6 +67,12 @@ def test_frames_are_taken_as_typed(load):
     assert loaded.roles["nothing"] == loaded.roles["lists"] == "unusable"
 
 
+@pytest.mark.parametrize("twin", ["São\xa0Paulo", "Sa\u0303o Paulo", "São  Paulo"])
+def test_categories_that_look_alike_are_pointed_out(load, twin):
+    assert "look alike" in load(f"a,y\nSão Paulo,p\n{twin},q\n").notes
+    assert "look alike" not in load(f"a,y\nLima,p\n{twin},q\n").notes
+
+
 def test_typed_columns_are_not_copied(load):
     frame = pd.DataFrame({"x": np.linspace(0, 1, 6), "c": pd.Categorical(list("uv") * 3), "y": 1})
     numbers, codes = load(frame).dataset.columns

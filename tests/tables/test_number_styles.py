@@ -87,6 +87,7 @@ def test_a_number_with_a_unit_is_a_number(load, save, cells, values, symbol):
         ["E11.9", "E10.1"],
         ["12A", "14A"],
         ["4th", "5th"],
+        ["945xx", "100xx"],
         ["5", "10", "5k"],
         ["1 year", "2 years", "3 years", "10+ years", "< 1 year"],
         ["2019-20", "2005-06", "2020-21"],
@@ -99,6 +100,14 @@ def test_codes_stay_categories(load, cells):
 
 def test_any_shared_text_is_a_unit_if_the_column_is_declared_numeric(load):
     assert load(column(["Zone 1", "Zone 2"]), numeric="x").values["x"] == [1, 2]
+
+
+def test_money_is_not_taken_to_have_three_decimals(load):
+    assert load("a;b;c;y\n$14,050;$4.50;33,08;p\n").values["a"] == [14050]
+    assert load("a;y\n1.200 €;p\n").values["a"] == [1200]
+    for text in ("a,y\n1.200 €,p\n", "a;y\n$14,050;p\n"):
+        with pytest.raises(TreeccError, match="decimal mark or a thousands separator"):
+            load(text)
 
 
 def test_a_unit_may_first_appear_far_down(load):

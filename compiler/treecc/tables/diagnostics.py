@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,12 @@ def unread_quantity_note(feature: Feature, is_text_file: bool) -> str | None:
         return None
     name, texts = feature.name, list(map(str, feature.categories))
     if is_text_file:
-        padded = next((text for text in texts if re.match(LEADING_ZERO, text)), None)
-        if padded is None or not all(map(str.isdecimal, texts)):
+        if not texts or not all(text.isascii() and text.isdecimal() for text in texts):
             return None
+        padded = next((text for text in texts if re.match(LEADING_ZERO, text)), None)
+        cause = f"{padded!r} has a leading zero" if padded else "its numbers are stored as text"
         return (
-            f"Column {name!r} is read as categories, because {padded!r} has a leading zero. "
+            f"Column {name!r} is read as categories, because {cause}. "
             f"If it holds measurements, give {option('numeric', name)}."
         )
     if len(texts) <= FEW_VALUES:
@@ -66,6 +68,20 @@ def unread_quantity_note(feature: Feature, is_text_file: bool) -> str | None:
     else:
         return None
     return f"Column {name!r} holds text, read as categories; {advice}."
+
+
+def look_alike_note(feature: Feature) -> str | None:
+    """Return a note if two categories differ only in their spaces or their accents' encoding."""
+    by_look: dict[str, str] = {}
+    for text in feature.categories:
+        if isinstance(text, str):
+            look = " ".join(unicodedata.normalize("NFC", text).split())
+            if by_look.setdefault(look, text) != text:
+                return (
+                    f"Column {feature.name!r} has {by_look[look]!a} and {text!a}, which look "
+                    "alike but are read as two categories."
+                )
+    return None
 
 
 def sentinel_note(name: str, values: Column) -> str | None:

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treecc.errors import TreeccError, option
-from treecc.ir import Feature, Kind, ParseOptions, ValueType
+from treecc.ir import Feature, Kind, ParseOptions, Unit, ValueType
 from treecc.ir.parsing import NA_TOKENS, PADDING
 from treecc.options.reading import SourceOptions
 from treecc.tables import date_formats, number_styles
@@ -107,8 +107,7 @@ class TextTyper:
         self._na_tokens: set[str] = set()  # those that occur among numbers or dates
         scanned = [name for name in columns if name not in declared.categorical]
         map_columns(self._scan, scanned, columns.values(), source.threads)
-        styles = (column.styles for column in self._numbers.values())
-        self._decimal_mark = source.decimal or number_styles.file_decimal_mark(styles)
+        self._file_mark, self._marks_by_unit = _decimal_marks(self._numbers.values())
         if self._na_tokens:
             table.notes.append(
                 f"Read {listed(sorted(self._na_tokens))} as missing in every column."
@@ -192,17 +191,22 @@ class TextTyper:
         return read_as(replace(feature, parsing=parsing), self._columns[name])
 
     def _type_numbers(self, name: str) -> TypedColumn:
-        mark = "." if self._table.stores_fractions(name) else self._decimal_mark
         found = self._numbers.get(name)
+        notation = found.notation if found else ParseOptions()
+        unit = notation.unit
+        mark = self._source.decimal or self._marks_by_unit.get(unit) or self._file_mark
+        if self._table.stores_fractions(name):
+            mark = "."
         if found is None:  # declared as numbers, but some cell is not one
             style = NumberStyle(mark or ".")
         else:
             delimiter = self._table.delimiter
-            style = number_styles.choose_style(name, found.bare, found.styles, mark, delimiter)
+            style = number_styles.choose_style(
+                name, found.bare, found.styles, mark, delimiter, unit
+            )
         note = f"Read numbers as in {style.example!r}."
         if style != number_styles.PLAIN and note not in self._table.notes:
             self._table.notes.append(note)
-        notation = found.notation if found else ParseOptions()
         parsing = replace(notation, trim=True, missing=self._parsing(name).missing)
         feature = Feature(name, Kind.NUMBER, parsing=style.applied_to(parsing))
         if found and found.values is not None and style.decimal == ".":
@@ -277,6 +281,17 @@ def _as_number_text(text: Text, values: Column | None, is_numeric: bool) -> _Num
     if not styles or (not is_numeric and number_styles.has_leading_zeros(text)):
         return None
     return _NumberText(styles, text, notation or ParseOptions(), values)
+
+
+def _decimal_marks(
+    columns: Collection[_NumberText],
+) -> tuple[str | None, dict[Unit | None, str | None]]:
+    """Return the decimal mark that all columns show, and the one that those of each unit show."""
+    by_unit: dict[Unit | None, list[list[NumberStyle]]] = {}
+    for column in columns:
+        by_unit.setdefault(column.notation.unit, []).append(column.styles)
+    overall = number_styles.shared_decimal_mark(column.styles for column in columns)
+    return overall, {unit: number_styles.shared_decimal_mark(s) for unit, s in by_unit.items()}
 
 
 def _with_first_year(

@@ -324,6 +324,7 @@ def _select_features(
         if role is Role.FEATURE:
             column = as_feature(column, options)
             features.append(column)
+            _add_note(table, diagnostics.look_alike_note(column.feature))
         if name not in declared and (role is Role.FEATURE or not table.is_text):
             _add_note(table, diagnostics.unread_quantity_note(column.feature, table.is_text))
         reports[name] = ColumnReport(name, column.feature.kind, role, reason, column.values)

@@ -46,8 +46,8 @@ _CURRENCY_NAME = re.compile(
     r"USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|HKD|SGD|AED"
     r"|R[sp]\.?|RM|[kK]r\.?"
 )
-# 12A is a seat and 4th a rank, but 125K is an amount.
-_CODE_SUFFIX = re.compile(r"[A-JL-Z]|st|nd|rd|th|[^\w%‰°²³′″'\"].*")
+# 12A is a seat, 4th a rank and 945xx a masked postcode, but 125K is an amount.
+_CODE_SUFFIX = re.compile(r"[A-JL-Z]|st|nd|rd|th|[xX]{2,}|[^\w%‰°²³′″'\"].*")
 _MAX_SYMBOL_LENGTH = 4  # longer text after a number may be a name, as in "12 High Street"
 _MAX_STRAY_SHARE = 0.05
 
@@ -113,14 +113,19 @@ def fitting_styles(text: Text, is_plain: bool) -> list[NumberStyle]:
     return list(styles.values())
 
 
-def file_decimal_mark(columns: Iterable[Sequence[NumberStyle]]) -> str | None:
+def shared_decimal_mark(columns: Iterable[Sequence[NumberStyle]]) -> str | None:
     """Return the decimal mark of the columns that fit only one style, if they agree."""
     marks = {styles[0].decimal for styles in columns if len(styles) == 1}
     return marks.pop() if len(marks) == 1 else None
 
 
 def choose_style(
-    name: str, text: Text, styles: Sequence[NumberStyle], mark: str | None, delimiter: str | None
+    name: str,
+    text: Text,
+    styles: Sequence[NumberStyle],
+    mark: str | None,
+    delimiter: str | None,
+    unit: Unit | None,
 ) -> NumberStyle:
     """Return the style of a column whose cells, like 1,234, may fit either decimal mark.
 
@@ -129,12 +134,18 @@ def choose_style(
     by_mark = {style.decimal: style for style in styles}
     if len(styles) == 1 or mark is not None:
         return by_mark.get(mark or "", styles[0])
-    if delimiter in (",", None) or styles[0].thousands == styles[1].thousands:
+    if styles[0].thousands == styles[1].thousands:
         return by_mark["."]
-    ungrouped = next(style for style in styles if not style.thousands)
-    usual_mark = "," if delimiter == ";" else "."
-    if ungrouped.decimal == usual_mark or all_match(text, "[.]"):
-        return ungrouped
+    likely = by_mark["," if delimiter == ";" else "."]
+    if unit and _is_currency(unit):
+        # Money seldom has three decimals, so a delimiter is too weak a sign that it does.
+        is_settled = bool(likely.thousands)
+    elif delimiter in (",", None) or not likely.thousands:
+        is_settled = True
+    else:
+        likely, is_settled = by_mark["."], all_match(text, "[.]")
+    if is_settled:
+        return likely
     example = text.filter(pc.match_substring_regex(text, "[.,]"))[0].as_py()
     raise TreeccError(
         f"column {name!r}: {example!r} could have a decimal mark or a thousands separator; "
