@@ -115,7 +115,7 @@ class SourceOptions:
     def for_other_table(self) -> SourceOptions:
         """Return the options for a validation or test table that goes with this training table."""
         # These three pick a part of the training data; the others say how files are saved.
-        return _InheritedOptions(**vars(self) | {"table": None, "query": None, "sheet": None})
+        return replace(_InheritedOptions(**vars(self)), table=None, query=None, sheet=None)
 
 
 class _InheritedOptions(SourceOptions):

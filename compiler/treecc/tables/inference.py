@@ -154,7 +154,8 @@ class TextTyper:
 
     def _scan(self, name: str) -> None:
         """Record whether a column holds numbers or dates, and if so which NA tokens it has."""
-        text, given = text_of(self._columns[name]), self._given_missing(name)
+        text: Text = text_of(self._columns[name])
+        given = self._given_missing(name)
         head = pc.unique(text.slice(0, HEAD_ROWS))
         if any(_is_word(cell, given) for cell in head[:_CELLS_GLANCED_AT].to_pylist()):
             return

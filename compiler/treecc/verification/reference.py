@@ -19,7 +19,7 @@ from treecc.ir import Feature, ModelIR, Output, Value
 from treecc.ir.arrays import NO_NODE, TreeArrays, concatenate
 from treecc.ir.interpreter import Answer, combined_scores
 from treecc.lowering.passes import optimise
-from treecc.tables.grammar import other_date_format
+from treecc.tables.date_formats import other_date_format
 from treecc.verification.report import MAX_SHOWN, Check, Mismatch, Unknown
 from treecc.verification.samples import UNREADABLE, Sample, parsed
 
