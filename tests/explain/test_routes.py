@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 import treecc
-from treecc.explain.routes import Routes, leaf_rules
+from support.random_models import random_model
+from treecc.explain.leaf_rules import leaf_rules, shown_rules
+from treecc.explain.routes import Routes
 from treecc.ir.interpreter import child_for
 
 
@@ -37,6 +39,18 @@ def test_the_general_rule_is_true_of_the_tree():
         assert child_for(tree, node, None).rows == max(child.rows for child in tree.children(node))
         if node.feature != "x":
             assert child_for(tree, node, "new").value == node.value
+
+
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("all_routes", [False, True])
+def test_the_quick_way_to_write_rules_agrees_with_the_general_one(seed, all_routes):
+    if seed < 4:
+        model = treecc.train(table(), algorithm=["id3", "c45", "cart", "auto"][seed]).ir
+    else:
+        model = random_model(seed, splits=seed - 2)
+    routes = Routes(model, model.trees[0], all_routes=all_routes)
+    general = [(leaf, routes.rule(path)) for leaf, path in routes.leaves()]
+    assert list(shown_rules(model, model.trees[0], routes)) == general
 
 
 def test_every_leaf_has_a_rule_even_if_no_picture_shows_it():

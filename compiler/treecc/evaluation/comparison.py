@@ -12,7 +12,7 @@ from treecc.errors import TreeccError
 from treecc.evaluation.segments import observed_rate
 from treecc.evaluation.traffic import Sums, read_outcomes, read_weights
 from treecc.evaluation.weights import WeightOption, choose_weight
-from treecc.explain.routes import leaf_rules
+from treecc.explain.leaf_rules import leaf_rules
 from treecc.ir import ModelIR
 from treecc.options.reading import SourceOptions
 from treecc.runtime.predictor import Predictor

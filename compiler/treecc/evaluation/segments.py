@@ -14,9 +14,10 @@ from treecc.errors import TreeccError, option, option_name
 from treecc.evaluation.drift import Arrivals, Drift, Shift
 from treecc.evaluation.traffic import Grouping, Sums, Traffic, count_groupings, count_traffic
 from treecc.evaluation.weights import WeightOption
+from treecc.explain.leaf_rules import leaf_rules
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.rates import Rate, effective_size
-from treecc.explain.routes import Routes, leaf_rules
+from treecc.explain.routes import Routes
 from treecc.explain.scorecard import PointsCard, scale_of
 from treecc.explain.steering import has_class_weights
 from treecc.ir import ModelIR, Node, Value

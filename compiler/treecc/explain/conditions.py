@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 from treecc._support.text import series, value_text, visible
 from treecc.explain.units import exact_number
@@ -16,8 +17,9 @@ from treecc.ir.valueset import EVERY_NUMBER
 
 _SHORT_DIGITS = 6  # a threshold as short as this is shown as it is
 _MIN_DIGITS = 4
+_STYLES = [f"%.{digits}g" for digits in range(17)]  # by significant digits
 _FLOAT32_STEP = 2**-23
-_NEARLY_ZERO = 1e-30  # LightGBM separates zero from its neighbours at 1e-35
+NEARLY_ZERO = 1e-30  # LightGBM separates zero from its neighbours at 1e-35
 _LIGHTGBM_ZERO = 1.0000000180025095e-35  # the float32 nearest to 1e-35
 _BELOW_ZERO = math.nextafter(0, -math.inf)
 _DAY_MINUTE_SECOND = (86_400_000_000, 60_000_000, 1_000_000)  # in microseconds
@@ -35,7 +37,7 @@ def _shortest_between(kind: Kind, threshold: float, below: float, above: float) 
     """Return the shortest rounding of `threshold` that lies in [below, above)."""
     if kind is Kind.DATE:
         return threshold
-    for rounding in _rounding_candidates(kind, threshold, above):
+    for rounding in _rounding_candidates(kind, threshold, below, above):
         if below <= rounding < above:
             return rounding
     return threshold
@@ -74,24 +76,30 @@ def _shorter_successor(threshold: float) -> float | None:
 
 
 def _is_short(number: float) -> bool:
-    return number == float(f"{number:.{_SHORT_DIGITS}g}")
+    return number == float(_STYLES[_SHORT_DIGITS] % number)
 
 
-def _rounding_candidates(kind: Kind, threshold: float, above: float) -> Iterator[float]:
+def _rounding_candidates(
+    kind: Kind, threshold: float, below: float, above: float
+) -> Iterator[float]:
     """Yield numbers near `threshold`, those that are shortest to write first."""
     if kind is Kind.TIMESTAMP:
         for unit in _DAY_MINUTE_SECOND:
             yield float(math.floor(threshold) // unit * unit)
         return
-    if abs(threshold) < _NEARLY_ZERO:
+    if abs(threshold) < NEARLY_ZERO:
         yield from (0.0, _BELOW_ZERO)
-    if _is_short(tidy := without_float_noise(threshold)):
-        yield tidy
-    yield float(f"{threshold:.{_MIN_DIGITS}g}")
-    if _is_short(above) and math.isclose(threshold, above, rel_tol=_FLOAT32_STEP):
+    short = float(_STYLES[_SHORT_DIGITS] % threshold)
+    if abs(short - threshold) <= 2 * math.ulp(threshold):  # it is short, but for rounding error
+        yield short
+    # If this many digits miss by more than the gap is wide, then so do fewer.
+    may_be_short = abs(short - threshold) <= above - below
+    if may_be_short:
+        yield float(_STYLES[_MIN_DIGITS] % threshold)
+    if math.isclose(threshold, above, rel_tol=_FLOAT32_STEP) and _is_short(above):
         yield math.nextafter(above, -math.inf)  # XGBoost tests `< 3`, not `<= 2.9999999`
-    for digits in range(_MIN_DIGITS + 1, 17):
-        yield float(f"{threshold:.{digits}g}")
+    for style in _STYLES[_MIN_DIGITS + 1 if may_be_short else _SHORT_DIGITS + 1 :]:
+        yield float(style % threshold)
 
 
 @dataclass(eq=False, slots=True)
@@ -170,28 +178,57 @@ def leaf_paths(model: ModelIR, tree: Tree, *, short: bool) -> Iterator[tuple[Nod
 MISSING = "missing"
 UNSEEN = "a value not seen in training"
 
-_SIGNS = {"<=": "≤", ">=": "≥", "!=": "≠"}
-_NUMBER_WORDS = {">": "above ", ">=": "at least ", "<=": "at most ", "<": "below "}
-_NUMBER_WORDS |= {"=": "", "!=": "not "}
-_DATETIME_WORDS = {">": "after ", "<=": "no later than "}
 
-Comparison = tuple[str, str]  # an operator, and the bound as text
+class Bound(NamedTuple):
+    """A threshold as it is written."""
+
+    value: float
+    text: str
+    is_strict: bool  # whether `text` is the next float up, so that the tests are `<` and `>=`
+
+
+class _Piece(NamedTuple):
+    """One interval of a condition, between two bounds. None is an open end."""
+
+    low: Bound | None
+    high: Bound | None
+    zero: str = ""  # "=" if the piece is zero alone, or "!=" if it leaves zero out
+
+
+def bound_at(feature: Feature, threshold: float) -> Bound:
+    """Return a threshold with its text, in the strict form if that is shorter."""
+    strict = strict_bound(feature, threshold)
+    if strict is None:
+        return Bound(threshold, threshold_text(feature, threshold), False)
+    return Bound(threshold, threshold_text(feature, strict), True)
+
+
+def range_symbols(name: str, low: Bound | None, high: Bound | None, in_ascii: bool = True) -> str:
+    """Write a range as `30 < age <= 45`, or without a name as `> 30 and <= 45`."""
+    at_most, at_least = ("<=", ">=") if in_ascii else ("≤", "≥")
+    upper = f"{'<' if high.is_strict else at_most} {high.text}" if high else ""
+    if low is None:
+        return f"{name} {upper}" if name else upper
+    if name and upper:
+        return f"{low.text} {at_most if low.is_strict else '<'} {name} {upper}"
+    lower = f"{at_least if low.is_strict else '>'} {low.text}"
+    if name:
+        return f"{name} {lower}"
+    return f"{lower} and {upper}" if upper else lower
 
 
 def interval_symbols(
     feature: Feature, intervals: Sequence[Interval], name: str = "", *, in_ascii: bool = True
 ) -> list[str]:
-    """Write each interval as `30 < age <= 45`, or without a name as `> 30 and <= 45`."""
-    signs = {} if in_ascii else _SIGNS
-    prefix = f"{name} " if name else ""
+    """Write each piece of a set of numbers as `range_symbols` does, with any test of zero."""
     texts = []
-    for comparisons in _comparisons(feature, intervals):
-        tests = [f"{prefix}{signs.get(sign, sign)} {bound}" for sign, bound in comparisons]
-        if name and len(comparisons) > 1 and comparisons[1][0].startswith("<"):
-            sign, bound = comparisons[0]
-            mirrored = sign.replace(">", "<")
-            tests[:2] = [f"{bound} {signs.get(mirrored, mirrored)} {tests[1]}"]
-        texts.append(" and ".join(tests))
+    for low, high, zero in _pieces(feature, intervals):
+        text = range_symbols(name, low, high, in_ascii) if low or high else ""
+        if zero:
+            sign = zero if in_ascii else zero.replace("!=", "≠")
+            test = " ".join(filter(None, (name, sign, threshold_text(feature, 0.0))))
+            text = f"{text} and {test}" if text else test
+        texts.append(text)
     return texts
 
 
@@ -234,8 +271,8 @@ def condition_words(condition: Condition) -> str:
     """
     feature = condition.feature
     if feature.is_ordered:
-        pieces = _comparisons(feature, condition.values.intervals)
-        return " or ".join(_comparison_words(feature, comparisons) for comparisons in pieces)
+        pieces = _pieces(feature, condition.values.intervals)
+        return " or ".join(_piece_words(feature, piece) for piece in pieces)
     if _is_shorter_negated(condition):
         excluded = [value_text(value) for value in feature.in_order(condition.values.excluded)]
         return ("not " if len(excluded) == 1 else "neither ") + series(excluded, "nor")
@@ -267,31 +304,38 @@ def _membership(name: str, equals: str, among: str, values: Sequence[Value]) -> 
     return f"{name} {equals} {listed}" if len(values) == 1 else f"{name} {among} {{{listed}}}"
 
 
-def _comparison_words(feature: Feature, comparisons: Sequence[Comparison]) -> str:
-    words = _DATETIME_WORDS if feature.time_unit else _NUMBER_WORDS
-    return " but ".join(words[operator] + bound for operator, bound in comparisons) or "not missing"
+def _piece_words(feature: Feature, piece: _Piece) -> str:
+    """Write an interval as words, such as `above 30 but at most 45`."""
+    above, at_most = ("after", "no later than") if feature.time_unit else ("above", "at most")
+    low, high, zero = piece
+    tests = []
+    if low:
+        tests.append(f"{'at least' if low.is_strict else above} {low.text}")
+    if high:
+        tests.append(f"{'below' if high.is_strict else at_most} {high.text}")
+    if zero:
+        tests.append(("not " if zero == "!=" else "") + threshold_text(feature, 0.0))
+    return " but ".join(tests) or "not missing"
 
 
-def _comparisons(feature: Feature, intervals: Sequence[Interval]) -> list[list[Comparison]]:
-    """Return, for each piece of a set of numbers, the comparisons that all hold in it.
+def _pieces(feature: Feature, intervals: Sequence[Interval]) -> list[_Piece]:
+    """Return a set of numbers as the pieces in which it is written.
 
     Models fitted on sparse data send zero its own way. Its interval is written `= 0`, and the
     two around it become one piece with `!= 0`.
     """
-    pieces: list[list[Comparison]] = []
-    zero, previous_high = exact_number(0.0, feature.parsing), math.nan
+    pieces: list[_Piece] = []
+    previous_high = math.nan
     for low, high in intervals:
-        if feature.kind is Kind.NUMBER:
+        if feature.kind is Kind.NUMBER and (abs(low) < NEARLY_ZERO or abs(high) < NEARLY_ZERO):
             low, high = _at_zero(low), _at_zero(high)
-        upper = [_comparison(feature, high, "<=", "<")] if high < math.inf else []
-        if (low, high) == (_BELOW_ZERO, 0):
-            pieces.append([("=", zero)])
-        elif (previous_high, low) == (_BELOW_ZERO, 0):
-            pieces[-1][-1:] = [*upper, ("!=", zero)]
-        elif low > -math.inf:
-            pieces.append([_comparison(feature, low, ">", ">="), *upper])
+        upper = bound_at(feature, high) if high < math.inf else None
+        if low == _BELOW_ZERO and high == 0:
+            pieces.append(_Piece(None, None, "="))
+        elif previous_high == _BELOW_ZERO and low == 0:
+            pieces[-1] = _Piece(pieces[-1].low, upper, "!=")
         else:
-            pieces.append(upper)
+            pieces.append(_Piece(bound_at(feature, low) if low > -math.inf else None, upper))
         previous_high = high
     return pieces
 
@@ -301,10 +345,3 @@ def _at_zero(threshold: float) -> float:
     if math.isclose(abs(threshold), _LIGHTGBM_ZERO):
         return 0.0 if threshold > 0 else _BELOW_ZERO
     return threshold
-
-
-def _comparison(feature: Feature, end: float, usual: str, strict: str) -> Comparison:
-    """Return the comparison at one end of an interval. Use `strict` if its bound is shorter."""
-    if (bound := strict_bound(feature, end)) is None:
-        return usual, threshold_text(feature, end)
-    return strict, threshold_text(feature, bound)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 from treecc._support.text import DIGITS, counted, percent, visible
 from treecc.errors import TreeccError
@@ -13,6 +14,8 @@ from treecc.explain.steering import OVERRIDDEN, POOLED
 from treecc.explain.training_rows import TrainingRates
 from treecc.explain.units import rounded_number, signed_number
 from treecc.ir import Combine, Link, ModelIR, Node, Value
+
+T = TypeVar("T")
 
 
 def is_whole_number(option: object) -> bool:
@@ -111,6 +114,23 @@ class Outcomes:
             return ""
         rows = counted(node.rows, "unweighted row" if self.rates.is_weighted else "row")
         return f"{node.counts[label]:,.0f} of {rows} agree"
+
+    def for_alike_nodes(self, describe: Callable[[Node], T]) -> Callable[[Node], T]:
+        """Return `describe` with a cache, which nodes with the same statistics share.
+
+        Most nodes of a large tree are small, and have the same few counts.
+        """
+        if self.rates.is_weighted or self.rates.has_totals:  # which are recorded by node
+            return describe
+        described: dict[object, T] = {}
+
+        def cached(node: Node) -> T:
+            key = node.value, node.rows, node.counts, node.impurity, node.override, node.pooled
+            if (found := described.get((key, node.feature is None))) is None:
+                found = described[key, node.feature is None] = describe(node)
+            return found
+
+        return cached
 
     def mark(self, node: Node) -> str:
         """Return the word for a leaf whose prediction does not come from its own rows, or ""."""

@@ -18,7 +18,6 @@ from treecc.explain.conditions import (
     Path,
     branch_condition,
     extended,
-    leaf_paths,
     rule_term,
     short_threshold,
     strict_bound,
@@ -30,6 +29,7 @@ from treecc.ir.valueset import thresholds
 # An imported threshold is rounded if it has more characters than this, but never by a whole unit.
 _LONG_THRESHOLD = 14
 _MIN_ROUNDED, _MAX_ROUNDED, _RELATIVE_ROUNDING = 1e-30, 1e6, 5e-7
+_WIDE_GAP = 1e-9  # relative; a gap as wide as this holds a number that is short enough
 _MAX_SEGMENTS = 500
 
 _LARGEST = "follows the largest branch"
@@ -68,7 +68,7 @@ class Routes:
         steps = []
         for child_id, values in self._tree.branches(node).items():
             child = self._tree.nodes[child_id]
-            if values.missing and not self._names_missing(node):
+            if values.missing and not self.names_missing(node):
                 values = replace(values, missing=False) or values
             own = branch_condition(feature, rounded, values, short=True)
             step = ShownBranch(child, own, extended(path, own))
@@ -92,9 +92,9 @@ class Routes:
     @cached_property
     def unused_leaves(self) -> frozenset[int]:
         """The ids of the leaves that are not shown."""
-        leaves = [node for node in self._tree.nodes.values() if node.is_leaf]
-        if all(leaf.rows != 0 for leaf in leaves):
+        if not self._has_empty_leaf:
             return frozenset()
+        leaves = [node for node in self._tree.nodes.values() if node.is_leaf]
         return frozenset(leaf.id for leaf in leaves) - {leaf.id for leaf, _ in self.leaves()}
 
     def rule(self, path: Path) -> str:
@@ -108,6 +108,8 @@ class Routes:
         routes are asked for, as a program would, seven digits of such a threshold are enough.
         """
         if self._all_routes or not self._is_imported:
+            return split
+        if split.gap and split.gap[1] - split.gap[0] > _WIDE_GAP * abs(split.gap[0]):
             return split
         feature = self._model.feature_named[str(split.feature)]
         # A split that sends zero its own way has further thresholds around that.
@@ -132,6 +134,8 @@ class Routes:
 
         Return "" if every route is shown.
         """
+        if not self._columns and not self._has_empty_leaf:
+            return ""
         missing, unseen = set(), set()
         for node in splits:
             children = self._tree.children(node)
@@ -146,7 +150,7 @@ class Routes:
                     destination = _LARGEST
                 else:
                     destination = _OTHER
-                if values.missing and not self._names_missing(node):
+                if values.missing and not self.names_missing(node):
                     missing.add(destination)
                 if values.unseen and (stops or not self.names_unseen):
                     unseen.add(destination)
@@ -159,11 +163,16 @@ class Routes:
         ]
         return f"Where no branch names it, {', and '.join(clauses)}." if clauses else ""
 
+    @cached_property
+    def _has_empty_leaf(self) -> bool:
+        rows = self._tree.arrays.rows
+        return rows is not None and bool((rows == 0).any())
+
     def _term(self, condition: Condition) -> str:
         shown = condition if self.names_unseen else without_unseen(condition)
         return rule_term(shown, in_ascii=self._in_ascii)
 
-    def _names_missing(self, split: Node) -> bool:
+    def names_missing(self, split: Node) -> bool:
         """Return whether the split's route for missing values is shown: training rows took it."""
         column = self._columns.get(str(split.feature))
         if column is None:
@@ -177,19 +186,9 @@ class Routes:
         """
         if self._all_routes or child.rows != 0 or not child.is_leaf or child.override is not None:
             return False
-        is_named = values.missing and self._names_missing(split)
+        is_named = values.missing and self.names_missing(split)
         is_named = is_named or bool(values.categories or values.intervals)
         return not is_named and self._model.prediction_at(child) == self._model.prediction_at(split)
-
-
-def leaf_rules(model: ModelIR, tree: int = 0) -> dict[int, str]:
-    """Return the rule of every leaf by its id, from left to right, including leaves not shown."""
-    routes = Routes(model, model.trees[tree])
-    shown = {leaf.id: routes.rule(path) for leaf, path in routes.leaves()}
-    return {
-        leaf.id: shown.get(leaf.id) or routes.rule(path)
-        for leaf, path in leaf_paths(model, model.trees[tree], short=True)
-    }
 
 
 def largest_leaves(model: ModelIR, tree: int) -> list[Node]:

@@ -36,7 +36,7 @@ from support.sample_models import (
 from treecc._support.text import visible
 from treecc.backends import compile_model
 from treecc.backends.diagram.palette import WARM, channels
-from treecc.explain.routes import leaf_rules
+from treecc.explain.leaf_rules import leaf_rules
 from treecc.ir import HeldOut, Origin, ParseOptions, Unit
 from treecc.ir.interpreter import interpret
 

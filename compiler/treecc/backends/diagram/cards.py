@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -79,7 +79,8 @@ class Card(NamedTuple):
     @property
     def title_hover(self) -> str:
         """The tooltip of the box: its whole title, if the lines shorten or break it."""
-        return _hover(self.box.title, (line for line in self.lines if line.style == "title"))
+        title = self.box.title
+        return "" if " ".join(wrapped(title)) == title else title
 
     @property
     def label_hover(self) -> str:
@@ -87,9 +88,8 @@ class Card(NamedTuple):
         return _hover(self.box.edge.text, self.label)
 
 
-def cards_of(boxes: Iterable[Box]) -> list[Card]:
-    """Return a card for each box. Shortened edge labels get footnotes, numbered in order."""
-    cards = []
+def cards_of(boxes: Iterable[Box]) -> Iterator[Card]:
+    """Yield a card for each box. Shortened edge labels get footnotes, numbered in order."""
     n_footnotes = 0
     for box in boxes:
         edge, footnote = box.edge, ""
@@ -101,8 +101,9 @@ def cards_of(boxes: Iterable[Box]) -> list[Card]:
             n_footnotes += 1
             label.append(Line("note", f"see note {n_footnotes}"))
             footnote = f"Note {n_footnotes}. {_footnote_text(box)}"
-        cards.append(Card(box, _box_lines(box), label, footnote))
-    return cards
+        above = _heading_lines(box.title, box.mark)
+        below = _statistics_lines(bool(box.bar), box.mix, box.tally, box.cut)
+        yield Card(box, [*above, Line("detail", box.detail), *below], label, footnote)
 
 
 def footnotes(cards: Iterable[Card]) -> list[str]:
@@ -117,19 +118,25 @@ def text_width(lines: Iterable[Line]) -> int:
     return max(map(_line_width, lines), default=0)
 
 
-def _box_lines(box: Box) -> list[Line]:
-    lines = [Line("title", text) for text in wrapped(box.title)]
-    if box.mark:
-        lines.append(Line("mark", box.mark))
-    lines.append(Line("detail", box.detail))
-    if box.bar:
-        lines.append(Line("bar", ""))
-    lines += [Line("mix", text) for text in statistics_lines(*box.mix)]
-    if box.tally:
-        lines.append(Line("detail", box.tally))
-    if box.cut:
-        lines.append(Line("cut", box.cut))
-    return lines
+@lru_cache(maxsize=4096)
+def _heading_lines(title: str, mark: str) -> tuple[Line, ...]:
+    """Return the lines of a box that come before its id."""
+    lines = [Line("title", text) for text in wrapped(title)]
+    return (*lines, Line("mark", mark)) if mark else tuple(lines)
+
+
+@lru_cache(maxsize=4096)
+def _statistics_lines(
+    has_bar: bool, mix: tuple[str, ...], tally: str, cut: str
+) -> tuple[Line, ...]:
+    """Return the lines of a box that follow its id."""
+    lines = [Line("bar", "")] if has_bar else []
+    lines += [Line("mix", text) for text in statistics_lines(*mix)]
+    if tally:
+        lines.append(Line("detail", tally))
+    if cut:
+        lines.append(Line("cut", cut))
+    return tuple(lines)
 
 
 def _footnote_text(box: Box) -> str:
@@ -142,7 +149,7 @@ def _footnote_text(box: Box) -> str:
 
 def _hover(whole: str, lines: Iterable[Line]) -> str:
     """Return `whole` if the lines shorten or break it, and "" otherwise."""
-    return "" if " ".join(line.text for line in lines) == whole else whole
+    return "" if " ".join([line.text for line in lines]) == whole else whole
 
 
 @lru_cache(maxsize=4096)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import html
 import shutil
 import subprocess
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 
 from treecc._support.templating import render
-from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
-from treecc.backends.diagram.outline import Box, Outline
+from treecc.backends.diagram.cards import Card, Line, cards_of
+from treecc.backends.diagram.outline import Bar, Outline
 from treecc.backends.diagram.picture import picture_target
 from treecc.backends.diagram.scorecard import broken_lines, in_columns, panels_of, remarks_of
 from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.errors import TreeccError, option, unknown_name
 from treecc.explain.scorecard import PointsCard
-from treecc.ir import ModelIR
+from treecc.ir import ModelIR, Node
 
 # Graphviz takes about a second for 2,000 nodes, and a minute for 10,000.
 MAX_NODES_DRAWN = 2_000
@@ -25,21 +25,33 @@ _STRING_CHARACTERS = 2_000
 _BAR_POINTS = 80
 _LEGEND_COLUMNS = 6
 _NOTE_CELLS = 110
+# The markup around a line of each style.
+_TAGS = {
+    "title": ('<font point-size="14"><b>', "</b></font>"),
+    "detail": ('<font color="#4d5560">', "</font>"),
+    "mark": ("<b><i>", "</i></b>"),
+    "cut": ("<i>", "</i>"),
+}
 
 
 def _source(outline: Outline) -> str:
     """Return the DOT text of the tree."""
-    cards = cards_of(outline.boxes)
-    notes = [outline.caption, *outline.notes, *footnotes(cards)]
+    nodes, edges, notes = [], [], [outline.caption, *outline.notes]
+    for card in cards_of(outline.boxes):
+        nodes.append(_node(card))
+        if card.box.parent is not None:
+            edges.append(_edge(card.box.parent, card))
+        if card.footnote:
+            notes.append(card.footnote)
     return render(
         "dot/tree.dot.jinja",
         heading=_markup(truncated(outline.heading, 100)),
         notes=[_markup(line) for note in notes for line in paragraph(note, _NOTE_CELLS)],
         legend=[(colour, _markup(text)) for colour, text in outline.legend],
         legend_columns=_LEGEND_COLUMNS,
-        is_large=len(cards) > MAX_NODES_DRAWN,
-        nodes=map(_node, cards),
-        edges=map(_edge, cards[1:]),
+        is_large=len(nodes) > MAX_NODES_DRAWN,
+        nodes=nodes,
+        edges=edges,
     )
 
 
@@ -58,25 +70,58 @@ def _card_source(card: PointsCard) -> str:
 emit = picture_target(_source, _card_source)
 
 
-def _node(card: Card) -> tuple[Box, list[Line], list[tuple[str, int]], str]:
-    """Return a node's box, its escaped lines, its bar's colours and widths, and its tooltip."""
+def _node(card: Card) -> str:
+    """Return the statement of a node. Its label is a table with a row for each line."""
     box = card.box
-    ends = [round(end * _BAR_POINTS) for end in accumulate((s for _, s in box.bar), initial=0.0)]
-    bar = [
-        (colour, end - start)
-        for (colour, _), (start, end) in zip(box.bar, pairwise(ends), strict=True)
+    rows = "".join(
+        [_bar_row(box.bar) if line.style == "bar" else _row(line) for line in card.lines]
+    )
+    attributes = f'label=<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'
+    if box.node.is_leaf:
+        attributes += f', style="filled,rounded", color="{box.colour}", fillcolor="{box.fill}"'
+    if box.mark:
+        attributes += ", penwidth=3"
+    if box.cut:
+        attributes += f', style="filled,dashed", fillcolor="{box.fill}"'
+    if hover := card.title_hover:
+        attributes += f", tooltip={_tooltip(hover)}"
+    return f"{box.node.id} [{attributes}]"
+
+
+@lru_cache(maxsize=4096)
+def _row(line: Line) -> str:
+    opening, closing = _TAGS.get(line.style, ("", ""))
+    return f"<tr><td>{opening}{_markup(line.text)}{closing}</td></tr>"
+
+
+@lru_cache(maxsize=4096)
+def _bar_row(bar: Bar) -> str:
+    """Return a row that holds the bar of probabilities, as a table of coloured cells."""
+    ends = [round(end * _BAR_POINTS) for end in accumulate((s for _, s in bar), initial=0.0)]
+    cells = "".join(
+        f'<td width="{end - start}" height="6" bgcolor="{colour}"></td>'
+        for (colour, _), (start, end) in zip(bar, pairwise(ends), strict=True)
         if end > start
-    ]
-    lines = [Line(line.style, _markup(line.text)) for line in card.lines]
-    return box, lines, bar, _tooltip(card.title_hover)
+    )
+    table = f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
+    return f"<tr><td>{table}</td></tr>"
 
 
-def _edge(card: Card) -> tuple[Box, str, str]:
-    """Return the box that an edge leads to, and the edge's quoted label and tooltip."""
-    # Graphviz puts a label to the right of its edge; this keeps it close to that one alone.
-    indent = " " * (1 + round(card.box.branch_width / 5))
-    label = "".join(f"{indent}{_escaped(line.text)}    \\l" for line in card.label)
-    return card.box, f'"{label}"', _tooltip(card.label_hover)
+def _edge(parent: Node, card: Card) -> str:
+    """Return the statement of the edge that leads to a card."""
+    indent, pen_width = _edge_style(card.box.branch_width)
+    label = "".join([f"{indent}{_escaped(line.text)}    \\l" for line in card.label])
+    attributes = f'label="{label}", penwidth={pen_width}'
+    if hover := card.label_hover:
+        attributes += f", labeltooltip={_tooltip(hover)}"
+    return f"{parent.id} -> {card.box.node.id} [{attributes}]"
+
+
+@lru_cache(maxsize=256)
+def _edge_style(branch_width: float) -> tuple[str, str]:
+    """Return the spaces before each line of an edge's label, and the edge's width in points."""
+    # Graphviz puts a label to the right of its edge; the spaces keep it clear of a wide one.
+    return " " * (1 + round(branch_width / 5)), str(round(0.7 * branch_width, 1))
 
 
 def _markup(text: str) -> str:
@@ -90,7 +135,7 @@ def _escaped(text: str) -> str:
 
 
 def _tooltip(text: str) -> str:
-    """Return text as quoted DOT strings joined by `+`, or "" if there is no text."""
+    """Return text as quoted DOT strings joined by `+`."""
     text = text.replace("\\", "\\\\")  # Graphviz reads a tooltip's backslashes twice
     starts = range(0, len(text), _STRING_CHARACTERS)
     return " + ".join(f'"{_escaped(text[at : at + _STRING_CHARACTERS])}"' for at in starts)

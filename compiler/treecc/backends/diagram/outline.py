@@ -29,6 +29,9 @@ _THINNEST_BRANCH, _WIDEST_BRANCH = 1.0, 16.0
 _ROUTE_MEANINGS = {"missing": "an empty cell", "unseen": "any value that no branch lists"}
 
 
+Bar = tuple[tuple[str, float], ...]
+
+
 class Edge(NamedTuple):
     """The label of a branch."""
 
@@ -44,7 +47,10 @@ class Edge(NamedTuple):
 
     @property
     def text(self) -> str:
-        return " ".join(filter(None, (", ".join(self.items), self.note)))
+        items = ", ".join(self.items)
+        if not self.routes:
+            return items
+        return f"{items} {self.note}" if items else self.note
 
 
 class Box(NamedTuple):
@@ -57,12 +63,26 @@ class Box(NamedTuple):
     path: Path
     title: str  # the column that a split tests, or a leaf's outcome
     detail: str  # id and rows
-    mix: list[str]  # the likeliest labels, or the mean and spread
+    mix: tuple[str, ...]  # the likeliest labels, or the mean and spread
     tally: str  # the rows behind a leaf's answer, where its probability is not their share
-    bar: list[tuple[str, float]]  # colours and probabilities
+    bar: Bar  # colours and probabilities
     mark: str  # on a leaf that is overridden or pooled
     cut: str  # what is left out below this box
     colour: str  # of the outcome
+    fill: str
+    branch_width: float
+
+
+class _Look(NamedTuple):
+    """The parts of a box that depend only on its node's statistics."""
+
+    answer: str
+    rows: str
+    mix: tuple[str, ...]
+    tally: str
+    bar: Bar
+    mark: str
+    colour: str
     fill: str
     branch_width: float
 
@@ -89,7 +109,7 @@ class Outline(Outcomes):
         self._in_ascii = in_ascii
         self._short_labels = [truncated(text) for text in self.label_texts]
         self._children: dict[int, list[Box]] = {}
-        self._colours: dict[int, tuple[str, str]] = {}
+        self._look = self.for_alike_nodes(self._look_of)
 
     @cached_property
     def boxes(self) -> list[Box]:
@@ -195,11 +215,14 @@ class Outline(Outcomes):
         boxes, stack = [], [self._root]
         while stack:
             box = stack.pop()
+            if box.node.feature is None:
+                boxes.append(box)
+                continue
             children = self._children_of(box) if self._has_kept_child(box, kept) else []
             shown = [child for child in children if child.node.id in kept]
             if left_out := len(children) - len(shown):
                 box = box._replace(cut=f"+ {counted(left_out, 'branch', 'branches')} not shown")
-            elif not shown and not box.node.is_leaf:
+            elif not shown:
                 leaves = counted(self._leaves_below[box.node.id], "leaf", "leaves")
                 box = box._replace(cut=f"+ {leaves} not shown", fill=self.colours(box.node)[1])
             boxes.append(box)
@@ -235,18 +258,44 @@ class Outline(Outcomes):
         return below
 
     def _box(self, node: Node, depth: int, parent: Node | None, edge: Edge, path: Path) -> Box:
-        colour, fill = self.colours(node)
-        mix, bar = self._mix(node)
-        rows = "" if node.rows is None else " · " + counted(node.rows, "row")
+        answer, rows, mix, tally, bar, mark, colour, fill, width = self._look(node)
         if node.feature is None:
-            title, detail = self.text(node), f"leaf {node.id}{rows}"
+            title, detail = answer, f"leaf {node.id}{rows}"
         else:
             title, detail, fill = visible(node.feature), f"node {node.id}{rows}", palette.WHITE
-        tally = self.tally(node) if node.is_leaf and (node.pooled or self.is_smoothed) else ""
+        return Box(
+            node,
+            depth,
+            parent,
+            edge,
+            path,
+            title,
+            detail,
+            mix,
+            tally,
+            bar,
+            mark,
+            "",
+            colour,
+            fill,
+            width,
+        )
+
+    def _look_of(self, node: Node) -> _Look:
+        mix, bar = self._mix(node)
+        colour, fill = self._colours_of(node)
         share = min(self.rates.share(node) or 0.0, 1.0)
-        width = round(_THINNEST_BRANCH + share * (_WIDEST_BRANCH - _THINNEST_BRANCH), 1)
-        texts = title, detail, mix, tally, bar, self.mark(node), ""
-        return Box(node, depth, parent, edge, path, *texts, colour, fill, width)
+        return _Look(
+            answer=self.text(node) if node.is_leaf else "",
+            rows="" if node.rows is None else " · " + counted(node.rows, "row"),
+            mix=tuple(mix),
+            tally=self.tally(node) if node.is_leaf and (node.pooled or self.is_smoothed) else "",
+            bar=tuple(bar),
+            mark=self.mark(node),
+            colour=colour,
+            fill=fill,
+            branch_width=round(_THINNEST_BRANCH + share * (_WIDEST_BRANCH - _THINNEST_BRANCH), 1),
+        )
 
     def _mix(self, node: Node) -> tuple[list[str], list[tuple[str, float]]]:
         """Return a node's statistics as text, and the colours and shares of its bar.
@@ -281,7 +330,7 @@ class Outline(Outcomes):
         missing = ("missing",) if takes_missing else ()
         if own.intervals:
             tests = interval_symbols(feature, own.intervals, in_ascii=self._in_ascii)
-            return Edge(tuple(test or "not missing" for test in tests), missing, True)
+            return Edge(tuple([test or "not missing" for test in tests]), missing, True)
         is_only_for_unseen = not (lists_values or own.missing or so_far.n_passing)
         names_unseen = own.unseen and (is_only_for_unseen or self.routes.names_unseen)
         routes = (*missing, "unseen") if names_unseen else missing
@@ -303,9 +352,8 @@ class Outline(Outcomes):
 
     def colours(self, node: Node) -> tuple[str, str]:
         """Return the colour of the node's answer, and the colour that fills its box."""
-        if node.id not in self._colours:
-            self._colours[node.id] = self._colours_of(node)
-        return self._colours[node.id]
+        look = self._look(node)
+        return look.colour, look.fill
 
     def _colours_of(self, node: Node) -> tuple[str, str]:
         label = self.label_index(node)

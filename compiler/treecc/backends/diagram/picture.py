@@ -43,7 +43,7 @@ class Picture:
     """The positions of a tree's header, legend, boxes and footer, and the picture's size."""
 
     def __init__(self, outline: Outline) -> None:
-        cards = cards_of(outline.boxes)
+        cards = list(cards_of(outline.boxes))
         self.places = {card.box.node.id: Place(card) for card in cards}
         tree_width = self._place_across()
         cells = int(max(tree_width, _MIN_TEXT_WIDTH) // _CELL_WIDTH)

@@ -48,7 +48,6 @@ def list_lines(items: Sequence[str], cells: int = _LINE_CELLS, most: int = _MAX_
     return [f"{text}," for text in texts[:-1]] + texts[-1:]
 
 
-@lru_cache(maxsize=4096)
 def statistics_lines(*mix: str) -> tuple[str, ...]:
     """Join a node's statistics with dots, into as few lines as fit its box."""
     return tuple(" · ".join(line) for line in _fill_lines(mix, 3, _STATISTICS_CELLS, len(mix)))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from treecc._support.templating import render
 from treecc._support.text import counted, csv_cell, inert, markdown_text, percent, visible
 from treecc.backends.text.scorecard import CARD_FORMATS
 from treecc.errors import unknown_name
+from treecc.explain.leaf_rules import shown_rules
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.routes import Routes
 from treecc.explain.scorecard import PointsCard, refuse_part
@@ -21,14 +23,12 @@ from treecc.explain.steering import (
 from treecc.ir import ModelIR, Node
 
 
-class Rule(NamedTuple):
-    """One leaf's rule. Its support and confidence are weighted if training was."""
+class Conclusion(NamedTuple):
+    """What a rule says of its leaf, as text. A figure that is not recorded is empty."""
 
-    leaf: Node
-    condition: str
     outcome: str
-    support: float | None  # the share of the training rows that reach the leaf
-    confidence: float | None  # the share of those that have its label
+    support: str  # the training rows that reach the leaf, and their share
+    confidence: str  # the share of those that have its label
     remark: str  # why the leaf has its answer, where the confidence does not explain that
 
 
@@ -40,15 +40,70 @@ def emit(model: ModelIR, *, tree: int = 0, format: str = "text", all_routes: boo
         refuse_part(tree)
         return CARD_FORMATS[format](PointsCard(model, all_routes=all_routes))
     outcomes = Outcomes(model, tree)
-    routes = Routes(model, outcomes.tree, all_routes=all_routes)
-    rules = [_rule(outcomes, leaf, routes.rule(path)) for leaf, path in routes.leaves()]
-    return FORMATS[format](outcomes, routes, rules)
+    return FORMATS[format](outcomes, Routes(model, outcomes.tree, all_routes=all_routes))
 
 
-def _rule(outcomes: Outcomes, leaf: Node, condition: str) -> Rule:
-    support = outcomes.rates.share(leaf)
-    confidence, remark = outcomes.confidence(leaf), _remark(outcomes, leaf)
-    return Rule(leaf, condition, outcomes.text(leaf), support, confidence, remark)
+def _text(outcomes: Outcomes, routes: Routes) -> str:
+    verb = "add" if outcomes.is_additive else f"{visible(outcomes.output.name)} ="
+
+    def describe(leaf: Node) -> tuple[str, str]:
+        outcome, support, confidence, remark = _conclusion(outcomes, leaf)
+        facts = support and f"support {support}", confidence and f"confidence {confidence}", remark
+        return outcome, "".join(f", {fact}" for fact in facts if fact)
+
+    described, lines = outcomes.for_alike_nodes(describe), []
+    for leaf, rule in _rules(outcomes, routes):
+        outcome, facts = described(leaf)
+        lines.append(f"IF {rule} THEN {verb} {outcome}  [leaf {leaf.id}{facts}]")
+    notes = _notes(outcomes, routes)
+    return render("rules/rules.txt.jinja", outcomes=outcomes, lines=lines, notes=notes)
+
+
+def _markdown(outcomes: Outcomes, routes: Routes) -> str:
+    conclusion_of = outcomes.for_alike_nodes(partial(_conclusion, outcomes))
+    return render(
+        "rules/rules.md.jinja",
+        outcomes=outcomes,
+        rules=[(leaf.id, rule, conclusion_of(leaf)) for leaf, rule in _rules(outcomes, routes)],
+        notes=_notes(outcomes, routes),
+        escaped=markdown_text,
+    )
+
+
+def _csv(outcomes: Outcomes, routes: Routes) -> str:
+    in_force = steering_clause(outcomes.model)
+    if (weight := weight_column(outcomes.model)) is not None:
+        in_force += f"; support and confidence are weighted by {visible(weight)}, and rows are not"
+    rows, notes = [], []
+    for leaf, rule in _rules(outcomes, routes):
+        cells = (
+            leaf.id,
+            f"IF {rule}",  # the fixed word keeps a name from opening as a formula
+            inert(outcomes.text(leaf) if outcomes.has_labels else str(outcomes.value(leaf))),
+            leaf.rows,
+            outcomes.rates.share(leaf),
+            outcomes.confidence(leaf),
+        )
+        rows.append(",".join(map(csv_cell, cells)))
+        notes.append((_remark(outcomes, leaf) + in_force).removeprefix("; "))
+    if any(notes):
+        rows = [f"{row},{csv_cell(note)}" for row, note in zip(rows, notes, strict=True)]
+    return render("rules/rules.csv.jinja", outcomes=outcomes, rows=rows, has_notes=any(notes))
+
+
+def _rules(outcomes: Outcomes, routes: Routes) -> Iterator[tuple[Node, str]]:
+    return shown_rules(outcomes.model, outcomes.tree, routes)
+
+
+def _conclusion(outcomes: Outcomes, leaf: Node) -> Conclusion:
+    """Return a leaf's answer and figures. The shares are weighted if training was."""
+    weighted = " weighted" if outcomes.rates.is_weighted else ""
+    share, confidence = outcomes.rates.share(leaf), outcomes.confidence(leaf)
+    support = "" if leaf.rows is None else counted(leaf.rows, "row")
+    if share is not None:
+        support += f" ({percent(share)}{weighted})"
+    agreeing = "" if confidence is None else percent(confidence) + weighted
+    return Conclusion(outcomes.text(leaf), support, agreeing, _remark(outcomes, leaf))
 
 
 def _remark(outcomes: Outcomes, leaf: Node) -> str:
@@ -70,65 +125,11 @@ def _remark(outcomes: Outcomes, leaf: Node) -> str:
 
 def _notes(outcomes: Outcomes, routes: Routes) -> list[str]:
     """Return the sentences that follow the rules."""
-    splits = [node for node in outcomes.tree.nodes.values() if not node.is_leaf]
+    splits = [node for node in outcomes.tree.nodes.values() if node.feature is not None]
     return [*steering_notes(outcomes.model), *routes.notes(splits)]
 
 
-def _text(outcomes: Outcomes, routes: Routes, rules: list[Rule]) -> str:
-    return render(
-        "rules/rules.txt.jinja",
-        outcomes=outcomes,
-        conclusion="add" if outcomes.is_additive else f"{visible(outcomes.output.name)} =",
-        rules=_with_figures(outcomes, rules),
-        notes=_notes(outcomes, routes),
-    )
-
-
-def _markdown(outcomes: Outcomes, routes: Routes, rules: list[Rule]) -> str:
-    return render(
-        "rules/rules.md.jinja",
-        outcomes=outcomes,
-        rules=_with_figures(outcomes, rules),
-        notes=_notes(outcomes, routes),
-        escaped=markdown_text,
-    )
-
-
-def _csv(outcomes: Outcomes, _: Routes, rules: list[Rule]) -> str:
-    in_force = steering_clause(outcomes.model)
-    if (weight := weight_column(outcomes.model)) is not None:
-        in_force += f"; support and confidence are weighted by {visible(weight)}, and rows are not"
-    has_notes = bool(in_force) or any(rule.remark for rule in rules)
-    rows = []
-    for rule in rules:
-        cells = [
-            rule.leaf.id,
-            f"IF {rule.condition}",  # the fixed word keeps a name from opening as a formula
-            inert(rule.outcome if outcomes.has_labels else str(outcomes.value(rule.leaf))),
-            rule.leaf.rows,
-            rule.support,
-            rule.confidence,
-        ]
-        if has_notes:
-            cells.append((rule.remark + in_force).removeprefix("; "))
-        rows.append(list(map(csv_cell, cells)))
-    return render("rules/rules.csv.jinja", outcomes=outcomes, rows=rows, has_notes=has_notes)
-
-
-def _with_figures(outcomes: Outcomes, rules: list[Rule]) -> list[tuple[Rule, str, str]]:
-    """Return each rule with its support and confidence as text, which is empty where unknown."""
-    weighted = " weighted" if outcomes.rates.is_weighted else ""
-    listed = []
-    for rule in rules:
-        support = "" if rule.leaf.rows is None else counted(rule.leaf.rows, "row")
-        if rule.support is not None:
-            support += f" ({percent(rule.support)}{weighted})"
-        confidence = "" if rule.confidence is None else percent(rule.confidence) + weighted
-        listed.append((rule, support, confidence))
-    return listed
-
-
-FORMATS: dict[str, Callable[[Outcomes, Routes, list[Rule]], str]] = {
+FORMATS: dict[str, Callable[[Outcomes, Routes], str]] = {
     "text": _text,
     "markdown": _markdown,
     "csv": _csv,
