@@ -42,6 +42,8 @@ class CardLine(NamedTuple):
 
 
 class Item(NamedTuple):
+    """One tree of a scorecard. Every row meets exactly one of its lines."""
+
     name: str  # the columns that it tests
     lines: list[CardLine]
 
@@ -84,6 +86,8 @@ def has_ranked_reasons(model: ModelIR) -> bool:
 
 
 class PointsCard:
+    """A scorecard's contents in words and figures. Users' text in it is not yet escaped."""
+
     def __init__(self, model: ModelIR, *, all_routes: bool = False, in_ascii: bool = True) -> None:
         self.model, self.scale = model, scale_of(model, "a card")
         self._all_routes, self._in_ascii = all_routes, in_ascii
@@ -247,6 +251,7 @@ class PointsCard:
 
     @property
     def _scale_notes(self) -> list[str]:
+        """Sentences on what points mean. A number needs none."""
         scale = self.scale
         if scale.doubling is None:
             return []
@@ -262,17 +267,20 @@ class PointsCard:
 
     @cached_property
     def _total_range(self) -> tuple[int, int]:
+        """The total with the lowest line of every item, and that with the highest."""
         by_item = [[line.points[0] for line in item.lines] for item in self.items]
         base = self.model.base_points[0]
         return round(base + sum(map(min, by_item))), round(base + sum(map(max, by_item)))
 
     def _total(self, points: int) -> Total:
+        """Return the probability and the answer that a total gets."""
         output, scores = self.model.output, [self.scale.score_of(points)]
         probability = output.probabilities(scores)[self.scale.against or 0]
         return Total(points, probability, self._labels[output.label_index(scores)])
 
 
 def probability_text(probability: float) -> str:
+    """Return a percentage with one decimal, which is never 0% or 100%."""
     if probability < 0.0005:
         return "<0.1%"
     return ">99.9%" if probability >= 0.9995 else f"{probability:.1%}"

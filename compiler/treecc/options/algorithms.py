@@ -131,6 +131,7 @@ ALGORITHMS: Mapping[str, Algorithm] = {
                 **_NEEDS_ROWS,
             },
             enforces_monotone=True,
+            resists_outliers=True,
         ),
     )
 }

@@ -254,3 +254,12 @@ def test_points_count_against_the_rarest_label_by_weight_but_not_by_class_weight
     assert card(LOANS, class_weight={"bad": 50}).ir.output.scorecard.against == 0
     weighted = LOANS.assign(w=np.where(LOANS.y == "bad", 50, 1))
     assert card(weighted, weight="w").ir.output.scorecard.against == 1
+
+
+def test_one_wild_target_moves_only_the_base(caplog):
+    table = LOANS.assign(y=LOG_ODDS + np.random.default_rng(0).normal(size=len(LOANS)))
+    table.loc[5, "y"] = 40_000
+    predictions = card(table).predict(table)
+    assert np.std(predictions - LOG_ODDS) < 0.15
+    assert predictions.mean() == pytest.approx(table.y.mean(), abs=0.01)
+    assert "40000 in data row 6" in caplog.text

@@ -28,6 +28,8 @@ _MIN_TEXT_WIDTH = 560
 
 
 class PanelRow(NamedTuple):
+    """A line of an item, or a row of the totals."""
+
     lines: Sequence[str]  # a condition, broken to fit
     figures: Sequence[str]
     bar: float = 0.0  # the points, as a share of the most on the card
@@ -47,6 +49,7 @@ class Panel(NamedTuple):
 
 
 def panels_of(card: PointsCard) -> list[Panel]:
+    """Return a panel for the base, one for each item, and one for the totals if there are any."""
     headings = [*map(truncated, card.point_headings), "Rows"]
 
     def row(line: CardLine) -> PanelRow:
@@ -121,6 +124,8 @@ def remarks_of(card: PointsCard) -> list[str]:
 
 
 class PlacedPanel(NamedTuple):
+    """A panel with its place in the SVG picture."""
+
     panel: Panel
     x: int
     y: int
@@ -184,4 +189,5 @@ def _column_widths(panels: Sequence[Panel]) -> list[int]:
 
 
 def broken_lines(sentences: Sequence[str], cells: int) -> list[str]:
+    """Return the sentences broken into lines of this width. Each begins a line."""
     return [line for sentence in sentences for line in paragraph(sentence, cells)]

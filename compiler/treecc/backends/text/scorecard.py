@@ -11,6 +11,7 @@ _CONDITION_CELLS, _NOTE_CELLS = 72, 100
 
 
 def card_text(card: PointsCard) -> str:
+    """Return the card, its totals and its notes as aligned text. Long conditions run on."""
     blank = [""] * (len(card.point_headings) + 1)
     rows = [
         ["Item", "Condition", *card.point_headings, "Rows"],

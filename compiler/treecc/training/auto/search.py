@@ -99,7 +99,7 @@ def outlier_notes(dataset: Dataset, options: TrainOptions, places: Ints | None) 
     return (
         f"The target {dataset.output.name!r} is far from all its other values at "
         f"{series(named, 'and')}. Such a value cannot choose a split by itself, but it counts in "
-        "its leaf and in the scores. Correct it if it is a mistake.",
+        "the predictions and in the scores. Correct it if it is a mistake.",
     )
 
 

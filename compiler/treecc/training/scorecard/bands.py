@@ -13,6 +13,7 @@ from treecc.training.scorecard.tree_sum import ROOT, Split, TreeSum
 
 
 def single_column_trees(trees: TreeSum, column: int) -> list[int]:
+    """Return the numbers of the trees that test this column and no other."""
     return [tree for tree, columns in enumerate(trees.tree_columns) if columns == {column}]
 
 

@@ -51,6 +51,7 @@ class RoundBins:
         return slice(int(self.table.first_bin[column]), int(self.table.first_bin[column + 1]))
 
     def take(self, rows: Mask) -> RoundBins:
+        """Return the same bins, with the codes of these rows only."""
         return replace(self, table=self.table._replace(codes=self.table.codes[rows]))
 
     def values(self, column: int, bins: Mask, takes_unseen: bool) -> ValueSet:

@@ -33,12 +33,16 @@ _NO_LABELS = np.empty(0, np.uint16)
 
 
 class Limits(NamedTuple):
+    """The user's limits on a card."""
+
     max_splits: int  # on the finished card, where the trees of one column are merged
     max_depth: int
     min_leaf: int
 
 
 class _Proposal(NamedTuple):
+    """A leaf's best split, as of some step. Infinite evidence marks a leaf that is due."""
+
     evidence: float
     step: int  # at which it was found
     column: int = -1
@@ -50,7 +54,7 @@ def grow(
     bins: RoundBins, outcomes: Outcomes, intercept: Floats, limits: Limits, progress: Progress
 ) -> tuple[list[Split], Floats]:
     """Return the splits in order, and their coefficients as (scores, 1 + splits)."""
-    # A split that repeats an earlier one adds no test. It only lets a large step shrink less.
+    # There can be more steps than tests, since a split that repeats an earlier one adds no test.
     max_steps = 2 * limits.max_splits
     trees = TreeSum(bins, max_steps)
     fit = RidgeFit(trees, outcomes, intercept[:, None])
@@ -139,6 +143,7 @@ class _LazySearch:
         self._proposals[self._last] = _Proposal(math.inf, -1)
 
     def _search(self, node: int) -> _Proposal:
+        """Return a node's best split under the current gradients. Its column is -1 if none."""
         bins, step = self._trees.bins, len(self._trees.splits)
         histogram = np.zeros((len(bins.roundness), self._targets.stats.shape[1]))
         rows = self._trees.nodes[node].rows

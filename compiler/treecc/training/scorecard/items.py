@@ -83,10 +83,12 @@ def shares_of(parts: Sequence[Part]) -> Floats:
 
 
 def _root(counts: Floats, n_scores: int) -> Part:
+    """Return a root without children, given the counts of the groups that make up all rows."""
     return Part(np.empty(0, np.bool_), False, counts.sum(axis=0), np.zeros(n_scores))
 
 
 def _tree_item(trees: TreeSum, tree: int, values: Floats, dataset: Dataset) -> Part:
+    """Return one tree that tests several columns as an item."""
     counts = _counts(trees.leaves[tree + 1], len(trees.nodes), dataset)
     parts = {ROOT: _root(counts, values.shape[1])}
     for split, first in trees.splits_of(tree):
@@ -106,6 +108,7 @@ def _tree_item(trees: TreeSum, tree: int, values: Floats, dataset: Dataset) -> P
 
 
 def _banded_item(trees: TreeSum, merged: list[int], values: Floats, dataset: Dataset) -> Part:
+    """Return the sum of some trees of one column as a single split, with a leaf for each band."""
     (column,) = trees.tree_columns[merged[0]]
     band_of_bin, band_rows = bands_of(trees.bins, column, cuts_of(trees, column, merged))
     by_bin = np.zeros((len(band_of_bin), values.shape[1]))

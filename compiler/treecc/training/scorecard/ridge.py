@@ -57,6 +57,7 @@ class RidgeFit:
         return self._trees.design @ self.coefficients.T
 
     def converge(self) -> None:
+        """Take Newton steps until they no longer change a point."""
         for _ in range(_MAX_ITERATIONS):
             if self.improve() < _TOLERANCE:
                 break
@@ -80,6 +81,7 @@ class RidgeFit:
         return 0.0
 
     def _pad(self) -> None:
+        """Give each split that has no coefficient yet one of zero."""
         n_scores, known = self.coefficients.shape
         new = np.zeros((n_scores, len(self._trees.splits) + 1 - known))
         self.coefficients = np.concatenate([self.coefficients, new], axis=1)
@@ -132,6 +134,7 @@ class RidgeFit:
             return float((weights * losses).sum()), odds / total
 
     def _accept(self, coefficients: Floats, loss: float, predictions: Floats) -> None:
+        """Make these coefficients the current ones, and update the gradients and the noise."""
         targets, weights, is_classifier, min_noise = self._outcomes
         self.coefficients, self._loss = coefficients, loss
         self.gradients = weights * (targets - predictions)

@@ -30,6 +30,8 @@ _ROUNDNESS_WEIGHT = 0.5
 
 
 class SearchRules(NamedTuple):
+    """How splits are scored, and how small a side may be."""
+
     n_scores: int
     noise: float  # the variance of a sum of gradients, per unit of hessian
     ridge: float  # the penalty on a step, in units of hessian

@@ -16,6 +16,8 @@ from treecc.ir.model import rarest
 from treecc.ir.scorecard import DEFAULT_POINTS, DEFAULT_SPLITS, MAX_SPLITS, Scorecard
 from treecc.options.training import TrainOptions
 from treecc.tables.dataset import Dataset
+from treecc.training.auto.outliers import without_outliers
+from treecc.training.auto.smoothing import MAX_FITTED_ROWS
 from treecc.training.common import Floats, Mask
 from treecc.training.ensembles.losses import Baseline, loss_for
 from treecc.training.job import TrainingJob
@@ -32,6 +34,7 @@ from treecc.training.scorecard.items import (
 )
 from treecc.training.scorecard.ridge import Outcomes, RidgeFit
 from treecc.training.scorecard.tree_sum import ROOT, TreeSum
+from treecc.training.teacher import Teacher
 
 MAX_CLASSES = 30  # each takes a column of points
 
@@ -48,13 +51,12 @@ def train_scorecard(job: TrainingJob) -> ModelIR:
     """Train a scorecard. With a teacher, it is fitted to that model's probabilities or numbers."""
     dataset, options = job.dataset, job.options
     scale, limits = _scale(job), _limits(options)
-    rows = dataset
-    if job.teacher and job.transfer_set:
-        rows = job.transfer_set.only(job.teacher.testable)
-        dataset = dataset.only(job.teacher.testable)
+    rows, excess = _with_outliers_capped(job.transfer_set or dataset, options.threads)
     loss = loss_for(dataset.output)
     baseline = loss.baseline(rows)
-    outcomes = _outcomes(job, baseline)
+    outcomes = _outcomes(rows, job.teacher, baseline)
+    if job.teacher:
+        rows, dataset = rows.only(job.teacher.testable), dataset.only(job.teacher.testable)
     report = job.progress or (lambda share: None)
 
     expect_work(outcomes.targets.size * len(rows.features) * _WORK_PER_CELL)
@@ -78,7 +80,7 @@ def train_scorecard(job: TrainingJob) -> ModelIR:
     else:
         decimals = _decimals(math.sqrt(fit.noise) * baseline.unit, len(items))
         base = _round_to_points(
-            items, baseline.scores + points[ROOT], decimals, is_classifier=False
+            items, baseline.scores + points[ROOT] + excess, decimals, is_classifier=False
         )
     for item in items:
         join_equal_leaves(item, bins.table.ordered)
@@ -102,6 +104,7 @@ def train_scorecard(job: TrainingJob) -> ModelIR:
 
 
 def _limits(options: TrainOptions) -> Limits:
+    """Return the user's limits with their defaults, and refuse too many splits."""
     max_splits = options.max_splits or DEFAULT_SPLITS
     if max_splits > MAX_SPLITS:
         raise TreeccError(
@@ -139,14 +142,27 @@ def _scale(job: TrainingJob) -> Scorecard:
     return Scorecard(points, float(odds), float(doubling), against)
 
 
-def _outcomes(job: TrainingJob, baseline: Baseline) -> Outcomes:
-    rows = job.transfer_set or job.dataset
+def _with_outliers_capped(rows: Dataset, threads: int | None) -> tuple[Dataset, float]:
+    """Return the rows with outlying targets cut back to the others' range, and the mean cut off.
+
+    One such value would distort every item. As insurers do with large losses, the card is fitted
+    to the capped values, and the excess is spread over all rows through the base.
+    """
+    if rows.output.is_classifier or rows.n_rows <= MAX_FITTED_ROWS:
+        return rows, 0.0
+    ordinary = without_outliers(rows, threads).target
+    capped = rows.target.clip(ordinary.min(), ordinary.max())
+    return replace(rows, target=capped), float(np.average(rows.target - capped, None, rows.weights))
+
+
+def _outcomes(rows: Dataset, teacher: Teacher | None, baseline: Baseline) -> Outcomes:
+    """Return what the scores are fitted to: the targets, or a teacher's probabilities."""
     weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
     if not rows.output.is_classifier:
         standardised = (rows.target - baseline.scores[0]) / baseline.unit
         return Outcomes(standardised[None, :], weights, False, _MIN_NOISE)
-    if job.teacher:
-        by_label, min_noise = job.teacher.estimates(rows).T, _MIN_TEACHER_NOISE
+    if teacher:
+        by_label, min_noise = teacher.estimates(rows).T, _MIN_TEACHER_NOISE
     else:
         by_label, min_noise = rows.target == np.arange(len(rows.output.labels))[:, None], 1.0
     # Two labels have one score, that of the second.

@@ -17,6 +17,8 @@ ROOT = 0
 
 
 class Split(NamedTuple):
+    """A test of one column at a node, which sends each bin to the first child or the second."""
+
     node: int
     column: int
     goes_first: Mask  # by bin of the column
@@ -25,6 +27,8 @@ class Split(NamedTuple):
 
 @dataclass(eq=False)
 class SumNode:
+    """A node of one of the trees, with the rows that reach it."""
+
     rows: Rows
     tree: int = -1
     depth: int = 0
@@ -67,6 +71,7 @@ class TreeSum:
         return self._splits_by_tree[tree]
 
     def add(self, split: Split) -> None:
+        """Make a split: add its two nodes and its coefficient, and send the rows to them."""
         parent, tree = self.nodes[split.node], self.nodes[split.node].tree
         if split.node == ROOT:
             tree = len(self.tree_columns)
