@@ -40,6 +40,7 @@ function withNumbers(row /*: Cells */) /*: Values */ {
 function numeric(row /*: Cells */, name /*: string */) /*: number */ {
   const cell = row[name];
   if (typeof cell === "number") return cell;
+  if (typeof cell === "string" && /^-?\d+(\.\d+)?$/.test(cell)) return Number(cell); // the usual
   return formattedNumber(row, name, { pattern: PLAIN_NUMBER });
 }
 

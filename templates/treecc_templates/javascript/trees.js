@@ -5,9 +5,29 @@
 let BASE_SCORES, COSTS, CUTOFFS, DIVISOR, LABELS, SLOTS;
 let CHILDREN, CODES, CUTS, MISSING_CHILDREN, SPLIT_IDS, SPLIT_INPUTS, STARTS;
 let COLUMN_NAMES, LEAF_IDS, LEAF_OUTCOMES, OUTCOMES, THRESHOLD_TEXTS;
-let isMissing, read;
+let NODES, isMissing, read, trees;
 
 // -----------------------------------------------------------------------------------------------
+
+// Returns what `trees` does, unless a row's path tests a bad or an absent cell.
+function leavesDespiteBadCells(row /*: Cells */) /*: Leaf[] */ {
+  const readable = COLUMN_NAMES.map((name) => {
+    try {
+      read(row, name);
+      return [name, row[name]];
+    } catch {
+      return [name, null];
+    }
+  });
+  const leaves = trees(Object.fromEntries(readable));
+  leaves.forEach(([, leaf], position) => {
+    for (const node of retrace(leaf, NODES[position]).path.slice(1)) {
+      const [, , name] = NODES[position].get(node)/*:: ! */;
+      read(row, name); // which throws the error, if this is such a cell
+    }
+  });
+  return leaves;
+}
 
 // Follows the tables from a root, and returns the outcome and the id of the leaf.
 // `values` keeps the cells that have been read, and `splits` collects the splits passed.

@@ -20,5 +20,5 @@ type Reader = (row: Cells, name: string) => Value;
 // What a leaf gives, and its id.
 type Leaf = [Value, number];
 
-// For each node: its parent, and the condition that leads to it.
-type Nodes = Map<number, [number, string]>;
+// For each node: its parent, the condition that leads to it, and maybe that condition's column.
+type Nodes = Map<number, [number, ...string[]]>;

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -65,3 +66,16 @@ def test_a_date_object_counts_in_utc(evaluate):
     model = one_split(Feature("x", Kind.DATE), [0.0])
     values = "[new Date(86399999), new Date(86400000), new Date(NaN), undefined]"
     assert evaluate(model, f"{values}.map((x) => explain({{ x }}).leaf)") == [1, 2, 3, 3]
+
+
+@pytest.mark.parametrize("name", ["z", "__proto__"])
+def test_an_ensemble_needs_only_the_cells_on_its_paths(evaluate, name):
+    nodes = [cut(0, "x", 0.0, 1, 2), leaf(1, 0), cut(2, name, 0.0, 3, 4), leaf(3, 0), leaf(4, 1)]
+    model = model_of([Feature("x", Kind.NUMBER), Feature(name, Kind.NUMBER)], nodes)
+    model = replace(model, trees=model.trees * 2)
+    rows = [{"x": -1}, {"x": -1, name: "junk"}, {"x": 1, name: 1}, {"x": 1, name: "junk"}]
+    parsed = f"JSON.parse({json.dumps(json.dumps(rows))})"
+    assert evaluate(model, f"{parsed}.map((row) => attempt(() => predict(row)))") == [
+        *("no", "no", "yes"),
+        f'TypeError: column "{name}": "junk" is not a number',
+    ]

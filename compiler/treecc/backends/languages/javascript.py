@@ -88,7 +88,7 @@ def module_text(
         cells = {name: _member("x", name) for name in script.readers}
         numbers = [_member("row", name) for name in script.readers]
     elif not (program.is_single_tree or program.as_table):
-        for name in script.always_tested:
+        for name in script.read_first:
             cells[name] = f"x.{script.variables[name]}"
             read_first[script.variables[name]] = script.reading(name)
     columns = script.columns(cells)

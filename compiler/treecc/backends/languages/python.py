@@ -41,19 +41,13 @@ def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
     if not (program.as_table or program.is_single_tree) and _has_long_path(program):
         program = replace(program, trees=model.trees, as_table=True)
     script = Script(PYTHON, program, minimal=minimal)
-    reads_ahead = _reads_ahead(script)
     if program.as_table:
         body = ""
     elif program.is_single_tree:
         body = script.function_body(program.trees[0], script.columns({}), with_ids=not minimal)
     else:
-        body = _ensemble_body(script, reads_ahead)
+        body = _ensemble_body(script)
     definitions = _script_definitions(script)
-    if reads_ahead:
-        definitions["NODES"] = Definition(
-            "For each tree and node: its parent, the condition that leads to it, and its column.",
-            lambda: script.nodes(with_columns=True),
-        )
     if program.is_single_tree and program.leaf_counts:
         shares = "{\n    leaf: [n / sum(rows) for n in rows] for leaf, rows in COUNTS.items()\n}"
         definitions["PROBABILITIES"] = Definition(
@@ -63,7 +57,6 @@ def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
         {"body": body},
         definitions,
         _script_variants(model),
-        reads_ahead=reads_ahead,
         is_formatted=is_formatted,
         import_lines=import_lines,
     )
@@ -80,24 +73,12 @@ def _has_long_path(program: Program) -> bool:
     return False
 
 
-def _reads_ahead(script: Script) -> bool:
-    """Return whether an ensemble reads all its columns first, even those that a row may not need.
-
-    That is faster than reading a cell at each test, but takes NODES to tell if a bad cell matters.
-    """
-    program = script.program
-    if program.as_table or program.is_single_tree or program.model.output.scorecard:
-        return False
-    return not (script.minimal or program.strict) and script.always_tested != list(script.readers)
-
-
-def _ensemble_body(script: Script, reads_ahead: bool) -> str:
+def _ensemble_body(script: Script) -> str:
     """Return the statements of one function for all the trees.
 
     A function for each tree would spend as long on calls as on tests.
     """
-    read_first = script.readers if reads_ahead else script.always_tested
-    variables = {name: script.variables[name] for name in read_first}
+    variables = {name: script.variables[name] for name in script.read_first}
     lines = [f"{variable} = {script.reading(name)}" for name, variable in variables.items()]
     if 0 < len(variables) < len(script.readers):
         lines.insert(0, "# Every row needs these columns, so they are read once.")

@@ -120,6 +120,7 @@ class Script:
             {
                 "program": program,
                 "minimal": self.minimal,
+                "reads_ahead": self._reads_ahead,
                 "answer": f"LABELS[{answer}]" if program.labels else answer,
                 "probabilities": nest_calls(language, program.scoring.to_probabilities, "scores"),
                 "is_card": program.model.output.scorecard is not None,
@@ -190,8 +191,26 @@ class Script:
             rows = f"{node.counts[label]:,.0f} of {rows}"
         return rows if node.override is None else f"{rows}, overridden"
 
+    @property
+    def read_first(self) -> list[str]:
+        """The columns that an ensemble reads once, before its trees. Tests read the others."""
+        return list(self.readers) if self._reads_ahead else self._always_tested
+
+    @property
+    def _reads_ahead(self) -> bool:
+        """Whether an ensemble reads first even those columns that a row may not need.
+
+        That is faster than reading at each test, but takes NODES to tell if a bad cell matters.
+        """
+        program = self.program
+        if program.as_table or program.is_single_tree or program.model.output.scorecard:
+            return False
+        if self.minimal or program.strict:
+            return False
+        return len(self._always_tested) < len(self.readers)
+
     @cached_property
-    def always_tested(self) -> list[str]:
+    def _always_tested(self) -> list[str]:
         """The columns that every row needs, whichever paths it takes."""
         needed: set[str] = set()
         for tree in self.program.trees:
@@ -240,9 +259,9 @@ class Script:
         """Return a mapping with one entry on each line."""
         return Code(self.language.mapping_of(self._entries(mapping), one_a_line=True))
 
-    def nodes(self, *, with_columns: bool = False) -> Code:
+    def _nodes(self) -> Code:
         """Return the table that `explain` reads, or for an ensemble a list of such tables."""
-        tables = [self._node_table(tree, with_columns) for tree in self.program.trees]
+        tables = [self._node_table(tree) for tree in self.program.trees]
         if self.program.is_single_tree:
             return Code(tables[0])
         return Code(format_list(tables, "[]", self.language.indent, one_a_line=True))
@@ -292,8 +311,13 @@ class Script:
         yes_no_words = {word: "yes" if truth else "no" for word, truth in BOOLEAN_WORDS.items()}
         definitions = {
             "NODES": Definition(
-                "For each node but the root: its parent, and the condition that leads to it.",
-                self.nodes,
+                "For each node but the root: its parent, and the condition that leads to it."
+                + (
+                    "\nThe third entry is the column that the condition tests."
+                    if self._reads_ahead
+                    else ""
+                ),
+                self._nodes,
             ),
             "COUNTS": Definition(
                 "For each leaf: its training rows of each label, in the order of LABELS.",
@@ -412,7 +436,7 @@ class Script:
             "OUTCOMES": Definition("What the leaves give.", outcomes),
         }
 
-    def _node_table(self, tree: Tree, with_columns: bool) -> str:
+    def _node_table(self, tree: Tree) -> str:
         """Return each node's parent and condition, and maybe the condition's column, by its id."""
         language, features = self.language, self.program.model.feature_named
         opening, closing = language.tuple_brackets
@@ -420,7 +444,7 @@ class Script:
         for node, branches in self.program.adjacency[tree]:
             if node.feature is None:
                 continue
-            column = f", {language.literal(node.feature)}" if with_columns else ""
+            column = f", {language.literal(node.feature)}" if self._reads_ahead else ""
             for child, values in branches.items():
                 text = language.literal(
                     condition_symbols(Condition(features[node.feature], values))

@@ -16,7 +16,7 @@ from treecc.ir.features import EXACT_INTEGERS
 
 # The types of the constants for which the compiler would infer another, or none.
 _CONSTANT_TYPES = {
-    "NODES": "Map<number, [number, string]>",
+    "NODES": "Map<number, [number, ...string[]]>",
     "COUNTS": "Map<number, number[]>",
     "PROBABILITIES": "Map<number, number[]>",
     "REASONS": "[number, number, string][]",
