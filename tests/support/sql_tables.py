@@ -1,6 +1,7 @@
 """Tables of one column with a type of the engine's own, as users have them."""
 
 import math
+from contextlib import contextmanager
 from datetime import date, datetime
 
 import sqlalchemy
@@ -50,9 +51,20 @@ class _Cells:
         try:
             return self.scores(expression)
         except self.errors:
-            if len(cells) == 1:
-                return [None]
-        return [self.scores_or_errors(kind, [cell], expression)[0] for cell in cells]
+            pass
+        scores = []
+        with self.session_on_cells() as (query, table):
+            for n in range(len(cells)):
+                try:
+                    ((score,),) = query(f"SELECT {expression} FROM {table} WHERE n = {n}")
+                except self.errors:
+                    score = None
+                scores.append(score)
+        return scores
+
+    def rows(self, selected):
+        with self.session_on_cells() as (query, table):
+            return query(f"SELECT n, {selected} FROM {table}")
 
     def scores_of_each(self, expressions):
         rows = self.rows(", ".join(f"{text} AS r{k}" for k, text in enumerate(expressions)))
@@ -101,6 +113,17 @@ class UserDatabase(_Cells):
         create = f"CREATE TEMPORARY TABLE scored AS SELECT n, {selected} FROM cells"
         return self.run(create, "SELECT * FROM scored")
 
+    @contextmanager
+    def session_on_cells(self):
+        """Gives a function that runs a query, and the table's name."""
+        with self._engine.connect() as connection:
+
+            def query(sql):
+                connection.rollback()  # after an error
+                return connection.exec_driver_sql(sql, execution_options=_AS_WRITTEN).all()
+
+            yield query, "cells"
+
     def close(self):
         self.run("DROP VIEW IF EXISTS scores", "DROP TABLE IF EXISTS cells")
 
@@ -121,10 +144,11 @@ class SparkTable(_Cells):
     def schema(self):
         return fitted_options({"like": self.frame})["schema"]
 
-    def rows(self, selected):
+    @contextmanager
+    def session_on_cells(self):
         self.frame.createOrReplaceTempView("cells")
         try:
-            return self.session.sql(f"SELECT n, {selected} FROM cells").collect()
+            yield (lambda sql: self.session.sql(sql).collect()), "cells"
         finally:
             self.session.catalog.dropTempView("cells")
 
@@ -143,10 +167,11 @@ class OtherTable(_Cells):
     def schema(self):
         return [typed_column(self.engine.dialect, "x", self.type_name)]
 
-    def rows(self, selected):
+    @contextmanager
+    def session_on_cells(self):
         numbers = (self.engine.types["integer"], range(len(self.cells)))
         with self.engine.table_of_types({"n": numbers, "x": (self.type_name, self.cells)}) as table:
-            return self.engine.query(f"SELECT n, {selected} FROM {table}")
+            yield self.engine.query, table
 
 
 def _literal(dialect, cell):

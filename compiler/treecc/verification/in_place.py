@@ -138,9 +138,10 @@ class OwnTable:
             return [name for name in added if re.fullmatch(f"(?is)(.*_)?({pattern})", name)]
 
         parts = {}
-        others = [
-            n for n in added if n not in named(f"leaf|reasons?|probability(_.*)?|{VALUE_PREFIX}.*")
-        ]
+        known = f"leaf|reasons?|probability(_.*)?|{VALUE_PREFIX}.*"
+        if self._model.output.scorecard:
+            known += "|points"
+        others = [n for n in added if n not in named(known)]
         if column is not None and column not in header:
             raise _UsageError(str(unknown_name("column", column, header)))
         main = [column] if column else named("prediction") or others

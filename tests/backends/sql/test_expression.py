@@ -117,8 +117,8 @@ def test_a_tree_of_a_thousand_leaves(engine):
 
 
 def test_a_tree_three_thousand_deep(engine):
-    if engine.dialect.name == "trino":
-        pytest.skip("it fails on so long a CASE, as the manual says")
+    if engine.dialect.name in ("trino", "bigquery"):
+        pytest.skip("so long a CASE overflows the stack of Trino, and of ZetaSQL's evaluator")
     nodes = []
     for x in range(2999):
         nodes += [cut(2 * x, "x", x + 0.5, 2 * x + 1, 2 * x + 2, 2 * x + 2), leaf(2 * x + 1, x % 2)]

@@ -64,7 +64,6 @@ def test_every_cell(database, name):
         if all(cell is None for cell in cells):
             continue
         found = {"unfitted": database.scores_or_errors(kind, cells, emit(model, dialect=dialect))}
-        database.store(kind, cells)
         texts = {"text_columns": emit(model, dialect=dialect, text_columns=True)}
         try:
             texts["fitted"] = emit(model, dialect=dialect, schema=database.schema())

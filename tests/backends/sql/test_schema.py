@@ -73,6 +73,14 @@ def test_a_turkish_collation_changes_no_category(by_url):
     assert by_url.scores(model.compile("sql", dialect=by_url.dialect)) == right
 
 
+def test_categories_that_are_days_may_be_stored_as_dates(by_url):
+    days = ("2024-01-01", "2024-02-01")
+    model = treecc.Model(one_branch_per_value(Feature("x", Kind.CATEGORY, days))[1])
+    by_url.store("date", days)
+    by_url.run("ALTER TABLE cells ADD COLUMN other INTEGER DEFAULT 0")
+    assert by_url.scores(model.compile("sql", dialect=by_url.dialect)) == [1, 2]
+
+
 def test_an_enum_of_numbers_is_not_read_as_its_index(by_url):
     if by_url.dialect not in ("mysql", "duckdb"):
         pytest.skip("it declares no enum in place")

@@ -64,7 +64,7 @@ class Cells:
         A column that is expected to be text may have the usual ones, and not only training's.
         """
         tokens = self.feature.parsing.missing
-        extra = _USUAL_NA_TOKENS if self.expects_text else ()
+        extra: tuple[str, ...] = _USUAL_NA_TOKENS if self.expects_text else ()
         if has_nan:
             extra += self.dialect.numbers.nan_texts
         if not extra:

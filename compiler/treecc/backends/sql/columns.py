@@ -65,7 +65,7 @@ def read_columns(model: ModelIR, inputs: SqlInputs) -> dict[str, SqlColumn]:
 def guards(columns: Mapping[str, SqlColumn], inputs: SqlInputs) -> list[str]:
     """Return the conditions under which a row cannot be read."""
     # SQLite finds the other columns of a row sooner once it has read the last.
-    names = list(reversed(columns)) if inputs.dialect.name == SQLITE.name else list(columns)
+    names = list(columns)[::-1] if inputs.dialect.name == SQLITE.name else list(columns)
     holds_text = []
     for name in names:
         stored = inputs.stored[name]

@@ -62,8 +62,9 @@ class OrderedColumn:
     def read_from(self, name: str) -> OrderedColumn:
         """Return the column as tested where `name` holds its parsed value."""
         assert self.parsed is not None
-        is_present = self.parsed.is_present
-        guard = None if is_present is None else f"{name} IS NULL AND {is_present}"
+        guard = None
+        if self.parsed.is_present:
+            guard = f"{name} IS NULL AND {self.parsed.is_present} /* unreadable text */"
         return replace(self, value=name, guard=guard, parsed=None)
 
     def _within(self, predicate: Predicate, interval: Interval) -> str:

@@ -65,7 +65,10 @@ SQLITE = Dialect(
         cast="CAST({0} AS REAL)",
         # All text sorts above all numbers, so for a number the first comparison settles it.
         # The second converts only well-formed text.
-        guard="{0} > '' COLLATE RTRIM AND {0} <> CAST({0} AS NUMERIC)",
+        guard=(
+            "{0} > '' COLLATE RTRIM AND {0} <> CAST({0} AS NUMERIC)"
+            " /* text that is neither blank nor a number */"
+        ),
         try_cast="CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
         casts_infinity=False,
         from_boolean="{0}",
@@ -147,9 +150,7 @@ POSTGRES = Dialect(
         # E'' means the same under any standard_conforming_strings.
         special=SpecialCharacters(pattern=_CONTROLS_AND_BACKSLASH, literal="E'{0}'"),
         cast="CAST({0} AS TEXT)",
-        # The literal takes the column's type. Unlike pg_typeof this is settled when planning, so
-        # the planner never tries the other branch's cast on a constant.
-        is_text="CAST(COALESCE(' 1', {0}) AS TEXT) = ' 1' /* the column is text */",
+        is_text="pg_typeof({0}) IN ('text', 'varchar', 'bpchar')",
         matches="{0} ~ {1}",
         without_trailing_zeros=_TRIM_ZEROS,
         exact='{0} COLLATE "C"',
@@ -157,6 +158,9 @@ POSTGRES = Dialect(
     ),
     numbers=NumberSyntax(
         cast="CAST({0} AS FLOAT8)",
+        # The literal takes the column's type. Unlike pg_typeof this is settled when planning, so
+        # the planner never tries the other branch's cast on a constant.
+        is_text="CAST(COALESCE(' 1', {0}) AS TEXT) = ' 1' /* the column is text */",
         casts_booleans=False,
         nan_compares_as=_NAN_IS_HIGHEST,
         clean="NULLIF({0}, 'NaN')",
@@ -228,10 +232,10 @@ MYSQL = Dialect(
     ),
     numbers=NumberSyntax(
         cast="CAST({0} AS DOUBLE)",
-        # The last comparison finds an enum, which is cast to its index.
         guard=(
             f"CHARSET({{0}}) <> 'binary' AND NOT (CAST({{0}} AS CHAR) REGEXP {_MYSQL_NUMBER}"
             " AND TRIM({0}) = CAST({0} AS DOUBLE))"
+            " /* text that is not a number, or an enum, which is cast to its index */"
         ),
         casts_infinity=False,
         from_boolean="{0}",
@@ -334,7 +338,7 @@ SQLSERVER = Dialect(
     ),
     numbers=NumberSyntax(
         cast="CAST({0} AS FLOAT)",
-        guard="LEN({0}) = 0",  # blank text is cast to 0, and other bad text is an error
+        guard="LEN({0}) = 0 /* blank text, which is cast to 0 */",  # other bad text is an error
         casts_infinity=False,
         subnormals=False,
     ),
@@ -383,6 +387,7 @@ BIGQUERY = Dialect(
     ),
     numbers=NumberSyntax(
         cast="CAST({0} AS FLOAT64)",
+        from_boolean="CAST({0} AS INT64)",
         casts_booleans=False,
         nan_compares_as=_NAN_IS_UNORDERED,
         clean="IF(IS_NAN({0}), NULL, {0})",

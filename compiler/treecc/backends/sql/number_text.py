@@ -32,11 +32,12 @@ def checked_cast(cells: Cells) -> str:
         conditions.append(cells.matches(f"LOWER({digits})", f"^{_pattern(cells)}$"))
     else:
         if digits != cells.trimmed:  # the checks use it many times
-            digits, source = "digits", f"(SELECT {digits} AS digits) AS cell"
+            digits, source = "treecc_digits", f"(SELECT {digits} AS treecc_digits) AS treecc_cell"
         conditions.append(f"NOT ({' OR '.join(_faults(cells, digits))})")
     number = cells.dialect.numbers.cast.format(_without_marks(cells, digits))
-    checked = f"CASE WHEN {' AND '.join(conditions)} THEN {number} END"
-    return f"(SELECT {checked} FROM {source})" if source else checked
+    is_number = "\n      AND ".join(conditions)
+    checked = f"CASE\n    WHEN {is_number}\n    THEN {number} END"
+    return f"(SELECT {checked}\n    FROM {source})" if source else checked
 
 
 def _signed_digits(cells: Cells) -> str:

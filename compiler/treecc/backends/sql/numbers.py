@@ -81,7 +81,9 @@ def _from_any_type(cells: Cells) -> OrderedColumn:
     if syntax.try_cast and not has_words:
         return _try_cast(cells)
     cast_refuses_bad_text = not (syntax.guard or syntax.checked_cast)
-    return _parsed(cells, is_checked=cells.expects_text or not cast_refuses_bad_text)
+    if cast_refuses_bad_text and not cells.expects_text:
+        return _cast_unless_word(cells)
+    return _parsed(cells)
 
 
 def _cast(cells: Cells) -> OrderedColumn:
@@ -90,13 +92,12 @@ def _cast(cells: Cells) -> OrderedColumn:
     column = _column_with_nan(cells, (syntax.checked_cast or syntax.cast).format(cells.column))
     if not syntax.guard:
         return column
-    guard = syntax.guard.format(cells.column)
+    column = replace(column, guard=syntax.guard.format(cells.column))
     if cells.dialect.name != SQLITE.name:
-        return replace(column, guard=f"{guard} {_NOT_A_NUMBER}")
+        return column
     # SQLite imports a missing number as blank text, which it casts to 0.
     return replace(
         column,
-        guard=f"{guard} /* text that is neither blank nor a number */",
         clean=syntax.cast.format(f"NULLIF({cells.column} COLLATE RTRIM, '')"),
         missing_compares_as=0.0,
     )
@@ -107,8 +108,10 @@ def _try_cast(cells: Cells) -> OrderedColumn:
     syntax = cells.dialect.numbers
     assert syntax.try_cast is not None
     value = syntax.try_cast.format(cells.column)
-    is_unreadable = syntax.guard.format(cells.column) if syntax.guard else f"{value} IS NULL"
-    guard = f"{is_unreadable} AND {cells.is_present(has_nan=True)} {_NOT_A_NUMBER}"
+    is_unreadable = f"{value} IS NULL {_NOT_A_NUMBER}"
+    if syntax.guard:
+        is_unreadable = syntax.guard.format(cells.column)
+    guard = f"{is_unreadable} AND {cells.is_present(has_nan=True)}"
     column = replace(_column_with_nan(cells, value), guard=guard)
     may_be_cast = any(re.match(r"[-+.]*\d", text) for text in cells.feature.parsing.missing)
     if cells.dialect.name == SQLITE.name and not may_be_cast:  # so that all of them are cast to 0
@@ -117,46 +120,47 @@ def _try_cast(cells: Cells) -> OrderedColumn:
     return column
 
 
-def _parsed(cells: Cells, is_checked: bool = True) -> OrderedColumn:
-    """Return the reading of text by the grammar.
-
-    If `is_checked`, a bad cell is refused with NULL. Otherwise the cast fails on it.
-    """
-    dialect, syntax = cells.dialect, cells.dialect.numbers
-    is_styled = number_text.is_styled(cells.feature.parsing)
-    # NaN is missing by its printed form here, so the value needs no further guard for it.
+def _parsed(cells: Cells) -> OrderedColumn:
+    """Return the reading of text by the grammar, which refuses a bad cell with NULL."""
+    syntax, arms = cells.dialect.numbers, _word_arms(cells)
+    if cells.is_unknown and not _is_cast_through_text(cells):
+        # A typed number is taken as it is, since printing it could lose digits.
+        typed = syntax.clean.format(syntax.cast.format(cells.column))
+        is_text = syntax.is_text.format(cells.column) if syntax.is_text else cells.is_text
+        arms.insert(0, (f"NOT ({is_text})", typed))
     is_present = cells.is_present(has_nan=True)
-    arms = []
-    for text, number in cells.feature.parsing.special_numbers:
-        arms.append((cells.among(cells.trimmed, [text]), literals.threshold(dialect, number)))
-    for number, words in _number_words(cells).items():
-        is_word = cells.among(f"LOWER({cells.trimmed})", words)
-        arms.append((is_word, literals.threshold(dialect, number)))
-    # A cast of a boolean is an error in some engines, even in a branch that is not taken.
-    is_cast_as_text = cells.feature.parsing.booleans and not syntax.casts_booleans
-    if cells.is_unknown and not is_cast_as_text:
-        typed = syntax.cast.format(cells.column)
-        if is_styled or is_checked:  # printing a typed number could lose digits
-            arms.insert(0, (f"NOT ({cells.is_text})", syntax.clean.format(typed)))
-        else:
-            return _with_arms(cells, [*arms, (is_present, typed)])
-
-    unchecked = _with_arms(cells, [*arms, (is_present, number_text.cast(cells))])
-    if not is_checked:
-        return unchecked
-    checked = _case([*arms, (is_present, number_text.checked_cast(cells))])
+    value = _case([*arms, (is_present, number_text.cast(cells))])
+    checked = _case([*arms, (is_present, number_text.checked_cast(cells))], "\n  ")
     guard = f"{checked} IS NULL AND {is_present} {_NOT_A_NUMBER}"
-    return replace(unchecked, guard=guard, parsed=ParsedText(checked, is_present))
+    return replace(_column(cells, value), guard=guard, parsed=ParsedText(checked, is_present))
 
 
-def _with_arms(cells: Cells, arms: list[tuple[str, str]]) -> OrderedColumn:
-    value = _case(arms)
+def _cast_unless_word(cells: Cells) -> OrderedColumn:
+    """Return the plain cast, but first look for the training file's words, such as NA."""
+    source = cells.text if _is_cast_through_text(cells) else cells.column
+    cast = cells.dialect.numbers.cast.format(source)
+    value = _case([*_word_arms(cells), (cells.is_present(has_nan=True), cast)])
     return replace(_column(cells, value), parsed=ParsedText(value))
 
 
-def _case(arms: list[tuple[str, str]]) -> str:
-    whens = " ".join(f"WHEN {condition} THEN {result}" for condition, result in arms)
-    return f"CASE {whens} END"
+def _is_cast_through_text(cells: Cells) -> bool:
+    """Return whether the column may be boolean, in an engine where casting that is an error."""
+    return cells.feature.parsing.booleans and not cells.dialect.numbers.casts_booleans
+
+
+def _word_arms(cells: Cells) -> list[tuple[str, str]]:
+    """Return a condition and its number for each kind of text that stands for one."""
+    arms = []
+    for text, number in cells.feature.parsing.special_numbers:
+        arms.append((cells.among(cells.trimmed, [text]), number))
+    for number, words in _number_words(cells).items():
+        arms.append((cells.among(f"LOWER({cells.trimmed})", words), number))
+    return [(test, literals.threshold(cells.dialect, number)) for test, number in arms]
+
+
+def _case(arms: list[tuple[str, str]], space: str = " ") -> str:
+    whens = "".join(f"{space}WHEN {condition} THEN {result}" for condition, result in arms)
+    return f"CASE{whens}{space}END"
 
 
 def _number_words(cells: Cells) -> dict[float, tuple[str, ...]]:

@@ -78,6 +78,7 @@ class NumberSyntax:
     checked_cast: str | None = None
     # That `cast` would silently misread the cell. Only engines without type checks have one.
     guard: str | None = None
+    is_text: str | None = None  # rather than a number, if that has a better test
     try_cast: str | None = None  # NULL for exactly the text that is no number
     casts_booleans: bool = True
     casts_infinity: bool = True  # from the text "inf"
