@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from treecc.backends.sql import literals
-from treecc.backends.sql.dialects import Dialect, TrainingFunctions
 from treecc.backends.sql.schema import TableColumn, typed_column
+from treecc.backends.sql.syntax import Dialect, TrainingFunctions
 from treecc.ir import Value
 
 T = TypeVar("T")
