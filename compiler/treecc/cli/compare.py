@@ -53,7 +53,8 @@ def command(
     position = list(table).index("positions")
     numbers = [[row + 1 for row in rows] for rows in table.pop("positions")]
     table.insert(position, "row_numbers", numbers)
-    results = table.attrs | {"changed": int(table["rows"].sum()), "groups": frame_records(table)}
+    results: dict[str, Any] = {str(name): value for name, value in table.attrs.items()}
+    results |= {"changed": int(table["rows"].sum()), "groups": frame_records(table)}
     print_frame(table, written_as, results, map(visible, _lines(results, new.output)))
 
 

@@ -56,7 +56,7 @@ def compare(
     if overall.labelled:
         rates = _outcome_rates(new, groups)
         groups = groups.join(rates)
-        columns += list(rates)
+        columns += list(rates.columns)
     result = groups[columns].sort_values("share", ascending=False, kind="stable", ignore_index=True)
     overall_rate = observed_rate(new, overall)
     result.attrs = {

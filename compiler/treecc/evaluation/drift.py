@@ -122,7 +122,12 @@ class Drift:
             share = self._arrivals[child].weight / arrivals.weight
             training_share = self._training_weight[child] / self._training_weight[node.id]
             pooled = (share * now + training_share * then) / (now + then)
-            error = math.sqrt(max(pooled * (1 - pooled), 0.0) * (1 / now + 1 / then))
+            # The pooled variance is too small where few training rows meet many new ones.
+            variance = max(
+                pooled * (1 - pooled) * (1 / now + 1 / then),
+                share * (1 - share) / now + training_share * (1 - training_share) / then,
+            )
+            error = math.sqrt(max(variance, 0.0))
             if abs(share - training_share) >= max(_MIN_SHIFT, _MIN_STANDARD_ERRORS * error):
                 test = condition_symbols(branch_condition(feature, node, values, short=True))
                 yield Shift(node.id, feature.name, test, int(arrivals.rows), share, training_share)

@@ -127,7 +127,10 @@ def _bands(predicted: Floats, outcomes: NDArray[Any], rows: RowWeights) -> tuple
     _, level, counts = np.unique(predicted, return_inverse=True, return_counts=True)
     n_bands = min(_MAX_BANDS, len(predicted) // _MIN_BAND_ROWS)
     middles = (counts.cumsum() - counts / 2) / len(predicted)
-    band_of_row = (middles * n_bands).astype(np.int64)[level]
+    band_of_level = (middles * n_bands).astype(np.int64)
+    # A small band can lie between two large levels. It joins the nearest band that is large enough.
+    large = np.flatnonzero(np.bincount(band_of_level, counts) >= _MIN_BAND_ROWS)
+    band_of_row = ((large[:-1] + large[1:]) / 2).searchsorted(band_of_level)[level]
     bands = []
     for band in np.unique(band_of_row):
         members = band_of_row == band

@@ -198,7 +198,7 @@ def classification_scores(
             for label, n_rows, hit, said, real in by_label
         ),
         confusion=confusion.tolist(),
-        weighted_confusion=None if weights is None else weighted.tolist(),
+        weighted_confusion=None if weights is None else weighted.astype(np.float64).tolist(),
         positive=labels[positive],
         cutoffs=cutoff_scores(output, positive, cutoffs, truth, of_positive, rows.weights),
         intervals=intervals,

@@ -50,7 +50,7 @@ class RowWeights(NamedTuple):
     def standard_error(self, influences: Floats) -> float:
         """Return the standard error of a statistic, given how far each row moves it."""
         if self.groups is not None:
-            influences = np.bincount(self.groups, influences)
+            influences = np.asarray(np.bincount(self.groups, influences), np.float64)
         return math.sqrt(np.square(influences).sum())
 
     def _for_groups(self, rate: Rate, outcomes: NDArray[Any]) -> Rate:

@@ -20,6 +20,7 @@ from treecc.explain.rates import Rate, effective_size
 from treecc.explain.routes import Routes
 from treecc.explain.scorecard import PointsCard, scale_of
 from treecc.explain.steering import has_class_weights
+from treecc.explain.training_rows import TrainingRates
 from treecc.ir import ModelIR, Node, Value
 from treecc.options.reading import SourceOptions
 
@@ -233,14 +234,15 @@ def _table(outcomes: Outcomes, traffic: Traffic, lowest_first: bool) -> pd.DataF
 def _training_rate(outcomes: Outcomes, node: Node) -> Rate | None:
     """Return the rate that training found at a node, or None if it found none.
 
-    Where a classifier records no rate, as an imported one may not, its probability stands in.
+    Where a classifier records no rate, as an imported one may not, its probability stands in,
+    unless class weights have moved that.
     """
     rates, model = outcomes.rates, outcomes.model
     if not model.output.is_classifier:
         return None if outcomes.is_additive and not rates.has_totals else rates.mean(node)
     if rate := rates.label_rate(node, model.positive_index):
         return rate
-    if not outcomes.has_labels or node.rows == 0:
+    if not outcomes.has_labels or node.rows == 0 or has_class_weights(model):
         return None
     return Rate(node.value[model.positive_index], rates.size(node) or math.inf)
 
@@ -312,18 +314,21 @@ def _ks(traffic: Traffic, probabilities: Mapping[int, float]) -> float | None:
 
 def _changed_columns(model: ModelIR, traffic: Traffic) -> list[ColumnChange]:
     """Return the tested columns that have unseen values, or more gaps than chance explains."""
-    changes, overall, training_rows = [], traffic.overall, model.trees[0].root.rows
-    size = effective_size(overall.weight, overall.squares)
+    changes, overall, root = [], traffic.overall, model.trees[0].root
+    size, training_size = (
+        effective_size(overall.weight, overall.squares),
+        TrainingRates(model, 0).size(root),
+    )
     for name in (feature.name for feature in model.tested_features):
         profile = model.profile.columns.get(name) if model.profile else None
         share = None
-        if profile and training_rows:
-            share = profile.missing_share or profile.missing / training_rows
-        missing, expected = (
-            traffic.missing_weight[name] / overall.weight * size,
-            (share or 0) * size,
-        )
-        # Three standard deviations of a count, so that a column's usual gaps are no news.
-        if traffic.unseen[name] or missing > expected + 3 * math.sqrt(expected):
+        if profile and root.rows:
+            share = profile.missing_share or profile.missing / root.rows
+        now = Rate(min(traffic.missing_weight[name] / overall.weight, 1.0), size)
+        # If training had no gaps, then even one is news.
+        has_more_gaps = now.value > (share or 0.0)
+        if share and not now.differs_from(Rate(min(share, 1.0), training_size)):
+            has_more_gaps = False
+        if traffic.unseen[name] or has_more_gaps:
             changes.append(ColumnChange(name, traffic.missing[name], share, traffic.unseen[name]))
     return changes

@@ -45,8 +45,9 @@ def shown_rules(model: ModelIR, tree: Tree, routes: Routes) -> Iterator[tuple[No
             feature, branches = model.feature_named[name], tree.branches(node)
             low, high, may_be_missing = ranges.get(name, _ANY_NUMBER)
             may_be_missing = may_be_missing and routes.names_missing(node)
-            cut = None
-            for child_id, values in reversed(branches.items()):
+            cut: Bound | None = None
+            own: Range
+            for child_id, values in reversed(list(branches.items())):
                 ((start, end),) = values.intervals
                 is_low_side = end < math.inf
                 if cut is None:

@@ -248,6 +248,10 @@ class ModelIR:
             by_leaf = [totals.weights for totals in self.profile.leaves[0].values()]
             return rarest([sum(weights) for weights in zip(*by_leaf, strict=True)])
         root, _ = next(self.trees[0].adjacency())
+        options = self.origin.options
+        if "weight" in options and "class_weight" not in options and self.output.is_classifier:
+            # Without those totals, the weighted shares are where the model starts from.
+            return rarest(self.output.probabilities(self.output.base_scores or root.value))
         if root.counts or not (self.output.is_classifier and self.output.base_scores):
             return rarest(root.counts or [1] * len(self.output.labels))
         return rarest(self.output.probabilities(self.output.base_scores))  # where boosting starts
