@@ -1,6 +1,8 @@
-"""The operations that compiled code spells differently from Python, and all uses of raw pointers.
+"""Operations that need one implementation in Python and another in compiled code.
 
-Each is a plain function, which `register` teaches numba through its extension API.
+They include all uses of raw pointers. Each is a plain function here, and `register` gives numba
+the compiled one. `BorrowedArray` and `TuplePointer` build on classes that numba does not promise
+to keep, which is why pyproject.toml has an upper bound on its version.
 """
 
 from __future__ import annotations
@@ -23,11 +25,12 @@ unsigned = cast("Callable[[Any], int]", np.uint32)
 
 
 def address_of(array: NDArray[Any]) -> int:
+    """Return the memory address of an array's first item."""
     return array.ctypes.data
 
 
 def array_at(address: int, length: int, dtype: Any) -> NDArray[Any]:
-    """The array at an address, which the caller keeps alive.
+    """Return a view of the `length` items at an address. The caller keeps that memory alive.
 
     One kernel can then read any number of columns in place. Copying them into one array would
     double the table's memory: 160 MB more for a million rows of 20 columns.
@@ -37,56 +40,79 @@ def array_at(address: int, length: int, dtype: Any) -> NDArray[Any]:
 
 
 def by_reference(fields: T) -> T:
-    """A named tuple's fields, readable by name until the calling function returns.
+    """Return a pointer to a named tuple, whose fields read as usual. In Python, return the tuple.
 
-    numba passes a tuple field by field, seven words for each array, and counts references to
-    each. This passes one address and counts none; without it, deep trees take five times as long.
-    A field is reloaded after every store, so hot loops take theirs into local names first.
+    The pointer is valid until the calling function returns. numba passes a tuple field by field,
+    seven words for each array, and counts references to each. A pointer is one word and counts
+    none; without it, deep trees take five times as long. A field is loaded again after every
+    write to memory, so hot loops copy the fields that they need to local names first.
     """
     return fields
 
 
 def prefetch(address: int) -> None:
-    """Start loading an address into the cache. Without it, a million rows take a quarter longer."""
+    """Ask the processor to start loading an address into its cache. In Python, do nothing."""
+
+
+def optimise_for_size() -> None:
+    """Keep LLVM from unrolling the calling function's loops. In Python, do nothing.
+
+    Where loops are short or seldom run, unrolling gains nothing, and doubles the time to compile.
+    """
 
 
 def lowest_bit(word: int) -> int:
+    """Return the position of the lowest bit that is set in `word`, which must not be 0."""
     return int(word & -word).bit_length() - 1
 
 
 def call_back(function: int, argument: int) -> float:
-    """Call the `Callback` at an address, so that one cached kernel serves every user's function."""
+    """Call the `Callback` at the address `function`, and return its result.
+
+    As the address is only a number, one cached kernel serves every user's function.
+    """
     return float(Callback(int(function))(int(argument)))
 
 
 def register() -> None:
+    """Give numba the compiled implementation of each function above."""
     _register_instructions()
-    _register_references(_register_arrays())
+    borrowed_array = _register_arrays()
+    _register_references(borrowed_array)
 
 
 def _register_instructions() -> None:
+    """Register the functions that compile to one LLVM instruction or attribute."""
     from llvmlite import ir
     from numba import types
     from numba.extending import lower_builtin, type_callable
 
-    word, flag, pointer = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
+    int64, int32, pointer = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
 
     def lower_lowest_bit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(1))
+        is_never_zero = ir.IntType(1)(1)
+        return builder.cttz(args[0], is_never_zero)
 
     def lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
-        builder.call(hint, [builder.inttoptr(args[0], pointer), flag(0), flag(3), flag(1)])
+        function_type = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], function_type)
+        for_reading, into_every_level, as_data = int32(0), int32(3), int32(1)
+        address = builder.inttoptr(args[0], pointer)
+        builder.call(function, [address, for_reading, into_every_level, as_data])
+        return context.get_dummy_value()
+
+    def lower_optimise_for_size(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.function.attributes.add("optsize")
         return context.get_dummy_value()
 
     def lower_call_back(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(ir.DoubleType(), [word])
-        return builder.call(builder.inttoptr(args[0], shape.as_pointer()), [args[1]])
+        function_type = ir.FunctionType(ir.DoubleType(), [int64])
+        return builder.call(builder.inttoptr(args[0], function_type.as_pointer()), [args[1]])
 
     instructions: list[tuple[Any, Any, Any]] = [
         (lowest_bit, lambda word: types.int64, lower_lowest_bit),
         (prefetch, lambda address: types.none, lower_prefetch),
+        (optimise_for_size, lambda: types.none, lower_optimise_for_size),
         (call_back, lambda function, argument: types.float64, lower_call_back),
     ]
     for function, typer, lowering in instructions:
@@ -95,7 +121,7 @@ def _register_instructions() -> None:
 
 
 def _register_arrays() -> Any:
-    """Returns the type of the arrays that `array_at` and `by_reference` give."""
+    """Register `address_of` and `array_at`. Return the numba type of the latter's arrays."""
     from numba import carray, types
     from numba.extending import (
         intrinsic,
@@ -107,7 +133,7 @@ def _register_arrays() -> Any:
     )
 
     class BorrowedArray(types.Array):  # type: ignore[misc]
-        """An array that outlives its uses, so that neither it nor its slices count references."""
+        """An array that something else keeps alive, so it and its slices count no references."""
 
         def __init__(self, array: Any) -> None:
             name = f"borrowed {array.name}"
@@ -143,7 +169,8 @@ def _register_arrays() -> Any:
     return BorrowedArray
 
 
-def _register_references(borrowed: Any) -> None:
+def _register_references(borrowed_array: Any) -> None:
+    """Register `by_reference`, and the reading of a field through the pointer that it returns."""
     from numba import types
     from numba.core import cgutils
     from numba.core.typing.templates import AttributeTemplate
@@ -157,6 +184,8 @@ def _register_references(borrowed: Any) -> None:
     )
 
     class TuplePointer(types.Type):  # type: ignore[misc]
+        """The type of a pointer to a named tuple on the stack."""
+
         def __init__(self, fields: Any) -> None:
             self.dtype = fields
             super().__init__(f"&{fields.name}")
@@ -169,11 +198,13 @@ def _register_references(borrowed: Any) -> None:
 
     @infer_getattr
     class TuplePointerFields(AttributeTemplate):  # type: ignore[misc]
+        """Tells numba the type of each field."""
+
         key = TuplePointer
 
         def generic_resolve(self, reference: Any, name: str) -> Any:
             field = reference.dtype[reference.dtype.fields.index(name)]
-            return borrowed(field) if isinstance(field, types.Array) else field
+            return borrowed_array(field) if isinstance(field, types.Array) else field
 
     def lower_field(context: Any, builder: Any, reference: Any, address: Any, name: str) -> Any:
         place = reference.dtype.fields.index(name)

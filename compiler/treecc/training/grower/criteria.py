@@ -14,8 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc._support.intrinsics import Callback, address_of, array_at, call_back, signed, unsigned
-from treecc._support.jit import inlined, jitable
+from treecc._support.intrinsics import (
+    Callback,
+    address_of,
+    array_at,
+    call_back,
+    optimise_for_size,
+    signed,
+    unsigned,
+)
+from treecc._support.jit import inlined, jitable, merged
 from treecc.errors import TreeccError
 from treecc.options.training import Impurity
 from treecc.training.common import Floats
@@ -37,6 +45,7 @@ def x_log_x(table: Floats, x: float) -> float:
 @inlined
 def weight_of(hist: Floats, bin_index: int, settings: Settings) -> float:
     """Return the total weight of the rows in one bin of `hist` (bins, width)."""
+    optimise_for_size()
     weight = 0.0
     for k in range(1 if settings.is_numeric else settings.n_sums):
         weight += hist[bin_index, k]
@@ -70,6 +79,7 @@ def _from_terms(terms: float, weight: float, criterion: int, l2: float, table: F
 @jitable
 def negative_impurity(hist: Floats, bin_index: int, settings: Settings, table: Floats) -> float:
     """Return the negative impurity of one bin of `hist` (bins, width)."""
+    optimise_for_size()
     weight, criterion = weight_of(hist, bin_index, settings), settings.criterion
     if criterion == CUSTOM:
         return -weight * call_back(settings.callback, address_of(hist[bin_index]))
@@ -92,7 +102,7 @@ class CutRules(NamedTuple):
     last_joined: int
 
 
-@inlined
+@merged
 def best_cut(
     work: Workspace, n_bins: int, settings: Settings, rules: CutRules
 ) -> tuple[float, int, float]:
@@ -120,6 +130,7 @@ def _scan(
     Most bins have only two sums, so the last two, `a` and `b`, accumulate in registers. Any
     `others` accumulate in `work.vectors[1]`.
     """
+    optimise_for_size()
     hist, order, vectors, table = work.hist, work.order, work.vectors, work.x_log_x
     is_numeric, count_index, l2 = settings.is_numeric, settings.count_index, settings.l2
     first_term = signed(is_numeric)  # a weight has no term of its own
@@ -172,6 +183,7 @@ def _scan(
 @jitable
 def _custom_score(vectors: Floats, settings: Settings, table: Floats) -> float:
     """Return the negative impurity of both sides. `vectors[0]` is the whole, `[1]` the left."""
+    optimise_for_size()
     for k in range(settings.n_sums):
         vectors[2, k] = vectors[0, k] - vectors[1, k]
     left = negative_impurity(vectors, 1, settings, table)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from treecc._support.intrinsics import by_reference, signed
-from treecc._support.jit import Kernel, inlined, jitable
+from treecc._support.intrinsics import by_reference, optimise_for_size, signed
+from treecc._support.jit import Kernel, inlined, jitable, merged
 from treecc.training.common import Floats
 from treecc.training.grower.buffers import (
     DEFERRED,
@@ -49,6 +49,7 @@ def build_subtree(
     `deferred_rows` rows or more is left DEFERRED, for the caller to hand to another thread, or to
     count in a database.
     """
+    optimise_for_size()
     table, targets, settings = by_reference(table), by_reference(targets), by_reference(settings)
     work, out = by_reference(work), by_reference(out)
     context = by_reference(
@@ -129,7 +130,7 @@ def _is_over_budget(out: TreeBuffers, path_gain: float) -> bool:
     return len(out.best_gains) > 0 and path_gain < out.best_gains[0]
 
 
-@jitable
+@merged
 def _set_impurity(context: GrowthContext, index: int, weight: float) -> None:
     """Write a node's impurity, and for a numeric target its mean, to its record."""
     node, settings = context.out.nodes[index], context.settings
@@ -144,6 +145,7 @@ def _set_impurity(context: GrowthContext, index: int, weight: float) -> None:
 @jitable
 def _classes_in(sums: Floats, index: int, settings: Settings) -> int:
     """Return how many classes a node holds, or 2 for a numeric target."""
+    optimise_for_size()
     classes = 0
     for k in range(settings.n_sums):
         classes += sums[index, k] > 0
@@ -191,6 +193,7 @@ def _init_children(out: TreeBuffers, node: NodeRecord, path_gain: float) -> None
 @jitable
 def _record_candidates(context: GrowthContext, node: NodeRecord, index: int) -> None:
     """Copy every feature's gain and threshold at this node to `out.candidates[index]`."""
+    optimise_for_size()
     candidates, scores = context.out.candidates, context.work.scores
     for feature in range(len(scores)):
         candidates[index, feature, 0] = scores[feature, GAIN]
@@ -198,7 +201,7 @@ def _record_candidates(context: GrowthContext, node: NodeRecord, index: int) -> 
     node["recorded"] = index
 
 
-@jitable
+@merged
 def _build_histogram(context: GrowthContext, node: NodeRecord) -> None:
     """Count the node's full histogram into its buffer."""
     clear_bins(
@@ -220,7 +223,7 @@ def _add_to_buffer(context: GrowthContext, node: NodeRecord, buffer: int, sign: 
     )
 
 
-@jitable
+@merged
 def _distribute_rows(context: GrowthContext, node: NodeRecord) -> int:
     """Partition the node's rows among its children, and return the child to grow last.
 

@@ -6,7 +6,15 @@ import math
 
 import numpy as np
 
-from treecc._support.intrinsics import address_of, array_at, lowest_bit, prefetch, signed, unsigned
+from treecc._support.intrinsics import (
+    address_of,
+    array_at,
+    lowest_bit,
+    optimise_for_size,
+    prefetch,
+    signed,
+    unsigned,
+)
 from treecc._support.jit import Kernel, inlined, jitable
 from treecc.training.common import Floats
 from treecc.training.grower.buffers import BinnedTable, GrowthContext, Labels, Rows, Targets
@@ -99,6 +107,7 @@ def _add_row(
     count_index: int,
 ) -> None:
     """Add one row to one bin of `hist`, as `Targets` describes."""
+    optimise_for_size()
     if len(labels):
         hist[bin_index, labels[row]] += weight
         if count_index >= 0:
@@ -217,6 +226,7 @@ def refine_entries(
     The fine bins go after the first `count` rows of `work.hist`, with their value ranges in
     `work.fine_bounds`. Leaves each row's code, fine or not, in `work.row_codes`.
     """
+    optimise_for_size()
     table, targets, work = context.table, context.targets, context.work
     count_index = context.settings.count_index
     values = array_at(table.columns[feature], table.codes.shape[0], np.float64)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from treecc._support.intrinsics import signed, unsigned
-from treecc._support.jit import inlined, jitable
+from treecc._support.intrinsics import optimise_for_size, signed, unsigned
+from treecc._support.jit import inlined, jitable, merged
 from treecc.training.common import Floats
 from treecc.training.grower.buffers import (
     MISSING_BIN,
@@ -42,6 +42,7 @@ def route_entries(
     `out`, and the children for missing and unseen values to `node`. Missing values that all
     children share get a further child number, `n_children`.
     """
+    optimise_for_size()
     missing = signed(work.entry_code[0] == MISSING_BIN)
     first = missing if settings.share_missing else 0
     shares_missing = first > 0
@@ -146,7 +147,7 @@ def partition_rows(work: Workspace, rows: Rows, weights: Floats, groups: int) ->
         weights[position] = work.keys[position]
 
 
-@jitable
+@merged
 def copy_shared_rows(context: GrowthContext, node: NodeRecord) -> bool:
     """Copy a node's own rows, and its share of those with missing values, to free space.
 

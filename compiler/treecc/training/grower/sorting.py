@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from treecc._support.intrinsics import optimise_for_size
 from treecc._support.jit import jitable
 from treecc.training.common import Floats
 from treecc.training.grower.buffers import Rows
@@ -10,6 +11,7 @@ from treecc.training.grower.buffers import Rows
 @jitable
 def sort_by_key(keys: Floats, items: Rows, count: int) -> None:
     """Sort the first `count` keys in place, by Shell's method, and move `items` with them."""
+    optimise_for_size()
     gap = 1
     while gap * 5 < count:
         gap = gap * 9 // 4 + 2

@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from treecc._support.intrinsics import by_reference, signed
-from treecc._support.jit import inlined, jitable
+from treecc._support.intrinsics import by_reference, optimise_for_size, signed
+from treecc._support.jit import jitable, merged
 from treecc.training.common import TIE, Floats
 from treecc.training.grower.buffers import (
     GAIN,
@@ -78,7 +78,7 @@ class ParentInfo(NamedTuple):
     bit: float  # one bit of evidence, in the criterion's unit
 
 
-@jitable
+@merged
 def choose_split(
     context: GrowthContext,
     node: NodeRecord,
@@ -135,7 +135,7 @@ def choose_split(
     return (feature if enough else -1), count, split
 
 
-@jitable
+@merged
 def _best_feature(scores: Floats, settings: Settings, tie: float) -> int:
     """Return the feature of highest penalised gain or gain ratio, or -1. Ties go to the first."""
     floor = tie if settings.mdl_stopping else -math.inf
@@ -167,6 +167,7 @@ def search_feature(
     The final search, of the winner, is exact around the threshold. It also leaves each row's code
     in `work.row_codes`.
     """
+    optimise_for_size()
     table, work, rows = context.table, context.work, parent.rows
     if node["has_histogram"]:
         count = entries_from_buffer(context, feature, node["buffer"])
@@ -216,6 +217,7 @@ def _split_entries(
     context: GrowthContext, parent: ParentInfo, feature: int, first: int, count: int
 ) -> SplitInfo:
     """Return the best split of the entries `first:count`, in two or by value."""
+    optimise_for_size()
     ordered, classes = context.table.ordered[feature], parent.classes
     if count - first < 2:
         return no_split()
@@ -262,7 +264,7 @@ def no_split() -> SplitInfo:
     return SplitInfo(-math.inf, 0, 0, 0.0, 0.0, 0.0)
 
 
-@inlined
+@jitable
 def order_entries(
     work: Workspace, settings: Settings, first: int, count: int, ordered: bool, ordering: int
 ) -> None:
@@ -294,6 +296,7 @@ def join_rare_categories(
     They then go to the larger side of any cut that does not part them from that median. Reorders
     `work.order`, and returns the median's position there and the number of rare categories.
     """
+    optimise_for_size()
     common_size, n_rare = 0.0, 0
     for place in range(n_entries):
         size = size_of(work.hist, signed(work.order[place]), settings)
@@ -323,6 +326,7 @@ def join_rare_categories(
 @jitable
 def _next_class(work: Workspace, settings: Settings, previous: int) -> int:
     """Return the class that follows `previous` in falling order of weight, or -1."""
+    optimise_for_size()
     totals, chosen, most = work.vectors, -1, 0.0
     ceiling = totals[0, previous] if previous >= 0 else math.inf
     for k in range(settings.n_sums):
@@ -332,7 +336,7 @@ def _next_class(work: Workspace, settings: Settings, previous: int) -> int:
     return chosen
 
 
-@jitable
+@merged
 def binary_split(
     work: Workspace,
     settings: Settings,
@@ -397,7 +401,7 @@ def binary_split(
     return SplitInfo(best, best_ordering, chosen, terms, penalty, min_category)
 
 
-@jitable
+@merged
 def multiway_split(
     work: Workspace, settings: Settings, first: int, count: int, classes: int
 ) -> SplitInfo:
