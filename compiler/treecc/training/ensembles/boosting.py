@@ -43,10 +43,8 @@ _HELD_OUT_ONE_IN = 7
 _MAX_HELD_OUT = 30_000
 _CATCH_UP = 3.5  # further trees for the held-out rows, as a multiple of their share of the rows
 _MIN_FURTHER_TREES = 5
-# Fewer rows cannot say when to stop, and do best with a set number of small, varied trees.
-_FEW_ROWS, _TREES_FOR_FEW_ROWS = 1_000, 70
 
-_DEPTH_FOR_FEW_ROWS, _DEPTH, _DEPTH_FOR_MANY_ROWS = 5, 7, 10
+_DEPTH, _DEPTH_FOR_MANY_ROWS = 7, 10
 _MANY_ROWS = 100_000
 _MAX_L2, _ROWS_PER_L2 = 30.0, 1_000
 # On a small table the time goes into searching bins rather than counting rows.
@@ -67,12 +65,13 @@ def train_boosting(job: TrainingJob) -> ModelIR:
         return replace(train_tree(TrainingJob(dataset, TrainOptions("cart"))), origin=origin)
     report = progress or (lambda share: None)
     booster = Booster(dataset, options)
-    n_trees = options.trees or _TREES_FOR_FEW_ROWS
     if validation is not None:
         booster.gradients.hold_out(False)
         measure = _validation_error(booster, validation)
         n_trees = max(1, _boost_with_early_stopping(booster, measure, options.trees, report))
-    elif options.trees is None and dataset.n_rows >= _FEW_ROWS:
+    elif options.trees is not None:
+        n_trees = options.trees
+    else:
         held = _held_out_rows(dataset, options.seed)
         booster.gradients.hold_out(held)
         kept = _boost_with_early_stopping(
@@ -266,12 +265,6 @@ def _settings(dataset: Dataset, options: TrainOptions) -> Settings:
         ),
         place_rows=True,
     )
-    if dataset.n_rows < _FEW_ROWS:
-        preset = preset._replace(
-            max_depth=UNLIMITED if options.max_leaves else _DEPTH_FOR_FEW_ROWS,
-            min_leaf=preset.min_leaf / 3,
-            features_per_node=min(preset.features_per_node, math.ceil(n_features / 2)),
-        )
     if dataset.n_rows >= _MANY_ROWS:
         # There is evidence enough to go deep where a split beats chance, and to stop elsewhere.
         depth = max(preset.max_depth, _DEPTH_FOR_MANY_ROWS)
