@@ -153,7 +153,8 @@ def _numpy_answers(module: dict[str, Any], model: ModelIR, rows: Rows) -> Answer
         if feature.is_ordered:
             values = (parsed(feature, cell) for cell in columns[feature.name])
             is_suspect |= np.array([value is UNREADABLE for value in values], np.bool_)
-    batches = [np.flatnonzero(~is_suspect), *np.flatnonzero(is_suspect)[:, None]]
+    batches: list[list[int]] = [np.flatnonzero(~is_suspect).tolist()]
+    batches += [[row] for row in np.flatnonzero(is_suspect).tolist()]
     while batches:
         batch = batches.pop()
         table = {name: _as_array([cells[row] for row in batch]) for name, cells in columns.items()}
@@ -162,7 +163,8 @@ def _numpy_answers(module: dict[str, Any], model: ModelIR, rows: Rows) -> Answer
             shares = module["predict_proba"](table) if model.output.labels else [()] * len(batch)
         except Exception as error:
             if len(batch) > 1:
-                batches += np.array_split(batch, 2)
+                middle = len(batch) // 2
+                batches += [batch[:middle], batch[middle:]]
                 continue
             found = [Refusal(f"{type(error).__name__}: {error}")] * len(batch)
             shares = [()] * len(batch)

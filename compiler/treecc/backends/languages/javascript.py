@@ -210,7 +210,7 @@ JAVASCRIPT = ScriptLanguage(
     constant="const {} = {};".format,
     statement="{};",
     leaf="[{}, {}]",
-    tuple_brackets="[]",
+    tuple_brackets=("[", "]"),
     null="null",
     set_of=lambda items: f"new Set({format_list(items, '[]', _INDENT)})",
     mapping_of=_mapping,

@@ -220,7 +220,8 @@ def _mapping(entries: list[str] | str, **layout: Any) -> str:
     """Return a dict, from its entries or from an expression for a list of pairs."""
     if isinstance(entries, str):
         return f"dict({entries})"
-    return format_list(entries, "{}", _INDENT, **layout | {"width": _FORMATTER_WIDTH})
+    layout["width"] = _FORMATTER_WIDTH
+    return format_list(entries, "{}", _INDENT, **layout)
 
 
 def _partial(function: str, options: dict[str, str]) -> str:
@@ -261,7 +262,7 @@ PYTHON = ScriptLanguage(
     constant="{} = {}".format,
     statement="{}",
     leaf="{}, {}",
-    tuple_brackets="()",
+    tuple_brackets=("(", ")"),
     null="None",
     set_of=_set,
     mapping_of=_mapping,

@@ -51,7 +51,7 @@ class ScriptLanguage(Language):
     constant: Callable[[str, str], str]  # writes a definition, from its name and its value
     statement: str  # ends a statement
     leaf: str  # what a tree returns, from the leaf's outcome and its id
-    tuple_brackets: str
+    tuple_brackets: tuple[str, str]
     null: str
     # Converts a category that is a number to the type that the language's reader gives.
     category: Callable[[Value], Value] = lambda value: value
@@ -250,7 +250,7 @@ class Script:
                 return format_list(map(self.literal, value), "[]", language.indent)
             case tuple():
                 items = [self.literal(item) for item in value]
-                if language.tuple_brackets == "()" and len(items) == 1:
+                if language.tuple_brackets == ("(", ")") and len(items) == 1:
                     return f"({items[0]},)"
                 return format_list(items, language.tuple_brackets, language.indent)
         raise TypeError(value)
