@@ -1,4 +1,4 @@
-"""Whole commands on a textbook table, beside importing scikit-learn's tree.
+"""Whole commands on small tables, beside scikit-learn.
 
 The very first run has no bytecode of treecc's and no compiled kernels to start from.
 """
@@ -7,12 +7,27 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import treecc
-from harness import Case, command, watched
+from harness import Case, command
 
 TENNIS = Path(__file__).parent.parent / "examples" / "tennis.csv"
+CHURN = TENNIS.with_name("churn.csv")
+SKLEARN_SCRIPT = """
+import sys
+import pandas as pd
+from sklearn.model_selection import cross_val_score
+from sklearn.tree import DecisionTreeClassifier, export_text
+
+table = pd.read_csv(sys.argv[1]).drop(columns="customer_id")
+labels = table.pop("churned")
+features = pd.get_dummies(table)
+tree = DecisionTreeClassifier(max_leaf_nodes=20)
+print(cross_val_score(tree, features, labels).mean())
+print(export_text(tree.fit(features, labels), feature_names=features.columns))
+"""
 
 
 def cases(quick):
@@ -32,15 +47,21 @@ def cases(quick):
             environment = os.environ | settings
             ours = command(sys.executable, "-m", "treecc", *args, cwd=scratch, env=environment)
             yield Case(f"treecc {name}", ours, peer, repeats=1 if quick else 5)
-        yield _compilation_cost(scratch)
+        yield from _churn_cases(scratch, repeats=1 if quick else 3)
 
 
-def _compilation_cost(scratch):
-    table = TENNIS.with_name("churn.csv")
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(scratch, "kernels"))}
-    build = command(sys.executable, "-m", "treecc", "build", table, cwd=scratch, env=environment)
-    first, second = watched(build).seconds, watched(build).seconds
-    return (
-        f"\nBuilding `examples/churn.csv` took {first:.1f} s the first time and {second:.1f} s the "
-        f"second, so compiling the kernels cost {first - second:.1f} s."
-    )
+def _churn_cases(scratch, repeats):
+    """A table that needs the compiled kernels: with an empty cache each time, then a full one."""
+    peer = {"a scikit-learn script": command(sys.executable, "-c", SKLEARN_SCRIPT, CHURN)}
+
+    def build(cache):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+        command(sys.executable, "-m", "treecc", "build", CHURN, cwd=scratch, env=environment)()
+
+    def first_build():
+        build(tempfile.mkdtemp(dir=scratch))
+
+    later_build = partial(build, Path(scratch, "kernels"))
+    later_build()
+    yield Case("treecc build on churn.csv, compiling the kernels", first_build, peer, repeats)
+    yield Case("treecc build on churn.csv, later runs", later_build, peer, repeats)

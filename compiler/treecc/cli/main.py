@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from treecc.cli.terminal import note
+from treecc.cli.warm_up import compiling_side_by_side
 from treecc.errors import TreeccError, options_as_flags, unknown_name
 
 # Each is a module of this package with a click command called `command`.
@@ -26,6 +27,7 @@ COMMANDS = {
     "compare": "compare",
     "show": "show",
     "import": "import_model",
+    "warm-up": "warm_up",
 }
 
 _BAD_INPUT = 2
@@ -54,7 +56,7 @@ class _Commands(click.Group):
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _failures_as_messages(), _notes_shown():
+        with _failures_as_messages(), _notes_shown(), compiling_side_by_side():
             try:
                 return super().invoke(ctx)
             finally:

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from treecc._support.compile_progress import observing
+
 _DELAY_SECONDS = 0.7
 _REDRAW_SECONDS = 0.1
 
@@ -17,6 +19,7 @@ class Stages:
     def __init__(self) -> None:
         self.title = ""
         self.share: float | None = None
+        self._compiling: tuple[str, float] | None = None
 
     def start(self, title: str) -> Callable[[float], None]:
         """Begin a stage. Returns a function to call, from any thread, with the share done."""
@@ -25,6 +28,14 @@ class Stages:
 
     def _advance(self, share: float) -> None:
         self.share = share
+
+    def note_compiling(self, kernel: str, share: float) -> None:
+        """Show a kernel's compilation in place of the stage, until its share reaches 1."""
+        self._compiling = (f"Compiling {kernel}", share) if share < 1 else None
+
+    def current(self) -> tuple[str, float | None]:
+        """Return the title and the share to show now."""
+        return self._compiling or (self.title, self.share)
 
 
 @contextmanager
@@ -37,7 +48,8 @@ def progress_bar() -> Iterator[Stages]:
     drawer = threading.Thread(target=_draw_until_finished, args=(stages, finished), daemon=True)
     drawer.start()
     try:
-        yield stages
+        with observing(stages.note_compiling):
+            yield stages
     finally:
         finished.set()
         drawer.join()
@@ -51,10 +63,11 @@ def _draw_until_finished(stages: Stages, finished: threading.Event) -> None:
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, redirect_stdout=False) as bar:
-        title, task = stages.title, bar.add_task(stages.title, total=None)
+        shown, task = stages.title, bar.add_task(stages.title, total=None)
         while not finished.wait(_REDRAW_SECONDS):
-            if stages.title != title:
+            title, share = stages.current()
+            if title != shown:
                 bar.remove_task(task)
-                title, task = stages.title, bar.add_task(stages.title, total=None)
-            if (share := stages.share) is not None:
+                shown, task = title, bar.add_task(title, total=None)
+            if share is not None:
                 bar.update(task, total=1, completed=share)
