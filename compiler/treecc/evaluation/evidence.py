@@ -18,7 +18,6 @@ from treecc.evaluation.metrics import ClassificationScores, predict_dataset
 from treecc.evaluation.precision import RowWeights
 from treecc.explain.evidence import rated_label, reported_label
 from treecc.explain.routes import largest_leaves
-from treecc.explain.training_rows import TrainingRates
 from treecc.ir import ModelIR, Node
 from treecc.ir.held_out import TEST_TABLE, Band, Catch, CutoffRow, HeldOut, MeasuredRate
 from treecc.runtime.predictor import Predictor
@@ -28,8 +27,6 @@ Floats = NDArray[np.float64]
 _MAX_CURVE_POINTS = 40
 _MAX_BANDS = 10
 _MIN_BAND_ROWS = 10  # fewer would say little, and come close to showing the rows themselves
-_ANSWER_SPACING = 4  # far enough that probabilities of different answers are never neighbours
-_NO_ROW, _NO_LEAF = -1, -2
 # Significant digits that are kept: of a point that is only drawn, a share, and a target's number.
 _POINT_DIGITS, _SHARE_DIGITS, _NUMBER_DIGITS = 3, 6, 9
 
@@ -134,75 +131,75 @@ def _bands(predicted: Floats, outcomes: NDArray[Any], rows: RowWeights) -> tuple
     bands = []
     for band in np.unique(band_of_row):
         members = band_of_row == band
-        mean = float(np.average(predicted[members], weights=rows.weights[members]))
-        actual = _measured(outcomes[members], rows.take(members))
-        if actual and actual.rows >= _MIN_BAND_ROWS and math.isfinite(mean):
-            bands.append(Band(_rounded(mean, _NUMBER_DIGITS), actual))
+        measured = _band(predicted[members], outcomes[members], rows.take(members))
+        if measured and measured.actual.rows >= _MIN_BAND_ROWS:
+            bands.append(measured)
     return tuple(bands)
+
+
+def _band(predicted: Floats, outcomes: NDArray[Any], rows: RowWeights) -> Band | None:
+    """Return some rows' mean prediction and actual rate, or None if they cannot be measured."""
+    if (actual := _measured(outcomes, rows)) is None:
+        return None
+    mean = float(np.average(predicted, weights=rows.weights))
+    return Band(_rounded(mean, _NUMBER_DIGITS), actual) if math.isfinite(mean) else None
 
 
 def _segment_rates(
     model: ModelIR, estimate: Estimate, rows: RowWeights
-) -> Iterator[tuple[int, MeasuredRate]]:
-    """Yield the id and held-out rate of each listed leaf that has held-out rows.
+) -> Iterator[tuple[int, Band]]:
+    """Yield the id and the held-out figures of each listed leaf that has held-out rows.
 
     A test table's rows go to their own leaves. But this tree has seen every row of a fold, so
     those rows go to the leaves whose prediction is nearest to that of the fold's tree.
     """
     held, label = estimate.held_out_rows, rated_label(model)
     dataset, listed = held.dataset, largest_leaves(model, 0)
+    predicted, probabilities = held.predictions
+    answers, outcomes = np.zeros(dataset.n_rows, np.intp), dataset.target
+    if model.output.is_classifier:
+        # The label that each row's rate is of: the rated one, or else the row's own answer.
+        answers = predicted if label is None else answers + label
+        predicted = probabilities[np.arange(dataset.n_rows), answers]
+        outcomes = dataset.target == answers
     if estimate.method == TEST_TABLE:
         group_of_row = Predictor(model).leaves(named_columns(dataset), dataset.n_rows)[:, 0]
-        groups = [leaf.id for leaf in listed]
+        groups = {leaf.id: leaf.id for leaf in listed}
     else:
-        group_of_row, groups = _nearest_predictions(model, held, listed)
+        group_of_row, groups = _nearest_predictions(model, answers, predicted)
     order = np.argsort(group_of_row, kind="stable")
-    starts, ends = (group_of_row[order].searchsorted(groups, side) for side in ("left", "right"))
-    for leaf, start, end in zip(listed, starts, ends, strict=True):
-        members = order[start:end]
-        outcomes = dataset.target[members]
-        if model.output.is_classifier:
-            outcomes = outcomes == (_answer(model, leaf) if label is None else label)
-        if rate := _measured(outcomes, rows.take(members)):
-            yield leaf.id, rate
+    in_order = group_of_row[order].astype(np.int64)
+    for leaf in listed:
+        if leaf.id in groups:
+            start, end = in_order.searchsorted([groups[leaf.id], groups[leaf.id] + 1])
+            members = order[start:end]
+            if band := _band(predicted[members], outcomes[members], rows.take(members)):
+                yield leaf.id, band
 
 
 def _nearest_predictions(
-    model: ModelIR, held: HeldOutRows, listed: list[Node]
-) -> tuple[NDArray[Any], list[int]]:
-    """Number the tree's distinct predictions. Return the nearest for each row, and each leaf's.
+    model: ModelIR, labels: NDArray[np.intp], predicted: Floats
+) -> tuple[NDArray[np.int64], dict[int, int]]:
+    """Number the tree's distinct predictions. Return each row's nearest, and each leaf's own.
 
-    A row matches no prediction that is further from its own than that leaf's margin of error.
-    Otherwise a coarser tree in a fold would make a sound leaf look wrong.
-    With many labels and none to rate, a prediction is the answer and its probability.
+    `predicted` has each row's number, or its probability of its label in `labels`. A row matches
+    only leaves whose rate is of that label, and gets -1 if there are none.
     """
-    label, (predicted, probabilities) = rated_label(model), held.predictions
-
-    def position(leaf: Node) -> float:
-        if not model.output.is_classifier or label is not None:
-            return leaf.value[label or 0]
-        return _ANSWER_SPACING * _answer(model, leaf) + leaf.value[_answer(model, leaf)]
-
-    if not model.output.is_classifier:
-        scores = predicted
-    elif label is not None:
-        scores = probabilities[:, label]
-    else:
-        scores = _ANSWER_SPACING * predicted + probabilities[np.arange(len(predicted)), predicted]
-    leaves = [node for node in model.trees[0].nodes.values() if node.is_leaf and node.rows != 0]
-    levels, level_of_leaf = np.unique(list(map(position, leaves)), return_inverse=True)
-    rates, margins = TrainingRates(model, 0), np.zeros(len(levels))
-    for leaf, level in zip(leaves, level_of_leaf.tolist(), strict=True):
-        if model.output.is_classifier:
-            rate = rates.label_rate(leaf, _answer(model, leaf) if label is None else label)
-        else:
-            rate = rates.mean(leaf)
-        low, high = (rate and rate.interval()) or (0.0, 0.0)
-        margins[level] = max(margins[level], (high - low) / 2)
-    nearest = (levels[:-1] / 2 + levels[1:] / 2).searchsorted(scores)
-    is_near = np.isclose(scores, levels[nearest], atol=margins[nearest], rtol=1e-9)
-    groups = [_NO_ROW if n.rows == 0 else int(levels.searchsorted(position(n))) for n in listed]
-    return np.where(is_near, nearest, _NO_LEAF), groups
+    rated = rated_label(model) if model.output.is_classifier else 0
+    leaves_by_label: dict[int, list[Node]] = {}
+    for node in model.trees[0].nodes.values():
+        if node.is_leaf and node.rows != 0:
+            label = _answer(model, node) if rated is None else rated
+            leaves_by_label.setdefault(label, []).append(node)
+    group_of_row, group_of_leaf, first = np.full(len(labels), -1, np.int64), {}, 0
+    for label, leaves in leaves_by_label.items():
+        levels, own = np.unique([leaf.value[label] for leaf in leaves], return_inverse=True)
+        midpoints, members = levels[:-1] / 2 + levels[1:] / 2, labels == label
+        group_of_row[members] = first + midpoints.searchsorted(predicted[members])
+        for leaf, level in zip(leaves, own.tolist(), strict=True):
+            group_of_leaf[leaf.id] = first + level
+        first += len(levels)
+    return group_of_row, group_of_leaf
 
 
 def _answer(model: ModelIR, leaf: Node) -> int:

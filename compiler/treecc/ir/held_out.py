@@ -28,7 +28,7 @@ class MeasuredRate(Struct, frozen=True, array_like=True, omit_defaults=True):
 
 
 class Band(Struct, frozen=True, array_like=True):
-    """Rows with similar predictions: a point of the calibration chart."""
+    """Rows with similar predictions: a point of the calibration chart, or a segment's rows."""
 
     predicted: float  # their mean probability, or number
     actual: MeasuredRate
@@ -74,6 +74,6 @@ class HeldOut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     roc: tuple[tuple[Share, Share], ...] = ()  # the shares flagged: of other rows, of the label's
     cutoffs: tuple[CutoffRow, ...] = ()
     bands: tuple[Band, ...] = ()
-    segments: dict[int, MeasuredRate] = {}  # by the id of a single tree's leaf
+    segments: dict[int, Band] = {}  # by the id of a single tree's leaf
     # The label that those are rates of. None for means, or for rates of each leaf's own answer.
     segments_label: Count | None = None

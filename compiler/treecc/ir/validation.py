@@ -189,7 +189,7 @@ def _held_out_fault(held_out: HeldOut, output: Output) -> str | None:
     is_about_label = held_out.catch or held_out.roc or held_out.cutoffs or held_out.label
     if is_about_label and not (held_out.label is not None and held_out.label < n_labels):
         return "the held-out scores are about a label that the model does not have"
-    rates = [*held_out.segments.values(), *(band.actual for band in held_out.bands)]
+    rates = [band.actual for band in (*held_out.bands, *held_out.segments.values())]
     if held_out.catch:
         rates += filter(None, (held_out.catch.recall, held_out.catch.precision))
     if any(rate.variance is None and not 0 <= rate.value <= 1 for rate in rates):

@@ -209,14 +209,29 @@ def test_under_folds_the_figures_are_of_the_folds_trees_and_say_so(visit, weight
     own = weighted_means(y, w, leaf)
     nearest = own.index[abs(p.to_numpy()[:, None] - own.to_numpy()).argmin(axis=1)]
     for name, *_, held_out, _ in cells(page, "#segments tbody"):
-        (number,) = numbers(name)
-        margin = np.ptp(share_interval(y[leaf == number], w[leaf == number])) / 2
-        rows = (nearest == number) & (abs(p - own[number]) <= margin)
+        rows = nearest == numbers(name)[0]
         if rows.any():
-            rate = np.average(y[rows], weights=w[rows])
-            assert numbers(held_out) == shares(rate, *share_interval(y[rows], w[rows]), rows.sum())
+            rate, predicted = (np.average(each[rows], weights=w[rows]) for each in (y, p))
+            interval = share_interval(y[rows], w[rows])
+            assert numbers(held_out) == shares(rate, *interval, rows.sum(), predicted)
         else:
             assert held_out == "none"
+
+
+def test_under_folds_an_overgrown_tree_is_marked_and_a_sound_one_is_not():
+    table, _ = tables(False, "loss")
+    for options, is_marked in ((["--max-leaves", 6], False), (["--algorithm", "cart"], True)):
+        _, text, _ = build(table, False, "--target", "status", *options)
+        assert ("<mark" in text) == is_marked
+
+
+def test_with_many_labels_a_segments_rate_is_of_its_own_answer(visit, customers):
+    table = customers.assign(w=1)
+    now = table[1000:].reset_index(drop=True)
+    model, text, _ = build(table[:1000], False, "--target", "contract", *TREE, test=now)
+    is_right = (model.predict(now) == now.contract).groupby(model.explain(now).leaf).mean()
+    for name, *_, held_out, _ in cells(visit(text), "#segments tbody"):
+        assert numbers(held_out)[:1] == shares(is_right[numbers(name)[0]])
 
 
 def test_only_a_segment_that_has_changed_is_marked(visit):

@@ -133,6 +133,9 @@ class Quality:
             return []
         cutoffs = self._model.output.cutoffs
         in_force = cutoffs[self._held_out.label or 0] if cutoffs else None
+        # Between two of this model's probabilities, the folds' models may have none.
+        by_rows = {row.rows: row for row in self._held_out.cutoffs if row.rows}
+        by_rows |= {row.rows: row for row in self._held_out.cutoffs if row.cutoff == in_force}
         return [
             CutoffLine(
                 cutoff=str(row.cutoff),
@@ -143,8 +146,7 @@ class Quality:
                 precision=fine_percent(row.precision or 0.0),
                 cost=f"{row.cost:.3f}",
             )
-            for row in reversed(self._held_out.cutoffs)
-            if row.rows or row.cutoff == in_force
+            for _, row in sorted(by_rows.items())
         ]
 
     @cached_property

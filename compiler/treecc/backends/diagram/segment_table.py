@@ -23,6 +23,7 @@ class HeldOutCell(NamedTuple):
     rate: str
     interval: str
     rows: str
+    predicted: str  # for those rows, if other trees scored them
     differs: bool  # from the training rate, by more than chance explains
 
 
@@ -119,8 +120,8 @@ class SegmentTable:
             yield (
                 "This tree has seen every row, so the held-out figures come from the other trees. "
                 "A held-out row counts towards the segments whose prediction is nearest to the one "
-                "that it got, if that is within their margin of error. To test each segment on its "
-                "own rows, build with --test."
+                "that it got. Their figure is marked only if it also misses what those trees "
+                "predicted. To test each segment on its own rows, build with --test."
             )
         yield (
             "A held-out figure has its 95% interval below it. ≠ marks one that differs from "
@@ -162,15 +163,21 @@ class SegmentTable:
         held_out = self._model.held_out
         if held_out is None or leaf.id not in held_out.segments:
             return None
-        measured = held_out.segments[leaf.id]
-        rate = as_rate(measured)
+        band = held_out.segments[leaf.id]
+        rate, predicted = as_rate(band.actual), band.predicted
         if self._label != held_out.segments_label:  # the positive label was changed since
             if len(self._outline.label_texts) != 2:
                 return None
-            rate = rate._replace(value=1 - rate.value)
+            rate, predicted = rate._replace(value=1 - rate.value), 1 - predicted
+        is_of_other_trees = held_out.method != TEST_TABLE
+        differs = trained is not None and rate.differs_from(trained, Z_OF_INTERVALS)
+        if trained is not None and differs and is_of_other_trees:
+            # A fold's tree that only draws its lines elsewhere says nothing against this leaf.
+            differs = rate.differs_from(trained._replace(value=predicted), Z_OF_INTERVALS)
         return HeldOutCell(
-            self._figure(rate.value),
-            " to ".join(map(self._figure, rate.interval() or ())),
-            counted(measured.rows, "row"),
-            trained is not None and rate.differs_from(trained, Z_OF_INTERVALS),
+            rate=self._figure(rate.value),
+            interval=" to ".join(map(self._figure, rate.interval() or ())),
+            rows=counted(band.actual.rows, "row"),
+            predicted=self._figure(predicted) if is_of_other_trees else "",
+            differs=differs,
         )
