@@ -9,8 +9,9 @@ import pytest
 
 import treecc
 from support import require
-from support.program_checks import assert_agrees, load
+from support.program_checks import assert_agrees, load, required_runner
 from support.scorecards import REASONS, ROWS, TOTALS, hand_card
+from treecc.backends import RUNNABLE
 from treecc.errors import TreeccError
 from treecc.lowering import program
 from treecc.verification.spreadsheets import recalculated
@@ -31,6 +32,15 @@ CARDS = {
 @pytest.mark.parametrize("kind", CARDS)
 def test_programs_agree_with_the_model(kind, target):
     assert_agrees(CARDS[kind], RECORDS, target)
+
+
+@pytest.mark.parametrize("target", RUNNABLE)
+def test_every_target_runs_a_trained_card_whose_points_lower_the_score(target, customers):
+    required_runner(target)
+    model = treecc.train(customers, "churned", algorithm="scorecard", cutoff={"yes": 0.2})
+    assert model.ir.trees[0].weight < 0
+    report = treecc.verify(model, customers[:50], targets=[target])
+    assert report.ok, str(report)
 
 
 @pytest.mark.parametrize("as_table", [False, True])

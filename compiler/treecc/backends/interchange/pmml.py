@@ -166,11 +166,9 @@ class _Document:
         for tree in (base, *scores.trees):
             if tree.score_index in (None, score):
                 position = score if tree.score_index is None else 0
-
-                def describe(made: Element, leaf: Node, position: int = position) -> None:
-                    made.set("score", text_of(leaf.value[position]))
-
-                members.append((self._tree_model(tree, describe, "regression"), tree.weight))
+                # JPMML refuses a negative weight, so the leaves take its sign.
+                describe = partial(_set_score, position, -1.0 if tree.weight < 0 else 1.0)
+                members.append((self._tree_model(tree, describe, "regression"), abs(tree.weight)))
         is_weighted = any(weight != 1 for _, weight in members)
         return element(
             "MiningModel",
@@ -357,6 +355,10 @@ def _averages_probabilities(model: ModelIR) -> bool:
     is_mean = output.combine is Combine.MEAN and output.link is Link.IDENTITY
     has_slots = any(tree.score_index is not None for tree in model.trees)
     return output.is_classifier and is_mean and not has_slots and not any(output.base_scores)
+
+
+def _set_score(position: int, sign: float, made: Element, leaf: Node) -> None:
+    made.set("score", text_of(sign * leaf.value[position] + 0.0))  # adding 0 turns -0.0 into 0.0
 
 
 def _schema(inputs: Iterable[str], target: str | None = None) -> Element:
