@@ -37,7 +37,7 @@ def without_filler(columns: Columns, table: RawTable, source: SourceOptions) -> 
     Only a parsed file has empty rows, repeated headers and empty columns without a name.
     """
     if table.is_text:
-        columns = _without_empty_unnamed_columns(columns)
+        columns = without_empty_unnamed_columns(columns)
         is_header = _rare_repeated_headers(columns)
         note_repeated_headers(int(is_header.sum()), table.notes)
         is_filler = blank_rows(columns) | is_header
@@ -131,13 +131,13 @@ def _is_empty_at(cells: Cells, row: int) -> bool:
     return not cell.strip() if isinstance(cell, str) else bool(pd.isna(cells[row : row + 1])[0])
 
 
-def _without_empty_unnamed_columns(columns: Columns) -> Columns:
+def without_empty_unnamed_columns(columns: Columns) -> dict[str, Cells]:
     """Return the columns without those that a delimiter at the end of each line makes."""
     kept = {}
     for position, (name, cells) in enumerate(columns.items()):
         if not (name == placeholder_name(position) and len(cells) and _blank_cells(cells).all()):
             kept[name] = cells
-    return kept or columns
+    return kept or dict(columns)
 
 
 def _rare_repeated_headers(columns: Columns) -> Any:

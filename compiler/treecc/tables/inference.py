@@ -81,13 +81,14 @@ class Declared(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _NumberText:
+class NumberText:
     """What a scan found out about a column of numbers, before the decimal mark is settled."""
 
     styles: list[NumberStyle]  # those that read every cell
-    bare: Text  # the cells that are not missing, without their unit
+    bare: Text | None  # the cells that are not missing, without their unit, if they were kept
     notation: ParseOptions = field(default_factory=ParseOptions)  # the unit and the negatives
     values: Column | None = None  # every row's number, if the cells are plain
+    na_tokens: frozenset[str] = frozenset()
 
 
 class TextTyper:
@@ -99,13 +100,18 @@ class TextTyper:
         columns: Mapping[str, Cells],
         source: SourceOptions,
         declared: Declared,
+        converted: Mapping[str, NumberText] | None = None,
     ) -> None:
+        """Scan the columns, except those that were `converted` to numbers as they were read."""
         self._table, self._columns = table, columns
         self._source, self._declared = source, declared
         self._dates: dict[str, Feature] = {}
-        self._numbers: dict[str, _NumberText] = {}
+        self._numbers: dict[str, NumberText] = dict(converted or {})
         self._na_tokens: set[str] = set()  # those that occur among numbers or dates
-        scanned = [name for name in columns if name not in declared.categorical]
+        for column in self._numbers.values():
+            self._na_tokens.update(column.na_tokens)
+        skipped = {*declared.categorical, *self._numbers}
+        scanned = [name for name in columns if name not in skipped]
         map_columns(self._scan, scanned, columns.values(), source.threads)
         self._file_mark, self._marks_by_unit = _decimal_marks(self._numbers.values())
         if self._na_tokens:
@@ -210,7 +216,7 @@ class TextTyper:
             self._table.notes.append(note)
         parsing = replace(notation, trim=True, missing=self._parsing(name).missing)
         feature = Feature(name, Kind.NUMBER, parsing=style.applied_to(parsing))
-        if found and found.values is not None and style.decimal == ".":
+        if found and found.values is not None and not style.thousands:
             return TypedColumn(feature, without_missing_codes(found.values, feature))
         return _with_fraction_limit(read_as(feature, self._columns[name]))
 
@@ -268,7 +274,7 @@ def _present_cells(
     return na_tokens, others, None
 
 
-def _as_number_text(text: Text, values: Column | None, is_numeric: bool) -> _NumberText | None:
+def _as_number_text(text: Text, values: Column | None, is_numeric: bool) -> NumberText | None:
     """Return how a column's cells write numbers, or None if they are codes or not all numbers."""
     notation = None
     styles = number_styles.fitting_styles(
@@ -281,11 +287,11 @@ def _as_number_text(text: Text, values: Column | None, is_numeric: bool) -> _Num
         styles = number_styles.fitting_styles(text, is_plain=plain_numbers(text) is not None)
     if not styles or (not is_numeric and number_styles.has_leading_zeros(text)):
         return None
-    return _NumberText(styles, text, notation or ParseOptions(), values)
+    return NumberText(styles, text, notation or ParseOptions(), values)
 
 
 def _decimal_marks(
-    columns: Collection[_NumberText],
+    columns: Collection[NumberText],
 ) -> tuple[str | None, dict[Unit | None, str | None]]:
     """Return the decimal mark that all columns show, and the one that those of each unit show."""
     by_unit: dict[Unit | None, list[list[NumberStyle]]] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,11 @@ from treecc.tables import diagnostics
 from treecc.tables.categories import declared_orders, widened
 from treecc.tables.conversion import Cells, columns_of, distinct, encode, listed, map_columns
 from treecc.tables.dataset import Column, Dataset
-from treecc.tables.filler import without_filler
-from treecc.tables.inference import Declared, FrameTyper, StoredTyper, TextTyper
+from treecc.tables.filler import without_empty_unnamed_columns, without_filler
+from treecc.tables.inference import Declared, FrameTyper, NumberText, StoredTyper, TextTyper
 from treecc.tables.inputs import InputReader, Inputs, check_date_options, read_labels, read_numbers
 from treecc.tables.readers.raw import RawTable, joined, placeholder_name
-from treecc.tables.readers.sources import describe, open_table
+from treecc.tables.readers.sources import describe, is_regular_file, open_table, read_batches
 from treecc.tables.report import ColumnReport, Role, TableReport, column_reports, usable_rows
 from treecc.tables.roles import (
     LocalFacts,
@@ -34,6 +35,7 @@ from treecc.tables.roles import (
     read_candidates,
     read_required,
 )
+from treecc.tables.streamed_numbers import MIN_BATCH_ROWS, read_streamed
 from treecc.tables.target import make_target, with_own_missing
 from treecc.tables.typed_columns import TypedColumn, UnusableColumn
 
@@ -45,11 +47,11 @@ def load_dataset(
     data: object, source: SourceOptions, options: ColumnOptions
 ) -> tuple[Dataset, TableReport]:
     """Read a training table, infer its types, and choose its target, features and rows."""
-    table, cells = _read_cells(data, source, options)
+    table, cells, converted = _read_cells(data, source, options)
     roles = assign_roles(list(cells), options)
     _refuse_empty(len(cells[roles.target]), data)
     task = _asked_task(roles.target, options)
-    type_column = _column_typer(table, cells, roles, task, source, options)
+    type_column = _column_typer(table, cells, converted, roles, task, source, options)
 
     labels = read_required("target", roles.target, type_column)
     weights = None if roles.weight is None else type_column(roles.weight).values
@@ -207,9 +209,10 @@ def _with_new_categories(
 
 def _read_cells(
     data: object, source: SourceOptions, options: ColumnOptions
-) -> tuple[RawTable, dict[str, Cells]]:
-    """Return a training table and its whole columns, without the rows that are not data."""
+) -> tuple[RawTable, dict[str, Cells], Mapping[str, NumberText]]:
+    """Return a training table, its whole columns without filler, and those already converted."""
     expected = [] if options.target is None else [str(options.target)]
+    converted: Mapping[str, NumberText] = {}
     with open_table(data, source, expected) as table:
         if not table.header:
             raise TreeccError(f"the table is empty: {describe(data)} has no columns")
@@ -220,10 +223,31 @@ def _read_cells(
         first = next(frames)
         if not table.is_in_memory:
             preload(first.size)
-        cells = columns_of(joined([first, *frames]))
-    if table.is_text or table.is_in_memory:
+        can_read_again = table.layout is not None and is_regular_file(data)
+        if can_read_again and len(first) >= MIN_BATCH_ROWS and not source.date_format:
+            read_again = partial(read_batches, data, source, expected)
+            candidates = _columns_that_need_no_text(table, options)
+            cells, converted = read_streamed(first, frames, candidates, source, read_again)
+        else:
+            cells = columns_of(joined([first, *frames]))
+    if converted:  # which shows that there are no filler rows
+        cells = without_empty_unnamed_columns(cells)
+    elif table.is_text or table.is_in_memory:
         cells = without_filler(cells, table, source)
-    return table, cells
+    return table, cells, converted
+
+
+def _columns_that_need_no_text(table: RawTable, options: ColumnOptions) -> list[str]:
+    """Return the columns of which only the numbers count, if they hold plain numbers.
+
+    Labels, groups and categories keep their spelling.
+    """
+    named = {name for at, name in enumerate(table.names) if name != placeholder_name(at)}
+    candidates = [name for name in assign_roles(table.names, options).candidates if name in named]
+    if len(named) < len(table.names) and str(options.target) not in named:
+        # Which column is the target depends on whether those without a name are empty.
+        candidates = candidates[:-1] if options.target is None else []
+    return [name for name in candidates if name not in options.categorical]
 
 
 def _refuse_empty(n_rows: int, data: object) -> None:
@@ -253,6 +277,7 @@ def _asked_task(target: str, options: ColumnOptions) -> Task | None:
 def _column_typer(
     table: RawTable,
     cells: Mapping[str, Cells],
+    converted: Mapping[str, NumberText],
     roles: Roles,
     task: Task | None,
     source: SourceOptions,
@@ -273,7 +298,7 @@ def _column_typer(
     if table.is_in_memory:
         return FrameTyper(table, used, source, declared).type_column
     if table.is_text:
-        return TextTyper(table, used, source, declared).type_column
+        return TextTyper(table, used, source, declared, converted).type_column
     return StoredTyper(table, used, source, declared).type_column
 
 

@@ -90,10 +90,10 @@ def has_leading_zeros(text: Text) -> bool:
 def _chunk_has_leading_zeros(text: Text) -> bool:
     # Matching a pattern is slow, so only the few cells that start with 0 and a digit are tried.
     ends, content = text_bytes(text)
-    starts = ends[:-1]
-    first, second = content.take(starts), content.take(starts + 1, mode="clip")
-    suspects = (first == ord("0")) & (second >= ord("0")) & (np.diff(ends) > 1)
-    return bool(suspects.any()) and any_match(text.filter(suspects), LEADING_ZERO)
+    rows = np.flatnonzero(content.take(ends[:-1]) == ord("0"))
+    seconds = ends[rows] + 1
+    rows = rows[(seconds < ends[rows + 1]) & (content.take(seconds, mode="clip") >= ord("0"))]
+    return len(rows) > 0 and any_match(text.take(rows), LEADING_ZERO)
 
 
 def fitting_styles(text: Text, is_plain: bool) -> list[NumberStyle]:

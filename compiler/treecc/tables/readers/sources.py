@@ -130,6 +130,12 @@ def read_frame(data: object, source: SourceOptions = _DEFAULTS) -> pd.DataFrame:
         return table.whole()
 
 
+def is_regular_file(data: object) -> bool:
+    """Return whether DATA is the path of a file that can be read twice, unlike a pipe."""
+    is_path = isinstance(data, str | os.PathLike) and data != "-" and not is_url(data)
+    return is_path and Path(os.fsdecode(data)).is_file()  # type: ignore[arg-type]
+
+
 def reopenable(data: object) -> Callable[[], object]:
     """Return a function that gives DATA afresh. A pipe or an iterator is read into memory."""
     if isinstance(data, Iterator) and not _is_stream(data):

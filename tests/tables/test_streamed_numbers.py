@@ -1,0 +1,74 @@
+"""Converting numbers as they are read gives the same table as inferring types from all the text."""
+
+import io
+import random
+
+import pytest
+
+from treecc.errors import TreeccError
+from treecc.tables import loading
+from treecc.tables.readers import delimited
+
+USUAL = [
+    ["1", "25", "-3", "0"],
+    ["1.5", "2", "-0.25"],
+    ["1.234", "12"],
+    ["u", "v"],
+    ["4", ""],
+    [""],
+]
+RARE = ["", " ", "NA", "?", "nan", "007", "1.234", "2.5", "1,5", "1e3", "inf", " 7 ", "$5", "-999"]
+RARE += ["x", "0x1F", "+1", "1_0", "(5)", "2024-01-01", "Total", "\t8", "-0", "00.5"]
+OPTIONS = [
+    {"missing": "-999"},
+    {"missing": "a=25"},
+    {"decimal": ","},
+    {"target": "a"},
+    {"target": 1},
+]
+OPTIONS += [{"numeric": "b"}, {"categorical": "b"}, {"ignore": "c"}, {"group": "a"}, {"threads": 1}]
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(loading, "MIN_BATCH_ROWS", 1)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 90)
+
+
+def random_file(chance):
+    pools = [chance.choice(USUAL) for _ in range(3)] + [chance.choice(USUAL[:4])]
+    rows = [[chance.choice(pool) for pool in pools] for _ in range(24)]
+    for _ in range(chance.randrange(4)):
+        chance.choice(rows)[chance.randrange(4)] = chance.choice(RARE)
+    header = ["a", "b", "c", "y"]
+    if chance.random() < 0.3:
+        filler = chance.choice([header, [""] * 4, ["", "", "Total", ""]])
+        rows.insert(chance.choice([20, 24]), filler)
+    end = ";\n" if chance.random() < 0.2 else "\n"
+    return "".join(";".join(row) + end for row in [header, *rows])
+
+
+def outcome(load, data, options):
+    try:
+        loaded = load(data, delimiter=";", header=1, **options)
+    except TreeccError as error:
+        return str(error)
+    return loaded.values, loaded.features, loaded.output, loaded.roles, loaded.notes
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_file_is_read_as_the_same_text_in_a_stream_is(load, save, seed):
+    chance = random.Random(seed)
+    for _ in range(15):
+        text = random_file(chance)
+        options = chance.choice(OPTIONS) if chance.random() < 0.5 else {}
+        from_stream = outcome(load, io.StringIO(text), options)
+        assert outcome(load, save(text), options) == from_stream, (text, options)
+
+
+@pytest.mark.parametrize(("last", "n_rereads"), [("2.5", 0), ("NA", 0), ("007", 1), ("1.234", 1)])
+def test_the_file_is_read_again_only_if_a_column_needs_its_text(load, monkeypatch, last, n_rereads):
+    calls, read_batches = [], loading.read_batches
+    monkeypatch.setattr(loading, "read_batches", lambda *a: calls.append(a) or read_batches(*a))
+    assert load("a,b,y\n" + "1,2.5,p\n" * 40 + f"{last},3,q\n").values["b"][-2:] == [2.5, 3]
+    assert len(calls) == n_rereads
