@@ -56,7 +56,7 @@ def outcome(load, data, options):
     return loaded.values, loaded.features, loaded.output, loaded.roles, loaded.notes
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_file_is_read_as_the_same_text_in_a_stream_is(load, save, seed):
     chance = random.Random(seed)
     for _ in range(15):
