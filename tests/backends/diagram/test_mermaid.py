@@ -5,6 +5,7 @@ import pytest
 from support import require
 from support.random_models import SHAPES, random_model
 from support.sample_models import ODD_NAMES, ages, deep, grouped, named, only_root, wide
+from support.scorecards import hand_card
 from treecc.backends import compile_model
 from treecc.errors import TreeccError
 
@@ -66,3 +67,10 @@ def test_what_is_past_mermaids_limits_is_refused():
         compile_model(wide(10_000), "mermaid", whole=True)
     with pytest.raises(TreeccError, match="at most 500 edges"):
         compile_model(deep(3_000), "mermaid", max_depth=300)
+
+
+def test_a_scorecard_is_drawn_with_its_names_as_typed(mermaid):
+    for name in ODD_NAMES:
+        drawn = draw(mermaid, hand_card(home=name))
+        assert f"{name} ≠ rent → Points 48, Rows 700" in drawn, name
+        assert len(mermaid.texts(BOXES)) == 4  # the base, two items and the totals

@@ -174,16 +174,7 @@ def item_arrays(item: Part, bins: RoundBins, dataset: Dataset) -> TreeArrays:
             part.value = shares @ values
             gain = float(shares @ ((values - part.value) ** 2).sum(axis=1))
         counts = tuple(part.counts[:-1].tolist()) if dataset.output.is_classifier else None
-        weight = None if dataset.weights is None else part.weight
-        node = Node(
-            ids[part],
-            tuple(part.value.tolist()),
-            name,
-            int(part.n_rows),
-            counts,
-            gain,
-            weight=weight,
-        )
+        node = Node(ids[part], tuple(part.value.tolist()), name, int(part.n_rows), counts, gain)
         branches = {
             ids[child]: bins.values(part.column, child.bins, child.takes_unseen)
             for child in part.children
