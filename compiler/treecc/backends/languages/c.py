@@ -16,12 +16,12 @@ from treecc.backends.languages.typed import (
     Spellings,
     TypedLanguage,
     TypedSource,
+    typed_program,
 )
 from treecc.backends.languages.typed_row import ColumnType
 from treecc.errors import TreeccError
 from treecc.ir import ModelIR, Value, ValueType
 from treecc.lowering.blocks import GROUP_ROWS, BlockTables, block_tables
-from treecc.lowering.program import lower
 
 _INDENT = "    "
 _MAX_STRING = 4095  # the most bytes that C99 promises for a literal
@@ -47,7 +47,7 @@ def emit(
     if embedded:
         return embedded_c.emit(model, strict=strict, minimal=minimal, prefix=prefix)
     check_prefix(prefix)
-    program = lower(model, strict=strict, in_points=True)
+    program = typed_program(model, strict=strict, minimal=minimal)
     label_texts = model.output.label_texts
     label_names = identifiers((f"label {text}" for text in label_texts), (), _enum_case)
     blocks = None if minimal else block_tables(program)

@@ -14,11 +14,11 @@ from treecc.backends.languages.typed import (
     TypedLanguage,
     TypedSource,
     own_names,
+    typed_program,
 )
 from treecc.backends.languages.typed_row import ColumnType
 from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR, Value, ValueType
-from treecc.lowering.program import lower
 
 _INDENT = "    "
 _KEYWORDS = """
@@ -46,7 +46,7 @@ def emit(
     """Return the model as a static C# class, in the namespace `package`."""
     if package is not None and not all(map(_is_name, package.split("."))):
         raise TreeccError(f"{option_name('package')}: {package!r} is not a valid C# namespace")
-    program = lower(model, strict=strict, in_points=True)
+    program = typed_program(model, strict=strict, minimal=minimal)
     # The compiler warns of a type whose name is all in lower case, which could become a keyword.
     if not _is_name(class_name) or class_name.islower() or class_name in own_names(CSHARP):
         raise TreeccError(

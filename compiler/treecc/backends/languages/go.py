@@ -8,11 +8,17 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from treecc.backends.languages.printer import camel_case, format_list, pascal_case
-from treecc.backends.languages.typed import Field, FieldType, Spellings, TypedLanguage, TypedSource
+from treecc.backends.languages.typed import (
+    Field,
+    FieldType,
+    Spellings,
+    TypedLanguage,
+    TypedSource,
+    typed_program,
+)
 from treecc.backends.languages.typed_row import ColumnType
 from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR, Value, ValueType
-from treecc.lowering.program import lower
 
 _INDENT = "\t"
 _KEYWORDS = """
@@ -20,7 +26,9 @@ _KEYWORDS = """
     interface map package range return select struct switch type var
 """
 _PREDECLARED = "bool error false float64 init int int64 len main nil string true"
+_METHODS = "Predict"  # a field cannot have the name of one of `Row`'s methods
 _TAG_PUNCTUATION = "!#$%&()*+-./:;<=>?@[]^_{|}~ "  # all that encoding/json allows in a tag's name
+_ONE_COMPARISON = re.compile(r"^(\t+)if number\((row\.\w+)\) (\S+ \S+) {$", re.MULTILINE)
 
 
 def emit(
@@ -32,8 +40,14 @@ def emit(
             f"{option_name('package')}: {package!r} is not a valid Go package name; "
             "use letters, digits and underscores"
         )
-    source = TypedSource(GO, lower(model, strict=strict, in_points=True), minimal=minimal)
+    program = typed_program(model, strict=strict, minimal=minimal)
+    source = TypedSource(GO, program, minimal=minimal)
     return source.text(package=package, struct_lines=_struct_lines, braced=_braced)
+
+
+def _with_nil_checks(statements: str) -> str:
+    """Return a tree's code with each single comparison written out, which is faster than a call."""
+    return _ONE_COMPARISON.sub(r"\1if \2 != nil && *\2 \3 {", statements)
 
 
 def _struct_lines(fields: Sequence[Field]) -> list[str]:
@@ -106,7 +120,7 @@ GO = TypedLanguage(
     indent=_INDENT,
     opening="if {} {{",
     is_missing="math.IsNaN({})",
-    keywords=frozenset((_KEYWORDS + _PREDECLARED).split()),
+    keywords=frozenset(f"{_KEYWORDS} {_PREDECLARED} {_METHODS}".split()),
     answer_types={
         ValueType.TEXT: "string",
         ValueType.INTEGER: "int64",
@@ -138,6 +152,7 @@ GO = TypedLanguage(
     returning="return {}",
     returning_if_strict="return {}, nil",
     refusal="return noLeaf, refusal({})",
+    rewrite=_with_nil_checks,
     scalar=lambda name, value: f"const {name} = {value!r}",
     integers=lambda name, values: _slice("int" if max(values) < 2**31 else "int64", name, values),
     doubles=lambda name, values: _slice("float64", name, values),

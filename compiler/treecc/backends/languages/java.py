@@ -16,11 +16,12 @@ from treecc.backends.languages.typed import (
     TreeFunction,
     TypedLanguage,
     TypedSource,
+    typed_program,
 )
 from treecc.backends.languages.typed_row import ColumnType
 from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR, Value, ValueType
-from treecc.lowering.program import Program, lower
+from treecc.lowering.program import Program
 
 _INDENT = "    "
 _KEYWORDS = """
@@ -78,7 +79,7 @@ def emit(
         raise TreeccError(
             f"one Java class holds at most {_MAX_COLUMNS:,} columns and {_MAX_LABELS:,} labels"
         )
-    program = lower(model, strict=strict, in_points=True)
+    program = typed_program(model, strict=strict, minimal=minimal)
     source = TypedSource(JAVA, program, minimal=minimal)
     if program.as_table or not _fits_as_code(program, source.functions):
         source = TypedSource(_PACKED, replace(program, as_table=True), minimal=minimal)

@@ -7,11 +7,16 @@ import re
 from collections.abc import Iterable, Sequence
 
 from treecc.backends.languages.printer import WIDTH, format_list, snake_case, upper_case
-from treecc.backends.languages.typed import FieldType, Spellings, TypedLanguage, TypedSource
+from treecc.backends.languages.typed import (
+    FieldType,
+    Spellings,
+    TypedLanguage,
+    TypedSource,
+    typed_program,
+)
 from treecc.backends.languages.typed_row import ColumnType
 from treecc.errors import TreeccError
 from treecc.ir import ModelIR, Value, ValueType
-from treecc.lowering.program import lower
 
 _INDENT = "    "
 _KEYWORDS = """
@@ -29,7 +34,8 @@ _LAST_RETURN = re.compile(r"^    return (.*);\n}$", re.M)
 
 def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
     """Return the model as a Rust module."""
-    source = TypedSource(RUST, lower(model, strict=strict, in_points=True), minimal=minimal)
+    program = typed_program(model, strict=strict, minimal=minimal)
+    source = TypedSource(RUST, program, minimal=minimal)
     text = source.text(bracketed=_bracketed)
     text = _LAST_RETURN.sub(r"    \1\n}", text)  # a Rust function ends in an expression
     return _SKIPPED_ITEM.sub(_without_needless_skip, text)

@@ -12,7 +12,7 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from importlib.resources import files
 from typing import NamedTuple, TypeVar
@@ -44,7 +44,8 @@ from treecc.ir.parsing import datetime_at, missing_values
 from treecc.lowering.inputs import category_texts
 from treecc.lowering.ladder import Action, Step
 from treecc.lowering.outlining import outlined
-from treecc.lowering.program import Program
+from treecc.lowering.passes import optimise
+from treecc.lowering.program import Program, lower
 
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _Key = TypeVar("_Key")
@@ -123,6 +124,8 @@ class TypedLanguage(Language):
     returning: str = "return {};"
     returning_if_strict: str = "return {};"
     refusal: str  # what a strict tree does, from the column's name as a literal
+    # Rewrites a tree's statements, where the language has a better way to say some of them.
+    rewrite: Callable[[str], str] = lambda statements: statements
     # The most returns in one function, if the language's compiler would not optimise a longer one.
     max_exits: Callable[[Program], int | None] = lambda _: None
     # Each of these returns a definition, and takes its name first.
@@ -132,6 +135,14 @@ class TypedLanguage(Language):
     texts: Callable[[str, Sequence[str]], str]
     # Also takes whether to trim spaces, the exact texts, and those that match in any case.
     spellings: Callable[[str, bool, Spellings, Spellings], str]
+
+
+def typed_program(model: ModelIR, *, strict: bool, minimal: bool) -> Program:
+    """Return the model as a program. A minimal tree merges the leaves that give one answer."""
+    program = lower(model, strict=strict, in_points=True)
+    if minimal and program.is_single_tree and not program.as_table:
+        return replace(program, trees=optimise(model, preserve="labels", strict=strict).trees)
+    return program
 
 
 def field_names(language: TypedLanguage, model: ModelIR) -> dict[str, str]:
@@ -350,22 +361,21 @@ class TypedSource:
             for step in steps
             if step.predicate and (step.action is not Action.READ or self._program.strict)
         }
-        lines = []
-        if self._reads_row:
-            for column, feature in tested.items():
+        returning = partial(self._return, tree_name)
+        statements = language.rewrite(tree_body(language, tree, steps, self._columns, returning))
+        declarations = []
+        for column, feature in tested.items():
+            if self._reads_row and not _is_plain_number(feature):
                 read = self._read(feature)
                 self._used_by_trees.add(read)
-                if not _is_plain_number(feature):
-                    declaration = language.variable.format(self._variables[column], read)
-                    lines.append(language.margin + language.indent + declaration)
-        statements = tree_body(
-            language, tree, steps, self._columns, partial(self._return, tree_name)
-        )
-        for form in (language.is_missing, language.refusal):
+                declaration = language.variable.format(self._variables[column], read)
+                declarations.append(language.margin + language.indent + declaration)
+        read_number = language.field_types[ColumnType.NUMBER].to_number
+        for form in (read_number, language.is_missing, language.refusal):
             call = form.partition("{")[0]
             if call in statements:
                 self._used_by_trees.add(call)
-        return TreeFunction(name, "\n".join([*lines, statements]), bool(tested))
+        return TreeFunction(name, "\n".join([*declarations, statements]), bool(tested))
 
     @cached_property
     def _columns(self) -> dict[str, Column]:
