@@ -67,7 +67,7 @@ func main() {
     for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
         sum := 0.0
         for pass := 0; pass < %(passes)d; pass++ {
-            for row := range rows { sum += %(predict)s(rows[row]) }
+            for row := range rows { sum += %(call)s }
         }
         fmt.Println(sum)
     }
@@ -157,8 +157,8 @@ def _java(model, estimator, sizes):
 
 def _go(model, estimator, sizes):
     fields = ", ".join(f"&c[{column}]" for column in range(N_COLUMNS))
-    ours = {"type": "Row", "row": f"Row{{{fields}}}", "predict": "Predict"}
-    theirs = {"type": "[]float64", "row": "c", "predict": "score"}
+    ours = {"type": "Row", "row": f"Row{{{fields}}}", "call": "rows[row].Predict()"}
+    theirs = {"type": "[]float64", "row": "c", "call": "score(rows[row])"}
     for text, calls in (
         (model.compile("go", package="main"), ours),
         (f"package main\n{m2cgen.export_to_go(estimator)}", theirs),

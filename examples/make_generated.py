@@ -14,6 +14,8 @@ FILES = {
     "predict.c": ("c", {}),
     "Churn.java": ("java", {"package": "com.example", "class_name": "Churn"}),
     "churn.go": ("go", {"package": "churn"}),
+    "churn.rs": ("rust", {}),
+    "Churn.cs": ("csharp", {"package": "Example", "class_name": "Churn"}),
     "predict.postgres.sql": ("sql", {"dialect": "postgres", "table": "customers"}),
     "predict.formula": ("excel", {}),
     "churn.tree": ("source", {}),
