@@ -22,6 +22,8 @@ MAX_GROUPING_SETS = 32
 
 @dataclass(frozen=True)
 class RemoteColumn:
+    """A column in a database, with the SQL that reads it."""
+
     feature: Feature  # without its categories
     key: str  # SQL for a cell, NULL if it is missing; a double if the feature is ordered
     value_type: type[Value] = str  # of its categories

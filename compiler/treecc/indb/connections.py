@@ -53,6 +53,7 @@ def open_remote(
 
 
 def _not_in_an_engine(name: str) -> TreeccError:
+    """Return the error for data that cannot be trained on in place."""
     return TreeccError(
         "training in the database takes a DuckDB or PostgreSQL URL, Parquet files or a Spark "
         f"DataFrame, not {name}; without {option('in_database', True)} treecc reads the rows itself"
@@ -61,6 +62,7 @@ def _not_in_an_engine(name: str) -> TreeccError:
 
 @contextmanager
 def _open_database(url: object, source: SourceOptions, threads: int | None) -> Iterator[Engine]:
+    """Open a table or query of DuckDB or PostgreSQL, read-only."""
     if not url_text(url).startswith(("duckdb", "postgres")):
         raise _not_in_an_engine(describe(url))
     with read_only_connection(url) as connection:
@@ -122,6 +124,7 @@ def _parquet_files(name: str) -> list[str]:
 
 @contextmanager
 def _open_parquet(files: list[str], threads: int | None) -> Iterator[Engine]:
+    """Open Parquet files as one table, in a DuckDB that lives in memory."""
     listed = ", ".join(literals.text(DUCKDB, glob.escape(file)) for file in files)
     query = f"SELECT * FROM read_parquet([{listed}])"
     with tempfile.TemporaryDirectory() as folder, read_only_connection("duckdb://") as connection:
@@ -135,6 +138,7 @@ def _open_parquet(files: list[str], threads: int | None) -> Iterator[Engine]:
 
 @contextmanager
 def _open_spark(frame: Any) -> Iterator[Engine]:
+    """Open a Spark DataFrame as a temporary view, and turn Spark's errors into TreeccError."""
     from pyspark.errors import PySparkException
 
     failures: list[type[Exception]] = [PySparkException, ConnectionError]

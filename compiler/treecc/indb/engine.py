@@ -29,6 +29,7 @@ class Engine:
 
     @property
     def functions(self) -> TrainingFunctions:
+        """The dialect's SQL functions that only training needs."""
         assert self.dialect.training is not None
         return self.dialect.training
 
@@ -71,6 +72,7 @@ class Engine:
         return {name: self.known_types[name] for name in names}
 
     def schema(self, names: Sequence[str]) -> list[TableColumn]:
+        """Return these columns with their types, as the SQL backend takes them."""
         return [typed_column(self.dialect, *each) for each in self.column_types(names).items()]
 
     def aggregates(self, expressions: Sequence[str]) -> list[float]:

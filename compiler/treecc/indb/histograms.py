@@ -92,6 +92,7 @@ class HistogramBuilder:
             yield from self._query_histograms(tree, some)
 
     def _query_histograms(self, tree: GrownTree | None, nodes: Ints) -> list[SparseHistogram]:
+        """Return the histogram of each of `nodes`, with one query for each batch of features."""
         numbers = np.full(len(tree.nodes) if tree else 1, -1)
         numbers[nodes] = np.arange(len(nodes))
         route = self._leaf_number_sql(tree, numbers)
@@ -157,16 +158,17 @@ class HistogramBuilder:
         cell = "node" if self.is_numeric else f"node * {self._n_labels} + outcome"
         outer = [f"{cell} AS cell", "outcome", *terms]
         if features:
-            inner.append(aliased([inputs[i].profile.column.key for i in features], "v"))
+            inner.append(aliased([inputs[i].summary.column.key for i in features], "v"))
             edges = [self._bins[i].edges for i in features]
             outer.append(aliased([_bin_key(engine, f"v{i}", e) for i, e in enumerate(edges)], "k"))
         routed = f"SELECT {', '.join(inner)} FROM {engine.table} {engine.dialect.fence}"
         return f"SELECT {', '.join(outer)} FROM ({routed}) AS routed WHERE node >= 0"
 
     def _histogram_query(self, route: str, features: Sequence[int]) -> str:
+        """Return the query that sums the rows by bin, label and leaf. `route` gives the leaf."""
         terms = self._terms(self.statistics.deviations[:1])
         aggregates = {"n": "COUNT(*)"} | {name: f"SUM({name})" for name in terms}
-        columns = [self._remote.inputs[feature].profile.column for feature in features]
+        columns = [self._remote.inputs[feature].summary.column for feature in features]
         rows = self._routed_rows(route, terms, features)
         return grouped(self._engine, columns, aggregates, rows, ["cell"])
 
@@ -208,6 +210,8 @@ class Bins:
 
 
 class _SampledEdges(NamedTuple):
+    """A column's quantiles in a sample of the rows, and its number of distinct values there."""
+
     edges: tuple[float, ...]
     n_values: int
 
@@ -215,7 +219,7 @@ class _SampledEdges(NamedTuple):
 def _choose_bins(table: RemoteTable) -> list[Bins]:
     """Return each feature's bins: one for each category or value, or segments if there are many."""
     engine, n_rows = table.engine, table.n_rows
-    ordered = [each.profile for each in table.inputs if each.feature.is_ordered]
+    ordered = [each.summary for each in table.inputs if each.feature.is_ordered]
     edges = _segment_edges(engine, ordered, n_rows) if n_rows > DEFAULT_EXACT_ROWS else {}
     exact = [each.column for each in ordered if each.column.feature.name not in edges]
     bins = {}
@@ -257,38 +261,39 @@ def _within_segment(engine: Engine, value: str, low: float, top: float, last: in
 
 
 def _category_bins(feature: RemoteFeature) -> Bins:
+    """Return a bin for each of a feature's categories."""
     assert feature.texts is not None and feature.codes is not None
     return Bins(feature.texts, feature.codes.astype(np.int64) + 1)
 
 
 def _segment_edges(
-    engine: Engine, profiles: Sequence[ColumnSummary], n_rows: int
+    engine: Engine, summaries: Sequence[ColumnSummary], n_rows: int
 ) -> dict[str, tuple[float, ...]]:
     """Return the segments' edges for each column that has too many values for a bin each."""
     one_in = math.ceil(n_rows / _SAMPLE_ROWS)
     sampled = [
         each
-        for batch in batches(profiles, MAX_GROUPING_SETS)
+        for batch in batches(summaries, MAX_GROUPING_SETS)
         for each in _sample_edges(engine, batch, one_in)
     ]
     counts = [each.n_values for each in sampled]
     # A sample misses values, so those that seem to have few are counted in full.
     unsure = [i for i, count in enumerate(counts) if one_in > 1 and count <= _MAX_EXACT_VALUES]
-    in_full = distinct_counts(engine, [profiles[i].column for i in unsure])
+    in_full = distinct_counts(engine, [summaries[i].column for i in unsure])
     for i, count in zip(unsure, in_full, strict=True):
         counts[i] = count
     return {
-        profile.column.feature.name: each.edges
-        for profile, each, count in zip(profiles, sampled, counts, strict=True)
+        summary.column.feature.name: each.edges
+        for summary, each, count in zip(summaries, sampled, counts, strict=True)
         if count > _MAX_EXACT_VALUES
     }
 
 
 def _sample_edges(
-    engine: Engine, profiles: Sequence[ColumnSummary], one_in: int
+    engine: Engine, summaries: Sequence[ColumnSummary], one_in: int
 ) -> list[_SampledEdges]:
     """Return each column's quantiles in the rows that a hash picks, the same on every run."""
-    columns = [profile.column for profile in profiles]
+    columns = [summary.column for summary in summaries]
     keys = [column.key for column in columns]
     if one_in > 1:
         engine = engine.where(f"{engine.functions.row_hash.format(', '.join(keys))} % {one_in} = 0")
@@ -311,15 +316,15 @@ def _sample_edges(
         _SampledEdges(
             tuple(sorted({each.least, *part["edge"], each.greatest})), int(part["n"].sum())
         )
-        for each, part in zip(profiles, by_column(found, len(profiles)), strict=True)
+        for each, part in zip(summaries, by_column(found, len(summaries)), strict=True)
     ]
 
 
 def _occupied_bins(
-    engine: Engine, profiles: Sequence[ColumnSummary], edges: dict[str, tuple[float, ...]]
+    engine: Engine, summaries: Sequence[ColumnSummary], edges: dict[str, tuple[float, ...]]
 ) -> dict[str, Bins]:
     """Return the occupied bins with their true bounds, so that no threshold cuts through one."""
-    columns = [profile.column for profile in profiles]
+    columns = [summary.column for summary in summaries]
     names, indexes = [column.feature.name for column in columns], range(len(columns))
     values = f"SELECT {aliased([c.key for c in columns], 'v')} FROM {engine.table}"
     keys = aliased([_bin_key(engine, f"v{i}", edges[names[i]]) for i in indexes], "k")
@@ -376,8 +381,8 @@ def _row_statistics(table: RemoteTable, options: TrainOptions) -> RowStatistics:
     if target.output.is_classifier:
         return RowStatistics(quantised, label_factors, weight_unit=unit)
 
-    least = target.profile.least
-    check_numbers(np.array([least, target.profile.greatest]))
+    least = target.summary.least
+    check_numbers(np.array([least, target.summary.greatest]))
     (above_least,) = engine.aggregates([f"AVG({target.value} - {engine.double(least)})"])
     centre = least + _without_last_bits(above_least)
     offset = f"({target.value} - {engine.double(centre)})"

@@ -199,6 +199,7 @@ def _frame_columns(frame: Any) -> tuple[TableColumn, ...]:
 
 
 def _arrow_type(cells: Any) -> Any:
+    """Return the Arrow type of a column's cells, or the null type if they share none."""
     import pyarrow as pa
 
     try:

@@ -37,16 +37,20 @@ _ReadAs = Callable[[str, Kind | None], RemoteColumn]
 
 @dataclass(frozen=True)
 class RemoteTarget:
+    """The target column of a table in a database."""
+
     output: Output
-    profile: ColumnSummary
+    summary: ColumnSummary
     value: str  # SQL for the number, or for the label's position in `output.labels`
     reason: str  # why the task is what it is
 
 
 @dataclass(frozen=True)
 class RemoteFeature:
+    """A feature of a table in a database."""
+
     feature: Feature
-    profile: ColumnSummary
+    summary: ColumnSummary
     texts: pd.Index | None = None  # each category as the engine prints it
     codes: NDArray[Any] | None = None  # beside `texts`: positions in `feature.categories`
 
@@ -96,7 +100,7 @@ def load_remote(engine: Engine, options: ColumnOptions, source: SourceOptions) -
         to_count.update(candidates)
     summaries = summarise_columns(engine, [labels, *columns.values()], to_count)
     target = _target(engine, summaries.pop(target_name), read_as, target_name in asked, rows.used)
-    target_feature = target.profile.column.feature
+    target_feature = target.summary.column.feature
     target = replace(target, output=with_own_missing(target.output, target_feature, source))
 
     facts = {name: _RemoteFacts(summary, rows) for name, summary in summaries.items()}

@@ -96,7 +96,7 @@ def _settings(table: RemoteTable, options: TrainOptions) -> Settings:
     settings, max_leaves = recipe.settings(options, output, n_rows), MAX_LEAVES
     if recipe.database_leaves:
         max_leaves = min(MAX_LEAVES, recipe.database_leaves(n_rows))
-    with_gaps = [each.feature.name for each in table.inputs if each.profile.n_present < n_rows]
+    with_gaps = [each.feature.name for each in table.inputs if each.summary.n_present < n_rows]
     if settings.share_missing and with_gaps:
         raise TreeccError(
             f"{options.algorithm} sends a row with a missing value down every branch, which it "
