@@ -12,6 +12,7 @@ from treecc.options.declarations import Declaration
 
 
 def _one_or_several(given: Sequence[str]) -> str | Sequence[str]:
+    """Return the value of a repeatable flag that was given once, or else all its values."""
     return given[0] if len(given) == 1 else given
 
 

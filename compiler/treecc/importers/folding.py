@@ -154,7 +154,7 @@ class _AllNodes:
         self._threshold[splits] = np.nan
 
     def possible_booleans(self, random_thresholds: bool) -> set[int]:
-        """Return the columns that are cut only where a library parts False from True.
+        """Return the columns whose every cut is one that a library makes between False and True.
 
         A library takes a `bool` column for a number and forgets it, but a file spells it `True`.
         """

@@ -15,6 +15,8 @@ _is_importing = ContextVar("is_importing", default=False)
 
 
 class _MatchesWhileImporting(type):
+    """A metaclass for which `issubclass` holds only while the current thread is importing."""
+
     def __subclasscheck__(cls, subclass: type) -> bool:
         return _is_importing.get()
 

@@ -93,7 +93,7 @@ def _highest_code(info: str) -> float:
 
 
 def _fit(categories: list[Any], highest: Floats, is_categorical: Any, is_tested: Any) -> Floats:
-    """Return how well one list fits each column, given each column's highest code."""
+    """Return a score for each column: how well one list of categories matches its highest code."""
     last_code = len(categories) - 1
     fit = np.where(highest <= last_code, _POSSIBLE, _IMPOSSIBLE)
     # Almost every table has a 0/1 column, which could be the first two levels of any list. It is

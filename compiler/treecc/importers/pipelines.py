@@ -56,6 +56,7 @@ def predicting_steps(pipeline: Any) -> list[Any]:
 
 
 def _passes_through(step: Any) -> bool:
+    """Return whether a pipeline's step is a placeholder that changes nothing."""
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
@@ -268,6 +269,7 @@ class _Traced(NDArrayOperatorsMixin):
         return NotImplemented
 
     def clip(self, lower: Any = None, upper: Any = None, out: None = None) -> Any:
+        """Trace `np.clip`, which calls this method and passes `out`, as a maximum and a minimum."""
         raised = self if lower is None else np.maximum(self, lower)
         return raised if upper is None else np.minimum(raised, upper)
 

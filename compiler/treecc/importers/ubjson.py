@@ -27,6 +27,7 @@ class _Decoder:
         self._at = 0
 
     def value(self) -> Any:
+        """Read an object, an array, a text, a constant or a number."""
         if self._skip("{"):
             members = {}
             while not self._skip("}"):
@@ -41,6 +42,7 @@ class _Decoder:
         return _CONSTANTS[marker] if marker in _CONSTANTS else self._numbers(marker, 1).item()
 
     def _array(self) -> Any:
+        """Read an array after its `[`. It may declare a type (`$`) and a length (`#`)."""
         marker = self._marker() if self._skip("$") else None
         if self._skip("#"):
             count = self._count()
@@ -54,17 +56,20 @@ class _Decoder:
         return self._numbers("U", self._count()).tobytes().decode()
 
     def _count(self) -> int:
+        """Read a length, which is stored as a type marker and an integer."""
         count = int(self._numbers(self._marker(), 1)[0])
         if count < 0:
             raise ValueError("a length is negative")
         return count
 
     def _numbers(self, marker: str, count: int) -> NDArray[Any]:
+        """Read `count` numbers of the type that `marker` names."""
         numbers = np.frombuffer(self._data, _NUMBERS[marker], count, self._at)
         self._at += numbers.nbytes
         return numbers
 
     def _marker(self) -> str:
+        """Read the one character that tells the next item's type."""
         self._at += 1
         return chr(self._data[self._at - 1])
 

@@ -242,6 +242,7 @@ def _joined_statistic(trees: Sequence[TreeArrays], name: str) -> NDArray[Any] | 
 
 
 def _joined_candidates(trees: Sequence[TreeArrays], roots: Sequence[int]) -> NDArray[Any]:
+    """Return the candidates of all the trees, renumbered for trees that start at `roots`."""
     parts = [np.empty(0, CANDIDATE)]
     for tree, root in zip(trees, roots, strict=True):
         if tree.candidates is not None:

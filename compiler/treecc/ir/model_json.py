@@ -136,6 +136,7 @@ class ModelRecord(Record):
 
 
 def json_schema() -> dict[str, Any]:
+    """Return the JSON Schema of `model.json`, of which the manual publishes a copy."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return dialect | msgspec.json.schema(ModelRecord)
 
@@ -234,6 +235,7 @@ def _header_text(model: ModelIR) -> str:
 
 
 def _tree_texts(model: ModelIR) -> Iterator[str]:
+    """Yield each tree's JSON: as records, or in a large model as columns where they fit."""
     is_large = sum(len(tree.arrays.feature) for tree in model.trees) > MAX_NODES_AS_RECORDS
     for number, tree in enumerate(model.trees):
         if is_large and fits_columns(tree.arrays):
@@ -275,6 +277,8 @@ def _decode(text: str) -> ModelRecord:
 
 
 class _FormatOnly(msgspec.Struct):
+    """Reads just the format's number, from a file that is otherwise unreadable."""
+
     format: int | None = None
 
 
@@ -416,6 +420,7 @@ def _typed(stored: tuple[Value, ...], value_type: ValueType) -> tuple[Value, ...
 
 
 def _typed_value(stored: Value, value_type: ValueType) -> Value:
+    """Return one stored category or label as `value_type`, or raise an error."""
     if ValueType.of((stored,)) is value_type:
         return stored
     with suppress(ValueError, OverflowError):

@@ -40,6 +40,7 @@ class Scorecard(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
 
     @property
     def score_per_point(self) -> float:
+        """What one point adds to the model's score: to the log-odds, or to a number."""
         if self.doubling is None:
             return 1.0
         return self._sign * _on_grid(math.log(2) / self.doubling)
@@ -55,6 +56,7 @@ class Scorecard(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
 
     @property
     def _sign(self) -> int:
+        """1 if more points raise the model's score, and -1 if they lower it."""
         # The score of two labels is the log-odds of the second.
         return -1 if self.against == 1 else 1
 
@@ -68,4 +70,5 @@ class PointsCut(NamedTuple):
 
 
 def _on_grid(score: float) -> float:
+    """Round a score to the nearest multiple of `_SCORE_GRID`."""
     return round(score / _SCORE_GRID) * _SCORE_GRID

@@ -121,6 +121,7 @@ class Tree:
 
     @cached_property
     def _out_edges(self) -> dict[int, Branches]:
+        """Each node's branches, by its id."""
         # Read once, since the graph makes its views anew at each look-up.
         return {
             node_id: {child: edge["branch"] for child, edge in edges.items()}

@@ -336,6 +336,7 @@ def _scalar(written: ast.expr, wanted: str) -> Value:
 
 
 def _feature(column: str, named: Mapping[str, Feature], output: Output) -> Feature:
+    """Return the feature that a test names. Refuse the target, or an unknown column."""
     if column == output.name:
         raise TreeccError(f"{column!r} is the target, so no test can read it")
     if column not in named:

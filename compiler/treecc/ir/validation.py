@@ -106,6 +106,7 @@ def _scorecard_fault(model: ModelIR, scale: Scorecard) -> str | None:
 
 
 def _feature_fault(feature: Feature) -> str | None:
+    """Return what is wrong with a feature's kind, parsing or categories, or None."""
     if feature.time_zone not in (None, "UTC"):
         return "the time zone must be UTC or absent"
     if feature.time_zone and feature.kind is not Kind.TIMESTAMP:
@@ -129,6 +130,7 @@ def _feature_fault(feature: Feature) -> str | None:
 
 
 def _unit_fault(unit: Unit | None) -> str | None:
+    """Return what is wrong with a unit, or None."""
     if unit is None:
         return None
     if not unit.symbol or (unit.prefix and unit.suffix):
@@ -147,6 +149,7 @@ def _is_date_format(date_format: str) -> bool:
 
 
 def _output_fault(output: Output) -> str | None:
+    """Return what is wrong with a model's output header, or None."""
     if output.is_classifier:
         if not output.labels:
             return "a classifier needs labels"
@@ -166,6 +169,7 @@ def _output_fault(output: Output) -> str | None:
 
 
 def _decision_fault(output: Output) -> str | None:
+    """Return what is wrong with the positive label, the cut-offs or the costs, or None."""
     if output.positive is not None and output.positive >= len(output.labels):
         return "the positive label must be one of the labels"
     if output.cutoffs and output.costs:
@@ -182,6 +186,7 @@ def _decision_fault(output: Output) -> str | None:
 
 
 def _held_out_fault(held_out: HeldOut, output: Output) -> str | None:
+    """Return what is wrong with the recorded held-out scores, or None."""
     n_labels = len(output.labels)
     for matrix in (held_out.confusion, held_out.weighted_confusion):
         if matrix and {len(matrix), *map(len, matrix)} != {n_labels}:
@@ -198,6 +203,7 @@ def _held_out_fault(held_out: HeldOut, output: Output) -> str | None:
 
 
 def _profile_fault(profile: Profile, model: ModelIR) -> str | None:
+    """Return what is wrong with the profile of the training table, or None."""
     for name, column in profile.columns.items():
         if name not in model.feature_named:
             return f"there is no feature {name!r}"
@@ -306,6 +312,7 @@ def _split_fault(node: Node, branches: Branches, model: ModelIR) -> str | None:
 
 
 def _interval_fault(sets: Collection[ValueSet]) -> str | None:
+    """Return what is wrong unless an ordered split's branches take every number once."""
     intervals: list[tuple[float, float]] = []
     for values in sets:
         if values.categories or values.unseen:
@@ -320,6 +327,7 @@ def _interval_fault(sets: Collection[ValueSet]) -> str | None:
 
 
 def _category_fault(sets: Collection[ValueSet], feature: Feature) -> str | None:
+    """Return what is wrong unless the branches list only the feature's categories, once each."""
     listed = [category for values in sets for category in values.categories]
     distinct = set(listed)
     if any(values.intervals for values in sets):

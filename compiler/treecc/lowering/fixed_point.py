@@ -29,6 +29,7 @@ class FixedPoint:
 
     @cached_property
     def n_sums(self) -> int:
+        """How many sums the code keeps. A forest of two labels needs only one."""
         return 1 if self._is_two_label_forest else self.model.output.n_scores
 
     @property
@@ -58,6 +59,7 @@ class FixedPoint:
 
     @cached_property
     def largest_sum(self) -> int:
+        """A bound on the magnitude of any sum in whole units, including rounding error."""
         return math.ceil(self._largest_score / abs(self._step)) + self.rounding_error
 
     @cached_property
@@ -89,6 +91,7 @@ class FixedPoint:
 
     @cached_property
     def _is_two_label_forest(self) -> bool:
+        """Whether the model averages two probabilities, so that one follows from the other."""
         output = self.model.output
         is_mean = output.combine is Combine.MEAN and output.link is Link.IDENTITY
         if len(output.labels) != 2 or not is_mean or any(output.base_scores):
@@ -100,6 +103,7 @@ class FixedPoint:
 
     @property
     def _bases(self) -> Sequence[float]:
+        """The base score that each sum includes. A lone sum leaves its base to `offset`."""
         bases = self.model.output.base_scores
         return bases if bases and self.n_sums > 1 else [0.0] * self.n_sums
 

@@ -46,6 +46,8 @@ class Predicate(NamedTuple):
 
 
 class Action(Enum):
+    """What a step of a ladder does."""
+
     # Comes before a path's first test of a column. Its predicate holds for the values that
     # strict code refuses. Other code may ignore the step.
     READ = auto()
@@ -55,6 +57,8 @@ class Action(Enum):
 
 
 class Step(NamedTuple):
+    """One step of a ladder: a read, a test or a return, nested `depth` levels deep."""
+
     action: Action
     depth: int
     node: Node  # the leaf returned, the subtree entered, or the split that reads

@@ -61,6 +61,7 @@ class Program:
 
     @cached_property
     def inputs(self) -> tuple[Feature, ...]:
+        """The features that the program reads: those that some split tests."""
         return self.model.tested_features
 
     @property
@@ -73,6 +74,7 @@ class Program:
 
     @cached_property
     def scoring(self) -> Scoring:
+        """How the generated code adds up the trees, and which helpers then give the answer."""
         output = self.model.output
         base_scores = tuple(map(float, output.base_scores or [0] * output.n_scores))
         slots = [tree.score_index or 0 for tree in self.trees]

@@ -74,6 +74,7 @@ class Formula:
         return formula
 
     def _answer(self) -> str:
+        """Return the formula for what was asked: the prediction, a probability or the points."""
         model = self._model
         if self._answers_at_leaves:
             return self._tree(model.trees[0], lambda leaf: literal(model.prediction_at(leaf)))
@@ -87,6 +88,7 @@ class Formula:
         return self._prediction(scoring.prediction_of(model))
 
     def _prediction(self, expression: scoring.Prediction) -> str:
+        """Return an ensemble's scoring expression in Excel's syntax."""
         match expression:
             case scoring.Element(vector, position):
                 return self._element(vector, position)

@@ -115,6 +115,7 @@ def _input(feature: Feature, name: str) -> Any:
 
 
 def _outputs(model: ModelIR) -> list[Any]:
+    """Return the declarations of the outputs: `label` and `probabilities`, or `value`."""
     output = model.output
     if not output.is_classifier:
         return [helper.make_tensor_value_info("value", TensorProto.DOUBLE, ["rows", 1])]
@@ -137,6 +138,7 @@ class _OperatorGraph:
         self.constants: list[Any] = []
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        """Add an operator that reads the tensors named `inputs`."""
         result = f"{self.PREFIX}{operator}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [result], **attributes))
         return result
@@ -298,6 +300,7 @@ class _Scorer:
         return self._graph.cast(self._graph.columns(self._sums, tree), TensorProto.INT64)
 
     def _labels(self, positions: str) -> str:
+        """Add each row's label, given a tensor of positions among the labels."""
         output = self._model.output
         try:
             return self._graph.look_up(output.labels, positions, _LABEL_DTYPES[output.label_type])
@@ -328,6 +331,7 @@ class _Scorer:
                 return chosen
 
     def _expm1(self, x: str) -> str:
+        """Add exp(x) - 1. Near zero, where the subtraction loses digits, it is x + x² / 2."""
         graph = self._graph
         exact = graph.add("Sub", graph.add("Exp", x), graph.constant(1))
         series = graph.add("Add", x, graph.add("Mul", graph.add("Mul", x, x), graph.constant(0.5)))
@@ -342,6 +346,7 @@ class _Scorer:
         return self._lowered[kind]
 
     def _new_vector(self, expression: scoring.Vector) -> str:
+        """Add the operators for `_vector`."""
         graph = self._graph
         match expression:
             case scoring.Scores():
@@ -356,6 +361,7 @@ class _Scorer:
                 return graph.add("Mul", self._vector(probabilities), graph.constant(costs))
 
     def _scores(self, scores: scoring.Scores) -> str:
+        """Add the matrix of raw scores: the bases plus the trees' values, over the divisor."""
         graph, n_scores = self._graph, len(scores.bases)
         total = graph.constant(scores.bases)
         if self._gives_leaves:

@@ -61,6 +61,7 @@ def probability_fields(model: ModelIR) -> list[str]:
 
 
 def _unused_name(model: ModelIR, name: str) -> str:
+    """Return `name`, followed by as many underscores as make it differ from every feature's."""
     while name in model.feature_named:
         name += "_"
     return name
@@ -78,6 +79,7 @@ class _Document:
         }
 
     def root(self) -> Element:
+        """Return the PMML element, which holds the whole document."""
         model, columns = self._model, self._columns.values()
         header = element(
             "Header",
@@ -98,6 +100,7 @@ class _Document:
         )
 
     def _target_data_field(self) -> Element:
+        """Return the predicted field's entry in the data dictionary."""
         output = self._model.output
         data_type = _LABEL_TYPES[output.label_type]
         if data_type == "integer" and any(abs(int(n)) > _MAX_INTEGER for n in output.labels):
@@ -111,6 +114,7 @@ class _Document:
         )
 
     def _single_tree(self) -> Element:
+        """Return the TreeModel of a single tree, whose leaves hold the answers."""
         model = self._model
 
         def describe(made: Element, leaf: Node) -> None:
@@ -266,6 +270,7 @@ class _Document:
         ]
 
     def _probability_outputs(self, names: Sequence[str], is_final: bool) -> list[Element]:
+        """Return an output field for each label's probability, with these names."""
         return [
             _output_field(name, feature="probability", value=label, isFinalResult=is_final)
             for name, label in zip(names, self._model.output.labels, strict=True)
@@ -326,6 +331,7 @@ class _Expressions:
         return self._vectors[kind]
 
     def _items(self, expression: scoring.Vector) -> list[Element]:
+        """Return a PMML expression for each number of a vector."""
         match expression:
             case scoring.Scores():
                 return [apply("/", field_ref(name), constant(self._divisor)) for name in self._sums]
@@ -340,6 +346,7 @@ class _Expressions:
                 return [apply("*", field_ref(name), constant(cost)) for name, cost in pairs]
 
     def _softmax(self, scores: Sequence[str]) -> list[Element]:
+        """Return an expression for each probability, given the names of the scores' fields."""
         top = self.derive("top score", apply("max", *map(field_ref, scores)))
         powers = [
             self.derive(f"power {position}", apply("exp", apply("-", *map(field_ref, (name, top)))))

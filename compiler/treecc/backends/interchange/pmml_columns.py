@@ -130,6 +130,7 @@ def _membership(field: str, texts: Sequence[str], array_type: str) -> list[Eleme
 
 
 def _joined(operator: str, predicates: Sequence[Element]) -> Element:
+    """Return the predicates joined by "and" or "or", or a lone one as it is."""
     if len(predicates) == 1:
         return predicates[0]
     return element("CompoundPredicate", *predicates, booleanOperator=operator)

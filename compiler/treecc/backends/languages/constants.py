@@ -13,6 +13,8 @@ from treecc.lowering.table import node_table
 
 
 class ConstantType(Enum):
+    """The type with which a statically typed language declares a constant."""
+
     NUMBER = auto()
     INTEGERS = auto()
     DOUBLES = auto()  # None stands for "not set"
@@ -20,6 +22,8 @@ class ConstantType(Enum):
 
 
 class Constant(NamedTuple):
+    """One constant of a generated program."""
+
     type: ConstantType
     value: Callable[[], Any]  # called only if the program uses the constant
 

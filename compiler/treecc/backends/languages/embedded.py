@@ -82,6 +82,7 @@ class _TreeWriter:
         return "\n".join(_INDENT + line for line in lines)
 
     def _lines(self, tree: Tree, result: Callable[[Node], str], refusal: str) -> Iterator[str]:
+        """Yield the lines of C for `body`: an `if` for each test, and a `return` for each leaf."""
         for action, depth, node, predicate in ladder_within(
             self._model, tree, _MAX_LEVELS, strict=self._strict
         ):

@@ -22,12 +22,15 @@ _OWN_CONSTANTS = ("INCLUDED", "MODEL_ID", "N_LABELS", "MISSING", "UNSEEN", "NO_T
 
 
 class RowField(NamedTuple):
+    """One field of the generated row struct."""
+
     feature: Feature
     name: str
     constants: dict[Value, str]  # the name of each category's code
 
     @property
     def type(self) -> str:
+        """The field's type in C."""
         if self.feature.time_unit:
             return "int32_t" if self.feature.kind is Kind.DATE else "int64_t"
         if self.feature.is_ordered:
@@ -129,11 +132,13 @@ class EmbeddedRow:
         return bounds
 
     def _equals(self, field: RowField, value: float) -> str:
+        """Return the C test that a number or a time is exactly `value`."""
         if field.feature.time_unit:
             return f"row->{field.name} == {int(value)}"
         return f"{self._prefix}_equals(&row->{field.name}, {float_literal(value)})"
 
     def _no_time(self, field: RowField) -> str:
+        """Return the C constant that stands for a missing date or timestamp."""
         return "INT32_MIN" if field.feature.kind is Kind.DATE else "INT64_MIN"
 
 

@@ -127,6 +127,7 @@ def _function_name(words: str) -> str:
 
 
 def _member(owner: str, name: str) -> str:
+    """Return the expression for a property: `owner.name`, or else `owner["name"]`."""
     return f"{owner}.{name}" if is_identifier(name) else f"{owner}[{_literal(name)}]"
 
 

@@ -60,6 +60,7 @@ def emit(model: ModelIR, *, strict: bool = False) -> str:
 
 
 def _needs_table(tree: Tree) -> bool:
+    """Return whether a tree is too large to be written as one expression."""
     return tree.n_leaves > _MAX_LEAVES_AS_EXPRESSION or max(tree.nodes) > _MAX_LEAF_ID
 
 
@@ -134,6 +135,7 @@ def _leaf_note(script: Script, tree: Tree, node: Node) -> str:
 
 
 def _comment(*notes: str) -> str:
+    """Return a trailing comment with the notes that are not empty, or "" if all are."""
     text = "; ".join(filter(None, notes))
     return NUMPY.trailing_comment.format(text) if text else ""
 
@@ -155,7 +157,7 @@ def _definitions(script: Script) -> dict[str, Definition]:
             lambda: {f.name: missing_values(f) for f in ordered if missing_values(f)},
         ),
         "BLOCK_ROWS": Definition(
-            "So many rows are predicted together, which keeps them in the cache.",
+            "How many rows are predicted together: few enough to stay in the cache.",
             lambda: _BLOCK_ROWS,
         ),
     }

@@ -129,6 +129,7 @@ def tree_body(
 
 
 def _is_one_comparison(predicate: Predicate | None) -> bool:
+    """Return False for a test of several intervals, or of an interval and missing values."""
     if predicate is None or predicate.operator is not Operator.INTERVALS:
         return True
     return len(predicate.intervals) == 1 and not predicate.missing
@@ -270,6 +271,7 @@ def _lower_case_words(name: str, ascii_only: bool) -> str:
 
 
 def _fits_identifier(character: str, ascii_only: bool) -> bool:
+    """Return whether a lower-case character may stand in a generated identifier."""
     if character.isascii() or ascii_only:
         return character.isascii() and character.isalnum()
     # Letters as old as Unicode 3.2 are known to every interpreter that may run the program.

@@ -273,13 +273,14 @@ class Script:
         return Code(self.language.mapping_of(self.json_list(list(entries.items())).text))
 
     def _helper_called(self, name: str) -> str:
-        """Return the function that a tree calls for a column: its reader, if that needs no more."""
+        """Return the name of the function that reads a column: its reader's, or else `read`."""
         reader = self.readers[name]
         if reader.options or self.program.strict or self.program.as_table:
             return "read"
         return self.language.function_case(reader.helper)
 
     def _category(self, name: str, category: Value) -> str:
+        """Return the literal for a category of the column `name`, as its reader gives it."""
         return self.language.literal(self.language.category(self.readers[name].result(category)))
 
     def _return(self, with_id: bool, tree: Tree, node: Node) -> str:
@@ -302,6 +303,7 @@ class Script:
         return [variant for variant, is_needed in needed.items() if is_needed]
 
     def _define(self, name: str, definition: Definition) -> str:
+        """Return the code that defines a constant, below its comment."""
         lines = [self.language.comment.format(line) for line in definition.comment.splitlines()]
         return "\n".join([*lines, self.language.constant(name, self.literal(definition.value()))])
 
@@ -396,6 +398,7 @@ class Script:
         }
 
     def _reasons(self) -> Code:
+        """Return a scorecard's reasons as a list of (item, leaf, text), costliest first."""
         language = self.language
         opening, closing = language.tuple_brackets
         entries = [
@@ -454,6 +457,7 @@ class Script:
         return language.mapping_of([entries[child] for child in sorted(entries)], one_a_line=True)
 
     def _probabilities(self) -> Code:
+        """Return the mapping from each leaf of a single tree to its probabilities."""
         nodes = (node for node, _ in self.program.adjacency[self.program.trees[0]])
         return self.numbers_by_id(dict(sorted((n.id, n.value) for n in nodes if n.is_leaf)))
 
@@ -479,10 +483,12 @@ class Script:
         return found
 
     def _codes(self) -> Code:
+        """Return the mapping from each categorical column to the codes of its categories."""
         lists = {name: self.literal(values) for name, values in self._categories().items()}
         return self.table({name: Code(f"numbered({text})") for name, text in lists.items()})
 
     def _threshold_texts(self) -> Code:
+        """Return, by date or timestamp column, the mapping from each threshold to its text."""
         texts = {}
         for feature in self.program.inputs:
             if feature.time_unit:
@@ -491,6 +497,7 @@ class Script:
         return self.table(texts)
 
     def _entries(self, mapping: Mapping[Any, object]) -> list[str]:
+        """Return the code for each key and value of a mapping."""
         entry = self.language.entry
         return [entry.format(self.literal(k), self.literal(v)) for k, v in mapping.items()]
 
@@ -531,7 +538,7 @@ def unit_note(feature: Feature) -> str:
 
 
 def _threshold_note(feature: Feature) -> Callable[[float], str] | None:
-    """Return what writes a threshold as a date or a percentage, if the column holds those."""
+    """Return a function that writes a threshold as a date or a percentage, or else None."""
     unit = feature.parsing.unit
     if feature.time_unit:
         return lambda threshold: comment_text(threshold_text(feature, threshold))
