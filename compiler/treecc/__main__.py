@@ -41,6 +41,7 @@ def main() -> None:
 
 
 def _run_command() -> None:
+    """Set up the streams and the garbage collector, and then run the command line."""
     # Opened anew, because under `python -u` a short write to a full disk would go unnoticed.
     sys.stdout, sys.stderr = _open_utf_8(1, buffering=-1), _open_utf_8(2, buffering=1)
     # treecc multiplies no large matrices, and numpy would start a spinning thread on every core.

@@ -286,12 +286,14 @@ class Model:
 
     @cached_property
     def _records(self) -> RecordReader:
+        """The reader that encodes rows which are given as Python records."""
         from treecc.tables.records import RecordReader
 
         return RecordReader(self.ir, self._predictor.features)
 
     @cached_property
     def _label_index(self) -> pd.Index[Any]:
+        """The labels as a pandas index."""
         import pandas as pd
 
         return pd.Index(self.labels)

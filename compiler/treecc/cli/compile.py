@@ -43,6 +43,7 @@ def _heading(keyword: str) -> str:
 
 
 def _target_flags(callback: Callback) -> Callback:
+    """Add a flag to the command for each option that some target takes."""
     return add_flags(callback, _TARGET_OPTIONS, _heading)
 
 

@@ -194,6 +194,7 @@ def _orders(pairs: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _numbers_by_label(keyword: str, pairs: Sequence[str]) -> dict[str, float]:
+    """Return the number that each LABEL=NUMBER pair gives its label."""
     numbers = {}
     for pair in pairs:
         label, _, number = pair.rpartition("=")

@@ -56,6 +56,7 @@ def progress_bar() -> Iterator[Stages]:
 
 
 def _draw_until_finished(stages: Stages, finished: threading.Event) -> None:
+    """Wait a moment, and then keep redrawing the bar until `finished` is set."""
     if finished.wait(_DELAY_SECONDS):
         return
     from rich.console import Console

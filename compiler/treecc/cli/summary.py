@@ -79,6 +79,7 @@ def estimate_sections(estimate: Estimate, model: ModelIR) -> Sections:
 
 
 def _accuracy_lines(estimate: Estimate, model: ModelIR) -> list[str]:
+    """Return the lines on the held-out accuracy, AUC and recall, or on the RMSE and R²."""
     from treecc.evaluation.cross_validation import HOLD_OUT
     from treecc.evaluation.metrics import RegressionScores
 
@@ -142,12 +143,14 @@ def _never_predicted(labels: Sequence[str]) -> list[str]:
 
 
 def _rows_line(report: TableReport) -> str:
+    """Return how many rows were read, and how many were left out and why."""
     left_out = {"no label": report.rows_without_label, "weight 0": report.rows_without_weight}
     reasons = [f"{count:,} left out for having {why}" for why, count in left_out.items() if count]
     return ", ".join([counted(report.rows_read, "row"), *reasons])
 
 
 def _target_line(report: TableReport, model: ModelIR) -> str:
+    """Return the target's name, its task with the reason for that, and its labels if few."""
     default = " (the last column, since no --target was given)" if report.target_is_default else ""
     labels = model.output.label_texts
     listed = f": {', '.join(labels)}" if 0 < len(labels) <= _MAX_LABELS_LISTED else ""
@@ -155,6 +158,7 @@ def _target_line(report: TableReport, model: ModelIR) -> str:
 
 
 def _column_table(columns: Sequence[ColumnReport], all_columns: bool) -> list[str]:
+    """Return the lines of a table of each column's type, missing cells and role."""
     features = [column for column in columns if column.role is Role.FEATURE]
     unlisted = [] if all_columns else features[_MAX_FEATURES_LISTED:]
     names = {column.name for column in unlisted}
@@ -183,6 +187,7 @@ def _role(column: ColumnReport) -> str:
 
 
 def _model_line(model: ModelIR, rows: int) -> str:
+    """Return the model's algorithm, its size and its number of training rows."""
     leaves = leaves_text(model.trees)
     depth = max(tree.depth for tree in model.trees)
     size = f"{counted(len(model.trees), 'tree')}, {leaves}, depth {depth}"

@@ -45,7 +45,7 @@ def grow_given_tree(skeleton: Skeleton, job: TrainingJob) -> Draft:
 def _check_limits(options: TrainOptions, skeleton: Skeleton) -> None:
     """Refuse limits on size that the given tree already exceeds."""
     tree, splitting = skeleton.tree, skeleton.splitting
-    depth = max(depth + (node.id in splitting) for node, depth in tree.preorder())
+    depth = max(level + 1 if node.id in splitting else level for node, level in tree.preorder())
     for name, size in (("max_depth", depth), ("max_leaves", tree.n_leaves + len(splitting))):
         limit = getattr(options, name)
         if limit is not None and size > limit:
@@ -85,7 +85,9 @@ def _subtrees(trunk: EditableTree, skeleton: Skeleton, job: TrainingJob) -> dict
         elif job.header is not None:  # once, and not again for each fold
             _log.warning(
                 "%s: %r has no split of the %s there that the options allow, so this is a leaf.",
-                *(location, column, counted(len(rows[leaf]), "row")),
+                location,
+                column,
+                counted(len(rows[leaf]), "row"),
             )
 
     is_growing = np.isin(ids, list(skeleton.growing)) & (errors > 0)

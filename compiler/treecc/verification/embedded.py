@@ -29,6 +29,7 @@ from treecc.verification.typed_programs import C_FLAGS, C, c_compiler
 
 
 def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
+    """Compile the file with a harness, run it on the rows, and return its answers."""
     declared = re.search(r"^\} (\w+)_row;", text, re.MULTILINE)
     if declared is None:
         raise ArtifactError("it does not declare the row that treecc writes")
@@ -87,6 +88,7 @@ def rounded_to_floats(model: ModelIR, sample: Sample) -> Sample:
 
 
 def _rounded(feature: Feature, cell: object, probed: Collection[float]) -> object:
+    """Return a cell as a 32-bit float. One at a `probed` threshold keeps its side of it."""
     value = parsed(feature, cell)
     if not isinstance(value, float):
         return cell

@@ -32,17 +32,22 @@ def _typed_cells(feature: Feature, rows: Rows) -> list[Any]:
     cells = rows.columns.get(feature.name, [None] * rows.count)
     values = [parsed(feature, cell) for cell in cells]
     if is_text(feature):
-        return [
-            cell if isinstance(cell, str) else None if value is None else cell_text(cell)
-            for cell, value in zip(cells, values, strict=True)
-        ]
+        return [_as_text(cell, value) for cell, value in zip(cells, values, strict=True)]
     # Text that is no code cannot be passed as a double, so another unseen code stands in for it.
     finite_codes = [float(code) for code in feature.categories if math.isfinite(float(code))]
     unseen = 2 * abs(max(finite_codes, default=0.0)) + 2
     return [unseen if isinstance(value, str) else value for value in values]
 
 
+def _as_text(cell: object, value: object) -> str | None:
+    """Return text as it is, a missing cell as None, and any other cell as a category's text."""
+    if isinstance(cell, str):
+        return cell
+    return None if value is None else cell_text(cell)
+
+
 def _run_onnx(content: bytes, model: ModelIR, rows: Rows) -> Answers:
+    """Return the answers that onnxruntime gives for the rows."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -82,6 +87,7 @@ def _run_onnx(content: bytes, model: ModelIR, rows: Rows) -> Answers:
 
 
 def _run_pmml(text: str, model: ModelIR, rows: Rows) -> Answers:
+    """Return the answers that JPMML gives for the rows."""
     features, output = input_features(model, "PMML"), model.output
     columns = {f.name: [_pmml_text(f, cell) for cell in _typed_cells(f, rows)] for f in features}
     wanted = [target_field(model), *probability_fields(model)]

@@ -48,6 +48,7 @@ class PredictionColumns:
 
     @property
     def names(self) -> list[str]:
+        """The names of the added columns, in order."""
         # Each starts with a word, since a spreadsheet could take a label such as =1 for a formula.
         extra = [f"probability_{text}" for text in self.model.output.label_texts if self.proba]
         extra += ["leaf", "reasons"] if self.explain else []

@@ -218,6 +218,7 @@ def log_report(report: TableReport) -> None:
 def _fit_in_database(
     data: object, config: TrainingConfig, progress: Progress | None
 ) -> tuple[ModelIR, RemoteTable]:
+    """Do what `fit` does, on a table whose rows stay in its database."""
     from treecc.indb.connections import open_remote
     from treecc.indb.table import load_remote
     from treecc.indb.trainer import train_in_database

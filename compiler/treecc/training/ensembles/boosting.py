@@ -89,6 +89,7 @@ def train_boosting(job: TrainingJob) -> ModelIR:
 
 
 def _check_limits(dataset: Dataset, options: TrainOptions) -> None:
+    """Refuse a learning rate that is out of range, or too many rows times classes."""
     if options.learning_rate is not None and not 0 < options.learning_rate <= 1:
         name, rate = option_name("learning_rate"), options.learning_rate
         raise TreeccError(f"{name} must be above 0 and at most 1, not {rate!r}")

@@ -231,8 +231,7 @@ class HeldOutErrors:
     def _truth(self) -> Floats:
         """Return the target as (rows, 1) numbers, or one-hot as (rows, labels)."""
         column = self._target[:, None]
-        truth: Floats = column if self._labels is None else (column == self._labels) * 1.0
-        return truth
+        return column if self._labels is None else (column == self._labels).astype(np.float64)
 
     def _squared_error(self, answers: Floats) -> float:
         by_row = ((answers - self._truth()) ** 2).sum(axis=1)

@@ -89,6 +89,7 @@ def _mean_baseline(dataset: Dataset) -> Baseline:
 
 
 def _first_residuals(dataset: Dataset, baseline: Baseline) -> Floats:
+    """Return each row's starting state under squared error: its scaled residual."""
     residuals: Floats = (dataset.target[:, None] - np.array(baseline.scores)) / baseline.unit
     return residuals
 
@@ -111,22 +112,26 @@ def update_squared_error(rows: RowArrays, changes: Floats, quantum: float) -> tu
 
 
 def _log_label_weights(dataset: Dataset) -> Floats:
+    """Return the log of each label's total weight, plus a prior that keeps it finite."""
     totals = np.bincount(dataset.target, dataset.weights, len(dataset.output.labels))
     logs: Floats = np.log(totals + _PRIOR_ROWS)
     return logs
 
 
 def _log_odds_baseline(dataset: Dataset) -> Baseline:
+    """Return the baseline for two classes: the log-odds of the second label."""
     first, second = _log_label_weights(dataset)
     return Baseline((float(second - first),))
 
 
 def _log_shares_baseline(dataset: Dataset) -> Baseline:
+    """Return the baseline for more classes: each label's log weight, less the highest."""
     logs = _log_label_weights(dataset)
     return Baseline(tuple((logs - logs.max()).tolist()))
 
 
 def _first_exponentials(dataset: Dataset, baseline: Baseline) -> Floats:
+    """Return each row's starting state under log loss: exp of the baseline's scores."""
     return np.tile(np.exp(baseline.scores), (dataset.n_rows, 1))
 
 

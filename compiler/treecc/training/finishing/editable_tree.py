@@ -33,6 +33,7 @@ class EditableTree(Topology):
 
     @staticmethod
     def of(tree: Tree, is_given: Mask | None = None) -> EditableTree:
+        """Wrap a tree of the IR. `is_given` marks the user's own splits, if there are any."""
         if is_given is None:
             is_given = np.zeros(len(tree.arrays.feature), np.bool_)
         return EditableTree(tree.arrays, tree.features, is_given)

@@ -123,6 +123,7 @@ class _SplitProfiler:
         return Router(self._arrays, self._dataset.features)
 
     def _leaves(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Return the leaf that each of these rows reaches."""
         columns = self._dataset.columns
         leaves: NDArray[np.int32] = self._router.leaves(lambda i: columns[i][rows], len(rows), 1)[0]
         return leaves
@@ -145,8 +146,9 @@ def _histogram(
     if len(cells) < _MIN_SPLIT_ROWS:
         return None
     ordered = np.sort(cells)
-    outliers = len(cells) // 50
-    low, high = min(ordered.item(outliers), threshold), max(ordered.item(-1 - outliers), threshold)
+    n_in_tail = len(cells) // 50  # the outer 2% at each end do not widen the bins
+    low = min(ordered.item(n_in_tail), threshold)
+    high = max(ordered.item(-1 - n_in_tail), threshold)
     if not 1e-300 < high - low < 1e300:
         return None
     width = _round_width((high - low) / _BINS)

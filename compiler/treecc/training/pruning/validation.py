@@ -76,6 +76,7 @@ def prune_on_validation(draft: Draft, validation: Dataset, options: TrainOptions
 
 
 def _measure_name(output: Output, validation: Dataset) -> str:
+    """Return what the pruning trace calls its validation score."""
     if not output.is_classifier:
         return "RMSE"
     if output.costs or output.cutoffs:
