@@ -477,6 +477,29 @@ def test_leaves_are_spent_on_the_decision(algorithm, rows):
     assert decided.predict_proba(table)["bad"].mean() == pytest.approx(risk.mean(), abs=0.02)
 
 
+def test_thresholds_are_round_where_the_target_is_noisy():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"income": rng.uniform(10_000, 90_000, 2_000)})
+    table["y"] = rng.random(2_000) < table.income / 100_000
+    arrays = treecc.train(table).ir.trees[0].arrays
+    thresholds = arrays.threshold[arrays.feature >= 0]
+    assert len(thresholds) > 1
+    assert (thresholds % 500 == 0).all()
+
+
+def test_a_noisy_tree_names_no_category_that_its_rows_lack():
+    table = staff()
+    table["role"] = table.role.mask((table.x0 > 0) & table.role.isin(["a", "c"]), "b")
+    model = treecc.train(table)
+    reached = rows_by_node(model, table)
+    splits = [node for node in nodes_of(model) if node.feature == "role"]
+    assert splits
+    for node in splits:
+        counts = pd.DataFrame(reached[node.id]).role.value_counts()
+        for values in model.ir.trees[0].branches(node).values():
+            assert all(counts.get(name, 0) >= 5 for name in values.categories)
+
+
 @pytest.mark.parametrize("algorithm", ["auto", "forest", "boosting", "cart"])
 @pytest.mark.parametrize(
     ("below", "above", "shortest"),

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treecc._support.jit import expect_work
 from treecc.ir import ModelIR
 from treecc.ir.flat_tree import FlatTree
 from treecc.options.training import TrainOptions
@@ -20,13 +21,15 @@ from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import Dataset
 from treecc.training.auto.refitting import recounted
 from treecc.training.auto.size import losses_for_sizing, prune_to_size
+from treecc.training.common import Floats
 from treecc.training.ensembles.boosting import Booster
 from treecc.training.ensembles.losses import SQUARED_ERROR
 from treecc.training.folds import Groups, assign_folds
-from treecc.training.grower.binning import bin_dataset, coarse_bins
+from treecc.training.grower.binning import bin_with_bounds
 from treecc.training.grower.conversion import leaves_reached
 from treecc.training.grower.grower import Grower
 from treecc.training.grower.grown_tree import GrownTree
+from treecc.training.grower.round_edges import bounds_between, round_edges
 from treecc.training.grower.settings import SQUARES, Settings
 from treecc.training.grower.statistics import TargetStatistics, quantised, vector_statistics
 from treecc.training.single_tree import recipe_of
@@ -44,6 +47,8 @@ _BINS = 32
 
 _TRANSFER_ROWS = 8_000  # synthetic rows fill a table up to this many
 _MAX_GROWN_LEAVES = 256
+# For noisier labels, the edge of a bin does as well as the best threshold inside it.
+_MAX_NOISE_FOR_EXACT_THRESHOLDS = 0.3
 _SEED = 0  # fixed, so that the tree depends on the table alone
 
 
@@ -52,6 +57,7 @@ class Denoiser(NamedTuple):
 
     model: ModelIR
     noise: float  # its squared error on held-out rows, as a share of a single leaf's
+    bounds: list[Floats | None]  # of each ordered feature's bins, whose edges are round numbers
 
 
 def can_denoise(dataset: Dataset) -> bool:
@@ -73,7 +79,12 @@ def train_denoiser(dataset: Dataset, groups: Groups | None) -> Denoiser:
         features_per_node=math.ceil(len(dataset.features) / 2),
         place_rows=True,
     )
-    grower = Grower(coarse_bins(dataset, _FOLDS * _MAX_STEPS, 1, _BINS))
+    expect_work(dataset.n_rows * _cells_per_row(dataset) * _FOLDS * _MAX_STEPS * _DEPTH)
+    bounds = [
+        bounds_between(round_edges(feature, column, _BINS)[0]) if feature.is_ordered else None
+        for feature, column in zip(dataset.features, dataset.columns, strict=True)
+    ]
+    grower = Grower(bin_with_bounds(dataset, bounds, threads=1))
     row_folds = assign_folds(dataset, _FOLDS, _SEED, groups)
     runs = []
     for fold in range(_FOLDS):
@@ -98,7 +109,7 @@ def train_denoiser(dataset: Dataset, groups: Groups | None) -> Denoiser:
         for arrays in run.trees()
     )
     noise = min(errors) / leaf_error if leaf_error else 1.0
-    return Denoiser(ModelIR(dataset.features, runs[0].output, trees), noise)
+    return Denoiser(ModelIR(dataset.features, runs[0].output, trees), noise, bounds)
 
 
 def grow_denoised_tree(
@@ -120,7 +131,9 @@ def grow_denoised_tree(
         group_penalty=0.0,
         record_candidates=False,
     )
-    tree = Grower(bin_dataset(transfer_set, 0, 1, _BINS)).grow(statistics, settings, threads=0)
+    may_refine = not dataset.output.is_classifier or noise < _MAX_NOISE_FOR_EXACT_THRESHOLDS
+    binned = bin_with_bounds(transfer_set, denoiser.bounds, threads=1, may_refine=may_refine)
+    tree = Grower(binned).grow(statistics, settings, threads=0)
 
     real = recounted(tree, dataset, leaves_reached(tree, dataset, 1))
     parts_real_targets = tree.is_split & (real.impurities > 0)

@@ -44,8 +44,8 @@ from treecc.training.single_tree import (
 _MAX_GROWN_LEAVES = 4_000
 _MIN_CATEGORY_ROWS = 5
 _MAX_ROWS_FOR_A_MEAN = 10
-# The further rows that a leaf needs if the target is all noise, or in a small table their share.
-_NOISY_LEAF_ROWS = 50
+# The further rows that a leaf needs if the target is all noise: a share of all, within limits.
+_MIN_NOISY_ROWS, _MAX_NOISY_ROWS = 20, 50
 _NOISY_SHARE_FOR_CLASSES, _NOISY_SHARE_FOR_NUMBERS = 0.02, 0.05
 # On pure noise, a denoiser hardly ever saves this many rows' worth of held-out squared error.
 _CLEAR_GAIN = 15.0
@@ -152,7 +152,8 @@ def _denoised_tree(
 def _rows_against_noise(source: MemorySource, noise: float, design_effect: float) -> int:
     """Return how many more rows than usual it takes to bear out a leaf at this level of noise."""
     share = _NOISY_SHARE_FOR_CLASSES if source.output.is_classifier else _NOISY_SHARE_FOR_NUMBERS
-    for_pure_noise = min(_NOISY_LEAF_ROWS * design_effect, share * source.n_rows)
+    for_pure_noise = max(_MIN_NOISY_ROWS, share * source.n_rows)
+    for_pure_noise = min(for_pure_noise, _MAX_NOISY_ROWS * design_effect)
     return int(for_pure_noise * noise**2)
 
 

@@ -62,11 +62,11 @@ class SignificanceTest:
     def expected_error(self, tree: GrownTree) -> float:
         """Return a cautious estimate of the squared error on new rows, as a share of the root's.
 
-        It is the error on the training rows plus twice the price of the splits.
+        It is the error on the training rows, raised in proportion to twice the splits' price.
         """
         is_leaf, errors = ~tree.is_split, tree.squared_errors
         price = self._prices_above(tree, 1.0)[is_leaf].sum()
-        return float(errors[is_leaf].sum() / errors[0] + 2 * price / tree.impurities[0])
+        return float(errors[is_leaf].sum() / errors[0] * (1 + 2 * price / tree.impurities[0]))
 
     def _prices_above(self, tree: GrownTree, strictness: float) -> Floats:
         """Return each node's share of the prices of the splits above it, in units of impurity."""

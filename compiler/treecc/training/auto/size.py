@@ -14,6 +14,8 @@ from treecc.training.grower.settings import UNLIMITED
 from treecc.training.pruning.best_subtrees import BestSubtrees, relative_losses
 
 _FORGONE_SHARE = 0.018  # of what the best subtree gains over a single leaf
+# A few leaves with no rule to decide by serve mostly to rank the rows, so log loss counts for more.
+_LABEL_SHARE_UNDER_A_LIMIT = 0.3
 
 
 def losses_for_sizing(
@@ -24,8 +26,10 @@ def losses_for_sizing(
     Cut-offs and costs say how to spend a given number of leaves, but never how many to have.
     """
     if not options.max_leaves:
-        output = replace(output, cutoffs=(), costs=())
-    return relative_losses(tree, output, answers)
+        return relative_losses(tree, replace(output, cutoffs=(), costs=()), answers)
+    if output.cutoffs or output.costs:
+        return relative_losses(tree, output, answers)
+    return relative_losses(tree, output, answers, _LABEL_SHARE_UNDER_A_LIMIT)
 
 
 def prune_to_size(tree: GrownTree, losses: Floats, max_leaves: int | None) -> GrownTree:

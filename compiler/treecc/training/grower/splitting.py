@@ -48,6 +48,7 @@ _MAX_ORDERINGS = 8
 # A feature with more categories than this at a node is always penalised for overfitting.
 MANY_CATEGORIES = 32
 # `Settings.min_category` spares a column of up to this many, since any list of them is short.
+# That holds unless a leaf needs as many rows: a category is then no better evidence than a leaf.
 _FEW_CATEGORIES = 10
 
 # The two orderings of an ordered feature's entries: missing values go last, or first.
@@ -226,7 +227,11 @@ def _split_entries(
     tolerance, direction = parent.tie * parent.weight, context.table.directions[feature]
     work, settings, first_bin = context.work, context.settings, context.table.first_bin
     n_categories = 0 if ordered else signed(first_bin[feature + 1] - first_bin[feature]) - 1
-    min_category = settings.min_category if n_categories > _FEW_CATEGORIES else 0.0
+    min_category = 0.0
+    if n_categories > _FEW_CATEGORIES or (
+        not ordered and settings.min_leaf >= settings.min_category
+    ):
+        min_category = settings.min_category
     return binary_split(
         work, settings, first, count, ordered, classes, tolerance, direction, min_category
     )

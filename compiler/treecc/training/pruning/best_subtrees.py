@@ -15,7 +15,7 @@ from treecc.training.grower.grown_tree import GrownTree
 
 # How much of a classifier's loss is the cost of wrong labels. The rest is log loss, which makes a
 # tree rank its rows.
-_LABEL_SHARE = 0.7
+LABEL_SHARE = 0.7
 
 
 def label_costs(output: Output) -> Floats:
@@ -28,7 +28,9 @@ def label_costs(output: Output) -> Floats:
     return odds
 
 
-def relative_losses(tree: GrownTree, output: Output, answers: Floats | None = None) -> Floats:
+def relative_losses(
+    tree: GrownTree, output: Output, answers: Floats | None = None, label_share: float = LABEL_SHARE
+) -> Floats:
     """Return what each node would lose as a leaf, as a share of what the root's own sums lose.
 
     The loss is the squared error, or for classes a blend of log loss and the cost of wrong labels.
@@ -47,8 +49,8 @@ def relative_losses(tree: GrownTree, output: Output, answers: Floats | None = No
     if answers is not None:
         impurities = -(tree.sums * np.log2(answers)).sum(axis=1)
         label_errors = _cost_of_wrong_labels(tree.sums, answers, costs)
-    losses: Floats = (1 - _LABEL_SHARE) / root_impurity * impurities
-    losses += _LABEL_SHARE / root_error * label_errors
+    losses: Floats = (1 - label_share) / root_impurity * impurities
+    losses += label_share / root_error * label_errors
     return losses
 
 

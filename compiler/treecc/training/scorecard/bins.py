@@ -15,17 +15,12 @@ from treecc.tables.dataset import Dataset
 from treecc.training.common import Floats, Ints, Mask
 from treecc.training.grower.binning import MAX_BINS, bin_with_bounds
 from treecc.training.grower.buffers import MISSING_BIN, BinnedTable
-from treecc.training.grower.thresholds import midpoints, rounded
+from treecc.training.grower.round_edges import ROUNDNESS, bounds_between, round_edges
 from treecc.training.ordered_categories import with_ranks
 
 _MIN_BINS, _ROWS_PER_BIN = 64, 16
 _MAX_SORTED_ROWS = 50_000
-_MICROSECONDS_PER_DAY = 86_400e6
-# The steps that an edge may be a multiple of, as multiples of the power of ten that just fits
-# between its neighbours. Coarser steps come first.
-_STEPS = np.array([[100.0], [50.0], [10.0], [5.0], [1.0], [0.5], [0.1]])
-_ROUNDNESS = np.log(np.minimum(_STEPS[:, 0], 10.0))
-_NO_THRESHOLD = 2 * _ROUNDNESS.max()
+_NO_THRESHOLD = 2 * ROUNDNESS.max()
 
 
 @dataclass(frozen=True)
@@ -82,44 +77,12 @@ def round_bins(dataset: Dataset, n_real_rows: int, threads: int | None) -> Round
             roundness.append(np.zeros(1 + len(feature.categories)))
             continue
         if feature.is_ordered:
-            edges, own_roundness = _edges(feature, column[sample], n_bins)
+            edges, own_roundness = round_edges(feature, column[sample], n_bins)
         else:
             edges = np.arange(len(feature.order) - 1.0)
             own_roundness = np.zeros(len(edges))
-        ends = np.concatenate([[-math.inf], edges, [math.inf]])
-        bounds.append(np.stack([ends[:-1], ends[1:]], axis=1))
+        bounds.append(bounds_between(edges))
         # A cut after the first bin or the last sets missing values apart, and needs no threshold.
         roundness.append(np.concatenate([[_NO_THRESHOLD], own_roundness, [_NO_THRESHOLD]]))
     table = bin_with_bounds(with_ranks(dataset), bounds, threads).table
     return RoundBins(dataset.features, table, np.concatenate(roundness), table.codes[:n_real_rows])
-
-
-def _edges(feature: Feature, column: Floats, n_bins: int) -> tuple[Floats, Floats]:
-    """Return the roundest number between each quantile and the next, and how round it is."""
-    values = np.sort(column[np.isfinite(column)])
-    distinct = np.unique(values)
-    if len(distinct) < 2:
-        return np.empty(0), np.empty(0)
-    marks = distinct
-    if len(distinct) > n_bins:
-        marks = np.unique(values[np.arange(n_bins + 1) * (len(values) - 1) // n_bins])
-    low, high = marks[:-1], marks[1:]
-
-    unit = _MICROSECONDS_PER_DAY if feature.time_unit == "us" else 1.0
-    with np.errstate(all="ignore"):
-        power = np.floor(np.log10((high - low) / unit))
-        steps = _STEPS * 10.0**power
-        # A hair below the middle, so that the gap from 3 to 4 gives 3.
-        middle = (low + (high - low) * 0.499) / unit
-        candidates = rounded(np.rint(middle / steps) * steps, 1 - power) * unit
-        # A column of 32-bit floats would move a cell of 0.3 to the other side of the edge 0.3.
-        is_cell = distinct[distinct.searchsorted(candidates) % len(distinct)] == candidates
-        is_safe = ~is_cell | (candidates % 0.5 == 0)
-        fits = (low <= candidates) & (candidates < high) & is_safe
-    choice, gaps = fits.argmax(axis=0), np.arange(len(low))
-    edges, found = candidates[choice, gaps], fits[choice, gaps]
-    if not found.all():
-        edges = np.where(found, edges, midpoints(low, distinct[distinct.searchsorted(low) + 1]))
-    if feature.time_unit:
-        edges = np.floor(edges)  # no edge falls below `low`, which is whole
-    return edges, _ROUNDNESS[np.where(found, choice, -1)]
