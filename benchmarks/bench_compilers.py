@@ -29,6 +29,12 @@ void row_by_row(const treecc_row *rows, size_t n_rows, double *probabilities) {
 def cases(quick):
     yield from numeric_cases(quick)
     rows, score = _rows(quick)
+    booster = _train(
+        rows, score > 0, 15 if quick else 150, {"objective": "binary", "num_leaves": 40}
+    )
+    with _peers(booster, rows) as (peer, _):
+        name = "predict_proba: 150 trees of 40 leaves"
+        yield _batch_case(name, treecc.import_model(booster), rows, peer)
     rng = np.random.default_rng(1)
     for column in range(2, 6):
         rows[:, column] = rng.permutation(30)[(rows[:, column] * 5).astype(int) % 30]

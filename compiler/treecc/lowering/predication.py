@@ -29,7 +29,7 @@ MAX_CUTS = 254  # 255 intervals and missing fill a byte
 
 # Measured costs for one row, in units of one move.
 _TREE_WALK_COST = 500
-_NUMBER_CODING_COST = 300
+_NUMBER_CODING_COST = 150
 _CATEGORY_CODING_COST = 40
 _MAX_CATEGORY_BITS = 1 << 25
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc._support.grid import grid_between, grid_cell
 from treecc._support.intrinsics import address_of, array_at, signed, unsigned
-from treecc._support.jit import Kernel, expect_work, jitable
+from treecc._support.jit import Kernel, expect_work
 from treecc._support.threads import thread_map, usable_cores
 from treecc.ir import Feature
 from treecc.tables.dataset import Column, Dataset
@@ -154,10 +155,7 @@ def _grids(table: BinnedTable, cells: int) -> Floats:
     first_bin = table.first_bin.astype(np.int64)
     lowest = table.bounds[np.minimum(first_bin[:-1] + 1, first_bin[1:] - 1), 1]
     highest = table.bounds[np.maximum(first_bin[1:] - 2, 0), 1]
-    with np.errstate(all="ignore"):
-        scale = cells / (highest - lowest)
-    usable = (scale > 0) & (scale < np.inf)
-    return np.stack([np.where(usable, lowest, 0.0), np.where(usable, scale, 1.0)], axis=1)
+    return np.stack(grid_between(lowest, highest, cells), axis=1)
 
 
 def coarse_bins(
@@ -179,14 +177,6 @@ def coarse_bins(
     thread_map(shrink_to_values, ordered, threads if dataset.n_rows >= _MIN_THREADED_ROWS else 1)
     table.columns[:] = 0
     return BinnedDataset(table)
-
-
-@jitable
-def _grid_cell(value: float, origin: float, scale: float, cells: int) -> int:
-    """Return the cell of an even grid that holds a value, clipped to the grid. NaN gives 0."""
-    offset = (value - origin) * scale
-    offset = offset if offset > 0.0 else 0.0
-    return unsigned(offset if offset < cells - 1.0 else cells - 1.0)
 
 
 @Kernel
@@ -214,7 +204,7 @@ def write_codes(
             for cell in range(cells + 1):
                 while (
                     code < len(bounds) - 1
-                    and _grid_cell(bounds[code, 1], origin, scale, cells) < cell
+                    and grid_cell(bounds[code, 1], origin, scale, cells) < cell
                 ):
                     code += 1
                 guides[feature, cell] = code
@@ -230,7 +220,7 @@ def write_codes(
                 origin, scale = grids[feature, 0], grids[feature, 1]
                 for row in range(len(values)):
                     value = values[row]
-                    cell = _grid_cell(value, origin, scale, cells)
+                    cell = grid_cell(value, origin, scale, cells)
                     guess = guides[feature, cell]
                     guess = np.uint16(guess + (value > bounds[guess, 1]))
                     if value > bounds[guess, 1]:  # the cell spans more bins, so bisect
