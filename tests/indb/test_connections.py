@@ -4,7 +4,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from treecc.errors import TreeccError
-from treecc.indb.connections import _spark
+from treecc.indb.connections import _open_spark
 
 
 def test_spark_connect_needs_no_py4j(monkeypatch):
@@ -14,6 +14,6 @@ def test_spark_connect_needs_no_py4j(monkeypatch):
     frame.sparkSession.sql.side_effect = errors.PySparkException("no such column")
     with (
         pytest.raises(TreeccError, match="error from Spark: no such column"),
-        _spark(frame) as engine,
+        _open_spark(frame) as engine,
     ):
         engine.fetch("SELECT 1")
