@@ -40,7 +40,7 @@ _RETURNS = {
     "returns": Declaration(
         list,
         "label (the default), probabilities, leaf, reason, or a scorecard's points. "
-        "Several need --from.",
+        "Asking for several needs --from.",
         "WHAT",
         parse=_one_or_several,
     ),
@@ -53,8 +53,10 @@ _RENAME = {
 _MAX_DEPTH = {"max_depth": Declaration(int, "Draw the tree down to this depth.", "N")}
 _ALL_ROUTES = {"all_routes": Declaration(bool, "Also show routes that no training row took.")}
 
-EMBEDDED_C = STRICT | MINIMAL | {"prefix": Declaration(str, "What the names start with.", "NAME")}
-C = EMBEDDED_C | {"embedded": Declaration(bool, "Write for microcontrollers: floats, and no RAM.")}
+EMBEDDED_C = STRICT | MINIMAL | {"prefix": Declaration(str, "The prefix of public names.", "NAME")}
+C = EMBEDDED_C | {
+    "embedded": Declaration(bool, "Write for microcontrollers, as --to embedded does.")
+}
 
 SQL = {
     "dialect": Declaration(
@@ -65,7 +67,9 @@ SQL = {
     ),
     # `indb.sql_schema` turns these two into a schema, because no backend opens a database.
     "url": Declaration(str, "Fit the SQL to a table of this database.", "URL"),
-    "like": Declaration(object, "The table to fit. Default: that of --from.", "TABLE"),
+    "like": Declaration(
+        object, "The table to fit the SQL to. Default: the one in --from.", "TABLE"
+    ),
     "table": Declaration(str, "Write a whole SELECT from this table.", "TABLE", flag="--from"),
     "view": Declaration(str, "Write a CREATE VIEW. Needs --from.", "NAME"),
     "replace": Declaration(bool, "Replace the view if it exists."),

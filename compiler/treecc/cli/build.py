@@ -16,7 +16,9 @@ from treecc.options.training import TrainingConfig
 
 
 @click.command("build", cls=GroupedCommand)
-@click.option("-o", "--output", metavar="DIR", default="out", help="The folder. Default: out.")
+@click.option(
+    "-o", "--output", metavar="DIR", default="out", help="The folder to write to. Default: out."
+)
 @click.option(
     "--dialect",
     "dialects",

@@ -57,7 +57,7 @@ def _target_flags(callback: Callback) -> Callback:
 )
 @click.option("-o", "--output", metavar="FILE", help="The file to write. Default: standard output.")
 @click.option(
-    "--check", is_flag=True, help="Write nothing; exit 1 if -o is not what would be written."
+    "--check", is_flag=True, help="Write nothing, and exit 1 if the file in -o is out of date."
 )
 @_target_flags
 @decision_options

@@ -34,7 +34,9 @@ from treecc.options.training import DecisionOptions
     multiple=True,
     help="Run this generated file, or with --table this view, instead of compiling afresh.",
 )
-@click.option("--dialect", metavar="NAME", help="Of a .sql file whose name does not tell.")
+@click.option(
+    "--dialect", metavar="NAME", help="The dialect of a .sql file, if its name does not tell."
+)
 @click.option(
     "--returns",
     type=click.Choice(["label", "probabilities", "leaf"]),
@@ -43,10 +45,10 @@ from treecc.options.training import DecisionOptions
 @click.option(
     "--label",
     metavar="LABEL",
-    help="Whose probability a .sql file gives, if only one. Default: the label that it matches.",
+    help="For a .sql file that gives one probability: its label. Default: the one it matches.",
 )
 @click.option("--column", metavar="NAME", help="The answer's column in a SELECT or a view.")
-@click.option("--strict", is_flag=True, help="Check artifacts compiled with --strict.")
+@click.option("--strict", is_flag=True, help="Check code that is compiled with --strict.")
 @decision_options
 @source_options
 def command(

@@ -45,7 +45,7 @@ class SourceOptions:
         str, "The format of dates, such as %d/%m/%Y. Default: detected.", "FORMAT"
     )
     first_year: int | None = declare(
-        int, "Two-digit years lie in the hundred years from this one.", "YEAR"
+        int, "Read two-digit years as one of the 100 years that start with this one.", "YEAR"
     )
     threads: int | None = None  # those of training, if any
 
@@ -158,7 +158,9 @@ class ColumnOptions:
 
     target: str | int | None = declare(object, "The column to predict. Default: the last.", "COL")
     task: str | None = declare(
-        str, "Default: chosen from the target's values.", choices=tuple(map(str, Task))
+        str,
+        "Whether to predict a label or a number. Default: chosen from the target's values.",
+        choices=tuple(map(str, Task)),
     )
     categorical: Sequence[str] = declare(list, "Read a column as categories.", "COL")
     numeric: Sequence[str] = declare(list, "Read a column as numbers.", "COL")
@@ -168,7 +170,9 @@ class ColumnOptions:
     )
     ignore: Sequence[str] = declare(list, "Leave a column out.", "COL")
     weight: str | None = declare(object, "A column of row weights.", "COL")
-    group: str | None = declare(str, "Rows that agree in this column stay in one fold.", "COL")
+    group: str | None = declare(
+        str, "Keep rows with the same value of COL in one fold when rows are held out.", "COL"
+    )
     small_integers_are_categories: bool = False  # the textbook reading, for id3
 
     def __post_init__(self) -> None:

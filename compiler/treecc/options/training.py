@@ -59,7 +59,7 @@ class Hyperparameters:
 
     algorithm: str = declare(
         str,
-        "Default: auto, one small, accurate tree.",
+        "How to train. Default: auto, which gives one small, accurate tree.",
         choices=tuple(ALGORITHMS),
         default=DEFAULT_ALGORITHM,
     )
@@ -76,19 +76,19 @@ class Hyperparameters:
         parse=_rows_or_share,
     )
     min_gain: float = declare(
-        float, "Make a leaf where the best gain is below this.", "X", default=0.0
+        float, "Do not split a node whose best gain is below this.", "X", default=0.0
     )
     ccp_alpha: float | None = declare(
         float, "Prune by cost and complexity, at this price for a leaf.", "X"
     )
     monotone: Mapping[str, str] | None = declare(
         dict,
-        "As this column rises, the positive label's probability or the number only goes this way.",
+        "Make the positive label's probability, or the number, go only up or down as COL rises.",
         "COL=up|down",
     )
     prune: str | None = declare(
         str,
-        "Prune on the validation table from the root, or (default) from the leaves.",
+        "Prune on the validation table: pre from the root, or post (the default) from the leaves.",
         choices=("pre", "post"),
     )
     trees: int | None = declare(
@@ -101,7 +101,7 @@ class Hyperparameters:
     points: tuple[int, float, float] | None = declare(
         object,
         "A scorecard's scale: P points at odds of O to 1 against the positive label, "
-        "and D more double the odds. Default: 600:50:20.",
+        "and D more points double the odds. Default: 600:50:20.",
         "P:O:D",
     )
 
@@ -130,7 +130,10 @@ class TrainOptions(DecisionOptions, Hyperparameters):
     )
     seed: int = declare(int, "The seed of all random choices. Default: 0.", "N", default=0)
     threads: int | None = declare(
-        int, "Default: all cores. The model is the same with any number.", "N", minimum=1
+        int,
+        "How many threads to use. Default: all cores. The model is the same with any number.",
+        "N",
+        minimum=1,
     )
 
     def __post_init__(self) -> None:
@@ -176,7 +179,7 @@ class TrainingConfig:
     )
     in_database: bool = declare(
         bool,
-        "Train from counts and fetch no rows: DuckDB, PostgreSQL or Parquet files.",
+        "Train inside DuckDB or PostgreSQL, or on Parquet files, without fetching the rows.",
         default=False,
     )
     teacher: Any = declare(
