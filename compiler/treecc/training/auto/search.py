@@ -73,7 +73,9 @@ def train_auto(job: TrainingJob) -> ModelIR:
     denoised = None
     if may_denoise:
         denoised = _denoised_tree(test.prune(grown), source, test, groups, options)
-    tree = denoised or _sized(test.prune_given_noise(grown), dataset.output, options)
+    tree = denoised or _prune_significant_tree(
+        test.prune_given_noise(grown), dataset.output, options
+    )
     if denoised or dataset.weights is not None:
         tree = with_unseen_to_larger_branch(tree, ordinary, options.threads)
     if has_outliers:
@@ -150,19 +152,20 @@ def _denoised_tree(
 
 
 def _rows_against_noise(source: MemorySource, noise: float, design_effect: float) -> int:
-    """Return how many more rows than usual it takes to bear out a leaf at this level of noise."""
+    """Return the extra rows that a leaf must have, which grow with the square of the noise."""
     share = _NOISY_SHARE_FOR_CLASSES if source.output.is_classifier else _NOISY_SHARE_FOR_NUMBERS
     for_pure_noise = max(_MIN_NOISY_ROWS, share * source.n_rows)
     for_pure_noise = min(for_pure_noise, _MAX_NOISY_ROWS * design_effect)
     return int(for_pure_noise * noise**2)
 
 
-def _sized(tree: GrownTree, output: Output, options: TrainOptions) -> GrownTree:
+def _prune_significant_tree(tree: GrownTree, output: Output, options: TrainOptions) -> GrownTree:
     """Prune a tree of significant splits to its size, by its loss on the training rows."""
     return prune_to_size(tree, losses_for_sizing(tree, output, options), options.max_leaves)
 
 
 def _settings(options: TrainOptions, output: Output, n_rows: int) -> Settings:
+    """Return the grower's settings, which are stricter for a large table."""
     preset = Settings(ENTROPY, record_candidates=True)
     if n_rows > MAX_FITTED_ROWS and options.ccp_alpha is None:
         preset = preset._replace(min_category=_MIN_CATEGORY_ROWS)
@@ -184,7 +187,7 @@ def _prune_by_sums(tree: GrownTree, source: HistogramSource, options: TrainOptio
     if not tree.is_split[0]:
         return tree
     test = SignificanceTest.of_independent_rows(len(source.features))
-    return _sized(test.prune_given_noise(tree), source.output, options)
+    return _prune_significant_tree(test.prune_given_noise(tree), source.output, options)
 
 
 def _database_leaves(n_rows: int) -> int:

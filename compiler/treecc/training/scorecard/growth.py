@@ -17,7 +17,7 @@ from treecc.training.grower.buffers import MISSING_BIN, Targets
 from treecc.training.grower.histogram import build_histogram
 from treecc.training.scorecard.bands import SplitCounter
 from treecc.training.scorecard.bins import RoundBins
-from treecc.training.scorecard.ridge import Outcomes, RidgeFit
+from treecc.training.scorecard.ridge import FitTargets, RidgeFit
 from treecc.training.scorecard.search import CAUTION, SearchRules, best_split
 from treecc.training.scorecard.tree_sum import ROOT, Split, TreeSum
 
@@ -32,7 +32,7 @@ _NOTHING = np.empty(0)
 _NO_LABELS = np.empty(0, np.uint16)
 
 
-class Limits(NamedTuple):
+class CardLimits(NamedTuple):
     """The user's limits on a card."""
 
     max_splits: int  # on the finished card, where the trees of one column are merged
@@ -41,7 +41,7 @@ class Limits(NamedTuple):
 
 
 class _Proposal(NamedTuple):
-    """A leaf's best split, as of some step. Infinite evidence marks a leaf that is due."""
+    """A leaf's best split, as of some step. Infinite evidence means that it needs a search."""
 
     evidence: float
     step: int  # at which it was found
@@ -51,7 +51,7 @@ class _Proposal(NamedTuple):
 
 
 def grow(
-    bins: RoundBins, outcomes: Outcomes, intercept: Floats, limits: Limits, progress: Progress
+    bins: RoundBins, outcomes: FitTargets, intercept: Floats, limits: CardLimits, progress: Progress
 ) -> tuple[list[Split], Floats]:
     """Return the splits in order, and their coefficients as (scores, 1 + splits)."""
     # There can be more steps than tests, since a split that repeats an earlier one adds no test.
@@ -89,7 +89,9 @@ class _LazySearch:
     searched again only when its old evidence is the highest.
     """
 
-    def __init__(self, trees: TreeSum, fit: RidgeFit, limits: Limits, is_classifier: bool) -> None:
+    def __init__(
+        self, trees: TreeSum, fit: RidgeFit, limits: CardLimits, is_classifier: bool
+    ) -> None:
         self._trees, self._fit, self._limits = trees, fit, limits
         self._min_hessian = _MIN_CLASS_HESSIAN if is_classifier else _MIN_NUMBER_HESSIAN
         self._proposals: dict[int, _Proposal] = {}

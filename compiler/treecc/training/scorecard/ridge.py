@@ -21,7 +21,7 @@ _TOLERANCE = 1e-3  # in units of the score; a point is about 0.03
 _TINY = 1e-12
 
 
-class Outcomes(NamedTuple):
+class FitTargets(NamedTuple):
     """What the rows' scores are fitted to."""
 
     # (scores, rows): standardised numbers, or the probability of the second label or of each.
@@ -30,14 +30,14 @@ class Outcomes(NamedTuple):
     is_classifier: bool
     min_noise: float  # observed labels are at least as noisy as their probabilities say
 
-    def take(self, rows: NDArray[np.bool_]) -> Outcomes:
+    def take(self, rows: NDArray[np.bool_]) -> FitTargets:
         return self._replace(targets=self.targets[:, rows], weights=self.weights[rows])
 
 
 class RidgeFit:
     """The coefficients of a `TreeSum`, and each row's gradients and hessians under them."""
 
-    def __init__(self, trees: TreeSum, outcomes: Outcomes, coefficients: Floats) -> None:
+    def __init__(self, trees: TreeSum, outcomes: FitTargets, coefficients: Floats) -> None:
         """`coefficients` is (scores, coefficients), and may lack those of the latest splits."""
         self._trees, self._outcomes = trees, outcomes
         self.coefficients = coefficients

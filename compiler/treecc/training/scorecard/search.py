@@ -129,7 +129,7 @@ def _score_cuts(
     for k in range(width):
         sums[1, k] = 0.0
         whole += sums[0, k] if k < n_scores else 0.0
-    scale = _freedom(n_scores) / (2 * rules.noise)
+    scale = _share_of_free_scores(n_scores) / (2 * rules.noise)
     for place in range(len(order) - 1):
         code = order[place]
         gain = hessian = excess = 0.0
@@ -177,17 +177,17 @@ def _log_mean_exp(gains: Floats, highest: float) -> float:
 
 @jitable
 def _occam_penalty(bins: Floats, first_bins: Rows, totals: Floats, rules: SearchRules) -> float:
-    """Return what the step pays for its freedom: the more rows pin it down, the more."""
+    """Return a split's complexity penalty: minus the log of its Bayesian Occam factor."""
     penalty = 0.0
     for score in range(rules.n_scores):
         hessian = 0.0
         for code in first_bins:
             hessian += bins[code, score]
         penalty += math.log1p(hessian * (1 - hessian / totals[score]) / rules.ridge) / 2
-    return penalty * _freedom(rules.n_scores)
+    return penalty * _share_of_free_scores(rules.n_scores)
 
 
 @inlined
-def _freedom(n_scores: int) -> float:
+def _share_of_free_scores(n_scores: int) -> float:
     """Return the share of the scores that are free: adding to every class's changes nothing."""
     return 1.0 if n_scores == 1 else (n_scores - 1) / n_scores

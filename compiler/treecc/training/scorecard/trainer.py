@@ -22,7 +22,7 @@ from treecc.training.common import Floats, Mask
 from treecc.training.ensembles.losses import Baseline, loss_for
 from treecc.training.job import TrainingJob
 from treecc.training.scorecard.bins import RoundBins, round_bins
-from treecc.training.scorecard.growth import Limits, grow
+from treecc.training.scorecard.growth import CardLimits, grow
 from treecc.training.scorecard.items import (
     Part,
     empty_item,
@@ -32,7 +32,7 @@ from treecc.training.scorecard.items import (
     send_unknown_to_largest,
     shares_of,
 )
-from treecc.training.scorecard.ridge import Outcomes, RidgeFit
+from treecc.training.scorecard.ridge import FitTargets, RidgeFit
 from treecc.training.scorecard.tree_sum import ROOT, TreeSum
 from treecc.training.teacher import Teacher
 
@@ -103,7 +103,7 @@ def train_scorecard(job: TrainingJob) -> ModelIR:
     return ModelIR(dataset.features, output, card, Origin("scorecard", rows=dataset.n_rows))
 
 
-def _limits(options: TrainOptions) -> Limits:
+def _limits(options: TrainOptions) -> CardLimits:
     """Return the user's limits with their defaults, and refuse too many splits."""
     max_splits = options.max_splits or DEFAULT_SPLITS
     if max_splits > MAX_SPLITS:
@@ -112,7 +112,7 @@ def _limits(options: TrainOptions) -> Limits:
             f"for a larger model, use {option('algorithm', 'boosting')}"
         )
     max_depth = _DEFAULT_DEPTH if options.max_depth is None else options.max_depth
-    return Limits(max_splits, max_depth, int(options.min_leaf or 1))
+    return CardLimits(max_splits, max_depth, int(options.min_leaf or 1))
 
 
 def _scale(job: TrainingJob) -> Scorecard:
@@ -155,24 +155,24 @@ def _with_outliers_capped(rows: Dataset, threads: int | None) -> tuple[Dataset, 
     return replace(rows, target=capped), float(np.average(rows.target - capped, None, rows.weights))
 
 
-def _outcomes(rows: Dataset, teacher: Teacher | None, baseline: Baseline) -> Outcomes:
+def _outcomes(rows: Dataset, teacher: Teacher | None, baseline: Baseline) -> FitTargets:
     """Return what the scores are fitted to: the targets, or a teacher's probabilities."""
     weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
     if not rows.output.is_classifier:
         standardised = (rows.target - baseline.scores[0]) / baseline.unit
-        return Outcomes(standardised[None, :], weights, False, _MIN_NOISE)
+        return FitTargets(standardised[None, :], weights, False, _MIN_NOISE)
     if teacher:
         by_label, min_noise = teacher.estimates(rows).T, _MIN_TEACHER_NOISE
     else:
         by_label, min_noise = rows.target == np.arange(len(rows.output.labels))[:, None], 1.0
     # Two labels have one score, that of the second.
     targets = np.ascontiguousarray(by_label[-len(baseline.scores) :], np.float64)
-    return Outcomes(targets, weights, True, min_noise)
+    return FitTargets(targets, weights, True, min_noise)
 
 
 def _sample(
-    dataset: Dataset, bins: RoundBins, outcomes: Outcomes, limits: Limits, seed: int
-) -> tuple[RoundBins, Outcomes]:
+    dataset: Dataset, bins: RoundBins, outcomes: FitTargets, limits: CardLimits, seed: int
+) -> tuple[RoundBins, FitTargets]:
     """Return the rows to grow on: in a large table, a sample that spares the rarer classes."""
     # Only all the rows can promise that a leaf has enough of them.
     if dataset.n_rows <= _MAX_GROWING_ROWS or limits.min_leaf > 1:

@@ -64,6 +64,7 @@ class TreeSum:
 
     @property
     def design(self) -> Floats:
+        """The design matrix (nodes, coefficients), which turns coefficients into node values."""
         return self._design[: len(self.nodes), : len(self.splits) + 1]
 
     def splits_of(self, tree: int) -> list[tuple[Split, int]]:
