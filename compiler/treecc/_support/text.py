@@ -55,11 +55,6 @@ def amount(number: float, digits: int = DIGITS) -> str:
     return f"{number:,.0f}" if is_whole else f"{number:,.{digits}g}"
 
 
-def signed(number: float) -> str:
-    """Format a number as `amount` does, with a plus sign if it is positive."""
-    return ("+" if number > 0 else "") + amount(number)
-
-
 def percent(share: float) -> str:
     """Format a share as a whole percentage. Write 0% or 100% only if that is exact."""
     if 0 < share < 0.01:

@@ -76,6 +76,7 @@ def _overall(results: Results) -> list[str]:
 
 
 def _by_label(results: Results) -> list[str]:
+    """Return the table of each label's rows, precision and recall."""
     rows = [
         (str(row["label"]), f"{row['rows']:,}", _figure(row["precision"]), _figure(row["recall"]))
         for row in results["labels"]
@@ -105,6 +106,7 @@ def _confusion(results: Results) -> list[str]:
 
 
 def _cutoffs(results: Results) -> list[str]:
+    """Return the table of scores at each cut-off, or nothing if there are none."""
     rows = [
         (str(row["cutoff"]), f"{row['rows']:,}", *(_figure(row[name]) for name in _CUTOFF_TITLES))
         for row in results["cutoffs"]
@@ -115,6 +117,7 @@ def _cutoffs(results: Results) -> list[str]:
 
 
 def _importance(results: Results) -> list[str]:
+    """Return a heading, and each feature's importance with a bar."""
     rows = [
         (name, _figure(share), "█" * round(share * _BAR_WIDTH))
         for name, share in results["importance"].items()

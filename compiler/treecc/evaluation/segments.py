@@ -160,6 +160,7 @@ def _segment_card(
 
 
 def _drift(model: ModelIR, tree: int, traffic: Traffic) -> Drift:
+    """Return the comparison of a table's rows by leaf with the training rows."""
     arrivals = {leaf: Arrivals(s.rows, s.weight, s.squares) for leaf, s in traffic.by_leaf.items()}
     return Drift(model, tree, arrivals, traffic.weight)
 

@@ -71,11 +71,13 @@ def threshold_text(feature: Feature, threshold: float) -> str:
 
 @lru_cache(maxsize=1 << 15)  # each threshold is worded for several branches and rules
 def _shorter_successor(threshold: float) -> float | None:
+    """Return the next float above `threshold` if it is short, and the shorter to write."""
     bound = math.nextafter(threshold, math.inf)
     return bound if _is_short(bound) and len(repr(bound)) < len(repr(threshold)) else None
 
 
 def _is_short(number: float) -> bool:
+    """Return whether a number has at most `_SHORT_DIGITS` significant digits."""
     return number == float(_STYLES[_SHORT_DIGITS] % number)
 
 

@@ -36,7 +36,7 @@ def reported_label(model: ModelIR) -> int:
 
 
 def leads_with_catch(model: ModelIR) -> bool:
-    """Return whether recall and precision say more than accuracy does.
+    """Return whether to report recall and precision first, as they say more than accuracy.
 
     They do under a cut-off or costs, and for a rare positive label.
     """
@@ -66,7 +66,7 @@ def suggested_cutoff(model: ModelIR) -> CutoffRow | None:
 
 
 def catch_lines(model: ModelIR) -> list[str]:
-    """Return lines on what the model catches and at what price, if that should come first."""
+    """Return lines on the label's recall and precision, if those should come first."""
     held_out = model.held_out
     if not (held_out and held_out.catch and leads_with_catch(model)):
         return []

@@ -93,7 +93,10 @@ class Explainer:
         return reasons
 
     def _cases(self, feature: Feature, cells: Array, position: Array) -> Array:
-        """Return each cell's case. `position` is the index of each row's leaf in `_leaf_ids`."""
+        """Return how each cell's clause is worded, as a case such as `_MISSING`.
+
+        `position` is the index of each row's leaf in `_leaf_ids`.
+        """
         facts = self._facts[feature.name]
         if feature.is_ordered:
             # A new value can fall between a threshold and its rounding. It gets the exact one.
@@ -124,10 +127,12 @@ class Explainer:
 
     @cached_property
     def _paths(self) -> dict[int, Path]:
+        """The conditions that lead to each leaf, by its id, with rounded thresholds."""
         return self._paths_by_leaf(short=True)
 
     @cached_property
     def _exact_paths(self) -> dict[int, Path]:
+        """The conditions that lead to each leaf, by its id, with thresholds unrounded."""
         return self._paths_by_leaf(short=False)
 
     def _paths_by_leaf(self, *, short: bool) -> dict[int, Path]:
@@ -140,6 +145,7 @@ class Explainer:
 
     @cached_property
     def _facts(self) -> dict[str, _ColumnFacts]:
+        """What the paths require of each tested column, by its name."""
         paths = [self._paths[leaf] for leaf in self._leaf_ids.tolist()]
         return {
             feature.name: _ColumnFacts([path.get(feature.name) for path in paths])

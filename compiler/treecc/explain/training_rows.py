@@ -54,7 +54,7 @@ class TrainingRates:
         return totals.weights if totals else None
 
     def label_share(self, node: Node, label: int) -> float | None:
-        """Return the share of the node's rows that have the label."""
+        """Return the share of the node's rows that have the label, or None if that is unknown."""
         weights = self.label_weights(node)
         return weights[label] / total if weights and (total := sum(weights)) else None
 

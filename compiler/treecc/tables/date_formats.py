@@ -171,6 +171,7 @@ def _parses(cell: str, date_format: str) -> bool:
 
 
 def _feature_with_format(name: str, date_format: str) -> Feature:
+    """Return a date feature, or a timestamp feature if the format has a time of day."""
     feature = Feature(name, Kind.DATE, parsing=ParseOptions(date_format=date_format))
     if not any(field in date_format for field in _TIME_FIELDS):
         return feature

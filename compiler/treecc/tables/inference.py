@@ -198,6 +198,7 @@ class TextTyper:
         return read_as(replace(feature, parsing=parsing), self._columns[name])
 
     def _type_numbers(self, name: str) -> TypedColumn:
+        """Read a column as numbers, after choosing its decimal mark and thousands separator."""
         found = self._numbers.get(name)
         notation = found.notation if found else ParseOptions()
         unit = notation.unit
@@ -437,6 +438,7 @@ class FrameTyper:
         return column if len(column.feature.categories) > MAX_CATEGORIES else self._cleaned(column)
 
     def _may_be_a_quantity(self, name: str) -> bool:
+        """Return whether a column of text holds numbers or dates, or has many distinct values."""
         if self._text_typer.is_ordered(name):
             return True
         return len(pc.unique(text_of(self._texts[name]))) > FEW_VALUES

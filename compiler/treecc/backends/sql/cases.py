@@ -59,6 +59,7 @@ class CaseWriter:
         return self._case(steps, result, typed)
 
     def _case(self, steps: Sequence[Step], leaf: Callable[[Node], str], typed: str) -> str:
+        """Return the CASE for a ladder's steps. `typed` is a template around each ELSE's value."""
         layout = _CompactLayout() if self._is_compact else _Layout()
         # Blocks past the greatest depth stay in their parent, behind the conditions that led in.
         flattened: list[str] = []
@@ -85,6 +86,7 @@ class CaseWriter:
         return "\n".join(layout.lines)
 
     def _condition(self, predicate: Predicate) -> str:
+        """Return a predicate as SQL. The first test of a percentage gets a comment."""
         name = predicate.feature.name
         test = self._columns[name].condition(predicate)
         if name in self._percentages_to_explain:

@@ -46,6 +46,7 @@ class OrderedColumn:
         return value
 
     def condition(self, predicate: Predicate) -> str:
+        """Return the SQL that tests a predicate on this column."""
         if predicate.operator is Operator.MISSING:
             return f"{self.nullable} IS NULL"
         if predicate.operator is Operator.PRESENT:
@@ -119,6 +120,7 @@ class CategoricalColumn:
     parsed: ParsedText | None = None  # the first lookup's operand, if that is long
 
     def condition(self, predicate: Predicate) -> str:
+        """Return the SQL that tests a predicate on this column."""
         categories: Sequence[Value] = predicate.categories
         negated = predicate.operator in (Operator.NOT_IN, Operator.PRESENT)
         if negated and self.domain is not None:

@@ -60,6 +60,7 @@ def _column(cells: Cells, value: str, time_type: TimeType | None = None) -> Orde
 
 
 def _literal(cells: Cells, time_type: TimeType, threshold: float) -> str:
+    """Return a threshold as a literal of the engine's date or timestamp type."""
     try:
         value = datetime_at(cells.feature, threshold)
     except OverflowError:
@@ -73,6 +74,7 @@ def _literal(cells: Cells, time_type: TimeType, threshold: float) -> str:
 
 
 def _from_known_type(cells: Cells) -> OrderedColumn:
+    """Return the reading of a date or timestamp column, cast to the feature's kind if need be."""
     feature, syntax, value = cells.feature, cells.dialect.datetimes, cells.column
     is_instant = cells.storage is Storage.INSTANT
     if feature.kind is Kind.DATE and cells.storage is not Storage.DATE:
@@ -158,6 +160,7 @@ def _value_of(cells: Cells, text: str) -> str:
 
 
 def _from_iso(cells: Cells, text: str) -> str:
+    """Return SQL for the date or timestamp in well-formed ISO 8601 text."""
     feature, syntax = cells.feature, cells.dialect.datetimes
     if feature.kind is Kind.DATE:
         return syntax.date.cast.format(f"SUBSTRING({text}, 1, 10)")

@@ -88,6 +88,7 @@ def _parsed_once(columns: Mapping[str, SqlColumn], bindings: Bindings) -> dict[s
 
 
 def _check_size(dialect: Dialect, text: str) -> None:
+    """Refuse an expression that has more names and constants than the engine takes."""
     limit = dialect.limits.names_and_constants
     if limit and len(text) > limit:
         count = len(_NAME_OR_CONSTANT.findall(text))

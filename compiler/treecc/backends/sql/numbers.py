@@ -57,6 +57,7 @@ def _column_with_nan(cells: Cells, value: str) -> OrderedColumn:
 
 
 def _from_known_type(cells: Cells, is_huge: bool) -> OrderedColumn:
+    """Return the reading of a numeric or boolean column. Refuse any other type."""
     syntax, storage, value = cells.dialect.numbers, cells.storage, cells.column
     if storage is Storage.BOOLEAN:
         value = syntax.from_boolean.format(value)

@@ -63,6 +63,7 @@ class ResultWriter:
         return self._bindings.around(self._unless_refused(named, array))
 
     def _prediction(self, prediction: scoring.Prediction) -> str:
+        """Return an ensemble's scoring expression as SQL."""
         # Comparing two scores uses each once, unless a strict model must also test it for NULL.
         needs_no_names = not self._cases.strict
         match prediction:
@@ -111,6 +112,7 @@ class ResultWriter:
                 return named, named
 
     def _by_cutoffs(self, decision: scoring.Cutoffs) -> str:
+        """Return a CASE for the first label that reaches its cut-off, or else the likeliest."""
         named, chances = self._vector(decision.probabilities)
         if chances is not named:
             chances = self._bind("chance", chances)
@@ -229,6 +231,7 @@ class ResultWriter:
         return powers
 
     def _greatest(self, values: Sequence[str]) -> str:
+        """Return SQL for the highest of the values, in groups if there are very many."""
         if len(values) > _MAX_ARGUMENTS:
             starts = range(0, len(values), _MAX_ARGUMENTS)
             values = [self._greatest(values[start : start + _MAX_ARGUMENTS]) for start in starts]
@@ -250,6 +253,7 @@ class ResultWriter:
 
 
 def _sigmoid(score: str) -> str:
+    """Return SQL for 1 / (1 + exp(-score)), guarded against overflow."""
     return (
         f"CASE WHEN {score} < -{MAX_EXPONENT} THEN 0 WHEN {score} > {MAX_EXPONENT} THEN 1"
         f" ELSE 1 / (1 + EXP(-({score}))) END"

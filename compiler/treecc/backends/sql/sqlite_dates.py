@@ -51,6 +51,7 @@ def is_malformed(cells: Cells, text: str) -> str:
 
 
 def _is_bad_iso(text: str, kind: Kind) -> str:
+    """Return the condition that `text` is no valid ISO 8601 date or timestamp."""
     if kind is Kind.DATE:  # which ignores a fraction and an offset
         return f"date(substr({text}, 1, 19), '+0 days') IS NOT substr({text}, 1, 10)"
     local, zone = _local_time_and_zone(with_decimal_point(text))
@@ -91,6 +92,7 @@ def _local_time_and_zone(text: str) -> tuple[str, str]:
 
 
 def _timestamp_from_iso(text: str, to_utc: bool) -> str:
+    """Return SQL that rewrites ISO 8601 text in SQLite's own form, in UTC if `to_utc`."""
     # SQLite's own functions keep only milliseconds, so the fraction is carried over as text.
     local, zone = _local_time_and_zone(text)
     fraction = f"substr({local}, 20, 7)"

@@ -135,6 +135,7 @@ class _Sample(NamedTuple):
         return self.single_spaced().split(" ").n_regular_rows >= self.split(" ").n_regular_rows
 
     def split(self, delimiter: str) -> _Split:
+        """Return how well a delimiter splits the sample."""
         if delimiter.encode() not in self.content:
             return _Split()
         text = self.content.decode(errors="ignore")
@@ -312,6 +313,7 @@ class _CsvParser:
         return TreeccError(f"{opening} ({rest.decode()[:40]!r}) and never closes")
 
     def _ragged_error(self, row: Any, rows_before: int) -> TreeccError:
+        """Return the error for a row that has another number of cells than the header."""
         return TreeccError(
             f"{self._file_name!r} has ragged rows: row {rows_before + row.number} has "
             f"{row.actual_columns} cells where the header has {row.expected_columns} "

@@ -153,6 +153,7 @@ def frame_of_arrow(table: Any) -> pd.DataFrame:
 
 
 def _as_pandas_array(column: Any) -> Any:
+    """Return an Arrow column as a pandas array. A dictionary column becomes a categorical."""
     if pa.types.is_dictionary(column.type):
         return column.to_pandas().array
     if pa.types.is_string_view(column.type):

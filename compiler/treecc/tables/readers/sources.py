@@ -206,8 +206,10 @@ def _read_file(file: File, source: SourceOptions, expected: Collection[str]) -> 
     """Open a file in the format that the option, its first bytes or its suffix names."""
     if not file.head:
         raise TreeccError(f"{file.name!r} is empty")
-    signed = next((kind for signature, kind in _SIGNATURES if signature.match(file.head)), None)
-    kind = source.format or signed or _SUFFIXES.get(file.suffix, "csv")
+    by_signature = next(
+        (kind for signature, kind in _SIGNATURES if signature.match(file.head)), None
+    )
+    kind = source.format or by_signature or _SUFFIXES.get(file.suffix, "csv")
     if kind in ("sqlite", "duckdb"):
         raise TreeccError(
             f"that file is a database; give {kind}:///{file.name} and {option('table')}"
@@ -391,6 +393,7 @@ def _read_rows(rows: list[Any]) -> RawTable:
 
 
 def _table_of_frame(frame: pd.DataFrame, names: Collection[object] | None) -> RawTable:
+    """Return a frame as a table with these column names, or with made-up ones if None."""
     if names is None:
         return RawTable(
             made_up_names(frame.shape[1]), iter([frame]), is_in_memory=True, has_names=False
@@ -408,6 +411,7 @@ def _frame_of_rows(rows: Sequence[Sequence[Any]], width: int) -> pd.DataFrame:
 
 
 def _frame_of_objects(columns: Sequence[Sequence[Any]]) -> pd.DataFrame:
+    """Return a frame of these columns, with each Python value kept as it is."""
     # Left to itself pandas would turn whole numbers beside a None into floats.
     series = [pd.Series(np.fromiter(cells, object, len(cells)), dtype=object) for cells in columns]
     return pd.DataFrame(dict(enumerate(series)), copy=False)
