@@ -181,6 +181,7 @@ def _count_batches(
     source: SourceOptions,
     weight: WeightOption,
 ) -> list[Traffic]:
+    """Add up the rows of a file or a frame, holding one batch at a time."""
     predictor = Predictor(model)
     with open_table(data, source, model.feature_named, model.features) as table:
         reader = InputReader(

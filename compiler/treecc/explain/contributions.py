@@ -38,6 +38,7 @@ def ensemble_reasons(
 def _sentences(
     model: ModelIR, columns: Mapping[str, Array], labels: Array, shap_values: Array
 ) -> list[str]:
+    """Return each row's sentence, given its predicted label and its SHAP values."""
     cells = [_cell_clauses(feature, columns[feature.name]) for feature in model.tested_features]
     largest = np.argsort(-abs(shap_values), axis=1, kind="stable")[:, :_COLUMNS_NAMED]
     effects = np.take_along_axis(shap_values, largest, axis=1).tolist()

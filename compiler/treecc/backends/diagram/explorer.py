@@ -67,6 +67,7 @@ def _children_within(n_boxes: int, kept: set[int], children: list[Box]) -> list[
 
 
 def _tree(outline: Outline) -> Json:
+    """Return one tree as `readTree` in tree.js takes it."""
     splits = [box.node for box in outline.boxes if not box.node.is_leaf]
     return {
         "number": int(outline.number),

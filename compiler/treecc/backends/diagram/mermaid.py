@@ -71,6 +71,7 @@ emit = picture_target(_within_limits, _card_flowchart)
 
 
 def _flowchart(outline: Outline) -> str:
+    """Return the Mermaid text of the tree, whatever its size."""
     cards = list(cards_of(outline.boxes))
     styled: dict[tuple[str, str], list[int]] = {}
     edges_by_width: dict[int, list[int]] = {}

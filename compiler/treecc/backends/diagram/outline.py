@@ -258,6 +258,7 @@ class Outline(Outcomes):
         return below
 
     def _box(self, node: Node, depth: int, parent: Node | None, edge: Edge, path: Path) -> Box:
+        """Return the box of a node. A leaf's title is its answer, and a split's is its column."""
         answer, rows, mix, tally, bar, mark, colour, fill, width = self._look(node)
         if node.feature is None:
             title, detail = answer, f"leaf {node.id}{rows}"
@@ -282,6 +283,7 @@ class Outline(Outcomes):
         )
 
     def _look_of(self, node: Node) -> _Look:
+        """Return the texts, colours and branch width that follow from a node's statistics."""
         mix, bar = self._mix(node)
         colour, fill = self._colours_of(node)
         share = min(self.rates.share(node) or 0.0, 1.0)

@@ -225,6 +225,7 @@ class Quality:
         return [*scores, HeadlineScore(fine_percent(catch.rate), meaning, catch.rate, "", True)]
 
     def _class_remarks(self, held_out: HeldOut) -> Iterator[str]:
+        """Yield a classifier's held-out scores that are not in the headline, as sentences."""
         accuracy, baseline = held_out.accuracy, held_out.baseline
         if accuracy is not None and baseline is not None:
             if leads_with_catch(self._model):

@@ -129,6 +129,7 @@ class SegmentTable:
         )
 
     def _segment(self, leaf: Node, path: Path) -> Segment:
+        """Return the table's row for a leaf, given the conditions that lead to it."""
         outline = self._outline
         label = outline.label_index(leaf) if self._label is None else self._label
         tally = "" if leaf.rows is None else counted(leaf.rows, "row")
@@ -160,6 +161,7 @@ class SegmentTable:
         )
 
     def _held_out_cell(self, leaf: Node, trained: Rate | None) -> HeldOutCell | None:
+        """Return a leaf's held-out figures, or None if it has none. `trained` is its own rate."""
         held_out = self._model.held_out
         if held_out is None or leaf.id not in held_out.segments:
             return None

@@ -44,6 +44,7 @@ def emit(model: ModelIR, *, tree: int = 0, format: str = "text", all_routes: boo
 
 
 def _text(outcomes: Outcomes, routes: Routes) -> str:
+    """Return the rules as lines of the form `IF ... THEN ...`."""
     verb = "add" if outcomes.is_additive else f"{visible(outcomes.output.name)} ="
 
     def describe(leaf: Node) -> tuple[str, str]:
@@ -71,6 +72,7 @@ def _markdown(outcomes: Outcomes, routes: Routes) -> str:
 
 
 def _csv(outcomes: Outcomes, routes: Routes) -> str:
+    """Return the rules as CSV, with unrounded figures. A column of notes is added if needed."""
     in_force = steering_clause(outcomes.model)
     if (weight := weight_column(outcomes.model)) is not None:
         in_force += f"; support and confidence are weighted by {visible(weight)}, and rows are not"
