@@ -38,18 +38,22 @@ def compare(
     features = old.features + new.features
     with open_table(data, source, {feature.name for feature in features}, features) as opened:
         batches = list(opened.batches)
-    rows = pd.DataFrame()
+    answers = {}
     for side, model in (("old", old), ("new", new)):
         table = opened.with_batches(batches)
         inputs = _read(model, table, source)
-        rows[f"{side}_prediction"], rows[f"{side}_leaf"] = _answers(model, inputs)
+        answers[f"{side}_prediction"], answers[f"{side}_leaf"] = _answers(model, inputs)
     weight_name = choose_weight(weight, [new, old], table.names)
     weights = read_weights(new, weight_name, inputs.frame, table, source)
     sums = Sums().times(weights, read_outcomes(new, inputs.frame, table, source))
-    rows = rows.assign(position=rows.index, **sums._asdict())
-    overall = Sums(*(float(rows[name].sum()) for name in Sums._fields))
+    by_row = {name: np.broadcast_to(part, len(weights)) for name, part in sums._asdict().items()}
+    overall = Sums(*(float(part.sum()) for part in by_row.values()))
 
-    groups = _changed_groups(old, new, rows)
+    changed = np.flatnonzero(
+        ~_is_same(old, new, answers["old_prediction"], answers["new_prediction"])
+    )
+    rows = {name: column[changed] for name, column in (answers | by_row).items()}
+    groups = _grouped(old, new, pd.DataFrame({**rows, "position": changed}, copy=False))
     groups["share"] = groups["weight"] / overall.weight
     sides = [f"{side}_{name}" for side in ("old", "new") for name in ("prediction", "leaf", "rule")]
     columns = ["rows", *sides, "positions", "share"]
@@ -60,7 +64,7 @@ def compare(
     result = groups[columns].sort_values("share", ascending=False, kind="stable", ignore_index=True)
     overall_rate = observed_rate(new, overall)
     result.attrs = {
-        "rows": len(rows),
+        "rows": len(weights),
         "weight": weight_name,
         "positive": new.output.labels[new.positive_index] if new.output.is_classifier else None,
         "overall": overall_rate.value if overall_rate else None,
@@ -82,18 +86,22 @@ def _answers(model: ModelIR, inputs: Inputs) -> tuple[NDArray[Any], NDArray[Any]
     return predict(columns, n_rows), predictor.leaves(columns, n_rows)[:, 0]
 
 
-def _changed_groups(old: ModelIR, new: ModelIR, rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the sums, answers, rules and positions of each group of rows whose answer changes."""
+def _is_same(old: ModelIR, new: ModelIR, before: NDArray[Any], after: NDArray[Any]) -> NDArray[Any]:
+    """Return which rows get the same prediction from both models."""
+    if old.output.is_classifier:
+        return np.asarray((_label_texts(old)[:, None] == _label_texts(new))[before, after])
+    return np.isclose(before, after, _SAME_NUMBER, 0)
+
+
+def _grouped(old: ModelIR, new: ModelIR, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the sums, answers, rules and positions of these rows, grouped by both leaves."""
     keys, predictions = ["old_leaf", "new_leaf"], ["old_prediction", "new_prediction"]
-    before, after = (rows[name] for name in predictions)
     aggregates: dict[str, Any] = {name: (name, "sum") for name in Sums._fields}
     if old.output.is_classifier:
         keys += predictions
-        is_same = (_label_texts(old)[:, None] == _label_texts(new))[before, after]
     else:
         aggregates |= {name: (name, "mean") for name in predictions}
-        is_same = np.isclose(before, after, _SAME_NUMBER, 0)
-    changed = rows[~is_same].groupby(keys, as_index=False)
+    changed = rows.groupby(keys, as_index=False)
     groups: pd.DataFrame = changed.agg(positions=("position", list), **aggregates)
     for side, model in (("old", old), ("new", new)):
         if labels := model.output.labels:

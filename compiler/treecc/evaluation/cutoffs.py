@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treecc.evaluation.precision import distinct_levels
 from treecc.ir import Output
 
 Floats = NDArray[np.float64]
@@ -37,7 +38,7 @@ def choose_cutoffs(
     `probabilities` are the rows' of the positive label, and `positive_weights` is each row's
     weight if it has that label and 0 if not.
     """
-    levels, level_of_row = np.unique(probabilities, return_inverse=True)
+    levels, level_of_row = distinct_levels(probabilities)
     chosen = np.arange(len(levels))
     if len(levels) > len(_RECALLS):
         # Without any positive rows, go by those that the model expects.
@@ -66,7 +67,8 @@ def cutoff_scores(
     n_labels = len(output.labels)
     costs = np.ones(n_labels)  # a table may have labels that the model does not know
     costs[: len(output.costs)] = output.costs
-    cells = np.searchsorted(cutoffs, probabilities, "right") * n_labels + truth
+    levels, level_of_row = distinct_levels(probabilities)
+    cells = (np.searchsorted(cutoffs, levels, "right") * n_labels)[level_of_row] + truth
 
     def at_or_above(amounts: Floats | None) -> Floats:
         """Return sums by label: of all rows first, and then of those flagged at each cut-off."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from treecc._support.text import percent
 from treecc.evaluation.leaf_totals import named_columns
+from treecc.evaluation.precision import distinct_levels
 from treecc.explain.conditions import branch_condition, condition_symbols
 from treecc.explain.rates import effective_size
 from treecc.explain.training_rows import TrainingRates
@@ -23,7 +24,7 @@ from treecc.tables.dataset import Dataset
 _MIN_SHIFT, _MIN_STANDARD_ERRORS = 0.1, 4
 _ROWS_IN_EMPTY_LEAF = 0.5  # the logarithm of none is undefined
 # Tables without drift are simulated. A large tree's index varies little, so it needs fewer.
-_MIN_SIMULATIONS, _MAX_SIMULATIONS, _MAX_SIMULATED_LEAVES = 99, 1999, 1_000_000
+_MIN_SIMULATIONS, _LEAVES_IN_BATCH = 99, 20_000
 _MAX_TREES, _MAX_COLUMNS = 5, 3
 
 
@@ -90,10 +91,12 @@ class Drift:
         sizes = np.array(self._sizes(self._tree.root)).round().clip(1).astype(np.int64)
         counts = shares * sizes[:, None]
         pooled = counts.sum(axis=0) / counts.sum()
-        n_tables = np.clip(_MAX_SIMULATED_LEAVES // len(leaves), _MIN_SIMULATIONS, _MAX_SIMULATIONS)
-        generator = np.random.default_rng(0)
-        simulated = [_psi(generator.multinomial(sizes, pooled)) for _ in range(n_tables)]
-        return _psi(counts), float(np.quantile(simulated, 0.99, method="higher"))
+        generator, batch = np.random.default_rng(0), max(1, _LEAVES_IN_BATCH // len(leaves))
+        simulated = [
+            _psi(generator.multinomial(sizes, pooled, (batch, 2)))
+            for _ in range(0, _MIN_SIMULATIONS, batch)
+        ]
+        return float(_psi(counts)), float(np.quantile(simulated, 0.99, method="higher"))
 
     def shifts(self) -> list[Shift]:
         """Return the splits that divide rows in a way that chance cannot explain, largest first."""
@@ -141,7 +144,7 @@ def largest_shifts(model: ModelIR, dataset: Dataset, weight: str | None) -> list
     weights = weights / weights.max()  # so that no square overflows
     by_column: dict[str, Shift] = {}
     for number, reached in enumerate(leaves.T):
-        ids, groups = np.unique(reached, return_inverse=True)
+        ids, groups = distinct_levels(reached)
         sums = (np.bincount(groups, amounts).tolist() for amounts in (None, weights, weights**2))
         by_leaf = dict(zip(ids.tolist(), map(Arrivals, *sums), strict=True))
         for shift in Drift(model, number, by_leaf, weight).shifts():
@@ -149,9 +152,8 @@ def largest_shifts(model: ModelIR, dataset: Dataset, weight: str | None) -> list
     return list(by_column.values())[:_MAX_COLUMNS]
 
 
-def _psi(counts: NDArray[np.number]) -> float:
-    """Return the PSI of the rows in each leaf: an array (2, leaves), for training and for now."""
-    counts = counts[:, counts.any(axis=0)]
-    filled = np.where(counts > 0, counts, _ROWS_IN_EMPTY_LEAF)
-    then, now = filled / counts.sum(axis=1, keepdims=True)
-    return float(((now - then) * np.log(now / then)).sum())
+def _psi(counts: NDArray[np.number]) -> NDArray[np.float64]:
+    """Return the PSI of the rows in each leaf: an array (..., 2, leaves), for training and now."""
+    shares = np.where(counts > 0, counts, _ROWS_IN_EMPTY_LEAF) / counts.sum(axis=-1, keepdims=True)
+    then, now = shares[..., 0, :], shares[..., 1, :]
+    return np.asarray(((now - then) * np.log(now / then)).sum(axis=-1, where=counts.any(axis=-2)))

@@ -15,7 +15,7 @@ from treecc.errors import TreeccError
 from treecc.evaluation.cutoffs import CutoffScores, choose_cutoffs, cutoff_scores
 from treecc.evaluation.drift import largest_shifts
 from treecc.evaluation.leaf_totals import named_columns
-from treecc.evaluation.precision import RowWeights
+from treecc.evaluation.precision import RowWeights, distinct_levels
 from treecc.evaluation.score_tables import score_tables
 from treecc.evaluation.weights import WeightOption, choose_weight
 from treecc.explain.rates import Z_OF_INTERVALS, Rate
@@ -174,14 +174,15 @@ def classification_scores(
     of_truth = np.maximum(probabilities[np.arange(len(truth)), truth], _MIN_PROBABILITY)
 
     positive = rarest(actual.tolist()) if output.positive is None else output.positive
-    is_right, is_positive, is_flagged = truth == predicted, truth == positive, predicted == positive
+    is_right, is_positive = truth == predicted, truth == positive
+    flagged, positives = np.flatnonzero(predicted == positive), np.flatnonzero(is_positive)
     of_positive = probabilities[:, positive]
     cutoffs = choose_cutoffs(output, positive, of_positive, rows.weights * is_positive)
     intervals = _intervals(
         {
             "accuracy": rows.share(is_right),
-            "precision": rows.take(is_flagged).share(is_right[is_flagged]),
-            "recall": rows.take(is_positive).share(is_right[is_positive]),
+            "precision": rows.take(flagged).share(is_right[flagged]),
+            "recall": rows.take(positives).share(is_right[positives]),
         }
     )
     auc = None
@@ -270,7 +271,7 @@ def _auc(is_positive: NDArray[np.bool_], scores: Floats, weights: Floats) -> tup
 
     A tie counts half.
     """
-    levels, level_of_row = np.unique(scores, return_inverse=True)
+    levels, level_of_row = distinct_levels(scores)
     cells = 2 * level_of_row + is_positive
     sums = np.bincount(cells, weights, 2 * len(levels)).reshape(-1, 2)
     totals = sums.sum(axis=0)

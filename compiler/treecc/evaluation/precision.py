@@ -6,11 +6,21 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from treecc.explain.rates import Rate, effective_size
 
 Floats = NDArray[np.float64]
+
+
+def distinct_levels(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return the distinct values in order, and each value's position among them.
+
+    A tree gives few distinct values, for which hashing is much quicker than `np.unique`'s sort.
+    """
+    positions, levels = pd.factorize(values, sort=True, use_na_sentinel=False)
+    return levels, positions
 
 
 class RowWeights(NamedTuple):
@@ -32,8 +42,10 @@ class RowWeights(NamedTuple):
         if not self.weights.any():
             return None
         weights = self.weights / self.weights.max()  # so that no square overflows
-        others, hits = np.bincount(is_hit, weights, 2).tolist()
-        other_squares, hit_squares = np.bincount(is_hit, weights**2, 2).tolist()
+        of_hits = weights * is_hit
+        of_others = weights - of_hits
+        hits, others = float(of_hits.sum()), float(of_others.sum())
+        hit_squares, other_squares = float(of_hits @ of_hits), float(of_others @ of_others)
         return self._for_groups(Rate.of_share(hits, others, hit_squares, other_squares), is_hit)
 
     def mean(self, numbers: Floats) -> Rate | None:

@@ -16,6 +16,7 @@ from treecc.backends.sql import literals
 from treecc.backends.sql.schema import Storage
 from treecc.errors import TreeccError
 from treecc.evaluation.leaf_totals import is_missing
+from treecc.evaluation.precision import distinct_levels
 from treecc.evaluation.weights import WeightOption, choose_weight, find_column
 from treecc.indb.sql_schema import dialect_of, reflect
 from treecc.ir import Feature, ModelIR, Node, Output, Task, Tree, ValueSet
@@ -99,7 +100,7 @@ class Traffic:
 
     def add(self, leaves: NDArray[Any], sums: Sums) -> None:
         """Add groups of rows. `leaves` has the leaf of each."""
-        ids, groups = np.unique(leaves, return_inverse=True)
+        ids, groups = distinct_levels(leaves)
         added = [np.bincount(groups, np.broadcast_to(part, len(leaves)), len(ids)) for part in sums]
         for leaf, amounts in zip(ids.tolist(), np.transpose(added), strict=True):
             self.by_leaf[leaf] = Sums(*(amounts + self.by_leaf.get(leaf, 0)).tolist())
