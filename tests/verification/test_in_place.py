@@ -15,7 +15,7 @@ from support.handmade import branch, cut, leaf, model_of, split
 from support.sql_models import STUMP
 from treecc.ir.model_json import save
 from treecc.tables.readers import sources
-from treecc.verification.databases import ColumnType, StoredColumn
+from treecc.verification.databases import SqlType, StoredColumn
 
 ENGINES = ("sqlite", "duckdb", "postgres", "mariadb", "mysql")
 SERVERS = ENGINES[2:]
@@ -235,7 +235,7 @@ def test_a_dbt_macro(shop):
 
 def test_on_trino(trino, tmp_path):
     save(STUMP, tmp_path / "model.json")
-    with trino.table({"x0": StoredColumn(ColumnType.DOUBLE, [0.25, 0.75, None])}) as table:
+    with trino.table({"x0": StoredColumn(SqlType.DOUBLE, [0.25, 0.75, None])}) as table:
         outcome = run_cli("verify", tmp_path / "model.json", "--url", trino.url, "--table", table)
     assert outcome.exit_code == 0, outcome
     assert "agrees on 3 rows" in outcome.stdout

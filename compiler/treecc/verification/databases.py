@@ -50,7 +50,7 @@ _UNSTORABLE = object()  # in place of a cell that its column cannot hold
 _ONLY_OWN_TABLES = (CLICKHOUSE.name, TRINO.name)  # treecc makes no temporary table there
 
 
-class ColumnType(Enum):
+class SqlType(Enum):
     TEXT = auto()
     INTEGER = auto()
     DOUBLE = auto()
@@ -60,16 +60,16 @@ class ColumnType(Enum):
     INSTANT = auto()
 
 
-_CATEGORY_TYPES = {bool: ColumnType.BOOLEAN, int: ColumnType.INTEGER, float: ColumnType.DOUBLE}
+_CATEGORY_TYPES = {bool: SqlType.BOOLEAN, int: SqlType.INTEGER, float: SqlType.DOUBLE}
 _SQLITE_TYPES = {
-    ColumnType.INTEGER: "INTEGER",
-    ColumnType.BOOLEAN: "INTEGER",
-    ColumnType.DOUBLE: "REAL",
+    SqlType.INTEGER: "INTEGER",
+    SqlType.BOOLEAN: "INTEGER",
+    SqlType.DOUBLE: "REAL",
 }
 
 
 class StoredColumn(NamedTuple):
-    type: ColumnType
+    type: SqlType
     cells: list[Any]
 
 
@@ -154,7 +154,7 @@ def loaded(database: Database, columns: Columns, count: int) -> Iterator[Evaluat
     """Store `count` rows, and give a function that evaluates expressions on them, in order."""
     key = _fresh_name()
     quoted_key = literals.identifier(database.dialect, key)
-    numbered = {key: StoredColumn(ColumnType.INTEGER, list(range(count))), **columns}
+    numbered = {key: StoredColumn(SqlType.INTEGER, list(range(count))), **columns}
     with database.table(numbered) as table:
 
         def evaluate(expressions: Sequence[str]) -> list[list[Any]]:
@@ -204,7 +204,7 @@ class _SQLite:
         for column_name, (column_type, values) in columns.items():
             sql_type = _SQLITE_TYPES.get(column_type, "TEXT")
             declared.append(f"{literals.identifier(SQLITE, column_name)} {sql_type}")
-            is_datetime = sql_type == "TEXT" and column_type is not ColumnType.TEXT
+            is_datetime = sql_type == "TEXT" and column_type is not SqlType.TEXT
             cells.append([value and str(value) for value in values] if is_datetime else values)
         self._connection.execute(f"CREATE TEMP TABLE {name} ({', '.join(declared)})")
         try:
@@ -309,7 +309,7 @@ class _Server:
             as_written = {"no_parameters": True}  # or the driver would read each % in the text
             return list(connection.exec_driver_sql(sql, execution_options=as_written))
 
-    def _types(self) -> dict[ColumnType, Any]:
+    def _types(self) -> dict[SqlType, Any]:
         import sqlalchemy as sa
         from sqlalchemy.dialects import mssql, mysql
 
@@ -318,13 +318,13 @@ class _Server:
 
         text = sa.UnicodeText().with_variant(mysql.TEXT(charset="utf8mb4"), "mysql", "mariadb")
         return {
-            ColumnType.TEXT: text.with_variant(mssql.NVARCHAR(), "mssql"),
-            ColumnType.INTEGER: sa.BigInteger(),
-            ColumnType.DOUBLE: sa.Double(),
-            ColumnType.BOOLEAN: sa.Boolean(),
-            ColumnType.DATE: sa.Date(),
-            ColumnType.TIMESTAMP: exact(sa.DateTime()).with_variant(mssql.DATETIME2, "mssql"),
-            ColumnType.INSTANT: exact(sa.DateTime(timezone=True)),
+            SqlType.TEXT: text.with_variant(mssql.NVARCHAR(), "mssql"),
+            SqlType.INTEGER: sa.BigInteger(),
+            SqlType.DOUBLE: sa.Double(),
+            SqlType.BOOLEAN: sa.Boolean(),
+            SqlType.DATE: sa.Date(),
+            SqlType.TIMESTAMP: exact(sa.DateTime()).with_variant(mssql.DATETIME2, "mssql"),
+            SqlType.INSTANT: exact(sa.DateTime(timezone=True)),
         }
 
 
@@ -345,13 +345,13 @@ def _rejections(errors: type[Exception], clean: Callable[[str], str] = str) -> I
 
 def _arrow_table(columns: Columns) -> Any:
     types = {
-        ColumnType.TEXT: pa.string(),
-        ColumnType.INTEGER: pa.int64(),
-        ColumnType.DOUBLE: pa.float64(),
-        ColumnType.BOOLEAN: pa.bool_(),
-        ColumnType.DATE: pa.date32(),
-        ColumnType.TIMESTAMP: pa.timestamp("us"),
-        ColumnType.INSTANT: pa.timestamp("us", "UTC"),
+        SqlType.TEXT: pa.string(),
+        SqlType.INTEGER: pa.int64(),
+        SqlType.DOUBLE: pa.float64(),
+        SqlType.BOOLEAN: pa.bool_(),
+        SqlType.DATE: pa.date32(),
+        SqlType.TIMESTAMP: pa.timestamp("us"),
+        SqlType.INSTANT: pa.timestamp("us", "UTC"),
     }
     return pa.table({name: pa.array(cells, types[kind]) for name, (kind, cells) in columns.items()})
 
@@ -371,7 +371,7 @@ def stored_tables(model: ModelIR, sample: Sample, dialect: Dialect) -> list[Stor
     if is_generated and flags:
         booleans = {f.name: _as_booleans(f, cells[f.name]) for f in flags}
         tables.append(_stored("in boolean columns", sample, typed | booleans, None))
-    retyped = (name for name, column in typed.items() if column.type is not ColumnType.TEXT)
+    retyped = (name for name, column in typed.items() if column.type is not SqlType.TEXT)
     if dialect is SQLITE and any(is_generated or str in map(type, cells[n]) for n in retyped):
         texts = {f.name: _as_text(f, cells[f.name]) for f in features}
         tables.append(_stored("imported as text", sample, texts, ""))
@@ -415,7 +415,7 @@ def _typed(feature: Feature, cells: Sequence[object], dialect: Dialect) -> Store
     """Return the cells in the feature's own type, or as text if a loader would not parse them."""
     if feature.value_type is ValueType.TEXT:
         texts = [cell if isinstance(cell, str) else parse_cell(feature, cell) for cell in cells]
-        return StoredColumn(ColumnType.TEXT, [_held(text, dialect) for text in texts])
+        return StoredColumn(SqlType.TEXT, [_held(text, dialect) for text in texts])
     plain = replace(feature, parsing=ParseOptions(trim=True, booleans=feature.parsing.booleans))
     try:
         values = [parse_cell(plain, cell) for cell in cells]
@@ -429,8 +429,8 @@ def _typed(feature: Feature, cells: Sequence[object], dialect: Dialect) -> Store
         datetimes = [
             None if value is None else datetime_at(feature, float(value)) for value in values
         ]
-        zoned = ColumnType.INSTANT if feature.time_zone else ColumnType.TIMESTAMP
-        return StoredColumn(ColumnType.DATE if feature.kind is Kind.DATE else zoned, datetimes)
+        zoned = SqlType.INSTANT if feature.time_zone else SqlType.TIMESTAMP
+        return StoredColumn(SqlType.DATE if feature.kind is Kind.DATE else zoned, datetimes)
     if feature.kind is Kind.NUMBER:  # integers and NaN stay as they came
         pairs = zip(cells, values, strict=True)
         values = [cell if type(cell) in (int, float) else value for cell, value in pairs]  # type: ignore[misc]
@@ -450,7 +450,7 @@ def _as_booleans(feature: Feature, cells: Sequence[object]) -> StoredColumn:
     meanings = (None, *(feature.boolean_pair or ()))
     truths = dict(zip(meanings, (None, False, True), strict=True))
     values = [truths.get(parse_cell(feature, cell), _UNSTORABLE) for cell in cells]
-    return StoredColumn(ColumnType.BOOLEAN, values)
+    return StoredColumn(SqlType.BOOLEAN, values)
 
 
 def _held(value: object, dialect: Dialect) -> object:
@@ -461,7 +461,7 @@ def _held(value: object, dialect: Dialect) -> object:
 
 
 def _as_text(feature: Feature, cells: Sequence[object]) -> StoredColumn:
-    return StoredColumn(ColumnType.TEXT, [_text(feature, cell) for cell in cells])
+    return StoredColumn(SqlType.TEXT, [_text(feature, cell) for cell in cells])
 
 
 def _text(feature: Feature, cell: object) -> object:

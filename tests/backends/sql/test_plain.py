@@ -16,7 +16,7 @@ from support.sql_models import cut, leaf, model_of, split
 from treecc.backends.sql import emit
 from treecc.backends.sql.dialects import DIALECTS
 from treecc.ir import Feature, Kind, ParseOptions
-from treecc.verification.databases import ColumnType, StoredColumn
+from treecc.verification.databases import SqlType, StoredColumn
 
 CHECKS_TYPES = sorted(DIALECTS.keys() - {"sqlite", "mysql", "sqlserver"})
 FROM_FILE = ParseOptions(trim=True, ignore_case=True)
@@ -71,7 +71,7 @@ def test_a_select_parses_a_column_once(engine, returns):
     nodes = [cut(0, "x", 1000.0, 1, 2, 3), cut(1, "x", 10.0, 4, 5), leaf(2, 0), leaf(3, 2)]
     model = model_of([COLUMNS["dollars"]], [*nodes, leaf(4, 0), leaf(5, 1)])
     cells = ["$1,200.50", "$20", "", "20 €"]
-    with engine.table({"x": StoredColumn(ColumnType.TEXT, cells)}) as table:
+    with engine.table({"x": StoredColumn(SqlType.TEXT, cells)}) as table:
         text = emit(model, dialect=engine.dialect.name, table=table, returns=returns)
         rows = engine.query(text)
     assert all("REPLACE" not in line for line in text.splitlines() if "<=" in line)
@@ -83,7 +83,7 @@ def test_a_select_parses_a_column_once(engine, returns):
 
 
 def test_a_column_named_like_its_table(engine):
-    with engine.table({"x": StoredColumn(ColumnType.DOUBLE, [0.0])}) as table:
+    with engine.table({"x": StoredColumn(SqlType.DOUBLE, [0.0])}) as table:
         feature = Feature("amount", Kind.NUMBER)
         model = model_of([feature], [cut(0, "amount", 0.5, 1, 2), leaf(1, 1), leaf(2, 0)])
         select = emit(model, dialect=engine.dialect.name, table="amount")

@@ -16,7 +16,7 @@ from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind
 from treecc.ir.interpreter import interpret
 from treecc.ir.model_json import save
-from treecc.verification.databases import ColumnType, StoredColumn, loaded
+from treecc.verification.databases import SqlType, StoredColumn, loaded
 from treecc.verification.reference import Refusal
 
 X = Feature("x", Kind.NUMBER)
@@ -35,7 +35,7 @@ def database():
 @pytest.mark.parametrize("model", [STUMP, FOREST], ids=["tree", "forest"])
 def test_select_adds_its_columns_to_the_table(engine, model):
     name = engine.dialect.name
-    with engine.table({"x": StoredColumn(ColumnType.DOUBLE, [0.0])}) as table:
+    with engine.table({"x": StoredColumn(SqlType.DOUBLE, [0.0])}) as table:
 
         def selected(**options):
             return tuple(engine.query(emit(model, dialect=name, table=table, **options))[0])
@@ -117,7 +117,7 @@ def test_rows_that_differ_only_by_case_get_their_own_answer_from_an_ensemble(eng
     nodes = [split(0, "x", *branches), leaf(1, 0), leaf(2, 1), leaf(3, 2)]
     model = model_of([Feature("x", Kind.CATEGORY, ("A", "a"))], nodes)
     text = emit(replace(model, trees=model.trees * 2), dialect=engine.dialect.name)
-    with loaded(engine, {"x": StoredColumn(ColumnType.TEXT, ["A", "a", "a "])}, 3) as evaluate:
+    with loaded(engine, {"x": StoredColumn(SqlType.TEXT, ["A", "a", "a "])}, 3) as evaluate:
         assert evaluate([text]) == [["high", "low", "missing"]]
 
 
