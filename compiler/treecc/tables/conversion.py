@@ -275,8 +275,11 @@ def _numbers(cells: Cells, parsing: ParseOptions) -> NDArray[np.float64] | None:
     if (text := as_text(cells)) is None:
         return None
     if not (parsing.thousands or parsing.decimal_comma or parsing.unit or parsing.accounting):
-        # Padding and NA tokens are too rare to look for beforehand.
-        numbers = plain_numbers(with_nulls(text, parsing.missing))
+        # Gaps, padding and NA tokens make the cast fail, so they need no search beforehand.
+        # Codes such as -999 pass it, and are found among the numbers.
+        numbers = plain_numbers(text)
+        if numbers is None:
+            numbers = plain_numbers(with_nulls(text, parsing.missing))
         if numbers is not None:
             return numbers
     return _styled_numbers(without_missing(text, parsing.missing), parsing)

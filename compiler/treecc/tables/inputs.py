@@ -138,7 +138,7 @@ class InputReader:
             check_date_options(source, [source.applied_to(feature) for feature in features])
         self._table, self._source, self._strided = table, source, strided
         self._features = [_as_written_in(table, source, feature) for feature in needed]
-        self._n_rows_read = 0
+        self._n_rows_read = self._n_blank_rows = 0
         self._other_formats: dict[str, str] = {}  # of dates, where this table has its own
         self._unseen: dict[str, tuple[int, object]] = {}  # how many rows, and the first cell
 
@@ -150,21 +150,19 @@ class InputReader:
 
     def batches(self) -> Iterator[Batch]:
         """Yield every row of the table for prediction, with those that are not data marked."""
-        n_headers = n_blank = 0
+        n_headers = 0
         for frame, is_header, totals_row in self._marked_frames():
             is_filler = is_header.copy()
             n_headers += int(is_header.sum())
             if totals_row is not None and self._is_unreadable(frame, totals_row):
                 is_filler[totals_row] = True
                 self._table.notes.append("The last row holds totals, so it has no prediction.")
-            if self._table.is_text:
-                n_blank += int(filler.blank_rows(columns_of(frame)).sum())
             yield Batch(frame, is_filler if is_filler.any() else None, self._stored_fractions())
         if n_headers:
             self._table.notes.append(
                 f"Rows that repeat the header have no prediction: {n_headers:,}."
             )
-        if n_blank:
+        if n_blank := self._n_blank_rows:
             self._table.notes.append(f"Rows with every cell empty are predicted too: {n_blank:,}.")
 
     def frames(self) -> Iterator[pd.DataFrame]:
@@ -232,6 +230,7 @@ class InputReader:
                 yield frame, np.zeros(len(frame), np.bool_), None
                 continue
             columns = columns_of(frame)
+            self._n_blank_rows += int(filler.blank_rows(columns).sum())
             is_header = self._repeated_headers(columns, len(frame))
             last = _last_filled_row(columns, len(frame))
             if last is not None and not is_header[last] and filler.totals_word(columns, last):
