@@ -103,7 +103,7 @@ class Model:
         """Each decision of the pruning on a validation table, in order. A file does not hold it."""
         import pandas as pd
 
-        from treecc.explain.training import TraceRow, trace_rows
+        from treecc.explain.training_summary import TraceRow, trace_rows
 
         if (trace := self.ir.pruning) is None:
             raise TreeccError("only a tree just trained with validation= has a pruning trace")

@@ -57,7 +57,7 @@ def command(
     from treecc.cli import summary
     from treecc.cli.bundle import Bundle
     from treecc.evaluation.cross_validation import estimate
-    from treecc.evaluation.evidence import with_evidence
+    from treecc.evaluation.held_out_record import with_evidence
     from treecc.tables.readers.sources import read_batches, reopenable
     from treecc.verification.verifier import verify_artifacts
     from treecc.workflows.train import TrainingTable, cost_of_edits, fit, score_test_table

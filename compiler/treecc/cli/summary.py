@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from treecc._support.text import aligned, counted, series, visible
 from treecc.explain.evidence import MIN_ROWS_TO_ESTIMATE, catch_lines
 from treecc.explain.sizes import card_size, leaves_text
-from treecc.explain.training import monotone_lines, pruning_lines, teacher_lines
+from treecc.explain.training_summary import monotone_lines, pruning_lines, teacher_lines
 from treecc.explain.units import rounded_number
 from treecc.ir import ModelIR
 from treecc.ir.held_out import TEST_TABLE

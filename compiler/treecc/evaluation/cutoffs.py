@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.evaluation.precision import distinct_levels
+from treecc.evaluation.sampling_error import distinct_levels
 from treecc.ir import Output
 
 Floats = NDArray[np.float64]

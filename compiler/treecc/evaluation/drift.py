@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from treecc._support.text import percent
 from treecc.evaluation.leaf_totals import named_columns
-from treecc.evaluation.precision import distinct_levels
+from treecc.evaluation.sampling_error import distinct_levels
 from treecc.explain.conditions import branch_condition, condition_symbols
 from treecc.explain.rates import effective_size
 from treecc.explain.training_rows import TrainingRates

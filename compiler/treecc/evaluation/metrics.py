@@ -15,7 +15,7 @@ from treecc.errors import TreeccError
 from treecc.evaluation.cutoffs import CutoffScores, choose_cutoffs, cutoff_scores
 from treecc.evaluation.drift import largest_shifts
 from treecc.evaluation.leaf_totals import named_columns
-from treecc.evaluation.precision import RowWeights, distinct_levels
+from treecc.evaluation.sampling_error import RowWeights, distinct_levels
 from treecc.evaluation.score_tables import score_tables
 from treecc.evaluation.weights import WeightOption, choose_weight
 from treecc.explain.rates import Z_OF_INTERVALS, Rate

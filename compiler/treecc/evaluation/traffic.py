@@ -16,7 +16,7 @@ from treecc.backends.sql import literals
 from treecc.backends.sql.schema import Storage
 from treecc.errors import TreeccError
 from treecc.evaluation.leaf_totals import is_missing
-from treecc.evaluation.precision import distinct_levels
+from treecc.evaluation.sampling_error import distinct_levels
 from treecc.evaluation.weights import WeightOption, choose_weight, find_column
 from treecc.indb.sql_schema import dialect_of, reflect
 from treecc.ir import Feature, ModelIR, Node, Output, Task, Tree, ValueSet

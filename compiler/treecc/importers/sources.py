@@ -20,6 +20,7 @@ import numpy as np
 from treecc.errors import TreeccError
 from treecc.importers import ubjson
 from treecc.importers.catboost import CatBoostModel
+from treecc.importers.float_types import read_as_fitted
 from treecc.importers.folding import fold
 from treecc.importers.foreign import ForeignModel, Oracle, RawColumns, cannot_import, raw_columns
 from treecc.importers.library_warnings import ignoring_warnings
@@ -27,7 +28,6 @@ from treecc.importers.lightgbm import LightGBMModel
 from treecc.importers.meta_estimators import BoosterModel, FittedReader
 from treecc.importers.nested_dict import import_nested_dict
 from treecc.importers.options import ImportOptions
-from treecc.importers.precision import read_as_fitted
 from treecc.importers.xgboost import XGBoostModel
 from treecc.ir import ModelIR
 from treecc.ir.model_json import MAX_FILE_BYTES

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ModelIR, Value, ValueType
 from treecc.ir.features import EXACT_INTEGERS
-from treecc.lowering.inputs import category_texts
+from treecc.lowering.category_codes import category_texts
 
 
 def input_features(model: ModelIR, target: str) -> tuple[Feature, ...]:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any, NamedTuple
 
-from treecc.lowering.inputs import MISSING
+from treecc.lowering.category_codes import MISSING
 from treecc.lowering.program import Program
 from treecc.lowering.table import node_table
 

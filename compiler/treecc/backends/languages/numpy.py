@@ -15,7 +15,7 @@ from treecc.backends.languages.python import PYTHON, import_lines, is_formatted
 from treecc.backends.languages.script import Code, Definition, Script
 from treecc.ir import Interval, ModelIR, Node, Tree, ValueType
 from treecc.ir.parsing import missing_values
-from treecc.lowering.inputs import MISSING, UNSEEN
+from treecc.lowering.category_codes import MISSING, UNSEEN
 from treecc.lowering.ladder import Action, Operator, Predicate
 from treecc.lowering.program import Leaf, Program, lower
 

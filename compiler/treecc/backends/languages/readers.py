@@ -14,7 +14,7 @@ from typing import NamedTuple
 from treecc.ir import Feature, Kind, ParseOptions, Unit, Value, ValueType
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.parsing import NA_TOKENS, missing_values, number_pattern
-from treecc.lowering.inputs import category_texts
+from treecc.lowering.category_codes import category_texts
 
 
 class DateFormat(NamedTuple):

@@ -41,7 +41,7 @@ from treecc.backends.languages.typed_row import (
 from treecc.ir import Feature, ModelIR, Node, Tree, Value, ValueType
 from treecc.ir.model_json import content_id
 from treecc.ir.parsing import datetime_at, missing_values
-from treecc.lowering.inputs import category_texts
+from treecc.lowering.category_codes import category_texts
 from treecc.lowering.ladder import Action, Step
 from treecc.lowering.outlining import outlined
 from treecc.lowering.passes import optimise

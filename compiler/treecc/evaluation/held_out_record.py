@@ -15,7 +15,7 @@ from treecc.evaluation.cross_validation import Estimate, HeldOutRows
 from treecc.evaluation.cutoffs import choose_cutoffs, cutoff_scores
 from treecc.evaluation.leaf_totals import named_columns
 from treecc.evaluation.metrics import ClassificationScores, predict_dataset
-from treecc.evaluation.precision import RowWeights
+from treecc.evaluation.sampling_error import RowWeights
 from treecc.explain.evidence import rated_label, reported_label
 from treecc.explain.routes import largest_leaves
 from treecc.ir import ModelIR, Node

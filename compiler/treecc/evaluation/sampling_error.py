@@ -1,4 +1,4 @@
-"""Measures rates on rows, with their precision: the array side of `explain.rates`."""
+"""Measures rates on rows, with their sampling error: the array side of `explain.rates`."""
 
 from __future__ import annotations
 
