@@ -40,8 +40,9 @@ _MAX_CELLS = 3_600_000  # rows times columns times labels
 
 # Long steps make each boosting run noisy, but averaging the runs costs less than more steps would.
 _FOLDS = 5
-_MAX_STEPS = 32
-_LEARNING_RATE = 0.25
+_MIN_STEPS, _MAX_STEPS = 12, 32
+_MAX_CELL_STEPS = 10_000_000  # a table of more cells takes fewer steps, and longer ones
+_TOTAL_RATE = 8.0  # the learning rate times the steps
 _DEPTH = 5
 _BINS = 32
 
@@ -79,16 +80,18 @@ def train_denoiser(dataset: Dataset, groups: Groups | None) -> Denoiser:
         features_per_node=math.ceil(len(dataset.features) / 2),
         place_rows=True,
     )
-    expect_work(dataset.n_rows * _cells_per_row(dataset) * _FOLDS * _MAX_STEPS * _DEPTH)
+    n_cells = dataset.n_rows * _cells_per_row(dataset)
+    n_steps = min(max(_MIN_STEPS, _MAX_CELL_STEPS // n_cells), _MAX_STEPS)
+    expect_work(n_cells * _FOLDS * n_steps * _DEPTH)
     bounds = [
         bounds_between(round_edges(feature, column, _BINS)[0]) if feature.is_ordered else None
         for feature, column in zip(dataset.features, dataset.columns, strict=True)
     ]
     grower = Grower(bin_with_bounds(dataset, bounds, threads=1))
     row_folds = assign_folds(dataset, _FOLDS, _SEED, groups)
-    runs = []
+    runs, rate = [], _TOTAL_RATE / n_steps
     for fold in range(_FOLDS):
-        options = TrainOptions("boosting", learning_rate=_LEARNING_RATE, seed=fold, threads=1)
+        options = TrainOptions("boosting", learning_rate=rate, seed=fold, threads=1)
         runs.append(Booster(dataset, options, settings, grower))
         runs[-1].gradients.hold_out(row_folds == fold)
 
@@ -96,7 +99,7 @@ def train_denoiser(dataset: Dataset, groups: Groups | None) -> Denoiser:
         return sum(run.gradients.held_out_error for run in runs)
 
     leaf_error, errors = held_out_error(), []
-    for step in range(_MAX_STEPS):
+    for step in range(n_steps):
         for run in runs:
             run.step()
         errors.append(held_out_error())
