@@ -181,6 +181,15 @@ def test_a_doubled_rate_fails_its_limit_though_the_shares_are_stable(model):
     assert (refused.exit_code, "needs the true outcomes" in refused.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("flag", ["--max-drift", "--max-rate-change"])
+def test_a_limit_that_is_not_a_number_is_refused(model, flag):
+    model.save("model.json")
+    loans(2, 60).to_csv("few.csv", index=False)
+    refused = run_cli("segments", "model.json", "few.csv", flag, "nan")
+    assert refused.exit_code == 2
+    assert flag in refused.stderr
+
+
 def test_neither_limit_fails_on_chance(model):
     model.save("model.json")
     limits, failures, n_past = ["--max-drift", 0.05, "--max-rate-change", 0.05, "--json"], 0, 0

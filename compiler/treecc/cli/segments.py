@@ -33,6 +33,13 @@ _MAX_SHIFTS_LISTED = 5
 _PSI_WORDS = {0.25: "a large shift", 0.1: "some shift", 0.0: "their shares are stable"}
 
 
+def _refuse_nan(_ctx: click.Context, _param: click.Parameter, limit: float | None) -> float | None:
+    """Return a limit as it is. Refuse NaN, which click takes to lie within any range."""
+    if limit is not None and math.isnan(limit):
+        raise click.BadParameter("nan is not a number.")
+    return limit
+
+
 @click.command("segments", cls=GroupedCommand)
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data")
@@ -40,12 +47,14 @@ _PSI_WORDS = {0.25: "a large shift", 0.1: "some shift", 0.0: "their shares are s
 @click.option(
     "--max-drift",
     type=click.FloatRange(0),
+    callback=_refuse_nan,
     metavar="X",
     help="Exit 1 if the population stability index is above X, such as 0.25, beyond chance.",
 )
 @click.option(
     "--max-rate-change",
     type=click.FloatRange(0),
+    callback=_refuse_nan,
     metavar="X",
     help="Exit 1 if the outcome's rate is further from the expected rate than this share of it, "
     "such as 0.2, beyond chance. DATA needs labels.",
