@@ -73,6 +73,7 @@ def compare(
 
 
 def _read(model: ModelIR, table: RawTable, source: SourceOptions) -> Inputs:
+    """Return all the rows of a table, as this model reads them."""
     features, target = model.features, model.output.name
     return InputReader(table, source, features, model.tested_features, target).whole()
 

@@ -13,7 +13,7 @@ from treecc.ir import ModelIR
 from treecc.ir.profile import Profile, RowTotals
 from treecc.options.algorithms import algorithm_of
 from treecc.runtime.predictor import Predictor
-from treecc.tables.dataset import MISSING_CODE, Dataset
+from treecc.tables.dataset import Dataset, is_missing
 
 _DIGITS = 12  # enough for any report, and short of the rounding error in a long sum
 
@@ -42,12 +42,6 @@ def with_leaf_totals(model: ModelIR, dataset: Dataset) -> ModelIR:
 def named_columns(dataset: Dataset) -> dict[str, NDArray[Any]]:
     """Return a dataset's columns by name, as a `Predictor` takes them."""
     return {f.name: column for f, column in zip(dataset.features, dataset.columns, strict=True)}
-
-
-def is_missing(cells: NDArray[Any]) -> NDArray[np.bool_]:
-    """Return which cells of an encoded column are missing."""
-    found: NDArray[np.bool_] = np.isnan(cells) if cells.dtype.kind == "f" else cells == MISSING_CODE
-    return found
 
 
 def _with_missing_shares(profile: Profile, dataset: Dataset) -> Profile:

@@ -15,7 +15,6 @@ from treecc.backends import compile_model
 from treecc.backends.sql import literals
 from treecc.backends.sql.schema import Storage
 from treecc.errors import TreeccError
-from treecc.evaluation.leaf_totals import is_missing
 from treecc.evaluation.sampling_error import distinct_levels
 from treecc.evaluation.weights import WeightOption, choose_weight, find_column
 from treecc.indb.sql_schema import dialect_of, reflect
@@ -24,6 +23,7 @@ from treecc.ir.nodes import Adjacency
 from treecc.options.reading import SourceOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.conversion import columns_of
+from treecc.tables.dataset import is_missing
 from treecc.tables.inputs import InputReader, read_labels, read_numbers
 from treecc.tables.readers.databases import is_url, read_only_connection, select_text
 from treecc.tables.readers.raw import RawTable
@@ -106,6 +106,7 @@ class Traffic:
             self.by_leaf[leaf] = Sums(*(amounts + self.by_leaf.get(leaf, 0)).tolist())
 
     def add_cells(self, column: str, missing: int, missing_weight: float, unseen: int) -> None:
+        """Add to a column's totals of missing and unseen cells."""
         self.missing[column] += missing
         self.missing_weight[column] = self.missing_weight.get(column, 0.0) + missing_weight
         self.unseen[column] += unseen

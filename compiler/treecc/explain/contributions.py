@@ -55,6 +55,7 @@ def _sentences(
 
 
 def _sentence(output: Output, clauses: list[str], label: int) -> str:
+    """Join one row's clauses into a sentence that says what they moved."""
     if not clauses:
         return "because the trees' leaves add up to it; no column stands out"
     has_link = output.link is not Link.IDENTITY

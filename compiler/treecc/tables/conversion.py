@@ -141,6 +141,7 @@ def as_text(cells: Cells) -> Text | None:
 
 
 def _text_of_strings(cells: NDArray[Any]) -> Text | None:
+    """Return Python strings as Arrow text, or None if Arrow cannot hold them."""
     try:
         return pa.chunked_array([pa.array(cells, pa.large_string(), from_pandas=True)])
     except (TypeError, ValueError):  # a lone surrogate has no UTF-8
@@ -171,6 +172,7 @@ def distinct(cells: Cells) -> DictionaryColumn:
 
 
 def _distinct_objects(cells: NDArray[Any]) -> DictionaryColumn:
+    """Dictionary-encode a column of Python objects."""
     kind = pd.api.types.infer_dtype(cells)
     if kind == "string":  # pandas would end each text at a NUL
         text = _text_of_strings(cells)
@@ -187,6 +189,7 @@ def _distinct_objects(cells: NDArray[Any]) -> DictionaryColumn:
 
 
 def _distinct_in_arrow(arrow: Any) -> DictionaryColumn:
+    """Dictionary-encode an Arrow array."""
     if pa.types.is_dictionary(arrow.type):  # it may list unused cells, under codes of any width
         arrow = arrow.cast(arrow.type.value_type)
     encoded = arrow.dictionary_encode()
@@ -199,6 +202,7 @@ def _distinct_in_arrow(arrow: Any) -> DictionaryColumn:
 
 
 def _every_cell(cells: list[Any]) -> DictionaryColumn:
+    """Return a dictionary column that lists each row's cell, repeats included."""
     return DictionaryColumn(np.arange(len(cells)), cells)
 
 
@@ -211,6 +215,7 @@ def recode(codes: NDArray[Any], new_codes: Sequence[int]) -> NDArray[Any]:
 
 
 def _code_type(highest: int) -> type[np.signedinteger[Any]]:
+    """Return the narrowest signed type that holds codes up to `highest`."""
     if highest < 2**7:
         return np.int8
     return np.int16 if highest < 2**15 else np.int32

@@ -69,6 +69,7 @@ class Batch(NamedTuple):
 
     @property
     def data_rows(self) -> pd.DataFrame:
+        """The frame without its filler: empty rows, repeated headers and totals."""
         if self.is_filler is None:
             return self.frame
         return self.frame[~self.is_filler].reset_index(drop=True)
@@ -205,6 +206,7 @@ class InputReader:
             _log.warning("%s", note)
 
     def _unseen_note(self, feature: Feature) -> str:
+        """Return the note on how many of a column's cells hold a category that is new."""
         count, cell = self._unseen[feature.name]
         note = (
             f"Column {feature.name!r} has a value that training never saw, such as "
@@ -257,6 +259,7 @@ class InputReader:
         return is_header
 
     def _is_unreadable(self, frame: pd.DataFrame, row: int) -> bool:
+        """Return whether any tested cell of this row cannot be read as its feature's type."""
         return any(
             _is_refused(feature, frame[feature.name].iloc[row]) for feature in self._features
         )
@@ -361,6 +364,7 @@ def is_plain_number(feature: Feature) -> bool:
 
 
 def _is_refused(feature: Feature, cell: object) -> bool:
+    """Return whether a cell cannot be read as the feature's type."""
     try:
         parse_cell(feature, cell)
     except TreeccError:
@@ -471,6 +475,7 @@ def lost_category(feature: Feature) -> str | None:
 
 
 def _warn_of_lost_category(feature: Feature, codes: Column) -> None:
+    """Warn if pandas may have read a known category, such as NA, as a missing value."""
     lost = lost_category(feature)
     # These may be real gaps too, so they cannot be refused.
     if lost and np.any(codes == MISSING_CODE) and not np.any(codes == feature.codes[lost]):

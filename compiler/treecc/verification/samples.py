@@ -31,7 +31,7 @@ from treecc.ir.probes import around_threshold, unseen_categories
 from treecc.options.reading import SourceOptions
 from treecc.tables.conversion import DictionaryColumn, columns_of, distinct, require_columns
 from treecc.tables.inputs import InputReader
-from treecc.tables.readers.raw import RawTable
+from treecc.tables.readers.raw import RawTable, joined
 from treecc.tables.readers.sources import open_table
 
 _PLAIN_TYPES = (str, bool, int, float, type(None))
@@ -160,16 +160,12 @@ def _chunks(
             held, frame = [part.astype(object) for part in held], frame.astype(object)
         held.append(frame)
         if sum(map(len, held)) >= size:
-            joined = _joined(held)
-            whole = len(joined) - len(joined) % size
-            yield from (joined.iloc[start : start + size] for start in range(0, whole, size))
-            held = [joined.iloc[whole:]]
+            rows = joined(held)
+            whole = len(rows) - len(rows) % size
+            yield from (rows.iloc[start : start + size] for start in range(0, whole, size))
+            held = [rows.iloc[whole:]]
     if sum(map(len, held)):
-        yield _joined(held)
-
-
-def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+        yield joined(held)
 
 
 def sample_of(frame: pd.DataFrame, rows_before: int) -> Sample:

@@ -44,7 +44,7 @@ _UTF_8, _UTF_16 = "utf-8", "utf-16-be"
 def _run_c(text: str, model: ModelIR, rows: Rows) -> Answers:
     prefix = _declared_name(r"^\} (\w+)_row;", text, "row")
     minimal = f"\nint {prefix}_leaves(" not in text
-    has_batch = f"\nsize_t {prefix}_predict_batch(" in text  # a file from version 0.1.0 has none
+    has_batch = f"\nsize_t {prefix}_predict_batch(" in text  # a minimal file has none
     harness = _harness("harness.c", c.C, model, minimal, prefix=prefix, has_batch=has_batch)
     files = {"model.c": text, "harness.c": harness}
     with folder_of(files) as folder:

@@ -58,6 +58,7 @@ def _card_flowchart(card: PointsCard) -> str:
 
 
 def _panel_label(panel: Panel) -> str:
+    """Return the label of a scorecard's box: its title, and each row with its figures."""
     lines = [Line("title", panel.title)]
     for row in panel.rows:
         named = zip(panel.headings, row.figures, strict=True)

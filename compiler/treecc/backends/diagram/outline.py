@@ -358,6 +358,7 @@ class Outline(Outcomes):
         return look.colour, look.fill
 
     def _colours_of(self, node: Node) -> tuple[str, str]:
+        """Do the work of `colours`: by the label if there are over two, or else by the scale."""
         label = self.label_index(node)
         if label is not None and len(self.label_texts) > 2:
             colour = self.label_colours[label]

@@ -178,6 +178,7 @@ class Quality:
         return (counts, weights) if any(map(any, weights)) else ((), ())
 
     def _training_scores(self) -> list[HeadlineScore]:
+        """Return the accuracy on the training rows and its baseline, if the leaves record them."""
         _, weights = self._matrices
         if not weights:
             return []
@@ -188,6 +189,7 @@ class Quality:
     def _accuracy_scores(
         self, accuracy: float | None, baseline: float | None, rows: str, interval: str = ""
     ) -> list[HeadlineScore]:
+        """Return the accuracy, and that of always giving the commonest label, where known."""
         scores = []
         if accuracy is not None:
             scores.append(HeadlineScore(f"{accuracy:.1%}", f"right on {rows}", accuracy, interval))
@@ -198,6 +200,7 @@ class Quality:
 
     @property
     def _commonest(self) -> str:
+        """The commonest label as text, or words that stand for it if it is not recorded."""
         totals = list(map(sum, self._matrices[1]))
         return self._labels[totals.index(max(totals))] if totals else "the commonest label"
 
@@ -286,6 +289,7 @@ class Quality:
         ]
 
     def _error_remarks(self, held_out: HeldOut) -> Iterator[str]:
+        """Yield sentences on a regression's held-out errors and R²."""
         if self.scores:
             yield "The typical error is the root mean square, which stresses large misses."
         if held_out.mae is not None:
@@ -297,6 +301,7 @@ class Quality:
             yield "It is no better than always answering the mean."
 
     def _teacher_remarks(self) -> Iterator[str]:
+        """Yield a sentence on how well the model imitates its teacher, if it had one."""
         origin = self._model.origin
         if origin.teacher_agreement is not None:
             share = percent(origin.teacher_agreement)
