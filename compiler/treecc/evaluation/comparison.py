@@ -91,7 +91,7 @@ def _is_same(old: ModelIR, new: ModelIR, before: NDArray[Any], after: NDArray[An
     """Return which rows get the same prediction from both models."""
     if old.output.is_classifier:
         return np.asarray((_label_texts(old)[:, None] == _label_texts(new))[before, after])
-    return np.isclose(before, after, _SAME_NUMBER, 0)
+    return np.asarray(np.isclose(before, after, _SAME_NUMBER, 0))
 
 
 def _grouped(old: ModelIR, new: ModelIR, rows: pd.DataFrame) -> pd.DataFrame:

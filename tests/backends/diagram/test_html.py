@@ -547,6 +547,7 @@ def test_a_printed_record_shows_what_was_typed(show):
     assert re.search(r"monthly_fee +77\.25", printed.stdout.decode())
 
 
+@in_one_browser  # Firefox does not report the text of an `attr()`
 def test_on_a_phone_each_figure_of_a_segment_is_named(show):
     page = show(ages(), PHONE)
     names = page.each(".segment:first-child td", "getComputedStyle(element, '::before').content")
