@@ -17,8 +17,11 @@ _MAX_NAME_LENGTH = 40
 _UNSAFE = re.compile(r"[^\w .,:;+=<>()\[\]'%&/-]|(?<=<)/|(?<=coding)[:=]")
 
 
-def header_lines(model: ModelIR) -> list[str]:
-    """Return the header's sentences, which are safe in any language's comment or docstring."""
+def header_lines(model: ModelIR, model_id: str | None = None) -> list[str]:
+    """Return the header's sentences, which are safe in any language's comment or docstring.
+
+    Pass `model_id` if it is already known, since it takes time to hash a large model.
+    """
     output = model.output
     labels = [comment_text(text) for text in output.label_texts]
     if not labels:
@@ -34,7 +37,7 @@ def header_lines(model: ModelIR) -> list[str]:
     trained = f", trained on {counted(rows, 'row')}" if isinstance(rows, int) else ""
     return [
         f"Predicts {comment_text(output.name)} ({kind}).",
-        f"Compiled by treecc {version('treecc')} from model {content_id(model)}.",
+        f"Compiled by treecc {version('treecc')} from model {model_id or content_id(model)}.",
         f"{shape}{trained}.",
         *_held_out_sentences(model),
         *_decision_sentences(model, labels),

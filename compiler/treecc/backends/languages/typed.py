@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from importlib.resources import files
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 from treecc.backends.header import comment_text, header_lines
@@ -124,7 +125,7 @@ class TypedLanguage(Language):
     returning: str = "return {};"
     returning_if_strict: str = "return {};"
     refusal: str  # what a strict tree does, from the column's name as a literal
-    # Rewrites a tree's statements, where the language has a better way to say some of them.
+    # Rewrites a single tree's statements, where the language has a better way to test a field.
     rewrite: Callable[[str], str] = lambda statements: statements
     # The most returns in one function, if the language's compiler would not optimise a longer one.
     max_exits: Callable[[Program], int | None] = lambda _: None
@@ -179,6 +180,7 @@ class TypedSource:
         self._language = language
         self._program = program
         self._minimal = minimal
+        self._model_id = content_id(program.model)
         self._parts = _leaf_parts(program, minimal)
         self._reads_row = program.is_single_tree and not program.as_table
         self._labels = label_names or [language.literal(v) for v in _typed_labels(program.labels)]
@@ -251,7 +253,7 @@ class TypedSource:
         return {
             "program": program,
             "minimal": self._minimal,
-            "model_id": content_id(program.model),
+            "model_id": self._model_id,
             "labels": self._labels,
             "reads_row": self._reads_row,
             "reads": {self._indexes[feature.name]: self._read(feature) for feature in inputs},
@@ -269,7 +271,7 @@ class TypedSource:
     def _header(self) -> list[str]:
         """Return the lines of the opening comment."""
         model = self._program.model
-        sentences = header_lines(model)
+        sentences = header_lines(model, self._model_id)
         if is_too_wide(model):
             sentences.append(
                 f"The table has over {MAX_FIELDS:,} columns, so a row has fields only for those "
@@ -356,26 +358,33 @@ class TypedSource:
     def _function(self, name: str, tree_name: str, tree: Tree, steps: list[Step]) -> TreeFunction:
         """Return the function that runs `steps`, which are all or part of a tree's."""
         language = self._language
-        tested = {
-            step.predicate.feature.name: step.predicate.feature
-            for step in steps
-            if step.predicate and (step.action is not Action.READ or self._program.strict)
-        }
         returning = partial(self._return, tree_name)
-        statements = language.rewrite(tree_body(language, tree, steps, self._columns, returning))
-        declarations = []
-        for column, feature in tested.items():
-            if self._reads_row and not _is_plain_number(feature):
-                read = self._read(feature)
-                self._used_by_trees.add(read)
-                declaration = language.variable.format(self._variables[column], read)
-                declarations.append(language.margin + language.indent + declaration)
+        statements = tree_body(language, tree, steps, self._columns, returning)
+        if self._reads_row:
+            statements = "\n".join([*self._declare_variables(steps), language.rewrite(statements)])
         read_number = language.field_types[ColumnType.NUMBER].to_number
         for form in (read_number, language.is_missing, language.refusal):
             call = form.partition("{")[0]
             if call in statements:
                 self._used_by_trees.add(call)
-        return TreeFunction(name, "\n".join([*declarations, statements]), bool(tested))
+        return TreeFunction(name, statements, reads_input=len(steps) > 1)
+
+    def _declare_variables(self, steps: list[Step]) -> list[str]:
+        """Return the lines that read, once, each tested column that is not a plain number."""
+        language = self._language
+        tested = {
+            step.predicate.feature.name: step.predicate.feature
+            for step in steps
+            if step.predicate and (step.action is not Action.READ or self._program.strict)
+        }
+        lines = []
+        for column, feature in tested.items():
+            if not _is_plain_number(feature):
+                read = self._read(feature)
+                self._used_by_trees.add(read)
+                declaration = language.variable.format(self._variables[column], read)
+                lines.append(language.margin + language.indent + declaration)
+        return lines
 
     @cached_property
     def _columns(self) -> dict[str, Column]:
@@ -422,8 +431,7 @@ class TypedSource:
 
     def _make_leaf(self, leaf_id: str, label: str, value: str, values: str) -> str:
         """Return the expression for a leaf, from those of the given parts that leaves have."""
-        given = zip((leaf_id, label, value, values), self._parts, strict=True)
-        parts = ", ".join(part for part, is_wanted in given if is_wanted)
+        parts = ", ".join(compress((leaf_id, label, value, values), self._parts))
         return parts if self._parts.is_bare else self._language.leaf.format(parts)
 
     def _category_table(self, feature: Feature, name: str) -> str:
