@@ -19,7 +19,7 @@ from treecc.ir.flat_tree import FlatTree
 from treecc.options.training import TrainOptions
 from treecc.runtime.predictor import Predictor
 from treecc.tables.dataset import Dataset
-from treecc.training.auto.refitting import recounted
+from treecc.training.auto.real_rows import recounted
 from treecc.training.auto.size import losses_for_sizing, prune_to_size
 from treecc.training.common import Floats
 from treecc.training.ensembles.boosting import Booster

@@ -23,7 +23,7 @@ from treecc.training.auto.denoising import can_denoise, grow_denoised_tree, trai
 from treecc.training.auto.design_effect import design_effects
 from treecc.training.auto.interactions import with_interactions
 from treecc.training.auto.outliers import MIN_ROWS_FOR_A_MEAN, outlying_rows, without_outliers
-from treecc.training.auto.refitting import refitted, with_unseen_to_larger_branch
+from treecc.training.auto.real_rows import refitted, with_unseen_to_larger_branch
 from treecc.training.auto.significance import SignificanceTest
 from treecc.training.auto.size import losses_for_sizing, prune_to_size
 from treecc.training.auto.smoothing import MAX_FITTED_ROWS, smoothed_shares

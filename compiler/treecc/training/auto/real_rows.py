@@ -1,4 +1,4 @@
-"""Refitting: making a tree describe the real rows, if its splits were chosen on other data."""
+"""Making a tree describe the real rows, if its splits were chosen on other data."""
 
 from __future__ import annotations
 
