@@ -258,6 +258,7 @@ def _verdict(psi: float, by_chance: float | None) -> str:
 
 
 def _column_lines(found: Segmentation) -> Iterator[str]:
+    """Yield a line for each column that has more missing values than before, or unseen ones."""
     if found.columns:
         yield "Columns with new gaps or unseen values"
     for name, missing, share, unseen in found.columns:

@@ -221,7 +221,8 @@ def regression_scores(
 
     intervals: Intervals = {}
     for name, power in (("rmse", 2), ("mae", 1)):
-        if (mean := rows.mean(errors**power)) and (bounds := mean.interval()):
+        mean = rows.mean(errors**power)
+        if mean and (bounds := mean.interval()):
             low, high = (max(bound, 0.0) ** (1 / power) * scale for bound in bounds)
             if math.isfinite(high):
                 intervals[name] = low, high

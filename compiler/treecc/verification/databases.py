@@ -310,6 +310,7 @@ class _Server:
             return list(connection.exec_driver_sql(sql, execution_options=as_written))
 
     def _types(self) -> dict[SqlType, Any]:
+        """Return SQLAlchemy's type for each `SqlType`, in variants that store it exactly."""
         import sqlalchemy as sa
         from sqlalchemy.dialects import mssql, mysql
 
@@ -344,6 +345,7 @@ def _rejections(errors: type[Exception], clean: Callable[[str], str] = str) -> I
 
 
 def _arrow_table(columns: Columns) -> Any:
+    """Return the columns as an Arrow table of their own types."""
     types = {
         SqlType.TEXT: pa.string(),
         SqlType.INTEGER: pa.int64(),

@@ -129,6 +129,7 @@ class Report:
         return "\n".join(lines)
 
     def _rows_checked(self) -> str:
+        """Return in words how many given and generated rows were checked."""
         generated = f"{self.generated_rows:,} generated rows"
         if self.share_of_splits < 1:
             generated += f" (for {100 * self.share_of_splits:.2g}% of the splits)"

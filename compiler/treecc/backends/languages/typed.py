@@ -304,6 +304,7 @@ class TypedSource:
         return nest_calls(self._language, self._program.scoring.to_probabilities, result)
 
     def _field(self, feature: Feature, is_tested: bool) -> Field:
+        """Return a feature's field in the row type, with its comment."""
         language = self._language
         name = self._fields[feature.name]
         field_type = language.field_types[column_type(feature)]
@@ -392,6 +393,7 @@ class TypedSource:
         return {feature.name: self._column(feature) for feature in self._program.inputs}
 
     def _column(self, feature: Feature) -> Column:
+        """Return how a tree's function reads a feature, and writes its thresholds and codes."""
         language = self._language
         if not self._reads_row:
             cell = f"x[{self._indexes[feature.name]}]"

@@ -144,6 +144,7 @@ class _CompactLayout(_Layout):
         self._depth, self._n_whens = self._depth + 1, 0
 
     def _end(self, otherwise: str) -> None:
+        """Write ELSE and END. A short nested CASE with one WHEN is joined into one line."""
         lines = self.lines
         if not self._depth:
             lines += [f"{self._indent}ELSE {otherwise}", "END"]

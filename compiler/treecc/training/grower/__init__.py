@@ -1,4 +1,4 @@
-"""The grower that every algorithm uses. It sees the rows only as histograms.
+"""The greedy grower of single trees and ensembles. It sees the rows only as histograms.
 
 `binning` turns values into bin codes, and `statistics` says what each row adds to a bin.
 `grower.Grower` shares a tree among threads, each of which runs the loop in `depth_first`. At each

@@ -1,4 +1,4 @@
-"""What one run of the grower is asked to do. Every algorithm is a choice of these settings."""
+"""What one run of the grower is asked to do. Each algorithm has a preset of these settings."""
 
 from __future__ import annotations
 
