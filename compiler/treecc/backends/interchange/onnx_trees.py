@@ -58,6 +58,8 @@ class TreeTable:
         # lets no two tests lead to the same subtree.
         self.bands = _thresholds_of_multiway_splits(model, self._column_of)
         self._roots = [self._add_tree(tree, number) for number, tree in enumerate(model.trees)]
+        for root in self._roots:
+            self._distinguish_sides(root)
 
     @property
     def code_tests(self) -> dict[int, NDArray[np.bool_]]:
@@ -77,28 +79,24 @@ class TreeTable:
         for column, tests in self._code_tests.items():
             first_input[column] = n_inputs
             n_inputs += len(tests)
-        # Children were added before their parents, and ONNX's own files list parents first.
-        tests_in_order, last = self._tests[::-1], len(self._tests) - 1
+        tests_in_order = self._tests[::-1]
 
         def input_of(test: _BinaryTest) -> int:
             if test.code_test is None:
                 return test.column
             return first_input[test.column] + test.code_test
 
-        def position_of(pointer: _Pointer) -> int:
-            return pointer.position if pointer.is_leaf else last - pointer.position
-
         return {
             "n_targets": self.refusals_target + int(self._strict),
             "aggregate_function": _SUM,
-            "tree_roots": list(map(position_of, self._roots)),
+            "tree_roots": list(map(self._written, self._roots)),
             "nodes_modes": np.full(len(tests_in_order), _BRANCH_LEQ, np.uint8),
             "nodes_featureids": list(map(input_of, tests_in_order)),
             "nodes_splits": np.array([test.threshold for test in tests_in_order], np.float64),
             "nodes_missing_value_tracks_true": [int(t.missing_passes) for t in tests_in_order],
-            "nodes_truenodeids": [position_of(test.if_true) for test in tests_in_order],
+            "nodes_truenodeids": [self._written(test.if_true) for test in tests_in_order],
             "nodes_trueleafs": [int(test.if_true.is_leaf) for test in tests_in_order],
-            "nodes_falsenodeids": [position_of(test.if_false) for test in tests_in_order],
+            "nodes_falsenodeids": [self._written(test.if_false) for test in tests_in_order],
             "nodes_falseleafs": [int(test.if_false.is_leaf) for test in tests_in_order],
             "leaf_targetids": [target for target, _ in self._leaves],
             "leaf_weights": np.array([weight for _, weight in self._leaves], np.float64),
@@ -121,6 +119,26 @@ class TreeTable:
         if root.is_leaf:  # a root must be a test, so this one has the leaf on both sides
             return self._add_test(0, None, 0.0, False, root, root)
         return root
+
+    def _distinguish_sides(self, root: _Pointer) -> None:
+        """Copy a root's leaf if the root's two sides would be written as the same number.
+
+        Before version 1.24, onnxruntime takes such a root for a leaf, and answers wrongly.
+        """
+        test = self._tests[root.position]
+        while self._written(test.if_true) == self._written(test.if_false):
+            leaf = test.if_true if test.if_true.is_leaf else test.if_false
+            copy = self._add_leaf(*self._leaves[leaf.position])
+            test = (
+                test._replace(if_true=copy)
+                if test.if_true.is_leaf
+                else test._replace(if_false=copy)
+            )
+        self._tests[root.position] = test
+
+    def _written(self, pointer: _Pointer) -> int:
+        """Return a position as the file has it. There, unlike here, parents come first."""
+        return pointer.position if pointer.is_leaf else len(self._tests) - 1 - pointer.position
 
     def _add_split(self, tree: Tree, entries: range, added: dict[int, _Pointer]) -> _Pointer:
         """Add the split that has these entries, given its children."""
