@@ -40,7 +40,7 @@ _MAX_CELLS = 3_600_000  # rows times columns times labels
 
 # Long steps make each boosting run noisy, but averaging the runs costs less than more steps would.
 _FOLDS = 5
-_MIN_STEPS, _MAX_STEPS = 12, 32
+_MIN_STEPS, _MAX_STEPS = 16, 32
 _MAX_CELL_STEPS = 10_000_000  # a table of more cells takes fewer steps, and longer ones
 _TOTAL_RATE = 8.0  # the learning rate times the steps
 _DEPTH = 5
