@@ -1,8 +1,12 @@
+import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import treecc
+from support.random_tables import random_table
+from treecc.training.grower import binning
 from treecc.training.grower.binning import bin_dataset, coarse_bins
 
 pytestmark = pytest.mark.usefixtures("either_kernel")
@@ -48,3 +52,14 @@ def test_coarse_bins_end_at_real_values(random_dataset):
     for code in set(codes) - {0}:
         held = dataset.columns[0][codes == code]
         assert bounds_of(table, 0)[code - 1].tolist() == [held.min(), held.max()]
+
+
+def test_the_copy_in_bytes_changes_no_tree(monkeypatch):
+    table = random_table(0, rows=600, missing=0.1)
+    table.insert(0, "code", [f"v{row % 280}" for row in range(600)])  # too many for a byte
+    models = set()
+    for limit in (0, math.inf):
+        monkeypatch.setattr(binning, "_MIN_UNCACHED_CODES", limit)
+        model = treecc.train(table, algorithm="cart", max_depth=4, categorical=["code"])
+        models.add(model.compile("json"))
+    assert len(models) == 1

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from treecc._support.grid import grid_between, grid_cell
 from treecc._support.intrinsics import address_of, array_at, signed, unsigned
-from treecc._support.jit import Kernel, expect_work
+from treecc._support.jit import Kernel, expect_work, merged
 from treecc._support.threads import thread_map, usable_cores
 from treecc.ir import Feature
 from treecc.tables.dataset import Column, Dataset
@@ -26,8 +26,10 @@ MAX_BINS = 255  # in an ensemble, whose trees make up for each other's threshold
 _SAMPLE_ROWS = 8192
 _GRID_CELLS = 2048
 _CELLS_PER_THREAD = 200_000
+_MIN_UNCACHED_CODES = 1 << 20  # fewer stay in the processor's cache, and need no copy in bytes
 _WORK_PER_CELL = 60  # growing visits each cell at several levels, in several loops
 _CODES_PER_BLOCK = 1 << 16  # stays in the second-level cache while its columns are filled in
+_MIN_BLOCK_ROWS = 512
 
 _DEFAULT_TREES = 50
 _MIN_THREADED_ROWS = 50_000
@@ -55,7 +57,8 @@ def bin_dataset(
         else None
         for feature, column in zip(dataset.features, dataset.columns, strict=True)
     ]
-    return bin_with_bounds(dataset, bounds, threads, may_refine=not is_exact)
+    is_large = dataset.n_rows * len(bounds) >= _MIN_UNCACHED_CODES
+    return bin_with_bounds(dataset, bounds, threads, may_refine=not is_exact, with_bytes=is_large)
 
 
 def bin_with_bounds(
@@ -63,16 +66,20 @@ def bin_with_bounds(
     bounds: Sequence[Floats | None],
     threads: int | None = None,
     may_refine: bool = False,
+    with_bytes: bool = False,
 ) -> BinnedDataset:
     """Give each cell its bin's code. `bounds` is as for `empty_table`.
 
     A number goes to the first bin whose greatest value it does not exceed, so the last bin must
     reach the column's maximum. With `may_refine`, the grower looks for thresholds inside bins.
+    `with_bytes` fills in the table's `byte_codes` too.
     """
     n_rows, features = dataset.n_rows, dataset.features
     expect_work(n_rows * len(features) * _WORK_PER_CELL)
     columns = tuple(map(_kernel_column, features, dataset.columns))
     table = empty_table(features, bounds, n_rows)
+    if with_bytes:
+        table = table._replace(byte_codes=np.empty((len(features), n_rows), np.uint8))
     table.directions[:] = [dataset.directions.get(feature.name, 0) for feature in features]
     addresses = np.array([address_of(column) for column in columns], np.int64)
     if may_refine:
@@ -84,8 +91,9 @@ def bin_with_bounds(
 
     def write(part: int) -> None:
         guides = np.empty((len(features), cells + 1), np.uint16)
+        block = np.empty(max(_MIN_BLOCK_ROWS, _CODES_PER_BLOCK // len(features)), np.uint16)
         start, end = n_rows * part // parts, n_rows * (part + 1) // parts
-        write_codes(table, addresses, is_int8, grids, guides, start, end)
+        write_codes(table, addresses, is_int8, grids, guides, block, start, end)
 
     if features:
         with np.errstate(all="ignore"):
@@ -117,6 +125,7 @@ def empty_table(
         bounds=all_bounds,
         columns=np.zeros(len(features), np.int64),
         directions=np.zeros(len(features), np.int64),
+        byte_codes=np.empty((0, 0), np.uint8),
     )
 
 
@@ -186,6 +195,7 @@ def write_codes(
     is_int8: NDArray[np.bool_],
     grids: Floats,
     guides: NDArray[np.uint16],
+    block: NDArray[np.uint16],
     start: int,
     end: int,
 ) -> None:
@@ -193,7 +203,8 @@ def write_codes(
 
     A number's bin is the first whose upper bound it does not pass. An even grid, given as
     (origin, scale) in `grids`, mostly points straight at it; `guides` (features, cells + 1) is
-    scratch space for the first bin of each grid cell.
+    scratch space for the first bin of each grid cell. `block` is scratch space for one feature's
+    codes, and its length is the number of rows that are done together.
     """
     codes, cells = table.codes, guides.shape[1] - 1
     n_rows, n_features = codes.shape
@@ -209,37 +220,55 @@ def write_codes(
                     code += 1
                 guides[feature, cell] = code
 
-    block = max(512, _CODES_PER_BLOCK // n_features)
-    for first in range(start, end, block):
-        last = min(first + block, end)
-        part = codes[first:last]
+    for first in range(start, end, len(block)):
+        last = min(first + len(block), end)
+        part, found = codes[first:last], block[: last - first]
         for feature in range(n_features):
             if table.ordered[feature]:
                 values = array_at(addresses[feature], n_rows, np.float64)[first:last]
                 bounds = table.bounds[table.first_bin[feature] :]
-                origin, scale = grids[feature, 0], grids[feature, 1]
-                for row in range(len(values)):
-                    value = values[row]
-                    cell = grid_cell(value, origin, scale, cells)
-                    guess = guides[feature, cell]
-                    guess = np.uint16(guess + (value > bounds[guess, 1]))
-                    if value > bounds[guess, 1]:  # the cell spans more bins, so bisect
-                        low, high = signed(guess), signed(guides[feature, signed(cell) + 1])
-                        while low < high:
-                            middle = (low + high) >> 1
-                            passed = value > bounds[middle, 1]
-                            low = middle + 1 if passed else low
-                            high = high if passed else middle
-                        guess = np.uint16(low)
-                    part[row, feature] = guess if value == value else np.uint16(MISSING_BIN)
+                _find_bins(values, bounds, grids[feature], guides[feature], found)
             elif is_int8[feature]:
                 small = array_at(addresses[feature], n_rows, np.int8)[first:last]
                 for row in range(len(small)):
-                    part[row, feature] = signed(small[row]) + 1
+                    found[row] = signed(small[row]) + 1
             else:
                 large = array_at(addresses[feature], n_rows, np.int32)[first:last]
                 for row in range(len(large)):
-                    part[row, feature] = large[row] + 1
+                    found[row] = large[row] + 1
+            for row in range(len(found)):
+                part[row, feature] = found[row]
+            if len(table.byte_codes):
+                byte_codes = table.byte_codes[feature, first:last]
+                for row in range(len(found)):
+                    byte_codes[row] = found[row] & 0xFF
+
+
+@merged
+def _find_bins(
+    values: Floats,
+    bounds: Floats,
+    grid: Floats,
+    guide: NDArray[np.uint16],
+    found: NDArray[np.uint16],
+) -> None:
+    """Write the bin of each of one feature's `values` to `found`, as `write_codes` describes."""
+    origin, scale, cells = grid[0], grid[1], len(guide) - 1
+    for row in range(len(values)):  # in a loop of its own, this takes many rows at once
+        found[row] = grid_cell(values[row], origin, scale, cells)
+    for row in range(len(values)):
+        value, cell = values[row], found[row]
+        guess = guide[cell]
+        guess = np.uint16(guess + (value > bounds[guess, 1]))
+        if value > bounds[guess, 1]:  # the cell spans more bins, so bisect
+            low, high = signed(guess), signed(guide[signed(cell) + 1])
+            while low < high:
+                middle = (low + high) >> 1
+                passed = value > bounds[middle, 1]
+                low = middle + 1 if passed else low
+                high = high if passed else middle
+            guess = np.uint16(low)
+        found[row] = guess if value == value else np.uint16(MISSING_BIN)
 
 
 def value_ranges(column: Column, groups: NDArray[Any], n_groups: int) -> Floats:

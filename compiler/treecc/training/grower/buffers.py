@@ -67,6 +67,9 @@ class BinnedTable(NamedTuple):
     bounds: Floats  # (bins, 2): the least and greatest value that an ordered bin can hold
     columns: Ints  # (features,): the address of the raw float64 values, or 0
     directions: Ints  # (features,): 1 or -1 if a split must raise or lower the mean of sum 1, or 0
+    # (features, rows) or empty: a copy of `codes`, right for the features whose codes fit a byte.
+    # Splitting a node reads one feature of many rows, which in `codes` is a cache miss for each.
+    byte_codes: NDArray[np.uint8]
 
 
 class Targets(NamedTuple):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treecc._support.intrinsics import (
     address_of,
@@ -20,7 +22,9 @@ from treecc.training.common import Floats
 from treecc.training.grower.buffers import BinnedTable, GrowthContext, Labels, Rows, Targets
 from treecc.training.grower.sorting import sort_by_key
 
-_ROWS_AHEAD = 12  # how far ahead rows are prefetched
+_ROWS_AHEAD = 32  # how far ahead rows are prefetched
+_BYTE_VALUES = 256
+_MAX_ROW_SPACING = 32
 _BITS_PER_WORD = 63  # the bits of a positive int64
 
 
@@ -45,16 +49,20 @@ def count_rows(
     `weights` has one item for each of `rows`, or is empty for ones. `count_index` is the place of
     the row count in a bin, or -1.
     """
-    codes, first_bin, stats = table.codes, table.first_bin, targets.stats
+    codes, first_bin, labels, stats = table.codes, table.first_bin, targets.labels, targets.stats
     n_features, width = codes.shape[1], stats.shape[1]
+    if width == 0:
+        layout = address_of(codes), codes.strides[0], address_of(labels), labels.strides[0]
+    else:
+        layout = address_of(codes), codes.strides[0], address_of(stats), stats.strides[0]
+    for position in range(min(_ROWS_AHEAD, len(rows))):
+        _prefetch_row(layout, signed(rows[position]))
     for position in range(len(rows)):
-        ahead = signed(rows[min(position + _ROWS_AHEAD, len(rows) - 1)])
-        address = address_of(codes) + ahead * codes.strides[0]
-        prefetch(address)
-        prefetch(address + codes.strides[0] - 1)
+        if position + _ROWS_AHEAD < len(rows):
+            _prefetch_row(layout, signed(rows[position + _ROWS_AHEAD]))
         row = rows[position]
         if width == 0:  # the targets are labels
-            label = targets.labels[row]
+            label = labels[row]
             weight = sign * weights[position] if len(weights) else sign
             for feature in range(n_features):
                 full[first_bin[feature] + codes[row, feature], label] += weight
@@ -62,7 +70,6 @@ def count_rows(
                 for feature in range(n_features):
                     full[first_bin[feature] + codes[row, feature], count_index] += sign
         elif width == 2:
-            prefetch(address_of(stats) + ahead * 16)
             weight, target = sign * stats[row, 0], sign * stats[row, 1]
             for feature in range(n_features):
                 bin_index = first_bin[feature] + codes[row, feature]
@@ -76,6 +83,18 @@ def count_rows(
 
 
 build_histogram = Kernel(count_rows)
+
+
+@inlined
+def _prefetch_row(layout: tuple[int, int, int, int], row: int) -> None:
+    """Start loading a row's codes and target. A node's rows lie too far apart to be foreseen.
+
+    `layout` has the address and the bytes per row of the codes, then of the targets.
+    """
+    codes, code_bytes, targets, target_bytes = layout
+    prefetch(codes + row * code_bytes)
+    prefetch(codes + (row + 1) * code_bytes - 1)
+    prefetch(targets + row * target_bytes)
 
 
 @jitable
@@ -123,7 +142,18 @@ def _add_row(
 @jitable
 def gather_codes(table: BinnedTable, feature: int, rows: Rows, row_codes: Rows) -> None:
     """Write one feature's code for each of `rows` to `row_codes`."""
-    codes = table.codes[:, feature]
+    n_bins = table.first_bin[feature + 1] - table.first_bin[feature]
+    # The copy helps only while several of the rows share each of its cache lines.
+    is_dense = len(rows) * _MAX_ROW_SPACING >= len(table.codes)
+    if len(table.byte_codes) and n_bins <= _BYTE_VALUES and is_dense:
+        _take(table.byte_codes[feature], rows, row_codes)
+    else:
+        _take(table.codes[:, feature], rows, row_codes)
+
+
+@inlined
+def _take(codes: NDArray[Any], rows: Rows, row_codes: Rows) -> None:
+    """Write `codes[rows]` to `row_codes`."""
     for position in range(len(rows)):
         row_codes[position] = codes[rows[position]]
 
