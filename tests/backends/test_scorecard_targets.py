@@ -71,7 +71,7 @@ def test_javascript_gives_totals_and_reasons(tmp_path):
     assert json.loads(printed) == [TOTALS, LISTED_REASONS, {"a": 480, "b": 440, "c": 0}]
 
 
-def test_excel_adds_up_the_points():
+def test_excel_adds_up_the_points(libreoffice):
     three, number = (treecc.Model(hand_card(labels)) for labels in (("a", "b", "c"), ()))
     careful = CARD.decide(cutoff={"bad": 0.2})
     formulas = [

@@ -121,6 +121,8 @@ def test_a_named_target_can_be_evaluated():
 
 
 def test_an_isolation_forest_in_a_pipeline():
+    required_runner("c")
+    required_runner("javascript")
     frame, _ = customers()
     fitted = one_hot(ensemble.IsolationForest(n_estimators=3, max_samples=32, random_state=0))
     model = treecc.import_model(fitted.fit(frame), like=frame)
