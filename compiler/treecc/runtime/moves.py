@@ -10,6 +10,7 @@ from numpy import uint8, uint64
 from numpy.typing import NDArray
 
 from treecc._support.grid import grid_between, grid_cell
+from treecc._support.intrinsics import signed
 from treecc._support.jit import Kernel, inlined, jitable
 from treecc.lowering.predication import MAX_STATES, PredicatedTrees
 
@@ -161,7 +162,7 @@ def _write_codes(
     nan_code, n_rows, one = uint8(coder["nan_code"]), uint64(len(cells)), uint64(1)
     if scale == 0:
         for row in range(n_rows):  # a missing category is -1, and comes first in the table
-            codes[row] = tables[table_start + uint64(np.int64(cells[row]) + 1)]
+            codes[row] = tables[table_start + uint64(signed(cells[row]) + 1)]
         return
     for row in range(n_rows):
         places[row] = grid_cell(cells[row], origin, scale, n_cells)
@@ -184,8 +185,8 @@ def _run_tree(
     for row in range(n_rows):
         states[row] = 0
     # Four moves share one load and store of the state. Making the last move again does nothing.
-    last = np.int64(end) - 1
-    for index in range(np.int64(start), last + 1, 4):
+    last = signed(end) - 1
+    for index in range(signed(start), last + 1, 4):
         first, second = _fields(moves[index]), _fields(moves[min(index + 1, last)])
         third, fourth = _fields(moves[min(index + 2, last)]), _fields(moves[min(index + 3, last)])
         for row in range(n_rows):

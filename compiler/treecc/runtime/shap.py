@@ -388,7 +388,8 @@ def _route(
         low, high = forest.low[entry], forest.high[entry]
         for row in range(size):
             value = values[column, row]
-            child = low if value <= threshold else high if value > threshold else missing
+            side = low if value <= threshold else high
+            child = missing if np.isnan(value) else side
             if entry == split or taken[level, row] == entry:
                 taken[level, row] = child
         entry += 1

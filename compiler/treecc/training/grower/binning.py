@@ -137,6 +137,7 @@ def _kernel_column(feature: Feature, column: Column) -> Column:
 
 
 def _sample_rows(n_rows: int) -> Column:
+    """Return the sorted positions of a fixed random sample of rows, drawn with replacement."""
     return np.sort(np.random.default_rng(0).integers(0, n_rows, _SAMPLE_ROWS))
 
 
