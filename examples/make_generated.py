@@ -1,10 +1,15 @@
-"""Writes generated/: one small tree in every target. Run it after changing a backend."""
+"""Compile the two models in generated/: a tree to every target, and a scorecard to a few.
+
+Run it after changing a backend. It needs the extra `onnx`. The large HTML report is left out.
+"""
 
 from pathlib import Path
 
 import treecc
 
-HERE = Path(__file__).parent
+GENERATED = Path(__file__).parent / "generated"
+
+# By path, the target and its options. A file is compiled from the model.json in its own folder.
 FILES = {
     "predict.py": ("python", {}),
     "predict_minimal.py": ("python", {"minimal": True}),
@@ -12,26 +17,37 @@ FILES = {
     "predict.mjs": ("javascript", {}),
     "predict.ts": ("typescript", {}),
     "predict.c": ("c", {}),
+    "predict_embedded.c": ("embedded", {}),
     "Churn.java": ("java", {"package": "com.example", "class_name": "Churn"}),
     "churn.go": ("go", {"package": "churn"}),
     "churn.rs": ("rust", {}),
     "Churn.cs": ("csharp", {"package": "Example", "class_name": "Churn"}),
     "predict.postgres.sql": ("sql", {"dialect": "postgres", "table": "customers"}),
     "predict.formula": ("excel", {}),
+    "churn.onnx": ("onnx", {}),
+    "churn.pmml": ("pmml", {}),
     "churn.tree": ("source", {}),
     "tree_dict.txt": ("dict", {}),
     "rules.txt": ("rules", {}),
     "tree.dot": ("dot", {}),
     "tree.mmd": ("mermaid", {}),
     "tree.svg": ("svg", {}),
+    "scorecard/card.txt": ("rules", {}),
+    "scorecard/card.svg": ("svg", {}),
+    "scorecard/predict.py": ("python", {}),
+    "scorecard/points.postgres.sql": ("sql", {"dialect": "postgres", "returns": "points"}),
+    "scorecard/points.formula": ("excel", {"returns": "points"}),
 }
 
 
-def generate():
-    model = treecc.load(HERE / "generated" / "model.json")
-    return {name: model.compile(target, **options) for name, (target, options) in FILES.items()}
+def generate(name):
+    """Return the bytes of one of FILES."""
+    target, options = FILES[name]
+    model = treecc.load((GENERATED / name).with_name("model.json"))
+    compiled = model.compile(target, **options)
+    return compiled if isinstance(compiled, bytes) else compiled.encode()
 
 
 if __name__ == "__main__":
-    for name, text in generate().items():
-        (HERE / "generated" / name).write_bytes(text.encode())
+    for name in FILES:
+        (GENERATED / name).write_bytes(generate(name))

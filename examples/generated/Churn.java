@@ -4,7 +4,6 @@
 
 package com.example;
 
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -13,16 +12,40 @@ import java.util.Map;
  * A compiled decision tree model. It keeps no state, so threads may share it.
  */
 public final class Churn {
-    /** The columns that the model tests. Null, NaN and "" are missing. */
+    /** Identifies the model that this file was compiled from. */
+    public static final String MODEL_ID = "117c6912";
+
+    /** The model's columns. Null, NaN and "" are missing. */
     public static final class Row {
         public String contract;
+        public String plan;
+        public String payment;
+        public String region;
         public Double tenureMonths; // tenure_months
         public Double monthlyFee; // monthly_fee
         public Double supportCalls; // support_calls
         public Double satisfaction;
 
-        /** A row in which every value is missing. */
+        /** Makes a row in which every value is missing. */
         public Row() {}
+
+        /**
+         * Makes a row from typed values keyed by column name. Throws IllegalArgumentException if a
+         * value has the wrong type, or if a column that the model tests is absent.
+         */
+        public static Row fromMap(Map<String, ?> record) {
+            requireTestedColumns(record);
+            Row row = new Row();
+            row.contract = textIn(record, "contract");
+            row.plan = textIn(record, "plan");
+            row.payment = textIn(record, "payment");
+            row.region = textIn(record, "region");
+            row.tenureMonths = numberIn(record, "tenure_months");
+            row.monthlyFee = numberIn(record, "monthly_fee");
+            row.supportCalls = numberIn(record, "support_calls");
+            row.satisfaction = numberIn(record, "satisfaction");
+            return row;
+        }
     }
 
     /** The answers, in the order of their probabilities. */
@@ -30,35 +53,36 @@ public final class Churn {
 
     private Churn() {}
 
-    /** The row's label. */
+    /** Returns the row's label. */
     public static String predict(Row row) {
-        return findLeaves(row)[0].label;
+        return tree(row).label;
     }
 
-    /** The probability of each of LABELS. */
+    /** Returns the probability of each of LABELS. */
     public static double[] predictProba(Row row) {
-        return findLeaves(row)[0].values;
+        return tree(row).values;
     }
 
-    /** The id of the leaf that the row reaches in each tree. */
+    /** Returns the id of the leaf that the row reaches in each tree. */
     public static long[] leaves(Row row) {
-        return Arrays.stream(findLeaves(row)).mapToLong(leaf -> leaf.id).toArray();
+        return new long[] {tree(row).id};
     }
 
-    private static Leaf tree0(double[] x) {
-        if (x[CONTRACT] == CONTRACT_ONE_YEAR || x[CONTRACT] == CONTRACT_TWO_YEARS) {
+    private static Leaf tree(Row row) {
+        double contract = textCode(row.contract, KNOWN_CONTRACT);
+        if (contract == CONTRACT_ONE_YEAR || contract == CONTRACT_TWO_YEARS) {
             return new Leaf(2, "no", 0.914, 0.086);
         }
-        if (x[SATISFACTION] <= 3.5) {
+        if (number(row.satisfaction) <= 3.5) {
             return new Leaf(3, "yes", 0.17796610169491525, 0.8220338983050848);
         }
-        if (x[TENURE_MONTHS] <= 6.5) {
+        if (number(row.tenureMonths) <= 6.5) {
             return new Leaf(5, "yes", 0.28865979381443296, 0.711340206185567);
         }
-        if (x[SUPPORT_CALLS] > 3.5) {
+        if (number(row.supportCalls) > 3.5) {
             return new Leaf(8, "yes", 0.2191780821917808, 0.7808219178082192);
         }
-        if (x[MONTHLY_FEE] > 70.065) {
+        if (number(row.monthlyFee) > 70.065) {
             return new Leaf(10, "no", 0.5878378378378378, 0.41216216216216217);
         }
         return new Leaf(9, "no", 0.9799426934097422, 0.02005730659025788);
@@ -76,35 +100,29 @@ public final class Churn {
         }
     }
 
-    /** In the row as the trees see it, NaN is missing and a category is its code. */
-    private static Leaf[] findLeaves(Row row) {
-        double[] x = new double[N_INPUTS];
-        x[CONTRACT] = textCode(row.contract, KNOWN_CONTRACT);
-        x[TENURE_MONTHS] = fromNumber(row.tenureMonths);
-        x[MONTHLY_FEE] = fromNumber(row.monthlyFee);
-        x[SUPPORT_CALLS] = fromNumber(row.supportCalls);
-        x[SATISFACTION] = fromNumber(row.satisfaction);
-        return new Leaf[] {tree0(x)};
+    private static IllegalArgumentException badColumn(String column, String problem) {
+        return new IllegalArgumentException("column " + column + ": " + problem);
     }
 
-    private static double fromNumber(Number value) {
-        return value == null ? Double.NaN : value.doubleValue();
+    /** Returns NaN for a missing value, which then fails every test. */
+    private static double number(Double value) {
+        return value == null ? Double.NaN : value;
     }
 
-    /** A category's code, NaN if it is missing, or -1 if training never saw it. */
+    /** Returns a category's code, NaN if it is missing, or -1 if training never saw it. */
     private static double textCode(String cell, Spellings known) {
         if (cell == null) {
             return Double.NaN;
         }
         String text = known.trims ? trim(cell) : cell;
-        Integer code = known.exact.get(text);
-        if (code == null) {
-            code = known.anyCase.getOrDefault(lowerAscii(text), -1);
+        if (text.isEmpty()) {
+            return Double.NaN;
         }
-        return text.isEmpty() || code == MISSING ? Double.NaN : code;
+        Double code = known.exact.get(text);
+        return code != null ? code : known.anyCase.getOrDefault(lowerAscii(text), -1.0);
     }
 
-    /** Spaces only: String.trim takes tabs and line breaks too. */
+    /** Removes spaces from both ends. String.trim would take tabs and line breaks too. */
     private static String trim(String text) {
         int start = 0;
         int end = text.length();
@@ -125,38 +143,61 @@ public final class Churn {
         return new String(letters);
     }
 
+    /** The texts that stand for a column's categories. */
     private static final class Spellings {
         final boolean trims;
-        final Map<String, Integer> exact = new HashMap<>();
-        final Map<String, Integer> anyCase = new HashMap<>();
+        final Map<String, Double> exact = new HashMap<>();
+        final Map<String, Double> anyCase = new HashMap<>();
 
         Spellings(boolean trims) {
             this.trims = trims;
         }
 
-        Spellings exact(String text, int code) {
+        Spellings exact(String text, double code) {
             exact.put(text, code);
             return this;
         }
 
-        Spellings anyCase(String text, int code) {
+        Spellings anyCase(String text, double code) {
             anyCase.put(text, code);
             return this;
         }
     }
 
-    private static final int CONTRACT = 0;
-    private static final int TENURE_MONTHS = 1;
-    private static final int MONTHLY_FEE = 2;
-    private static final int SUPPORT_CALLS = 3;
-    private static final int SATISFACTION = 4;
+    private static void requireTestedColumns(Map<String, ?> record) {
+        for (String column : COLUMN_NAMES) {
+            if (!record.containsKey(column)) {
+                throw badColumn(column, "it is absent; give null for a missing value");
+            }
+        }
+    }
+
+    /** Returns a column's value, which must be null or of the given type. */
+    private static <T> T valueIn(Map<String, ?> record, String column, Class<T> type) {
+        Object value = record.get(column);
+        if (value != null && !type.isInstance(value)) {
+            String found = value.getClass().getSimpleName();
+            throw badColumn(column, "expected " + type.getSimpleName() + ", but got " + found);
+        }
+        return type.cast(value);
+    }
+
+    private static String textIn(Map<String, ?> record, String column) {
+        return valueIn(record, column, String.class);
+    }
+
+    private static Double numberIn(Map<String, ?> record, String column) {
+        Number value = valueIn(record, column, Number.class);
+        return value == null ? null : Double.valueOf(value.doubleValue());
+    }
 
     private static final int CONTRACT_MONTHLY = 0;
     private static final int CONTRACT_ONE_YEAR = 1;
     private static final int CONTRACT_TWO_YEARS = 2;
 
-    private static final int N_INPUTS = 5;
-    private static final int MISSING = -2;
+    private static final String[] COLUMN_NAMES = {
+        "contract", "tenure_months", "monthly_fee", "support_calls", "satisfaction",
+    };
     private static final Spellings KNOWN_CONTRACT = new Spellings(true)
         .anyCase("monthly", CONTRACT_MONTHLY)
         .anyCase("one year", CONTRACT_ONE_YEAR)

@@ -8,68 +8,70 @@
 package churn
 
 import (
+	"encoding/json"
+	"fmt"
 	"math"
 	"strings"
 )
 
-// Row holds the columns that the model tests. Nil, NaN and "" are missing.
+// ModelID identifies the model that this file was compiled from.
+const ModelID = "117c6912"
+
+// Row holds the model's columns. Nil, NaN and "" are missing.
 type Row struct {
-	Contract     string   // contract
-	TenureMonths *float64 // tenure_months
-	MonthlyFee   *float64 // monthly_fee
-	SupportCalls *float64 // support_calls
-	Satisfaction *float64 // satisfaction
+	Contract     string   `json:"contract"`
+	Plan         string   `json:"plan"`
+	Payment      string   `json:"payment"`
+	Region       string   `json:"region"`
+	TenureMonths *float64 `json:"tenure_months"`
+	MonthlyFee   *float64 `json:"monthly_fee"`
+	SupportCalls *float64 `json:"support_calls"`
+	Satisfaction *float64 `json:"satisfaction"`
 }
 
 // Labels lists the answers, in the order of their probabilities.
 var Labels = []string{"no", "yes"}
 
-// Predict gives the row's label.
+// Predict returns the row's label.
 func Predict(row Row) string {
-	leaves := findLeaves(row)
-	return leaves[0].label
+	return row.Predict()
 }
 
-// PredictProba gives the probability of each of Labels.
+// Predict is like the function of that name, but faster, because the row is not copied.
+func (row *Row) Predict() string {
+	return tree(row).label
+}
+
+// PredictProba returns the probability of each of Labels.
 func PredictProba(row Row) []float64 {
-	leaves := findLeaves(row)
-	return leaves[0].values[:]
+	probabilities := tree(&row).values
+	return probabilities[:]
 }
 
-// Leaves gives the id of the leaf that the row reaches in each tree.
+// Leaves returns the id of the leaf that the row reaches in each tree.
 func Leaves(row Row) []int64 {
-	leaves := findLeaves(row)
-	ids := make([]int64, len(leaves))
-	for i := range leaves {
-		ids[i] = leaves[i].id
-	}
-	return ids
+	return []int64{tree(&row).id}
 }
 
-func tree0(x *cells) leaf {
-	if x[colContract] == contractOneYear || x[colContract] == contractTwoYears {
+func tree(row *Row) leaf {
+	contract := textCode(row.Contract, knownContract)
+	if contract == contractOneYear || contract == contractTwoYears {
 		return leaf{2, "no", values{0.914, 0.086}}
 	}
-	if x[colSatisfaction] <= 3.5 {
+	if row.Satisfaction != nil && *row.Satisfaction <= 3.5 {
 		return leaf{3, "yes", values{0.17796610169491525, 0.8220338983050848}}
 	}
-	if x[colTenureMonths] <= 6.5 {
+	if row.TenureMonths != nil && *row.TenureMonths <= 6.5 {
 		return leaf{5, "yes", values{0.28865979381443296, 0.711340206185567}}
 	}
-	if x[colSupportCalls] > 3.5 {
+	if row.SupportCalls != nil && *row.SupportCalls > 3.5 {
 		return leaf{8, "yes", values{0.2191780821917808, 0.7808219178082192}}
 	}
-	if x[colMonthlyFee] > 70.065 {
+	if row.MonthlyFee != nil && *row.MonthlyFee > 70.065 {
 		return leaf{10, "no", values{0.5878378378378378, 0.41216216216216217}}
 	}
 	return leaf{9, "no", values{0.9799426934097422, 0.02005730659025788}}
 }
-
-// cells is a row as the trees see it: NaN is missing, and a category is its code.
-type cells [nInputs]float64
-
-// values holds the probability of each label.
-type values [leafWidth]float64
 
 type leaf struct {
 	id     int64
@@ -77,37 +79,41 @@ type leaf struct {
 	values values
 }
 
-func findLeaves(row Row) (leaves [nTrees]leaf) {
-	var x cells
-	x[colContract] = textCode(row.Contract, knownContract)
-	x[colTenureMonths] = fromFloat(row.TenureMonths)
-	x[colMonthlyFee] = fromFloat(row.MonthlyFee)
-	x[colSupportCalls] = fromFloat(row.SupportCalls)
-	x[colSatisfaction] = fromFloat(row.Satisfaction)
-	return [nTrees]leaf{tree0(&x)}
+// values holds the probability of each label.
+type values [leafWidth]float64
+
+// UnmarshalJSON fills the row from an object keyed by column name.
+// Every column that the model tests must be there, if only as null.
+func (row *Row) UnmarshalJSON(data []byte) error {
+	*row = Row{}
+	record := newRecord(data)
+	decode(record, "contract", &row.Contract)
+	decode(record, "plan", &row.Plan)
+	decode(record, "payment", &row.Payment)
+	decode(record, "region", &row.Region)
+	decode(record, "tenure_months", &row.TenureMonths)
+	decode(record, "monthly_fee", &row.MonthlyFee)
+	decode(record, "support_calls", &row.SupportCalls)
+	decode(record, "satisfaction", &row.Satisfaction)
+	return record.err
 }
 
-func fromFloat(value *float64) float64 {
-	if value == nil {
-		return math.NaN()
-	}
-	return *value
-}
+// nan stands for a missing value. It fails every test but !=.
+var nan = math.NaN()
 
-// textCode gives a category's code, NaN if it is missing, or -1 if training never saw it.
+// textCode returns a category's code, NaN if it is missing, or -1 if training never saw it.
 func textCode(text string, known spellings) float64 {
 	if known.trims {
 		text = strings.Trim(text, " ")
 	}
-	code, found := known.exact[text]
-	if !found {
-		code, found = known.anyCase[strings.Map(lowerASCII, text)]
+	if text == "" {
+		return nan
 	}
-	switch {
-	case text == "" || code == missing:
-		return math.NaN()
-	case found:
-		return float64(code)
+	if code, found := known.exact[text]; found {
+		return code
+	}
+	if code, found := known.anyCase[strings.Map(lowerASCII, text)]; found {
+		return code
 	}
 	return -1
 }
@@ -121,16 +127,17 @@ func lowerASCII(letter rune) rune {
 
 type spelling struct {
 	text string
-	code int
+	code float64
 }
 
+// spellings holds the texts that stand for a column's categories.
 type spellings struct {
 	trims          bool
-	exact, anyCase map[string]int
+	exact, anyCase map[string]float64
 }
 
 func newSpellings(trims bool, exact, anyCase []spelling) spellings {
-	known := spellings{trims, map[string]int{}, map[string]int{}}
+	known := spellings{trims, map[string]float64{}, map[string]float64{}}
 	for _, entry := range exact {
 		known.exact[entry.text] = entry.code
 	}
@@ -140,13 +147,32 @@ func newSpellings(trims bool, exact, anyCase []spelling) spellings {
 	return known
 }
 
-const (
-	colContract = iota
-	colTenureMonths
-	colMonthlyFee
-	colSupportCalls
-	colSatisfaction
-)
+// jsonRecord is an object that is being decoded, with the first error so far.
+type jsonRecord struct {
+	cells map[string]json.RawMessage
+	err   error
+}
+
+// newRecord splits an object into cells, and checks that it has every tested column.
+func newRecord(data []byte) *jsonRecord {
+	var record jsonRecord
+	record.err = json.Unmarshal(data, &record.cells)
+	for _, column := range columnNames {
+		if record.err == nil && record.cells[column] == nil {
+			record.err = fmt.Errorf("column %q is absent; give null for a missing value", column)
+		}
+	}
+	return &record
+}
+
+// decode stores a column's cell, if the record has it, in the field that it is pointed to.
+func decode(record *jsonRecord, column string, field interface{}) {
+	if cell, found := record.cells[column]; found && record.err == nil {
+		if err := json.Unmarshal(cell, field); err != nil {
+			record.err = fmt.Errorf("column %q: %w", column, err)
+		}
+	}
+}
 
 const (
 	contractMonthly = iota
@@ -154,11 +180,11 @@ const (
 	contractTwoYears
 )
 
-const nInputs = 5
-const nTrees = 1
 const leafWidth = 2
-const missing = -2
 
+var columnNames = []string{
+	"contract", "tenure_months", "monthly_fee", "support_calls", "satisfaction",
+}
 var knownContract = newSpellings(true, nil, []spelling{
 	{"monthly", contractMonthly},
 	{"one year", contractOneYear},
