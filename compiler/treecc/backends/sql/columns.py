@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from treecc.backends.sql import literals
@@ -72,7 +72,18 @@ def guards(columns: Mapping[str, SqlColumn], inputs: SqlInputs) -> list[str]:
         if not stored.is_enforced and stored.storage not in (Storage.ANY, *TEXTUAL):
             holds_text.append(f"{inputs.name_of(name)} >= ''")  # quicker than typeof()
     conditions = [f"{any_of(holds_text)} /* text among numbers */"] if holds_text else []
-    return conditions + [guard for name in names if (guard := columns[name].guard)]
+    conditions += [guard for name in names if (guard := columns[name].guard)]
+    return _without_repeated_comments(conditions)
+
+
+def _without_repeated_comments(conditions: Sequence[str]) -> list[str]:
+    """Return the conditions, less any closing comment that the one before has just made."""
+    shortened, previous = [], ""
+    for condition in conditions:
+        comment = condition[condition.rfind(" /*") :] if condition.endswith("*/") else ""
+        shortened.append(condition.removesuffix(comment) if comment == previous else condition)
+        previous = comment
+    return shortened
 
 
 def value_names(features: Iterable[str]) -> dict[str, str]:
