@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
@@ -15,6 +16,7 @@ Json = dict[str, object]
 _DATE_PARTS = {"Y": "YYYY", "y": "YY", "m": "MM", "d": "DD", "b": "Mon", "B": "Month"}
 _DATE_PARTS |= {"H": "HH", "I": "HH", "M": "MM", "S": "SS", "p": "AM", "a": "Day", "A": "Day"}
 _DATE_PARTS |= {"f": "000", "z": "+00:00", "%": "%"}
+_RANGE_DIGITS = 7
 _HINTS = {Kind.NUMBER: "a number", Kind.DATE: "YYYY-MM-DD", Kind.TIMESTAMP: "YYYY-MM-DD HH:MM"}
 
 
@@ -53,11 +55,18 @@ def _field(model: ModelIR, feature: Feature) -> Json:
         field["timeZone"] = feature.time_zone
     column = model.profile.columns.get(feature.name) if model.profile else None
     if column and column.range:
-        text = " to ".join(threshold_text(feature, end) for end in column.range)
+        ends = column.range if feature.time_unit else _rounded_outwards(*column.range)
+        text = " to ".join(threshold_text(feature, end) for end in ends)
         if parsing.decimal_comma:  # as it must be typed
             text = re.sub(r"(?<=\d)\.(?=\d)", ",", text)
         field |= {"range": column.range, "rangeText": text}
     return field
+
+
+def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """Return a range that holds this one, with ends short enough to read."""
+    down, up = (Context(_RANGE_DIGITS, rounding) for rounding in (ROUND_FLOOR, ROUND_CEILING))
+    return float(down.create_decimal(repr(low))), float(up.create_decimal(repr(high)))
 
 
 def _shap_data(model: ModelIR) -> Json:
