@@ -65,7 +65,8 @@ class Bundle:
             path = self._folder / name
             if not path.is_file() or not path.stat().st_size:
                 continue
-            if not (dialect in self._earlier_sql if dialect else self._has_our_header(name)):
+            is_ours = dialect in self._earlier_sql if dialect else self._has_our_header(name)
+            if not is_ours:
                 raise TreeccError(
                     f"{str(path)!r} is not as treecc wrote it, and would be lost; "
                     "move it, or choose another -o"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import struct
 from collections.abc import Collection
 from dataclasses import replace
@@ -21,19 +20,15 @@ from treecc.backends.languages.embedded_row import (
 )
 from treecc.ir import Feature, Kind, ModelIR
 from treecc.ir.interpreter import Answer
-from treecc.verification.artifacts import ArtifactError
 from treecc.verification.programs import Runner, folder_of, output_lines
 from treecc.verification.reference import Answers, Refusal
 from treecc.verification.samples import Rows, Sample, parsed
-from treecc.verification.typed_programs import C_FLAGS, C, c_compiler
+from treecc.verification.typed_programs import C_FLAGS, C, c_compiler, c_prefix
 
 
 def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
     """Compile the file with a harness, run it on the rows, and return its answers."""
-    declared = re.search(r"^\} (\w+)_row;", text, re.MULTILINE)
-    if declared is None:
-        raise ArtifactError("it does not declare the row that treecc writes")
-    prefix, labels = declared[1], model.output.labels
+    prefix, labels = c_prefix(text), model.output.labels
     row = EmbeddedRow(model, prefix)
     fields = [row.fields[feature.name] for feature in model.tested_features]
     has_probabilities = f"{prefix}_predict_proba(" in text
@@ -41,7 +36,7 @@ def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
         "verify/embedded.c.jinja", prefix=prefix, fields=fields, has_probabilities=has_probabilities
     )
     request = "".join(
-        " ".join(["0", *(f"{field_bits(f, cells[f.feature.name]):x}" for f in fields)]) + "\n"
+        " ".join(["0", *(f"{_field_bits(f, cells[f.feature.name]):x}" for f in fields)]) + "\n"
         for cells in rows
     )
     with folder_of({"model.c": text, "harness.c": harness}) as folder:
@@ -59,7 +54,7 @@ def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
     return answers if has_probabilities else answers._replace(probabilities=None)
 
 
-def field_bits(field: RowField, cell: object) -> int:
+def _field_bits(field: RowField, cell: object) -> int:
     """Return the bits with which a caller would fill a field from a cell."""
     feature = field.feature
     value = parsed(feature, cell)

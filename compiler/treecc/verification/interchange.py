@@ -20,11 +20,9 @@ from treecc.ir import Feature, Kind, ModelIR
 from treecc.ir.interpreter import Answer
 from treecc.ir.parsing import cell_text
 from treecc.verification.artifacts import ArtifactError
-from treecc.verification.programs import Runner, folder_of, not_installed, output_lines
+from treecc.verification.programs import MAX_MESSAGE, Runner, folder_of, not_installed, output_lines
 from treecc.verification.reference import Answers, Refusal
 from treecc.verification.samples import Rows, parsed
-
-_MAX_MESSAGE = 1_000
 
 
 def _typed_cells(feature: Feature, rows: Rows) -> list[Any]:
@@ -55,7 +53,7 @@ def _run_onnx(content: bytes, model: ModelIR, rows: Rows) -> Answers:
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:
-        raise ArtifactError(f"onnxruntime cannot load it: {error!s:.{_MAX_MESSAGE}}") from None
+        raise ArtifactError(f"onnxruntime cannot load it: {error!s:.{MAX_MESSAGE}}") from None
     features, inputs = input_features(model, "ONNX"), session.get_inputs()
     if len(inputs) != len(features):
         raise ArtifactError(f"it has {len(inputs)} inputs, and the model tests {len(features)}")
@@ -82,7 +80,7 @@ def _run_onnx(content: bytes, model: ModelIR, rows: Rows) -> Answers:
             try:
                 found += answers(slice(row, row + 1))
             except Exception as error:
-                found.append(Refusal(str(error)[:_MAX_MESSAGE]))
+                found.append(Refusal(str(error)[:MAX_MESSAGE]))
     return Answers.of(model.output, found)._replace(leaves=None)
 
 
@@ -99,7 +97,7 @@ def _run_pmml(text: str, model: ModelIR, rows: Rows) -> Answers:
     found: list[Answer | Refusal] = []
     for *results, error in pickle.loads(bytes.fromhex(reply[-1].decode())):
         if error is not None or results[0] is None:
-            found.append(Refusal(str(error or "no result")[:_MAX_MESSAGE]))
+            found.append(Refusal(str(error or "no result")[:MAX_MESSAGE]))
         else:
             prediction = labels.get(text_of(results[0]), results[0])
             found.append(Answer(prediction, tuple(results[1:]), ()))

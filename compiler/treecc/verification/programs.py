@@ -28,7 +28,7 @@ from treecc.verification.artifacts import ArtifactError
 from treecc.verification.reference import Answers, Refusal
 from treecc.verification.samples import UNREADABLE, Rows, parsed
 
-_MAX_MESSAGE = 1_000
+MAX_MESSAGE = 1_000  # characters of an engine's error that a report quotes
 # `explain` is slow on an ensemble, so it is asked for the leaves of the first rows alone.
 _MAX_ROWS_EXPLAINED = 200
 _MAX_PATHS_EXPLAINED = 2_000
@@ -71,7 +71,7 @@ def output_lines(command: Sequence[str], folder: str, stdin: bytes = b"") -> lis
     finished = subprocess.run(command, cwd=folder, input=stdin, capture_output=True, check=False)
     if finished.returncode:
         message = (
-            (finished.stderr or finished.stdout).decode(errors="replace").strip()[:_MAX_MESSAGE]
+            (finished.stderr or finished.stdout).decode(errors="replace").strip()[:MAX_MESSAGE]
         )
         raise ArtifactError(f"{command[0]} ended with status {finished.returncode}: {message}")
     return finished.stdout.splitlines()

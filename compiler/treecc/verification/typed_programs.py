@@ -42,7 +42,7 @@ _UTF_8, _UTF_16 = "utf-8", "utf-16-be"
 
 
 def _run_c(text: str, model: ModelIR, rows: Rows) -> Answers:
-    prefix = _declared_name(r"^\} (\w+)_row;", text, "row")
+    prefix = c_prefix(text)
     minimal = f"\nint {prefix}_leaves(" not in text
     has_batch = f"\nsize_t {prefix}_predict_batch(" in text  # a minimal file has none
     harness = _harness("harness.c", c.C, model, minimal, prefix=prefix, has_batch=has_batch)
@@ -104,6 +104,11 @@ def _run_csharp(text: str, model: ModelIR, rows: Rows) -> Answers:
 def c_compiler() -> list[str]:
     """Return the command that compiles C: the words of $CC, or else `cc`."""
     return shlex.split(os.environ.get("CC", ""), posix=os.name == "posix") or ["cc"]
+
+
+def c_prefix(text: str) -> str:
+    """Return what the public names of a generated C file start with."""
+    return _declared_name(r"^\} (\w+)_row;", text, "row")
 
 
 def _declared_name(pattern: str, text: str, what: str) -> str:

@@ -53,7 +53,7 @@ def emit(
         strict=strict,
         is_single_tree=model.is_single_tree,
         has_probabilities=has_probabilities,
-        helpers={name for name in _HELPERS if f"{prefix}_{name}(" in trees.conditions_text},
+        helpers={name for name in _HELPERS if trees.has_called(f"{prefix}_{name}")},
         **parts,
     )
 
@@ -65,10 +65,9 @@ class _TreeWriter:
         self._model, self._row, self._strict = model, row, strict
         self._conditions: set[str] = set()
 
-    @property
-    def conditions_text(self) -> str:
-        """Every condition that has been written so far."""
-        return "\n".join(self._conditions)
+    def has_called(self, function: str) -> bool:
+        """Return whether any condition written so far calls the C function of this name."""
+        return any(f"{function}(" in condition for condition in self._conditions)
 
     def body(
         self, tree: Tree, preserve: Preserve, result: Callable[[Node], str], refusal: str
@@ -130,8 +129,9 @@ def _ensemble(model: ModelIR, trees: _TreeWriter, prefix: str) -> dict[str, obje
     32-bit constant. One that adds a smaller number to one sum, as in a scorecard, returns that.
     """
     output, sums, table = model.output, FixedPoint(model), _LeafTable()
-    # A tree refuses a row by returning the lowest value of its type.
     addend_type = _integer_type(max(sums.largest_addend, 1))
+    # A tree that returns its addend refuses a row with the type's lowest value, such as INT8_MIN.
+    lowest_addend = f"{addend_type.removesuffix('_t').upper()}_MIN"
     has_vectors = sums.n_sums > 1 and any(tree.score_index is None for tree in model.trees)
     functions = []
     for tree in model.trees:
@@ -141,7 +141,7 @@ def _ensemble(model: ModelIR, trees: _TreeWriter, prefix: str) -> dict[str, obje
             addends = list(map(str, sums.addends(tree, leaf.value)))
             return table.row(addends) if uses_table else addends[0]
 
-        refusal = f"{prefix.upper()}_REFUSED" if uses_table else f"{addend_type[:-2].upper()}_MIN"
+        refusal = f"{prefix.upper()}_REFUSED" if uses_table else lowest_addend
         functions.append(
             {
                 "body": trees.body(tree, "probabilities", result, refusal),
