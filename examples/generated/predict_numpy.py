@@ -1,4 +1,4 @@
-"""Predicts churned (no or yes). Compiled by treecc 0.2.0 from model 117c6912.
+"""Predicts churned (no or yes). Compiled by treecc 0.3.0 from model 117c6912.
 
 One tree with 6 leaves, trained on 2,000 rows.
 A table is a pandas or polars frame, an Arrow table, or a dict of arrays by column name.

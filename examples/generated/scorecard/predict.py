@@ -1,4 +1,4 @@
-"""Predicts churned (no or yes). Compiled by treecc 0.2.0 from model fd61a7ee.
+"""Predicts churned (no or yes). Compiled by treecc 0.3.0 from model fd61a7ee.
 
 A scorecard of 5 items, 6 splits, trained on 2,000 rows.
 A row is a mapping from column names to values, which may be text.
