@@ -15,7 +15,7 @@ import treecc
 from support import require, run_cli
 from support.scorecards import REASONS, ROWS, TOTALS, hand_card
 from treecc.errors import TreeccError
-from treecc.explain.scorecard import PointsCard
+from treecc.explain.scorecard import ScorecardView
 from treecc.ir.model_json import dumps, loads
 
 CARD = treecc.Model(hand_card())
@@ -45,7 +45,7 @@ def test_reasons_are_the_points_lost_in_order():
 
 
 def test_a_reason_is_true_of_missing_and_new_values_too():
-    texts = [reason.text for reason in PointsCard(hand_card(())).reasons]
+    texts = [reason.text for reason in ScorecardView(hand_card(())).reasons]
     assert "gained 24.0 because home is not rent" in texts
     assert "gained 24.0 because home is rent and debt is at most 500 (or missing)" in texts
 
@@ -55,7 +55,7 @@ def test_a_reason_is_true_of_missing_and_new_values_too():
     [({}, 488), ({"cutoff": {"bad": 0.2}}, 528), ({"cost": {"bad": 2}}, 508)],
 )
 def test_the_table_of_totals_shows_where_the_answer_changes(decision, first_good):
-    card = PointsCard(CARD.decide(**decision).ir)
+    card = ScorecardView(CARD.decide(**decision).ir)
     assert f"'good' from {first_good} points up" in card.decision
     answers = {total.points: total.answer for total in card.totals}
     assert (answers[first_good - 1], answers[first_good]) == ("bad", "good")

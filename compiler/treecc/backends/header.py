@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from treecc._support.text import amount, counted, percent, series
-from treecc.explain.sizes import card_size
+from treecc.explain.sizes import scorecard_size
 from treecc.ir import ModelIR
 from treecc.ir.model_json import content_id
 
@@ -32,7 +32,9 @@ def header_lines(model: ModelIR, model_id: str | None = None) -> list[str]:
         kind = f"one of {len(labels):,} labels"
     size = counted(sum(tree.n_leaves for tree in model.trees), "leaf", "leaves")
     trees = "One tree" if len(model.trees) == 1 else f"{len(model.trees):,} trees"
-    shape = f"A scorecard of {card_size(model)}" if output.scorecard else f"{trees} with {size}"
+    shape = (
+        f"A scorecard of {scorecard_size(model)}" if output.scorecard else f"{trees} with {size}"
+    )
     rows = model.origin.rows
     trained = f", trained on {counted(rows, 'row')}" if isinstance(rows, int) else ""
     return [

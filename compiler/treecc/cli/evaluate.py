@@ -107,7 +107,7 @@ def _cross_validated(
     """Train with the model's options on folds of the table, and return the held-out scores."""
     from treecc.evaluation.cross_validation import FOLDS, cross_validate, scores_by_size
     from treecc.evaluation.weights import choose_weight
-    from treecc.explain.steering import weight_column
+    from treecc.explain.user_settings import weight_column
     from treecc.tables.readers.sources import open_table, reopenable
     from treecc.workflows.train import read_table_again
 

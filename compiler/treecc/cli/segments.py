@@ -16,8 +16,8 @@ from treecc.cli.options import GroupedCommand, decision_options, load_model, sou
 from treecc.cli.terminal import note
 from treecc.cli.weights import weight_options
 from treecc.errors import TreeccError
-from treecc.explain.steering import weight_column
 from treecc.explain.units import rate_text
+from treecc.explain.user_settings import weight_column
 from treecc.options.reading import SourceOptions
 from treecc.options.training import DecisionOptions
 
@@ -172,14 +172,14 @@ def _lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
     elif found.psi is not None:
         yield f"PSI {found.psi:.3f} over the leaves: {_verdict(found.psi, found.psi_by_chance)}"
     if found.shifts:
-        yield "Splits whose traffic moved most"
+        yield "Splits whose shares of the rows changed most"
         yield from (f"  {shift}" for shift in found.shifts[:_MAX_SHIFTS_LISTED])
     yield from _column_lines(found)
 
 
 def _leaf_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
     """Yield the table of the leaves that have rows, now or in training."""
-    from treecc.explain.scorecard import PointsCard
+    from treecc.explain.scorecard import ScorecardView
 
     rate, figure = _rate_name(found), partial(rate_text, output=model.output)
     # The heading and format of each of the frame's columns that is shown.
@@ -204,7 +204,7 @@ def _leaf_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
         columns = {
             "item": ("item", str),
             **columns,
-            "points": ("points", PointsCard(model).points_text),
+            "points": ("points", ScorecardView(model).points_text),
         }
     columns = {key: column for key, column in columns.items() if key in found.leaves}
     texts = ["rule"] if found.items else ["answer", "rule"]
@@ -223,9 +223,9 @@ def _leaf_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
 
 def _item_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
     """Yield each item's population stability index, and what it has done to the mean total."""
-    from treecc.explain.scorecard import PointsCard
+    from treecc.explain.scorecard import ScorecardView
 
-    decimals = 1 + PointsCard(model).decimals
+    decimals = 1 + ScorecardView(model).decimals
     rows = [["item", "", "PSI", "mean points", ""]]
     for item, name, psi, by_chance, points in found.items:
         if psi is not None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from treecc._support.text import aligned, counted, series, visible
 from treecc.explain.evidence import MIN_ROWS_TO_ESTIMATE, catch_lines
-from treecc.explain.sizes import card_size, leaves_text
+from treecc.explain.sizes import leaves_text, scorecard_size
 from treecc.explain.training_summary import monotone_lines, pruning_lines, teacher_lines
 from treecc.explain.units import rounded_number
 from treecc.ir import ModelIR
@@ -192,7 +192,7 @@ def _model_line(model: ModelIR, rows: int) -> str:
     depth = max(tree.depth for tree in model.trees)
     size = f"{counted(len(model.trees), 'tree')}, {leaves}, depth {depth}"
     if model.output.scorecard:
-        size = card_size(model)
+        size = scorecard_size(model)
     line = f"{model.origin.algorithm}: {size}, trained on {counted(rows, 'row')}"
     if engine := model.origin.engine:
         line += f" from counts made in {engine}; no row was fetched"

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
+from treecc.evaluation.row_sums import Sums, read_outcomes, read_weights
 from treecc.evaluation.segments import observed_rate
-from treecc.evaluation.traffic import Sums, read_outcomes, read_weights
 from treecc.evaluation.weights import WeightOption, choose_weight
 from treecc.explain.leaf_rules import leaf_rules
 from treecc.ir import ModelIR

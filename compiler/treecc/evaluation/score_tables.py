@@ -130,7 +130,7 @@ def _importance(results: Results) -> list[str]:
 
 
 def _sizes(results: Results) -> list[str]:
-    """Return the held-out scores at each limit on the number of leaves, or a card's splits."""
+    """Return the held-out scores at each limit on the number of leaves, or a scorecard's splits."""
     unit = "splits" if "splits" in results["sizes"][0] else "leaves"
     names = [name for name in SCORE_TITLES if name in results]
     rows = [

@@ -12,15 +12,15 @@ import pandas as pd
 
 from treecc.errors import TreeccError, option, option_name
 from treecc.evaluation.drift import Arrivals, Drift, Shift
-from treecc.evaluation.traffic import Grouping, Sums, Traffic, count_groupings, count_traffic
+from treecc.evaluation.row_sums import Grouping, Sums, TableSums, sum_by_groupings, sum_by_leaf
 from treecc.evaluation.weights import WeightOption
 from treecc.explain.leaf_rules import leaf_rules
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.rates import Rate, effective_size
 from treecc.explain.routes import Routes
-from treecc.explain.scorecard import PointsCard, scale_of
-from treecc.explain.steering import has_class_weights
+from treecc.explain.scorecard import ScorecardView, scale_of
 from treecc.explain.training_rows import TrainingRates
+from treecc.explain.user_settings import has_class_weights
 from treecc.ir import ModelIR, Node, Value
 from treecc.options.reading import SourceOptions
 
@@ -49,7 +49,7 @@ class OutcomeChange(NamedTuple):
 class ItemDrift(NamedTuple):
     """How the rows have moved among the lines of one item of a scorecard."""
 
-    item: int  # counted from 1, as on the card
+    item: int  # counted from 1, as on the scorecard
     name: str
     psi: float | None
     psi_by_chance: float | None
@@ -91,43 +91,43 @@ def segment(
             raise TreeccError(
                 f"a scorecard's lines keep their order; drop {option_name('lowest_first')}"
             )
-        return _segment_card(model, data, source, weight)
+        return _segment_scorecard(model, data, source, weight)
     if tree is None and len(model.trees) > 1:
         raise TreeccError(
             f"the model has {len(model.trees):,} trees; choose whose leaves to list with "
             f"{option('tree')}, or shrink it to one tree with {option('teacher')}"
         )
     outcomes, output = Outcomes(model, tree or 0), model.output
-    traffic = count_traffic(model, outcomes.number, data, source, weight)
-    drift = _drift(model, outcomes.number, traffic)
+    totals = sum_by_leaf(model, outcomes.number, data, source, weight)
+    drift = _drift(model, outcomes.number, totals)
     psi, psi_by_chance = drift.population_stability() or (None, None)
     return Segmentation(
-        leaves=_table(outcomes, traffic, lowest_first),
-        rows=int(traffic.overall.rows),
-        weight=traffic.weight,
+        leaves=_table(outcomes, totals, lowest_first),
+        rows=int(totals.overall.rows),
+        weight=totals.weight,
         positive=output.labels[model.positive_index] if output.is_classifier else None,
-        total=_outcome_change(outcomes, traffic),
-        ks=_ks(traffic, _leaf_probabilities(outcomes)) if outcomes.has_labels else None,
+        total=_outcome_change(outcomes, totals),
+        ks=_ks(totals, _leaf_probabilities(outcomes)) if outcomes.has_labels else None,
         psi=psi,
         psi_by_chance=psi_by_chance,
         shifts=drift.shifts(),
-        columns=_changed_columns(model, traffic),
+        columns=_changed_columns(model, totals),
     )
 
 
-def _segment_card(
+def _segment_scorecard(
     model: ModelIR, data: object, source: SourceOptions, weight: WeightOption
 ) -> Segmentation:
-    """Compare the lines of each item with training, and the outcome with what the card expects."""
-    card, output = PointsCard(model), model.output
+    """Compare each item's lines with training, and the outcome with the scorecard's predictions."""
+    scorecard, output = ScorecardView(model), model.output
     groupings: list[Grouping] = list(range(len(model.trees)))
     if output.points_cut:
         groupings.append("points")
-    traffics = count_groupings(model, groupings, data, source, weight)
+    by_grouping = sum_by_groupings(model, groupings, data, source, weight)
     tables, items = [], []
-    for number, (item, traffic) in enumerate(zip(card.items, traffics, strict=False)):
-        table = _table(Outcomes(model, number), traffic, lowest_first=False)
-        # The lines stay in the card's order, so nothing accumulates down the table.
+    for number, (item, totals) in enumerate(zip(scorecard.items, by_grouping, strict=False)):
+        table = _table(Outcomes(model, number), totals, lowest_first=False)
+        # The lines stay in the scorecard's order, so nothing accumulates down the table.
         table = table.set_index("leaf").loc[[line.leaf for line in item.lines]].reset_index()
         table = table.drop(columns=["prediction", "override", "capture"])
         table["rule"] = [line.condition for line in item.lines]
@@ -137,32 +137,32 @@ def _segment_card(
             table.insert(3, "points", [line.points[0] for line in item.lines])
             moved = float(table["points"] @ (table["share"] - table["training_share"]))
         tables.append(table)
-        psi, by_chance = _drift(model, number, traffic).population_stability() or (None, None)
+        psi, by_chance = _drift(model, number, totals).population_stability() or (None, None)
         items.append(
             ItemDrift(number + 1, item.name, psi, by_chance, None if psi is None else moved)
         )
 
     worst = max(items, key=lambda own: ((own.psi or 0) > (own.psi_by_chance or 0), own.psi or 0))
-    by_total = _total_probabilities(model, traffics[-1]) if output.points_cut else None
+    by_total = _total_probabilities(model, by_grouping[-1]) if output.points_cut else None
     return Segmentation(
         leaves=pd.concat(tables, ignore_index=True),
-        rows=int(traffics[0].overall.rows),
-        weight=traffics[0].weight,
+        rows=int(by_grouping[0].overall.rows),
+        weight=by_grouping[0].weight,
         positive=output.labels[model.positive_index] if output.is_classifier else None,
-        total=_card_outcome_change(model, traffics, by_total),
-        ks=_ks(traffics[-1], by_total) if by_total else None,
+        total=_scorecard_outcome_change(model, by_grouping, by_total),
+        ks=_ks(by_grouping[-1], by_total) if by_total else None,
         psi=worst.psi,
         psi_by_chance=worst.psi_by_chance,
         shifts=[],
-        columns=_changed_columns(model, traffics[0]),
+        columns=_changed_columns(model, by_grouping[0]),
         items=items,
     )
 
 
-def _drift(model: ModelIR, tree: int, traffic: Traffic) -> Drift:
+def _drift(model: ModelIR, tree: int, totals: TableSums) -> Drift:
     """Return the comparison of a table's rows by leaf with the training rows."""
-    arrivals = {leaf: Arrivals(s.rows, s.weight, s.squares) for leaf, s in traffic.by_leaf.items()}
-    return Drift(model, tree, arrivals, traffic.weight)
+    arrivals = {leaf: Arrivals(s.rows, s.weight, s.squares) for leaf, s in totals.by_group.items()}
+    return Drift(model, tree, arrivals, totals.weight)
 
 
 def _leaf_probabilities(outcomes: Outcomes) -> dict[int, float]:
@@ -171,12 +171,12 @@ def _leaf_probabilities(outcomes: Outcomes) -> dict[int, float]:
     return {node.id: node.value[positive] for node in outcomes.tree.nodes.values()}
 
 
-def _total_probabilities(model: ModelIR, by_total: Traffic) -> dict[int, float]:
+def _total_probabilities(model: ModelIR, by_total: TableSums) -> dict[int, float]:
     """Return a scorecard's probability of the positive label for each total that some row has."""
     scale, probabilities = scale_of(model, "points"), model.output.probabilities
     return {
         total: probabilities([scale.score_of(total)])[model.positive_index]
-        for total in by_total.by_leaf
+        for total in by_total.by_group
     }
 
 
@@ -192,16 +192,16 @@ def observed_rate(model: ModelIR, sums: Sums) -> Rate | None:
     return Rate(mean, effective_size(sums.labelled, sums.labelled_squares), variance)
 
 
-def _table(outcomes: Outcomes, traffic: Traffic, lowest_first: bool) -> pd.DataFrame:
+def _table(outcomes: Outcomes, totals: TableSums, lowest_first: bool) -> pd.DataFrame:
     """Return a row for each leaf, ordered by rate. Empty leaves for unseen values are left out."""
-    model, overall = outcomes.model, traffic.overall
+    model, overall = outcomes.model, totals.overall
     name = "rate" if model.output.is_classifier else "mean"
-    unused = Routes(model, outcomes.tree).unused_leaves - traffic.by_leaf.keys()
+    unused = Routes(model, outcomes.tree).unused_leaves - totals.by_group.keys()
     records = []
     for leaf_id, rule in leaf_rules(model, outcomes.number).items():
         if leaf_id in unused:
             continue
-        leaf, sums = outcomes.tree.nodes[leaf_id], traffic.by_leaf.get(leaf_id, _NO_ROWS)
+        leaf, sums = outcomes.tree.nodes[leaf_id], totals.by_group.get(leaf_id, _NO_ROWS)
         observed, trained = observed_rate(model, sums), _training_rate(outcomes, leaf)
         low, high = (observed and observed.interval()) or (math.nan, math.nan)
         training_share = outcomes.rates.share(leaf)
@@ -248,7 +248,7 @@ def _training_rate(outcomes: Outcomes, node: Node) -> Rate | None:
     return Rate(node.value[model.positive_index], rates.size(node) or math.inf)
 
 
-def _outcome_change(outcomes: Outcomes, traffic: Traffic) -> OutcomeChange | None:
+def _outcome_change(outcomes: Outcomes, totals: TableSums) -> OutcomeChange | None:
     """Compare the table's rate with the mean of the training rates of its rows' leaves."""
     tree = outcomes.tree
     if (trained := _training_rate(outcomes, tree.root)) is None:
@@ -258,30 +258,30 @@ def _outcome_change(outcomes: Outcomes, traffic: Traffic) -> OutcomeChange | Non
         for child in branches:
             own = _training_rate(outcomes, tree.nodes[child])
             expected_at[child] = own.value if own else expected_at[node.id]
-    return _compared(outcomes, traffic.overall, _labelled_sum(traffic, expected_at))
+    return _compared(outcomes, totals.overall, _labelled_sum(totals, expected_at))
 
 
-def _card_outcome_change(
-    model: ModelIR, traffics: Sequence[Traffic], by_total: Mapping[int, float] | None
+def _scorecard_outcome_change(
+    model: ModelIR, by_grouping: Sequence[TableSums], by_total: Mapping[int, float] | None
 ) -> OutcomeChange | None:
     """Compare the table's rate, or its mean, with the mean of a scorecard's predictions."""
-    first, overall = Outcomes(model, 0), traffics[0].overall
+    first, overall = Outcomes(model, 0), by_grouping[0].overall
     if not model.output.is_classifier:
         expected = model.base_points[0] * overall.labelled
-        for tree, traffic in zip(model.trees, traffics, strict=True):
+        for tree, totals in zip(model.trees, by_grouping, strict=True):
             points = {node.id: node.value[0] for node in tree.nodes.values()}
-            expected += _labelled_sum(traffic, points)
+            expected += _labelled_sum(totals, points)
         return _compared(first, overall, expected)
     # Class weights move the probabilities away from the rates, and several totals cannot be
     # grouped by. Then the training rates of the first item's lines say what to expect.
     if by_total is None or has_class_weights(model):
-        return _outcome_change(first, traffics[0])
-    return _compared(first, overall, _labelled_sum(traffics[-1], by_total))
+        return _outcome_change(first, by_grouping[0])
+    return _compared(first, overall, _labelled_sum(by_grouping[-1], by_total))
 
 
-def _labelled_sum(traffic: Traffic, amounts: Mapping[int, float]) -> float:
+def _labelled_sum(totals: TableSums, amounts: Mapping[int, float]) -> float:
     """Return the weighted sum, over the labelled rows, of the amount for each row's group."""
-    return math.fsum(sums.labelled * amounts[group] for group, sums in traffic.by_leaf.items())
+    return math.fsum(sums.labelled * amounts[group] for group, sums in totals.by_group.items())
 
 
 def _compared(outcomes: Outcomes, overall: Sums, expected_sum: float) -> OutcomeChange | None:
@@ -299,13 +299,13 @@ def _compared(outcomes: Outcomes, overall: Sums, expected_sum: float) -> Outcome
     )
 
 
-def _ks(traffic: Traffic, probabilities: Mapping[int, float]) -> float | None:
+def _ks(totals: TableSums, probabilities: Mapping[int, float]) -> float | None:
     """Return the Kolmogorov-Smirnov statistic of ranking the groups of rows by `probabilities`.
 
     It is the largest gap between the cumulative shares of the positives and of the other rows.
     """
-    sums = traffic.by_leaf.values()
-    _, rank = np.unique([probabilities[group] for group in traffic.by_leaf], return_inverse=True)
+    sums = totals.by_group.values()
+    _, rank = np.unique([probabilities[group] for group in totals.by_group], return_inverse=True)
     hits = np.bincount(rank, [leaf.total for leaf in sums]).cumsum()
     others = np.bincount(rank, [leaf.labelled - leaf.total for leaf in sums]).cumsum()
     if not (hits[-1] and others[-1]):
@@ -313,9 +313,9 @@ def _ks(traffic: Traffic, probabilities: Mapping[int, float]) -> float | None:
     return float(np.abs(hits / hits[-1] - others / others[-1]).max())
 
 
-def _changed_columns(model: ModelIR, traffic: Traffic) -> list[ColumnChange]:
+def _changed_columns(model: ModelIR, totals: TableSums) -> list[ColumnChange]:
     """Return the tested columns that have unseen values, or more gaps than chance explains."""
-    changes, overall, root = [], traffic.overall, model.trees[0].root
+    changes, overall, root = [], totals.overall, model.trees[0].root
     size, training_size = (
         effective_size(overall.weight, overall.squares),
         TrainingRates(model, 0).size(root),
@@ -325,11 +325,11 @@ def _changed_columns(model: ModelIR, traffic: Traffic) -> list[ColumnChange]:
         share = None
         if profile and root.rows:
             share = profile.missing_share or profile.missing / root.rows
-        now = Rate(min(traffic.missing_weight[name] / overall.weight, 1.0), size)
+        now = Rate(min(totals.missing_weight[name] / overall.weight, 1.0), size)
         # If training had no gaps, then even one is news.
         has_more_gaps = now.value > (share or 0.0)
         if share and not now.differs_from(Rate(min(share, 1.0), training_size)):
             has_more_gaps = False
-        if traffic.unseen[name] or has_more_gaps:
-            changes.append(ColumnChange(name, traffic.missing[name], share, traffic.unseen[name]))
+        if totals.unseen[name] or has_more_gaps:
+            changes.append(ColumnChange(name, totals.missing[name], share, totals.unseen[name]))
     return changes

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from treecc.errors import unknown_name
-from treecc.explain.steering import weight_column
+from treecc.explain.user_settings import weight_column
 from treecc.ir import ModelIR
 
 WeightOption = str | Literal[False] | None

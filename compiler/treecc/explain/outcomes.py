@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from treecc._support.text import DIGITS, counted, percent, visible
 from treecc.errors import TreeccError
-from treecc.explain.steering import OVERRIDDEN, POOLED
 from treecc.explain.training_rows import TrainingRates
 from treecc.explain.units import rounded_number, signed_number
+from treecc.explain.user_settings import OVERRIDDEN, POOLED
 from treecc.ir import Combine, Link, ModelIR, Node, Value
 
 T = TypeVar("T")

@@ -20,8 +20,8 @@ from treecc.explain.conditions import (
     n_values_listed,
 )
 from treecc.explain.contributions import ShapOfAnswers, ensemble_reasons
-from treecc.explain.scorecard import PointsCard, has_ranked_reasons
-from treecc.explain.steering import OVERRIDDEN, steering_clause
+from treecc.explain.scorecard import ScorecardView, has_ranked_reasons
+from treecc.explain.user_settings import OVERRIDDEN, settings_clause
 from treecc.ir import Feature, ModelIR
 from treecc.ir.valueset import EVERY_NUMBER
 
@@ -43,7 +43,7 @@ class Explainer:
 
     def __init__(self, model: ModelIR, shap_of_answers: ShapOfAnswers) -> None:
         self._model, self._shap_of_answers = model, shap_of_answers
-        self._steering = steering_clause(model)
+        self._settings_clause = settings_clause(model)
         self._cached_sentence = lru_cache(_SENTENCES_KEPT)(self._sentence)  # across batches
         self._clause = lru_cache(_SENTENCES_KEPT)(_clause)
 
@@ -56,10 +56,13 @@ class Explainer:
         if len(self._model.trees) > 1 or self._model.output.scorecard:
             listed = [" ".join(map(str, row.tolist())) for row in leaves]
             if has_ranked_reasons(self._model):
-                return {"leaf": np.array(listed, object), "reasons": self._card.reasons_of(leaves)}
+                return {
+                    "leaf": np.array(listed, object),
+                    "reasons": self._scorecard.reasons_of(leaves),
+                }
             sentences = ensemble_reasons(self._model, columns, len(leaves), self._shap_of_answers)
             reasons = np.array(sentences, object)
-            reasons += self._steering
+            reasons += self._settings_clause
             return {"leaf": np.array(listed, object), "reasons": reasons}
         leaf = leaves[:, 0]
         return {"leaf": leaf, "reasons": self._reasons(columns, leaf)}
@@ -118,12 +121,14 @@ class Explainer:
         paths = self._exact_paths if _NEAR_THRESHOLD in cases else self._paths
         clauses = ", and ".join(map(self._clause, paths[leaf].values(), cases))
         is_overridden = self._model.trees[0].nodes[leaf].override is not None
-        ending = f"; this leaf's answer was {OVERRIDDEN}" if is_overridden else self._steering
+        ending = (
+            f"; this leaf's answer was {OVERRIDDEN}" if is_overridden else self._settings_clause
+        )
         return f"because {clauses or 'the tree gives every row the same answer'}{ending}"
 
     @cached_property
-    def _card(self) -> PointsCard:
-        return PointsCard(self._model)
+    def _scorecard(self) -> ScorecardView:
+        return ScorecardView(self._model)
 
     @cached_property
     def _paths(self) -> dict[int, Path]:

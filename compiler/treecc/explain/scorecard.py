@@ -1,6 +1,6 @@
 """A scorecard as a reader sees it: its items, their lines and points, and what a total means.
 
-Every presenter of a card, and every target that gives reasons, works from this one description.
+Every target that shows a scorecard, or gives its reasons, works from this one description.
 """
 
 from __future__ import annotations
@@ -19,8 +19,8 @@ from treecc._support.text import counted, series, value_text, visible
 from treecc.errors import TreeccError, option, option_name
 from treecc.explain.conditions import MISSING, Condition, Path, condition_words, leaf_paths
 from treecc.explain.routes import Routes
-from treecc.explain.sizes import card_size
-from treecc.explain.steering import steering_notes
+from treecc.explain.sizes import scorecard_size
+from treecc.explain.user_settings import settings_notes
 from treecc.ir import ModelIR, Tree
 from treecc.ir.scorecard import Scorecard
 
@@ -32,7 +32,7 @@ _MAX_TOTALS = 14
 _MAX_LOG_ODDS = 7.0  # beyond this, about 1,000 to 1, the table of totals tells nothing new
 
 
-class CardLine(NamedTuple):
+class ItemLine(NamedTuple):
     """One leaf of an item."""
 
     leaf: int
@@ -45,7 +45,7 @@ class Item(NamedTuple):
     """One tree of a scorecard. Every row meets exactly one of its lines."""
 
     name: str  # the columns that it tests
-    lines: list[CardLine]
+    lines: list[ItemLine]
 
 
 class Reason(NamedTuple):
@@ -73,8 +73,8 @@ def scale_of(model: ModelIR, asked: str) -> Scorecard:
     return model.output.scorecard
 
 
-def refuse_part(tree: int, max_depth: int | None = None) -> None:
-    """Refuse the options that pick a part of a tree, since a part of a card scores nothing."""
+def check_shown_whole(tree: int, max_depth: int | None = None) -> None:
+    """Refuse the options that show only part of a model: every item is needed to score a row."""
     if tree or max_depth is not None:
         name = option_name("tree" if tree else "max_depth")
         raise TreeccError(f"a scorecard is always shown whole; drop {name}")
@@ -85,11 +85,11 @@ def has_ranked_reasons(model: ModelIR) -> bool:
     return model.output.scorecard is not None and model.output.n_scores == 1
 
 
-class PointsCard:
+class ScorecardView:
     """A scorecard's contents in words and figures. Users' text in it is not yet escaped."""
 
     def __init__(self, model: ModelIR, *, all_routes: bool = False, in_ascii: bool = True) -> None:
-        self.model, self.scale = model, scale_of(model, "a card")
+        self.model, self.scale = model, scale_of(model, "a table of points")
         self._all_routes, self._in_ascii = all_routes, in_ascii
         self._labels = [visible(text) for text in model.output.label_texts]
 
@@ -103,7 +103,7 @@ class PointsCard:
             seen[name] += 1
             routes = self._routes(tree)
             lines = [
-                CardLine(leaf.id, _rule(routes, path), leaf.value, leaf.rows)
+                ItemLine(leaf.id, _rule(routes, path), leaf.value, leaf.rows)
                 for leaf, path in routes.leaves()
             ]
             items.append(Item(name if seen[name] == 1 else f"{name} ({seen[name]})", lines))
@@ -116,7 +116,7 @@ class PointsCard:
     @property
     def caption(self) -> str:
         rows = self.model.trees[0].root.rows
-        size = card_size(self.model)
+        size = scorecard_size(self.model)
         return size if rows is None else f"{counted(rows, 'training row')}, {size}"
 
     @property
@@ -149,7 +149,7 @@ class PointsCard:
         return max(abs(points) for line in lines for points in line.points)
 
     def points_text(self, points: float) -> str:
-        """Return points with the decimals that the card needs, the same for all of them."""
+        """Return points with the decimals that the scorecard needs, the same for all of them."""
         return f"{points:,.{self.decimals}f}"
 
     def points_texts(self, points: Sequence[float]) -> list[str]:
@@ -195,7 +195,7 @@ class PointsCard:
         ]
         # The items' sentences differ in which values they name, and the longest covers the others.
         general_rule = max(rules, key=len)
-        return [*self._scale_notes, *filter(None, [general_rule]), *steering_notes(self.model)]
+        return [*self._scale_notes, *filter(None, [general_rule]), *settings_notes(self.model)]
 
     @cached_property
     def reasons(self) -> list[Reason]:
@@ -244,7 +244,7 @@ class PointsCard:
 
     @cached_property
     def decimals(self) -> int:
-        """The decimal places that the card's points need."""
+        """The decimal places that the scorecard's points need."""
         numbers = [*self.model.base_points]
         numbers += (points for item in self.items for line in item.lines for points in line.points)
         return max(_decimals_of(number) for number in numbers)

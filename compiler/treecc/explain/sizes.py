@@ -28,7 +28,7 @@ def size_in_leaves(model: ModelIR) -> str:
     return f"{leaves} of {width:,} values each" if width > 2 else leaves
 
 
-def card_size(model: ModelIR) -> str:
+def scorecard_size(model: ModelIR) -> str:
     """Return a scorecard's size in words, such as "8 items, 21 splits"."""
     n_items = sum(tree.n_leaves > 1 for tree in model.trees)
     return f"{counted(n_items, 'item')}, {counted(model.n_leaves - len(model.trees), 'split')}"

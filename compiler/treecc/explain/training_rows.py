@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from treecc.explain.rates import Rate, effective_size
-from treecc.explain.steering import has_class_weights, weight_column
+from treecc.explain.user_settings import has_class_weights, weight_column
 from treecc.ir import ModelIR, Node
 from treecc.ir.profile import RowTotals
 

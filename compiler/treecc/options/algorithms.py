@@ -123,7 +123,7 @@ ALGORITHMS: Mapping[str, Algorithm] = {
             takes=("max_splits", "points", "monotone", "teacher"),
             refuses={
                 "criterion": "splits on the gradients of its loss",
-                "max_leaves": "limits the splits of the whole card, not the leaves of a tree",
+                "max_leaves": "limits the splits of the whole scorecard, not the leaves of a tree",
                 **dict.fromkeys(
                     ("min_gain", "ccp_alpha", "validation"),
                     "stops by the evidence in its training rows",

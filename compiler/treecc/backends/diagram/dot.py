@@ -15,7 +15,7 @@ from treecc.backends.diagram.picture import picture_target
 from treecc.backends.diagram.scorecard import broken_lines, in_columns, panels_of, remarks_of
 from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.errors import TreeccError, option, unknown_name
-from treecc.explain.scorecard import PointsCard
+from treecc.explain.scorecard import ScorecardView
 from treecc.ir import ModelIR, Node
 
 # Graphviz takes about a second for 2,000 nodes, and a minute for 10,000.
@@ -55,7 +55,7 @@ def _source(outline: Outline) -> str:
     )
 
 
-def _card_source(card: PointsCard) -> str:
+def _card_source(card: ScorecardView) -> str:
     """Return the DOT text of a scorecard, which is one node that holds a table."""
     return render(
         "dot/scorecard.dot.jinja",

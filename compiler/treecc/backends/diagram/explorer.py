@@ -12,8 +12,8 @@ from treecc.backends.diagram.cards import PADDING, STYLES, Card, cards_of, text_
 from treecc.backends.diagram.form import Json, form_data, unit_data
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.explain.conditions import short_threshold, threshold_text
-from treecc.explain.steering import steering_notes
 from treecc.explain.units import rounded_number
+from treecc.explain.user_settings import settings_notes
 from treecc.ir import Feature, ModelIR, Node
 from treecc.ir.valueset import thresholds
 
@@ -49,7 +49,7 @@ def explorer_data(outlines: Sequence[Outline], *, has_form: bool) -> Json:
         "colours": [first.label_colours[label] for label in range(len(first.label_texts))],
         "positive": model.positive_index,
         "nTrees": len(model.trees),
-        "steering": steering_notes(model),
+        "steering": settings_notes(model),
         "isAdditive": first.is_additive,
         "styles": {name: style._asdict() for name, style in STYLES.items()},
         "padding": PADDING,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from treecc._support.text import counted, percent, series, visible
 from treecc.backends.diagram.outline import Outline
 from treecc.explain.importance import feature_importances
-from treecc.explain.steering import steering_notes
+from treecc.explain.user_settings import settings_notes
 
 _LABELS_NAMED = 5
 
@@ -17,7 +17,7 @@ class Findings:
         self._outline, self._model = outline, outline.model
         self.target = visible(self._model.output.name)
         self.is_classifier = self._model.output.is_classifier
-        self.steering = steering_notes(self._model)
+        self.steering = settings_notes(self._model)
         self._importances = feature_importances(self._model)
         self.importance_basis = self._importances.basis
 

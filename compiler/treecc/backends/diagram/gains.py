@@ -13,7 +13,7 @@ from treecc.backends.diagram.outline import Box, Outline
 from treecc.errors import TreeccError
 from treecc.explain.conditions import threshold_text, without_float_noise
 from treecc.explain.criteria import entropy, gini, split_measures
-from treecc.explain.steering import steering_notes
+from treecc.explain.user_settings import settings_notes
 from treecc.ir import Candidate, ModelIR, Node
 from treecc.options.algorithms import algorithm_of
 
@@ -54,7 +54,7 @@ def gain_lines(
     outline = _outline(model, tree, max_depth, all_routes=all_routes)
     yield f"{style(outline.heading, bold=True)}: {outline.caption}"
     yield from _method_lines(model)
-    yield from steering_notes(model)
+    yield from settings_notes(model)
     for box in outline.boxes:
         yield ""
         yield f"{style(box.detail, bold=True)}: {_rows_description(box)}"

@@ -18,7 +18,7 @@ from treecc.backends.diagram.scorecard import bar_of, card_data
 from treecc.backends.diagram.segment_table import SegmentTable
 from treecc.backends.languages import javascript
 from treecc.errors import TreeccError
-from treecc.explain.scorecard import PointsCard, probability_text, refuse_part
+from treecc.explain.scorecard import ScorecardView, check_shown_whole, probability_text
 from treecc.explain.sizes import size_in_leaves
 from treecc.ir import ModelIR
 from treecc.ir.model_json import content_id
@@ -41,8 +41,8 @@ def emit(
 ) -> str:
     """Return the report page, which opens on tree number `tree`."""
     if model.output.scorecard:
-        refuse_part(tree, max_depth)
-        return _card_page(PointsCard(model, all_routes=all_routes, in_ascii=False))
+        check_shown_whole(tree, max_depth)
+        return _card_page(ScorecardView(model, all_routes=all_routes, in_ascii=False))
     first = Outline(model, tree, max_depth, all_routes=all_routes)
     others = [number for number in offered_trees(model, first.number) if number != first.number]
     outlines = [first, *(Outline(model, n, max_depth, all_routes=all_routes) for n in others)]
@@ -63,7 +63,7 @@ def emit(
     )
 
 
-def _card_page(card: PointsCard) -> str:
+def _card_page(card: ScorecardView) -> str:
     """Return the report of a scorecard, which has the card in place of segments and a tree."""
     predictor, refusal = _predictor(card.model)
     return _page(

@@ -11,7 +11,7 @@ from treecc.backends.diagram.picture import picture_target
 from treecc.backends.diagram.scorecard import Panel, broken_lines, panels_of, remarks_of
 from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.errors import TreeccError, option_name
-from treecc.explain.scorecard import PointsCard
+from treecc.explain.scorecard import ScorecardView
 
 # Mermaid's defaults for maxEdges and maxTextSize, which a diagram cannot raise for itself.
 _MAX_EDGES = 500
@@ -40,7 +40,7 @@ def _within_limits(outline: Outline) -> str:
     )
 
 
-def _card_flowchart(card: PointsCard) -> str:
+def _card_flowchart(card: ScorecardView) -> str:
     """Return a scorecard as a chain of boxes, or refuse one that is too large for Mermaid."""
     notes = broken_lines([card.instruction, *remarks_of(card)], 2 * _NOTE_CELLS)
     text = render(

@@ -16,7 +16,7 @@ from treecc.errors import TreeccError, option_name
 from treecc.explain.conditions import Path, interval_symbols
 from treecc.explain.outcomes import Outcomes, is_whole_number
 from treecc.explain.routes import Routes, ShownBranch
-from treecc.explain.steering import steering_notes
+from treecc.explain.user_settings import settings_notes
 from treecc.ir import ModelIR, Node
 
 _LABELS_NAMED = 3
@@ -184,7 +184,7 @@ class Outline(Outcomes):
             meanings.append("±: the standard deviation of the training rows")
         splits = {box.parent.id: box.parent for box in self.boxes if box.parent}
         notes = ["; ".join(meanings), *self.routes.notes(splits.values())]
-        return [*steering_notes(self.model), *filter(None, notes)]
+        return [*settings_notes(self.model), *filter(None, notes)]
 
     @cached_property
     def label_colours(self) -> dict[int, str]:

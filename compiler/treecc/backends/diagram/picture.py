@@ -11,7 +11,7 @@ from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes, text_
 from treecc.backends.diagram.layout import centres
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.wrapping import paragraph, truncated
-from treecc.explain.scorecard import PointsCard, refuse_part
+from treecc.explain.scorecard import ScorecardView, check_shown_whole
 from treecc.ir import ModelIR
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ class Picture:
 
 
 def picture_target(
-    draw: Callable[[Outline], T], draw_card: Callable[[PointsCard], T]
+    draw: Callable[[Outline], T], draw_card: Callable[[ScorecardView], T]
 ) -> Callable[..., T]:
     """Return a target's `emit` function. It crops a tree for `draw`; a scorecard is drawn whole."""
 
@@ -103,8 +103,8 @@ def picture_target(
     ) -> T:
         """Draw as much of the tree as fits on a slide, unless `whole` or `max_depth` is given."""
         if model.output.scorecard:
-            refuse_part(tree, max_depth)
-            return draw_card(PointsCard(model, all_routes=all_routes, in_ascii=False))
+            check_shown_whole(tree, max_depth)
+            return draw_card(ScorecardView(model, all_routes=all_routes, in_ascii=False))
         outline = Outline(model, tree, max_depth, all_routes=all_routes)
         if max_depth is None and not whole and outline.tree.n_leaves > _MAX_LEAVES_NEVER_CUT:
             is_small = len(outline.tree.nodes) <= _MAX_NODES_ON_SLIDE

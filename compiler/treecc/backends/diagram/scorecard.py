@@ -12,8 +12,8 @@ from treecc.backends.diagram.cards import Line, text_width
 from treecc.backends.diagram.form import form_data, unit_data
 from treecc.backends.diagram.palette import COOL, WARM
 from treecc.backends.diagram.wrapping import paragraph, truncated
-from treecc.explain.scorecard import CardLine, Item, PointsCard, probability_text
-from treecc.explain.steering import steering_notes
+from treecc.explain.scorecard import Item, ItemLine, ScorecardView, probability_text
+from treecc.explain.user_settings import settings_notes
 
 _CONDITION_CELLS = 52
 _LINES_PER_COLUMN, _MAX_COLUMNS = 30, 3
@@ -48,11 +48,11 @@ class Panel(NamedTuple):
         return 1 + sum(len(row.lines) for row in self.rows)
 
 
-def panels_of(card: PointsCard) -> list[Panel]:
+def panels_of(card: ScorecardView) -> list[Panel]:
     """Return a panel for the base, one for each item, and one for the totals if there are any."""
     headings = [*map(truncated, card.point_headings), "Rows"]
 
-    def row(line: CardLine) -> PanelRow:
+    def row(line: ItemLine) -> PanelRow:
         figures = [*card.points_texts(line.points), "" if line.rows is None else f"{line.rows:,}"]
         return PanelRow(paragraph(line.condition, _CONDITION_CELLS), figures, *bar_of(card, line))
 
@@ -72,7 +72,7 @@ def panels_of(card: PointsCard) -> list[Panel]:
     return panels
 
 
-def bar_of(card: PointsCard, line: CardLine) -> tuple[float, str]:
+def bar_of(card: ScorecardView, line: ItemLine) -> tuple[float, str]:
     """Return the length of a line's bar, from 0 to 1, and its colour. Several totals have none."""
     (points, *others), output = line.points, card.model.output
     # As in a tree, high numbers are warm. Points against the warm, positive label are cool.
@@ -80,7 +80,7 @@ def bar_of(card: PointsCard, line: CardLine) -> tuple[float, str]:
     return 0.0 if others or not points else abs(points) / card.most_points, colour
 
 
-def card_data(card: PointsCard) -> dict[str, object]:
+def card_data(card: ScorecardView) -> dict[str, object]:
     """Return the data with which the report's form adds up a record's points."""
     model = card.model
     items = [
@@ -93,7 +93,7 @@ def card_data(card: PointsCard) -> dict[str, object]:
     return {
         "target": visible(model.output.name),
         "labels": [visible(text) for text in model.output.label_texts],
-        "steering": steering_notes(model),
+        "steering": settings_notes(model),
         "unit": unit_data(model.output.unit),
         "digits": _EXACT_DIGITS,
         "card": {
@@ -118,7 +118,7 @@ def in_columns(panels: Sequence[Panel]) -> list[list[Panel]]:
     return [column for column in columns if column]
 
 
-def remarks_of(card: PointsCard) -> list[str]:
+def remarks_of(card: ScorecardView) -> list[str]:
     """Return the sentences that go below the panels."""
     return [*filter(None, [card.decision]), *card.notes]
 
@@ -138,7 +138,7 @@ class PlacedPanel(NamedTuple):
 class CardPicture:
     """Where everything goes in the SVG picture."""
 
-    def __init__(self, card: PointsCard) -> None:
+    def __init__(self, card: ScorecardView) -> None:
         columns = in_columns(panels_of(card))
         sizes = [_column_widths(column) for column in columns]
         inner = max(sum(map(sum, sizes)) + _GAP * (len(columns) - 1), _MIN_TEXT_WIDTH)
@@ -163,7 +163,7 @@ class CardPicture:
         self.height = bottom + _LINE_HEIGHT * len(self.footer) + _MARGIN
 
 
-def card_svg(card: PointsCard) -> str:
+def card_svg(card: ScorecardView) -> str:
     return render(
         "svg/scorecard.svg.jinja",
         picture=CardPicture(card),

@@ -12,7 +12,7 @@ from treecc.explain.conditions import Path
 from treecc.explain.evidence import as_rate, rated_label
 from treecc.explain.rates import Z_OF_INTERVALS, Rate
 from treecc.explain.routes import largest_leaves
-from treecc.explain.steering import has_class_weights
+from treecc.explain.user_settings import has_class_weights
 from treecc.ir import Node
 from treecc.ir.held_out import TEST_TABLE
 

@@ -15,7 +15,7 @@ from treecc.backends.diagram.palette import channels
 from treecc.backends.diagram.wrapping import list_lines
 from treecc.backends.text.scorecard import card_text
 from treecc.explain.importance import feature_importances
-from treecc.explain.scorecard import PointsCard, refuse_part
+from treecc.explain.scorecard import ScorecardView, check_shown_whole
 from treecc.ir import ModelIR
 
 # A deeper subtree starts again at the margin, so that lines stay short however deep the tree is.
@@ -37,8 +37,8 @@ def model_lines(
 ) -> Iterable[str]:
     """Return the lines of one of the model's trees, or of its card if it is a scorecard."""
     if model.output.scorecard:
-        refuse_part(tree, max_depth)
-        return card_text(PointsCard(model, all_routes=all_routes)).splitlines()
+        check_shown_whole(tree, max_depth)
+        return card_text(ScorecardView(model, all_routes=all_routes)).splitlines()
     return tree_lines(model, tree=tree, max_depth=max_depth, all_routes=all_routes)
 
 

@@ -31,7 +31,7 @@ from treecc.backends.languages.readers import (
     usual_missing_categories,
 )
 from treecc.explain.conditions import Condition, condition_symbols, threshold_text
-from treecc.explain.scorecard import PointsCard, has_ranked_reasons
+from treecc.explain.scorecard import ScorecardView, has_ranked_reasons
 from treecc.ir import Feature, Node, ParseOptions, Tree, Value
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.model_json import content_id
@@ -403,7 +403,7 @@ class Script:
         opening, closing = language.tuple_brackets
         entries = [
             f"{opening}{reason.item}, {reason.leaf}, {language.literal(reason.text)}{closing}"
-            for reason in PointsCard(self.program.model).reasons
+            for reason in ScorecardView(self.program.model).reasons
         ]
         return Code(format_list(entries, "[]", language.indent, one_a_line=True))
 

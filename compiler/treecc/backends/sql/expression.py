@@ -13,7 +13,7 @@ from treecc.backends.sql.scorecard import reasons_sql, total_sql
 from treecc.backends.sql.scores import ResultWriter
 from treecc.backends.sql.syntax import Dialect
 from treecc.errors import TreeccError
-from treecc.explain.scorecard import PointsCard
+from treecc.explain.scorecard import ScorecardView
 from treecc.ir import ModelIR
 from treecc.lowering.passes import Preserve, optimise
 
@@ -67,7 +67,7 @@ def expression(
     elif returns == "points":
         text = f"({total_sql(dialect, cases, position or 0)})"
     elif returns == "reason":
-        text = reasons_sql(dialect, cases, bindings, PointsCard(trained))
+        text = reasons_sql(dialect, cases, bindings, ScorecardView(trained))
     else:
         text = results.probabilities(position)
     text = parsed_values.around(null_if_any(refusals, text, is_one_case=is_one_case))

@@ -11,7 +11,7 @@ from treecc.backends.sql.columns import SqlInputs, read_columns
 from treecc.backends.sql.conditions import SqlColumn
 from treecc.backends.sql.syntax import Dialect
 from treecc.explain.conditions import MISSING, UNSEEN, Condition, condition_words, leaf_paths
-from treecc.explain.steering import OVERRIDDEN, steering_clause
+from treecc.explain.user_settings import OVERRIDDEN, settings_clause
 from treecc.ir import ModelIR
 from treecc.lowering.ladder import Operator, Predicate
 
@@ -22,7 +22,7 @@ def reasons_by_leaf(model: ModelIR, inputs: SqlInputs, *, strict: bool) -> dict[
     A strict tree refuses those values, so its sentences are fixed.
     """
     dialect, columns = inputs.dialect, read_columns(model, inputs)
-    reasons, steering = {}, steering_clause(model)
+    reasons, steering = {}, settings_clause(model)
     for leaf, path in leaf_paths(model, model.trees[0], short=False):
         pieces: list[str] = []
         words = "because " if path else "because the tree gives every row the same answer"

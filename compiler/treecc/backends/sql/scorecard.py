@@ -9,7 +9,7 @@ from treecc.backends.sql.bindings import Bindings
 from treecc.backends.sql.cases import CaseWriter
 from treecc.backends.sql.dialects import SQLSERVER
 from treecc.backends.sql.syntax import Dialect
-from treecc.explain.scorecard import REASON_SEPARATOR, PointsCard
+from treecc.explain.scorecard import REASON_SEPARATOR, ScorecardView
 from treecc.ir import ValueType
 
 _MAX_OPERANDS = 100  # engines limit the depth of an expression, and the arguments of CONCAT
@@ -32,7 +32,9 @@ def total_sql(dialect: Dialect, cases: CaseWriter, score: int) -> str:
     return _chained([typed.format(literal(model.base_points[score])), *items], "\n+ ".join)
 
 
-def reasons_sql(dialect: Dialect, cases: CaseWriter, bindings: Bindings, card: PointsCard) -> str:
+def reasons_sql(
+    dialect: Dialect, cases: CaseWriter, bindings: Bindings, card: ScorecardView
+) -> str:
     """Return SQL for the text that `model.explain` gives a row.
 
     The reasons are ranked already, so the text is those that apply, joined in that order.

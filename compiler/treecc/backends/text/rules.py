@@ -13,11 +13,11 @@ from treecc.errors import unknown_name
 from treecc.explain.leaf_rules import shown_rules
 from treecc.explain.outcomes import Outcomes
 from treecc.explain.routes import Routes
-from treecc.explain.scorecard import PointsCard, refuse_part
-from treecc.explain.steering import (
+from treecc.explain.scorecard import ScorecardView, check_shown_whole
+from treecc.explain.user_settings import (
     has_class_weights,
-    steering_clause,
-    steering_notes,
+    settings_clause,
+    settings_notes,
     weight_column,
 )
 from treecc.ir import ModelIR, Node
@@ -37,8 +37,8 @@ def emit(model: ModelIR, *, tree: int = 0, format: str = "text", all_routes: boo
     if format not in FORMATS:
         raise unknown_name("rules format", format, FORMATS)
     if model.output.scorecard:
-        refuse_part(tree)
-        return CARD_FORMATS[format](PointsCard(model, all_routes=all_routes))
+        check_shown_whole(tree)
+        return CARD_FORMATS[format](ScorecardView(model, all_routes=all_routes))
     outcomes = Outcomes(model, tree)
     return FORMATS[format](outcomes, Routes(model, outcomes.tree, all_routes=all_routes))
 
@@ -73,7 +73,7 @@ def _markdown(outcomes: Outcomes, routes: Routes) -> str:
 
 def _csv(outcomes: Outcomes, routes: Routes) -> str:
     """Return the rules as CSV, with unrounded figures. A column of notes is added if needed."""
-    in_force = steering_clause(outcomes.model)
+    in_force = settings_clause(outcomes.model)
     if (weight := weight_column(outcomes.model)) is not None:
         in_force += f"; support and confidence are weighted by {visible(weight)}, and rows are not"
     rows, notes = [], []
@@ -128,7 +128,7 @@ def _remark(outcomes: Outcomes, leaf: Node) -> str:
 def _notes(outcomes: Outcomes, routes: Routes) -> list[str]:
     """Return the sentences that follow the rules."""
     splits = [node for node in outcomes.tree.nodes.values() if node.feature is not None]
-    return [*steering_notes(outcomes.model), *routes.notes(splits)]
+    return [*settings_notes(outcomes.model), *routes.notes(splits)]
 
 
 FORMATS: dict[str, Callable[[Outcomes, Routes], str]] = {

@@ -5,12 +5,12 @@ from __future__ import annotations
 from treecc._support.templating import render
 from treecc._support.text import aligned, csv_cell, inert, markdown_text
 from treecc.backends.diagram.wrapping import paragraph
-from treecc.explain.scorecard import PointsCard, probability_text
+from treecc.explain.scorecard import ScorecardView, probability_text
 
 _CONDITION_CELLS, _NOTE_CELLS = 72, 100
 
 
-def card_text(card: PointsCard) -> str:
+def card_text(card: ScorecardView) -> str:
     """Return the card, its totals and its notes as aligned text. Long conditions run on."""
     blank = [""] * (len(card.point_headings) + 1)
     rows = [
@@ -35,7 +35,7 @@ def card_text(card: PointsCard) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def card_markdown(card: PointsCard) -> str:
+def card_markdown(card: ScorecardView) -> str:
     return render(
         "rules/scorecard.md.jinja",
         card=card,
@@ -45,7 +45,7 @@ def card_markdown(card: PointsCard) -> str:
     )
 
 
-def card_csv(card: PointsCard) -> str:
+def card_csv(card: ScorecardView) -> str:
     """Return a row for the base and for each line. The fixed word IF keeps a name from running."""
     names = ["points"]
     if len(card.point_headings) > 1:
@@ -61,7 +61,7 @@ def card_csv(card: PointsCard) -> str:
     return "".join(",".join(map(csv_cell, row)) + "\n" for row in rows)
 
 
-def total_rows(card: PointsCard) -> list[list[str]]:
+def total_rows(card: ScorecardView) -> list[list[str]]:
     """Return the table from total to probability and answer, headings first."""
     rows = [
         [f"{own.points:,}", probability_text(own.probability), own.answer] for own in card.totals
@@ -69,7 +69,7 @@ def total_rows(card: PointsCard) -> list[list[str]]:
     return [["Total", f"Probability of {card.risk_label}", "Answer"], *rows] if rows else []
 
 
-def _plain(card: PointsCard, points: tuple[float, ...]) -> list[str]:
+def _plain(card: ScorecardView, points: tuple[float, ...]) -> list[str]:
     return [text.replace(",", "") for text in card.points_texts(points)]
 
 

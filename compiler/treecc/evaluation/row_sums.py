@@ -83,11 +83,11 @@ _SQL_SUMS = Sums(
 
 
 @dataclass
-class Traffic:
+class TableSums:
     """A table's rows, added up by the leaf that they reach and by their unusual cells."""
 
     weight: str | None  # the column of weights
-    by_leaf: dict[int, Sums] = field(default_factory=dict)
+    by_group: dict[int, Sums] = field(default_factory=dict)
     # By tested column: the rows with a missing value, their weight, and those with an unseen one.
     missing: Counter[str] = field(default_factory=Counter)
     missing_weight: dict[str, float] = field(default_factory=dict)
@@ -96,14 +96,14 @@ class Traffic:
     @property
     def overall(self) -> Sums:
         """The sums of all the rows."""
-        return Sums(*map(sum, zip(*self.by_leaf.values(), strict=True)))
+        return Sums(*map(sum, zip(*self.by_group.values(), strict=True)))
 
     def add(self, leaves: NDArray[Any], sums: Sums) -> None:
         """Add groups of rows. `leaves` has the leaf of each."""
         ids, groups = distinct_levels(leaves)
         added = [np.bincount(groups, np.broadcast_to(part, len(leaves)), len(ids)) for part in sums]
         for leaf, amounts in zip(ids.tolist(), np.transpose(added), strict=True):
-            self.by_leaf[leaf] = Sums(*(amounts + self.by_leaf.get(leaf, 0)).tolist())
+            self.by_group[leaf] = Sums(*(amounts + self.by_group.get(leaf, 0)).tolist())
 
     def add_cells(self, column: str, missing: int, missing_weight: float, unseen: int) -> None:
         """Add to a column's totals of missing and unseen cells."""
@@ -112,37 +112,37 @@ class Traffic:
         self.unseen[column] += unseen
 
 
-def count_traffic(
+def sum_by_leaf(
     model: ModelIR, tree: int, data: object, source: SourceOptions, weight: WeightOption = None
-) -> Traffic:
+) -> TableSums:
     """Add up a table's rows by their leaf in tree number `tree`. The table needs no labels."""
-    return count_groupings(model, [tree], data, source, weight)[0]
+    return sum_by_groupings(model, [tree], data, source, weight)[0]
 
 
-def count_groupings(
+def sum_by_groupings(
     model: ModelIR,
     groupings: Sequence[Grouping],
     data: object,
     source: SourceOptions,
     weight: WeightOption = None,
-) -> list[Traffic]:
+) -> list[TableSums]:
     """Add up a table's rows in several ways. A file is read once, and a database once for each.
 
     Only the first result counts the missing and unseen values.
     """
     if is_url(data):
-        traffics = [
+        by_grouping = [
             _count_in_database(model, grouping, data, source, weight, counts_cells=not number)
             for number, grouping in enumerate(groupings)
         ]
     else:
-        traffics = _count_batches(model, groupings, data, source, weight)
-    traffic = traffics[0]
-    if not traffic.by_leaf:
+        by_grouping = _count_batches(model, groupings, data, source, weight)
+    totals = by_grouping[0]
+    if not totals.by_group:
         raise TreeccError(f"the table is empty: {describe(data)} has no rows")
-    if not traffic.overall.weight:
-        raise TreeccError(f"the weight column {traffic.weight!r} is zero in every row")
-    return traffics
+    if not totals.overall.weight:
+        raise TreeccError(f"the weight column {totals.weight!r} is zero in every row")
+    return by_grouping
 
 
 def read_outcomes(
@@ -182,7 +182,7 @@ def _count_batches(
     data: object,
     source: SourceOptions,
     weight: WeightOption,
-) -> list[Traffic]:
+) -> list[TableSums]:
     """Add up the rows of a file or a frame, holding one batch at a time."""
     predictor = Predictor(model)
     with open_table(data, source, model.feature_named, model.features) as table:
@@ -190,22 +190,22 @@ def _count_batches(
             table, source, model.features, model.tested_features, model.output.name
         )
         column = choose_weight(weight, [model], table.names)
-        traffics = [Traffic(column) for _ in groupings]
+        by_grouping = [TableSums(column) for _ in groupings]
         for frame, columns, n_rows in map(reader.read, reader.frames()):
             weights = read_weights(model, column, frame, table, source)
             sums = Sums().times(weights, read_outcomes(model, frame, table, source))
             leaves = predictor.leaves(columns, n_rows)
-            for grouping, traffic in zip(groupings, traffics, strict=True):
+            for grouping, totals in zip(groupings, by_grouping, strict=True):
                 if grouping == "points":
-                    traffic.add(predictor.points(columns, n_rows), sums)
+                    totals.add(predictor.points(columns, n_rows), sums)
                 else:
-                    traffic.add(leaves[:, grouping], sums)
+                    totals.add(leaves[:, grouping], sums)
             for feature in model.tested_features:
                 cells = columns[feature.name]
                 gaps = weights[is_missing(cells)]
                 n_unseen = 0 if feature.is_ordered else (cells == len(feature.categories)).sum()
-                traffics[0].add_cells(feature.name, len(gaps), float(gaps.sum()), int(n_unseen))
-    return traffics
+                by_grouping[0].add_cells(feature.name, len(gaps), float(gaps.sum()), int(n_unseen))
+    return by_grouping
 
 
 def _count_in_database(
@@ -216,7 +216,7 @@ def _count_in_database(
     weight: WeightOption,
     *,
     counts_cells: bool,
-) -> Traffic:
+) -> TableSums:
     """Add up the rows in one query, which returns a row for each leaf and label.
 
     The database sums a weight or a target that it stores as numbers. Labels, and numbers that may
@@ -239,14 +239,14 @@ def _count_in_database(
                 asked = {"returns": "points"}
             return str(compile_model(model, "sql", columns=columns, **asked, **options))
 
-        traffic = Traffic(choose_weight(weight, [model], names))
+        totals = TableSums(choose_weight(weight, [model], names))
         target = find_column(renamed.get(model.output.name, model.output.name), names)
         if model.output.is_classifier:
             numeric.discard(str(target))
         selected = [f"{leaf_of(model, grouping)} AS leaf"]
         grouped = {}  # the name that each column has in the query, by its name in the model
         for alias, column, name in (
-            ("w", traffic.weight, traffic.weight),
+            ("w", totals.weight, totals.weight),
             ("y", target, model.output.name),
         ):
             quoted = literals.identifier(dialect, column) if column else ""
@@ -273,13 +273,13 @@ def _count_in_database(
         ).all()
     if groups:
         _add_groups(
-            traffic, model, groups, list(grouped), counted, source, is_summed=target in numeric
+            totals, model, groups, list(grouped), counted, source, is_summed=target in numeric
         )
-    return traffic
+    return totals
 
 
 def _add_groups(
-    traffic: Traffic,
+    totals: TableSums,
     model: ModelIR,
     groups: Sequence[Any],
     grouped: Sequence[str],
@@ -298,14 +298,14 @@ def _add_groups(
     figures: Iterator[Floats] = (np.array([float(x or 0) for x in column]) for column in columns)
     sums = Sums(*(next(figures) for _ in Sums._fields))
     if next(figures).any() or not np.isfinite(sums.weight).all():
-        raise _bad_weights(traffic.weight)
+        raise _bad_weights(totals.weight)
 
     weights, outcomes = np.ones(len(leaves)), np.full(len(leaves), 1.0 if is_summed else np.nan)
     reading = SourceOptions(missing=source.missing, decimal=source.decimal)
     if grouped:
         with open_table(frame, reading) as table:
-            if traffic.weight in grouped:
-                weights = read_weights(model, traffic.weight, frame, table, reading)
+            if totals.weight in grouped:
+                weights = read_weights(model, totals.weight, frame, table, reading)
             if model.output.name in grouped:
                 outcomes = read_outcomes(model, frame, table, reading)
     for feature in counted:
@@ -315,8 +315,8 @@ def _add_groups(
                 f"column {feature.name!r}: {unreadable.sum():,.0f} rows hold no {feature.kind}"
             )
         weight = float(missing_weight @ weights)
-        traffic.add_cells(feature.name, int(missing.sum()), weight, int(unseen.sum()))
-    traffic.add(np.array(leaves, np.int64), sums.times(weights, outcomes))
+        totals.add_cells(feature.name, int(missing.sum()), weight, int(unseen.sum()))
+    totals.add(np.array(leaves, np.int64), sums.times(weights, outcomes))
 
 
 def _cell_classifier(feature: Feature) -> ModelIR:

@@ -15,7 +15,7 @@ OVERRIDDEN = "set by hand"
 POOLED = "pooled"
 
 
-class _Steering(NamedTuple):
+class _Setting(NamedTuple):
     """One setting: its name with its values, and a sentence on its effect."""
 
     name: str
@@ -32,24 +32,24 @@ def weight_column(model: ModelIR) -> str | None:
     return None if name is None else str(name)
 
 
-def steering_notes(model: ModelIR) -> list[str]:
+def settings_notes(model: ModelIR) -> list[str]:
     """Return a line for each weighting, cut-off, cost, constraint and teacher in force."""
-    steerings = *_answer_steerings(model), *_training_steerings(model)
-    return [f"In force: {name}. {effect}" for name, effect in steerings]
+    settings = *_answer_settings(model), *_training_settings(model)
+    return [f"In force: {name}. {effect}" for name, effect in settings]
 
 
-def steering_clause(model: ModelIR) -> str:
+def settings_clause(model: ModelIR) -> str:
     """Return a clause to end a reason with, naming any class weights, cut-offs and costs."""
-    names = [name for name, _ in _answer_steerings(model)]
+    names = [name for name, _ in _answer_settings(model)]
     return f"; in force: {', and '.join(names)}" if names else ""
 
 
-def _answer_steerings(model: ModelIR) -> Iterator[_Steering]:
+def _answer_settings(model: ModelIR) -> Iterator[_Setting]:
     """Yield the settings that can make the answer differ from the commonest label."""
     output = model.output
     labels = [visible(text) for text in output.label_texts]
     if has_class_weights(model):
-        yield _Steering(
+        yield _Setting(
             f"class weights ({_class_weights_text(model.origin.options['class_weight'])})",
             "Answers and probabilities follow the weights; counts are of real rows.",
         )
@@ -59,7 +59,7 @@ def _answer_steerings(model: ModelIR) -> Iterator[_Steering]:
         if cutoff is not None
     ]
     if cutoffs:
-        yield _Steering(
+        yield _Setting(
             f"a cut-off of {series(cutoffs, 'and')}",
             "A label is the answer once its probability reaches its cut-off.",
         )
@@ -69,23 +69,23 @@ def _answer_steerings(model: ModelIR) -> Iterator[_Steering]:
         if cost != 1
     ]
     if costs:
-        yield _Steering(
+        yield _Setting(
             f"a cost of {series(costs, 'and')}",
             "The answer is the label of least expected cost, which need not be the likeliest.",
         )
 
 
-def _training_steerings(model: ModelIR) -> Iterator[_Steering]:
+def _training_settings(model: ModelIR) -> Iterator[_Setting]:
     """Yield the settings that change what the leaves' figures mean."""
     if (weight := weight_column(model)) is not None:
-        yield _Steering(
+        yield _Setting(
             f"row weights ({visible(weight)})",
             "Percentages and means are weighted; counts of rows are not.",
         )
     if model.origin.teacher is not None:
-        yield _Steering("a teacher", "The figures are that model's answers, not true outcomes.")
+        yield _Setting("a teacher", "The figures are that model's answers, not true outcomes.")
     if model.origin.pooled_leaves:
-        yield _Steering(
+        yield _Setting(
             "monotone columns",
             f"Neighbouring leaves that were out of order are {POOLED}: they share one prediction, "
             "whatever their own rows say.",
