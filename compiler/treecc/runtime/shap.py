@@ -19,13 +19,14 @@ A tree therefore costs one depth-first pass, whose inner loops run over a block 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treecc._support.jit import Kernel, expect_work, jitable
+from treecc._support.quadrature import gauss_legendre
 from treecc._support.threads import thread_map
 from treecc.errors import TreeccError, option, option_name
 from treecc.ir import Link, ModelIR, Tree, Value
@@ -184,7 +185,7 @@ def _lay_out(model: ModelIR, score: int) -> _Forest:
     )
 
     n_columns = np.maximum.reduceat(_columns_above(joined.feature, parents), roots).tolist()
-    points, weights = zip(*(_quadrature(max(1, (n + 1) // 2)) for n in n_columns), strict=True)
+    points, weights = zip(*map(gauss_legendre, n_columns), strict=True)
     tested = {feature.name for feature in model.tested_features}
     positions = np.cumsum([feature.name in tested for feature in model.features]) - 1
     routing = joined.low, joined.high, joined.missing
@@ -260,13 +261,6 @@ def _along_paths(combine: np.ufunc, by_node: NDArray[Any], parents: Ints) -> NDA
     while (above != above[above]).any():
         by_node, above = combine(by_node, by_node[above]), above[above]
     return by_node
-
-
-@cache
-def _quadrature(n_points: int) -> tuple[Floats, Floats]:
-    """Return the points and weights of Gauss-Legendre quadrature from 0 to 1."""
-    points, weights = np.polynomial.legendre.leggauss(n_points)
-    return (points + 1) / 2, weights / 2
 
 
 @Kernel

@@ -7,6 +7,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
+from treecc._support.quadrature import gauss_legendre
 from treecc._support.text import visible
 from treecc.explain.conditions import threshold_text
 from treecc.ir import Branches, Feature, Kind, Link, ModelIR, Node, Tree, Unit
@@ -72,10 +73,9 @@ def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
 def _shap_data(model: ModelIR) -> Json:
     """Return the trees, and a Gauss-Legendre rule on [0, 1] that is exact for every path."""
     n_columns = min(len(model.tested_features), max(tree.depth for tree in model.trees))
-    points, weights = np.polynomial.legendre.leggauss(max(1, (n_columns + 1) // 2))
     output = model.output
     return {
-        "quadrature": np.column_stack([(points + 1) / 2, weights / 2]).tolist(),
+        "quadrature": np.column_stack(gauss_legendre(n_columns)).tolist(),
         "hasOneScore": output.n_scores == 1,
         "isOnScore": output.link is not Link.IDENTITY,
         "trees": [_shap_tree(model, tree) for tree in model.trees],
@@ -91,7 +91,7 @@ def _shap_tree(model: ModelIR, tree: Tree) -> Json:
     nodes: list[object] = []
     for node, branches in adjacency:
         if node.feature is None:
-            nodes.append([_rounded(scale * value) for value in node.value])
+            nodes.append([_shortened(scale * value) for value in node.value])
             continue
         children = [position[child] for child in branches]
         shares = _shares([adjacency[child][0] for child in children])
@@ -105,7 +105,7 @@ def _shares(children: list[Node]) -> list[float]:
     covers = [(child.rows if child.weight is None else child.weight) or 0 for child in children]
     if not (total := sum(covers)):
         return [1 / len(children)] * len(children)
-    return [_rounded(cover / total) for cover in covers]
+    return [_shortened(cover / total) for cover in covers]
 
 
 def _routes(feature: Feature, branches: Branches) -> Json:
@@ -120,6 +120,6 @@ def _routes(feature: Feature, branches: Branches) -> Json:
     return routes | {"codes": {code: i for code, i in codes.items() if i != other}, "other": other}
 
 
-def _rounded(number: float) -> float:
+def _shortened(number: float) -> float:
     """Round to the digits that an explanation needs, which keeps the page small."""
     return float(f"{number:.6g}")
