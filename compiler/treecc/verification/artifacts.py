@@ -31,6 +31,8 @@ _STATEMENT = re.compile(
 _OTHER_STATEMENT = re.compile(
     _COMMENTS + r"(?:\{[%#]|(?:CREATE|DROP|INSERT|UPDATE|DELETE)\s)", re.IGNORECASE | re.DOTALL
 )
+# C for microcontrollers is included where it is used. Ordinary C exports this function.
+_EMBEDDED_PREDICT = re.compile(r"\bstatic\s+inline\s+(?:int|float)\s+\w+_predict\s*\(")
 _MACRO = re.compile(r"^\s*\{%-?\s*macro\s+(\w+)", re.MULTILINE)
 
 
@@ -105,7 +107,7 @@ def from_file(
     except (OSError, UnicodeDecodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise TreeccError(f"cannot read {str(file)!r}: {reason}") from None
-    if target == "c" and "C99 or C++ for microcontrollers." in text:
+    if target == "c" and _EMBEDDED_PREDICT.search(text):
         target = "embedded"
     if target != "sql":
         return Artifact(str(file), target, text, None, strict)

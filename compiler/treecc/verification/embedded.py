@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from treecc._support.templating import render
@@ -35,10 +35,7 @@ def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
     harness = render(
         "verify/embedded.c.jinja", prefix=prefix, fields=fields, has_probabilities=has_probabilities
     )
-    request = "".join(
-        " ".join(["0", *(f"{_field_bits(f, cells[f.feature.name]):x}" for f in fields)]) + "\n"
-        for cells in rows
-    )
+    request = "".join(_request_line(fields, cells) for cells in rows)
     with folder_of({"model.c": text, "harness.c": harness}) as folder:
         output_lines([*c_compiler(), *C_FLAGS, "harness.c", "-o", "model", "-lm"], folder)
         lines = output_lines([str(Path(folder, "model"))], folder, request.encode())
@@ -54,6 +51,12 @@ def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
     return answers if has_probabilities else answers._replace(probabilities=None)
 
 
+def _request_line(fields: Sequence[RowField], cells: Mapping[str, object]) -> str:
+    """Return a row as the harness reads it: a 0, and then each field's bits in hex."""
+    words = [f"{_field_bits(field, cells[field.feature.name]):x}" for field in fields]
+    return " ".join(["0", *words]) + "\n"
+
+
 def _field_bits(field: RowField, cell: object) -> int:
     """Return the bits with which a caller would fill a field from a cell."""
     feature = field.feature
@@ -64,25 +67,23 @@ def _field_bits(field: RowField, cell: object) -> int:
         return FIRST_CATEGORY_CODE + feature.codes[value] if value in feature.codes else UNSEEN_CODE
     if feature.time_unit:
         n_bits = 32 if feature.kind is Kind.DATE else 64
-        return 1 << (n_bits - 1) if value is None else int(value) % (1 << n_bits)
+        lowest = -(2 ** (n_bits - 1))  # stands for a missing time
+        return (lowest if value is None else int(value)) % 2**n_bits  # as two's complement
     number = math.nan if value is None else nearest_float(float(value))
     return int.from_bytes(struct.pack("<f", number), "little")
 
 
-def rounded_to_floats(model: ModelIR, sample: Sample) -> Sample:
+def _round_sample(model: ModelIR, sample: Sample) -> Sample:
     """Return the sample with each number replaced by the float that the program is given."""
-    columns = dict(sample.columns)
     for feature in model.tested_features:
         if feature.kind is Kind.NUMBER:
-            column = columns[feature.name]
             # A generated number beside a threshold must stay on its side, to go on probing it.
-            probed = model.thresholds[feature.name] if sample.numbers is None else set()
-            cells = [_rounded(feature, cell, probed) for cell in column.cells]
-            columns[feature.name] = column._replace(cells=cells)
-    return replace(sample, columns=columns)
+            probed = model.thresholds[feature.name] if sample.is_generated else set()
+            sample = sample.with_cells(feature.name, partial(_as_float32, feature, probed))
+    return sample
 
 
-def _rounded(feature: Feature, cell: object, probed: Collection[float]) -> object:
+def _as_float32(feature: Feature, probed: Collection[float], cell: object) -> object:
     """Return a cell as a 32-bit float. One at a `probed` threshold keeps its side of it."""
     value = parsed(feature, cell)
     if not isinstance(value, float):
@@ -94,4 +95,6 @@ def _rounded(feature: Feature, cell: object, probed: Collection[float]) -> objec
     return nearest_float(value)
 
 
-EMBEDDED = Runner(_run, C.unavailable, reads_text=False)
+EMBEDDED = Runner(
+    _run, C.unavailable, reads_text=False, round_sample=_round_sample, is_single_precision=True
+)

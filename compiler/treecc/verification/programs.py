@@ -26,7 +26,7 @@ from treecc.ir.features import EXACT_INTEGERS
 from treecc.ir.interpreter import Answer
 from treecc.verification.artifacts import ArtifactError
 from treecc.verification.reference import Answers, Refusal
-from treecc.verification.samples import UNREADABLE, Rows, parsed
+from treecc.verification.samples import UNREADABLE, Rows, Sample, parsed
 
 MAX_MESSAGE = 1_000  # characters of an engine's error that a report quotes
 # `explain` is slow on an ensemble, so it is asked for the leaves of the first rows alone.
@@ -43,6 +43,9 @@ class Runner(NamedTuple):
     run: Callable[[Any, ModelIR, Rows], Answers]
     unavailable: Callable[[], str | None] = lambda: None  # why it cannot run on this machine
     reads_text: bool = True
+    # Rounds a sample's cells to what the target's inputs can hold, if that is less than a double.
+    round_sample: Callable[[ModelIR, Sample], Sample] = lambda model, sample: sample
+    is_single_precision: bool = False  # its answers are 32-bit floats
 
 
 def runner_for(target: str) -> Runner:

@@ -167,7 +167,7 @@ def _parse_column(feature: Feature, sample: Sample) -> _ParsedColumn:
     codes, cells, _ = sample.columns[feature.name]
     values = [*(parsed(feature, cell) for cell in cells), None]
     texts = [str(c).strip(" ") for c, v in zip(cells, values, strict=False) if v is UNREADABLE]
-    is_given = sample.numbers is not None
+    is_given = not sample.is_generated
     # Like `predict`, accept the user's dates in another format if that format is unambiguous.
     if is_given and texts and feature.time_unit and (form := other_date_format(feature, texts)):
         refitted = replace(feature, parsing=replace(feature.parsing, date_format=form))

@@ -76,6 +76,16 @@ class Sample:
     numbers: NDArray[np.intp] | None = None
     repeats: NDArray[np.intp] | None = None
 
+    @property
+    def is_generated(self) -> bool:
+        return self.numbers is None
+
+    def with_cells(self, name: str, convert: Callable[[object], object]) -> Sample:
+        """Return the sample with `convert` applied to each cell of one column."""
+        column = self.columns[name]
+        converted = column._replace(cells=[convert(cell) for cell in column.cells])
+        return replace(self, columns={**self.columns, name: converted})
+
     def rows(self, positions: NDArray[np.intp] | None = None) -> Rows:
         """Return the cells of all rows, or of those at `positions`."""
         at = np.arange(self.count) if positions is None else positions

@@ -10,9 +10,9 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -182,18 +182,18 @@ def as_prediction(output: Output, result: str | float | Refusal) -> object:
     return next(written, result)
 
 
-def rounded_for_cells(model: ModelIR, generated: Sample) -> Sample:
-    """Return the sample with each value rounded to what a cell holds, away from its threshold."""
-    columns = dict(generated.columns)
+def _round_sample(model: ModelIR, sample: Sample) -> Sample:
+    """Round generated values to what a sheet can tell apart. The user's rows stay as they are."""
+    if not sample.is_generated:
+        return sample
     for feature in model.tested_features:
-        column, thresholds = columns[feature.name], model.thresholds[feature.name]
         if feature.kind in (Kind.NUMBER, Kind.TIMESTAMP):
-            cells = [_rounded(feature, cell, thresholds) for cell in column.cells]
-            columns[feature.name] = column._replace(cells=cells)
-    return replace(generated, columns=columns)
+            convert = partial(_in_sheet_precision, feature, model.thresholds[feature.name])
+            sample = sample.with_cells(feature.name, convert)
+    return sample
 
 
-def _rounded(feature: Feature, cell: object, thresholds: set[float]) -> object:
+def _in_sheet_precision(feature: Feature, thresholds: set[float], cell: object) -> object:
     """Round a number to 13 digits or a time to milliseconds, keeping it on its side of a cut."""
     if isinstance(cell, datetime):
         is_above = float(parsed(feature, cell) or 0) - 1 in thresholds
@@ -217,4 +217,4 @@ def _unavailable() -> str | None:
     return None if importlib.util.find_spec("openpyxl") else "install treecc[excel]"
 
 
-EXCEL = Runner(_run, _unavailable)
+EXCEL = Runner(_run, _unavailable, round_sample=_round_sample)

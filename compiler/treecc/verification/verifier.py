@@ -16,7 +16,7 @@ from treecc.backends.sql.dialects import DIALECTS, dialect_named
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.ir import ModelIR
 from treecc.options.reading import SourceOptions
-from treecc.verification import databases, embedded, spreadsheets
+from treecc.verification import databases
 from treecc.verification.artifacts import (
     Artifact,
     ArtifactError,
@@ -28,7 +28,7 @@ from treecc.verification.artifacts import (
 )
 from treecc.verification.databases import Database, StoredTable
 from treecc.verification.in_place import OwnTable
-from treecc.verification.programs import runner_for
+from treecc.verification.programs import Runner, runner_for
 from treecc.verification.reference import Reference, Trial, compare, count_unknown, reference_for
 from treecc.verification.report import Check, Report
 from treecc.verification.samples import Rows, Sample, frames_for, generate, given_samples
@@ -101,7 +101,8 @@ def verify(
                 f"give {option('url')} and {option('table')}, and no data"
             )
     report = verify_artifacts(model, given, frames, url=url, spark=spark)
-    for name, reason in report.not_run.items():
+    if report.not_run:
+        name, reason = next(iter(report.not_run.items()))
         raise TreeccError(f"cannot verify {name!r}: {reason}")
     return report
 
@@ -196,7 +197,7 @@ def _check_artifacts(
             by_dialect[dialect] = stack.enter_context(databases.embedded(dialect))
         for samples in _sample_batches(generated, given, report):
             references = [reference_for(model, sample) for sample in samples]
-            if samples[0].numbers is not None:
+            if not samples[0].is_generated:
                 count_unknown(report.columns, references[0])
             running = [artifact for artifact, check in checks.items() if check.error is None]
             if quick and by_dialect:
@@ -282,14 +283,7 @@ def _run_all(
 def _run_program(model: ModelIR, artifact: Artifact, references: Sequence[Reference]) -> _Outcome:
     """Run a program once on all the samples, since starting or compiling it can cost the most."""
     runner = runner_for(artifact.target)
-    last = references[-1].sample
-    if runner is spreadsheets.EXCEL and last.numbers is None:  # the rows are generated
-        rounded = spreadsheets.rounded_for_cells(model, last)
-        references = [*references[:-1], reference_for(model, rounded)]
-    is_single_precision = runner is embedded.EMBEDDED
-    if is_single_precision:
-        samples = (embedded.rounded_to_floats(model, each.sample) for each in references)
-        references = [reference_for(model, sample) for sample in samples]
+    references = [_rounded_for(runner, model, reference) for reference in references]
     # Typed inputs have no room for unreadable text.
     usable = [np.flatnonzero(~each.unreadable | runner.reads_text) for each in references]
     parts = [each.sample.rows(at) for each, at in zip(references, usable, strict=True)]
@@ -301,9 +295,16 @@ def _run_program(model: ModelIR, artifact: Artifact, references: Sequence[Refere
     outcome, start = [], 0
     for reference, positions in zip(references, usable, strict=True):
         answers = found.take(slice(start, start + len(positions)))
-        outcome.append((reference, [Trial(positions, answers, "", is_single_precision)]))
+        trial = Trial(positions, answers, is_single_precision=runner.is_single_precision)
+        outcome.append((reference, [trial]))
         start += len(positions)
     return outcome
+
+
+def _rounded_for(runner: Runner, model: ModelIR, reference: Reference) -> Reference:
+    """Return the rows as the runner's target holds them, with the model's answers for those."""
+    sample = runner.round_sample(model, reference.sample)
+    return reference if sample is reference.sample else reference_for(model, sample)
 
 
 def _run_sql(

@@ -1,6 +1,7 @@
 """C for microcontrollers, on this machine's compiler and on a simulated AVR."""
 
 import math
+import re
 import shutil
 import struct
 import subprocess
@@ -99,6 +100,8 @@ def test_verify_knows_the_file_and_catches_a_slip(churn_model, folder):
     churn_model.save("model.json")
     assert run_cli("compile", "model.json", "--embedded", "-o", "model.c").exit_code == 0
     check = ["verify", "model.json", EXAMPLES / "churn.csv", "--artifact", "model.c"]
+    assert run_cli(*check).exit_code == 0
+    Path("model.c").write_text(re.sub(r"(?s)/\*.*?\*/", "", Path("model.c").read_text()))
     assert run_cli(*check).exit_code == 0
     Path("model.c").write_text(Path("model.c").read_text().replace("bits <= limit", "bits < limit"))
     assert run_cli(*check).exit_code == 1
