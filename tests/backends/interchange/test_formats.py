@@ -15,14 +15,14 @@ import pytest
 
 import treecc
 from support import EXAMPLES, grammar_cases, run_cli
-from support.handmade import cut, leaf, model_of
+from support.handmade import branch, cut, leaf, model_of, split
 from support.program_checks import REFUSED, expected, required_runner
 from support.random_models import HEADERS, SHAPES, random_model, random_rows
 from support.sample_models import deep, named, only_root
 from treecc.backends import compile_model
 from treecc.backends.interchange.columns import is_text
 from treecc.errors import TreeccError
-from treecc.ir import Feature, Kind, Tie, Tree
+from treecc.ir import Feature, Kind, ParseOptions, Tie, Tree
 from treecc.verification.reference import Refusal
 from treecc.verification.samples import Rows
 
@@ -213,3 +213,15 @@ def test_a_user_of_jpmml_gets_the_source_librarys_answers(pipeline, folder):
     assert list(scored) == ["churned", "probability(no)", "probability(yes)"]
     assert list(scored.churned) == list(fitted.predict(rows))
     np.testing.assert_allclose(scored.iloc[:, 1:], fitted.predict_proba(rows), rtol=1e-9)
+
+
+def test_onnxruntime_matches_thousands_of_categories_without_logging_errors(capfd):
+    cities = tuple(sorted(f"town {number**5:x} by the sea" for number in range(4000)))
+    feature = Feature("city", Kind.CATEGORY, cities, parsing=ParseOptions(trim=True))
+    others = branch(2, cities[1::2], missing=True, unseen=True)
+    model = model_of(
+        [feature], [split(0, "city", branch(1, cities[::2]), others), leaf(1), leaf(2)]
+    )
+    cells = [*cities[::7], f" {cities[-2]} ", "elsewhere", None]
+    assert_agrees(model, [{"city": cell} for cell in cells], "onnx")
+    assert not capfd.readouterr().err

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial, reduce
 from importlib.metadata import version
 from typing import Any
 
@@ -33,6 +34,10 @@ _ML = "ai.onnx.ml"
 _OPSETS = {"": 21, _ML: 5}
 _IR_VERSION = 10
 _MAX_BYTES = 2**31 - 1  # of a protocol buffer
+# From about 16,000 instructions, RE2 logs an error for every row and takes a far slower way.
+# A byte of a pattern makes at most one instruction.
+_MAX_PATTERN_BYTES = 10_000
+_MATCHES_NOTHING = r"[^\s\S]"
 
 _MEANINGS = {
     Kind.NUMBER: "A number",
@@ -215,14 +220,35 @@ def _means(
 ) -> str:
     """Add whether each cell of a text column stands for one of these categories."""
     exact, any_case = spellings_of(feature, meanings)
-    trims = feature.parsing.trim
-    choices = [_pattern(text, False) for text in exact if not trims or text == text.strip(" ")]
-    choices += [_pattern(text, True) for text in any_case if not trims or text == text.strip(" ")]
-    pattern = "|".join(choices) if choices else r"[^\s\S]"  # which matches nothing
-    return graph.add("RegexFullMatch", name, pattern=f" *({pattern}) *" if trims else pattern)
+    form = "{}"
+    if feature.parsing.trim:  # then no cell stands for a text that has spaces around it
+        exact = [text for text in exact if text == text.strip(" ")]
+        any_case = [text for text in any_case if text == text.strip(" ")]
+        form = " *({}) *"
+    choices = [_pattern(text, in_any_case=False) for text in exact]
+    choices += [_pattern(text, in_any_case=True) for text in any_case]
+    matches = [
+        graph.add("RegexFullMatch", name, pattern=form.format(pattern))
+        for pattern in _alternations(choices or [_MATCHES_NOTHING])
+    ]
+    return reduce(partial(graph.add, "Or"), matches)
 
 
-def _pattern(text: str, in_any_case: bool) -> str:
+def _alternations(choices: Sequence[str]) -> Iterator[str]:
+    """Yield the expressions joined by `|`, in as many groups as keep each short enough for RE2."""
+    group: list[str] = []
+    n_bytes = 0
+    for choice in choices:
+        size = len(choice.encode()) + 1
+        if group and n_bytes + size > _MAX_PATTERN_BYTES:
+            yield "|".join(group)
+            group, n_bytes = [], 0
+        group.append(choice)
+        n_bytes += size
+    yield "|".join(group)
+
+
+def _pattern(text: str, *, in_any_case: bool) -> str:
     """Return the RE2 expression for exactly this text, or for all whose lower case it is."""
     pieces = []
     for character in text:
