@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+import treecc
 from support.handmade import branch
 from support.random_models import FEATURES, random_model, random_rows
 from support.sample_models import deep, grouped, model_of, node, only_root, stump, wide
@@ -85,3 +86,11 @@ def test_extreme_shapes():
     assert "x" in as_dict(deep(99))
     with pytest.raises(TreeccError, match=r"100 levels deep.* more than 99"):
         compile_model(deep(100), "dict")
+
+
+def test_a_scorecards_line_without_points_adds_a_plain_zero(customers):
+    model = treecc.train(customers, "churned", algorithm="scorecard")
+    assert model.ir.trees[0].weight < 0
+    numbers = re.findall(r": (-?[\d.]+)", model.compile("dict"))
+    assert "0.0" in numbers
+    assert "-0.0" not in numbers

@@ -73,13 +73,21 @@ def _one_liners(outcomes: Outcomes, entries: dict[int, list[tuple[str, int]]]) -
     inline: dict[int, str] = {}
     for node in outcomes.tree.bottom_up():
         if node.is_leaf:
-            inline[node.id] = repr(outcomes.value(node))
+            inline[node.id] = _leaf_text(outcomes, node)
         elif all(child in inline for _, child in entries[node.id]):
             items = ", ".join(f"{key}: {inline[child]}" for key, child in entries[node.id])
             text = f"{{{node.feature!r}: {{{items}}}}}"
             if len(text) <= _LINE_LENGTH:
                 inline[node.id] = text
     return inline
+
+
+def _leaf_text(outcomes: Outcomes, leaf: Node) -> str:
+    """Return the literal of a leaf's answer, or of what it adds to the scores."""
+    if not outcomes.is_additive:
+        return repr(outcomes.value(leaf))
+    added = [number + 0.0 for number in outcomes.numbers(leaf)]  # a negative weight makes -0.0
+    return repr(added[0] if len(added) == 1 else added)
 
 
 def _entries(outcomes: Outcomes, node: Node) -> list[tuple[str, int]]:
