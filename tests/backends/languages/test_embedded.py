@@ -14,11 +14,13 @@ import pytest
 
 import treecc
 from support import EXAMPLES, avr, require, run_cli
-from support.handmade import cut, leaf, model_of
+from support.handmade import branch, cut, entry, leaf, model_of, split
 from support.program_checks import required_runner
 from support.random_models import HEADERS, SHAPES, random_model, random_rows
 from treecc.backends import compile_model
+from treecc.errors import TreeccError
 from treecc.ir import Feature, Kind, ParseOptions, Tie
+from treecc.verification.samples import Rows
 from treecc.verification.verifier import verify_model
 
 
@@ -93,6 +95,42 @@ def test_tied_votes_go_as_in_the_model(n_labels, rule):
     if "cutoffs" in rule:
         rule = {"cutoffs": (None, 0.3, None)[:n_labels]}
     assert_verifies(replace(model, output=replace(model.output, **rule)), rows)
+
+
+def scaled_stumps(n_trees, size):
+    """A regression whose trees each give `size`, or a third of it."""
+    leaves = [entry(1, (size,)), entry(2, (size / 3,))]
+    stump = model_of([Feature("x", Kind.NUMBER)], [cut(0, "x", 0.5, 1, 2, 1, 1), *leaves], ())
+    return replace(stump, trees=stump.trees * n_trees)
+
+
+@pytest.mark.parametrize("n_trees", [1, 3])
+def test_numbers_beyond_a_floats_range_are_refused(n_trees):
+    for size in (-1e45, 1e-45):
+        with pytest.raises(TreeccError, match="32-bit floats cannot compute; rescale"):
+            compile_model(scaled_stumps(n_trees, size), "embedded")
+    for size in (-1e37, 1e-28, 0.0):
+        assert_verifies(scaled_stumps(n_trees, size))
+
+
+def category_stump(name, categories):
+    """A tree that answers yes for the last category alone."""
+    others = branch(2, categories[:-1], missing=True, unseen=True)
+    nodes = [split(0, name, branch(1, categories[-1:]), others), leaf(1), leaf(2)]
+    return model_of([Feature(name, Kind.CATEGORY, categories)], nodes)
+
+
+@pytest.mark.parametrize(("name", "category"), [("in", "flash"), ("model", "id"), ("read", "+")])
+def test_a_category_is_not_named_like_one_of_the_files_macros(name, category):
+    assert_verifies(category_stump(name, ("!other", category)))
+
+
+def test_a_field_holds_the_code_of_every_category():
+    categories = tuple(range(2**16))
+    model = category_stump("code", categories)
+    rows = Rows({"code": [categories[-1], 0, None]}, 3)
+    answers = required_runner("embedded").run(compile_model(model, "embedded"), model, rows)
+    assert answers.predictions == ["yes", "no", "no"]
 
 
 def test_verify_knows_the_file_and_catches_a_slip(churn_model, folder):

@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from treecc._support.templating import render
 from treecc.backends.header import header_lines
 from treecc.backends.languages.c_names import check_prefix
@@ -18,6 +20,7 @@ from treecc.backends.languages.embedded_row import (
     float_literal,
 )
 from treecc.backends.languages.typed_row import is_too_wide
+from treecc.errors import TreeccError
 from treecc.ir import ModelIR, Node, Tie, Tree
 from treecc.ir.model_json import content_id
 from treecc.lowering.fixed_point import FixedPoint
@@ -26,6 +29,9 @@ from treecc.lowering.passes import Preserve, optimise
 
 _INDENT = "    "
 _MAX_LEVELS = 60  # of nested ifs; C99 promises 127 blocks, and each `if` is two
+_MAX_SIZE = float(np.finfo(np.float32).max)
+# An ensemble's sums count units that are up to 2**30 times smaller than its largest score.
+_MIN_SIZE = float(np.finfo(np.float32).smallest_normal) * 2**30
 _HELPERS = ("is_nan", "at_most", "above", "equals")
 
 
@@ -106,6 +112,8 @@ def _single_tree(
     """Return the template's parts for one tree, which is then the function `predict` itself."""
     (tree,), labels = model.trees, model.output.labels
     if not labels:
+        leaves = (node for node in tree.nodes.values() if node.is_leaf)
+        _check_float_range(max(abs(float(model.prediction_at(leaf))) for leaf in leaves))
         body = trees.body(
             tree, "labels", lambda leaf: float_literal(float(model.prediction_at(leaf))), "NAN"
         )
@@ -117,7 +125,7 @@ def _single_tree(
         return {"predict": predict, "leaf_tree": None}
     table = _LeafTable()
     leaf_tree = trees.body(
-        tree, "probabilities", lambda leaf: table.row(map(float_literal, leaf.value)), refusal
+        tree, "probabilities", lambda leaf: table.add(map(float_literal, leaf.value)), refusal
     )
     return {"predict": predict, "leaf_tree": leaf_tree, "table": table.rows}
 
@@ -125,10 +133,12 @@ def _single_tree(
 def _ensemble(model: ModelIR, trees: _TreeWriter, prefix: str) -> dict[str, object]:
     """Return the template's parts for a sum of trees.
 
-    A tree returns the position of its leaf in a table of addends, which takes less code than a
-    32-bit constant. One that adds a smaller number to one sum, as in a scorecard, returns that.
+    A tree's function returns the position of its leaf in a table of addends, which takes less code
+    than a 32-bit constant. If a leaf adds just one small number, as in a scorecard, the function
+    returns that number instead.
     """
     output, sums, table = model.output, FixedPoint(model), _LeafTable()
+    _check_float_range(abs(sums.offset) + abs(sums.unit) * sums.largest_sum)
     addend_type = _integer_type(max(sums.largest_addend, 1))
     # A tree that returns its addend refuses a row with the type's lowest value, such as INT8_MIN.
     lowest_addend = f"{addend_type.removesuffix('_t').upper()}_MIN"
@@ -139,7 +149,7 @@ def _ensemble(model: ModelIR, trees: _TreeWriter, prefix: str) -> dict[str, obje
 
         def result(leaf: Node, tree: Tree = tree, uses_table: bool = uses_table) -> str:
             addends = list(map(str, sums.addends(tree, leaf.value)))
-            return table.row(addends) if uses_table else addends[0]
+            return table.add(addends) if uses_table else addends[0]
 
         refusal = f"{prefix.upper()}_REFUSED" if uses_table else lowest_addend
         functions.append(
@@ -157,7 +167,7 @@ def _ensemble(model: ModelIR, trees: _TreeWriter, prefix: str) -> dict[str, obje
         "sums": sums,
         "addend_type": addend_type,
         "sum_type": _integer_type(2 * sums.largest_sum, smallest_bits=16),
-        "row_type": _integer_type(len(table.rows)),
+        "position_type": _integer_type(len(table.rows)),
         "unit": float_literal(sums.unit),
         "units_in_one": float_literal(1 / sums.unit),
         "offset": float_literal(sums.offset) if sums.offset else None,
@@ -167,6 +177,15 @@ def _ensemble(model: ModelIR, trees: _TreeWriter, prefix: str) -> dict[str, obje
         "cutoffs": [None if cutoff is None else float_literal(cutoff) for cutoff in output.cutoffs],
         "costs": list(map(float_literal, output.costs)),
     }
+
+
+def _check_float_range(largest: float) -> None:
+    """Refuse a model whose numbers, which reach the size `largest`, a float cannot hold."""
+    if largest and not _MIN_SIZE <= largest <= _MAX_SIZE:
+        raise TreeccError(
+            f"this model's numbers reach {largest:.3g}, which 32-bit floats cannot compute; "
+            "rescale the target, or use the target 'c', which has doubles"
+        )
 
 
 class _LeafTable:
@@ -179,7 +198,7 @@ class _LeafTable:
     def rows(self) -> Sequence[tuple[str, ...]]:
         return list(self._positions)
 
-    def row(self, numbers: Iterable[str]) -> str:
+    def add(self, numbers: Iterable[str]) -> str:
         """Add a leaf's numbers unless they are there already, and return the position."""
         return str(self._positions.setdefault(tuple(numbers), len(self._positions)))
 

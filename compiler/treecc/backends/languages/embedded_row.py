@@ -18,7 +18,10 @@ from treecc.lowering.ladder import Operator, Predicate
 
 MISSING_CODE, UNSEEN_CODE, FIRST_CATEGORY_CODE = 0, 1, 2
 # What follows the prefix in the file's other public constants.
-_OWN_CONSTANTS = ("INCLUDED", "MODEL_ID", "N_LABELS", "MISSING", "UNSEEN", "NO_TIME", "REFUSED")
+_OWN_CONSTANTS = (
+    *("INCLUDED", "MODEL_ID", "IN_FLASH", "READ"),
+    *("N_LABELS", "MISSING", "UNSEEN", "REFUSED"),
+)
 
 
 class RowField(NamedTuple):
@@ -35,7 +38,8 @@ class RowField(NamedTuple):
             return "int32_t" if self.feature.kind is Kind.DATE else "int64_t"
         if self.feature.is_ordered:
             return "float"
-        return "uint8_t" if len(self.constants) + FIRST_CATEGORY_CODE <= 256 else "uint16_t"
+        n_codes = FIRST_CATEGORY_CODE + len(self.constants)
+        return next(f"uint{bits}_t" for bits in (8, 16, 32) if n_codes <= 2**bits)
 
     @property
     def note(self) -> str:
@@ -81,6 +85,10 @@ class EmbeddedRow:
             if len(terms) > 1:
                 terms = [f"({term})" if "&&" in term else term for term in terms]
             return " || ".join(terms) or "0"
+        return self._category_condition(field, predicate)
+
+    def _category_condition(self, field: RowField, predicate: Predicate) -> str:
+        """Return the comparisons of a field with its categories' constants."""
         cell, blanks = f"row->{field.name}", missing_values(field.feature)
         missing = [self._constant_prefix + "MISSING"]
         missing += [name for category, name in field.constants.items() if category in blanks]
