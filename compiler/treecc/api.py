@@ -148,13 +148,18 @@ class Model:
 
     def explain(self, data: object, **reading: Unpack[SourceKeywords]) -> pd.DataFrame:
         """Return each row's `prediction`, its `leaf`, and the `reasons` in plain words."""
+        import pandas as pd
+
         from treecc.tables.inputs import read_inputs
 
         table = read_inputs(data, source_from_keywords(reading), self.ir)
         predictions = self._predictor.predictions(table.columns, table.n_rows)
         leaves = self._predictor.leaves(table.columns, table.n_rows)
-        explained = self._explainer.explain(table.columns, leaves)
-        return table.as_frame({"prediction": predictions, **explained})
+        by_group, group = self._explainer.explain(table.columns, leaves)
+        # pandas converts each text that it is given, so it gets one for each group.
+        explained = pd.DataFrame(by_group).take(group)
+        added = {name: column.array for name, column in explained.items()}
+        return table.as_frame({"prediction": predictions, **added})
 
     def points(self, data: object, **reading: Unpack[SourceKeywords]) -> NDArray[Any]:
         """Return a scorecard's total for each row: whole points, or the predicted number.

@@ -20,7 +20,9 @@ def leaves_of(model, rows):
 def explained(model, rows):
     frame = pd.DataFrame(rows, columns=list(model.feature_named), dtype=object)
     columns = encode_columns(frame, model.tested_features)
-    return Explainer(model, ShapValues(model).of_answers).explain(columns, leaves_of(model, rows))
+    explainer = Explainer(model, ShapValues(model).of_answers)
+    by_group, group = explainer.explain(columns, leaves_of(model, rows))
+    return {name: column[group] for name, column in by_group.items()}
 
 
 def reasons(model, *cells):

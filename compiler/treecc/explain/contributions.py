@@ -39,35 +39,43 @@ def _sentences(
     model: ModelIR, columns: Mapping[str, Array], labels: Array, shap_values: Array
 ) -> list[str]:
     """Return each row's sentence, given its predicted label and its SHAP values."""
-    cells = [_cell_clauses(feature, columns[feature.name]) for feature in model.tested_features]
     largest = np.argsort(-abs(shap_values), axis=1, kind="stable")[:, :_COLUMNS_NAMED]
-    effects = np.take_along_axis(shap_values, largest, axis=1).tolist()
+    effects = np.take_along_axis(shap_values, largest, axis=1)
+    is_named = abs(effects) > _NEGLIGIBLE * abs(effects[:, :1])
     unit = model.output.unit if model.output.link is Link.IDENTITY else None
-    sentences = []
-    for row, (label, named) in enumerate(zip(labels.tolist(), largest.tolist(), strict=True)):
-        clauses = [
-            f"{cells[column][row]} ({signed_number(effect, unit)})"
-            for column, effect in zip(named, effects[row], strict=True)
-            if abs(effect) > _NEGLIGIBLE * abs(effects[row][0])
+    clauses = np.full(largest.shape, "", object)
+    for column, feature in enumerate(model.tested_features):
+        rows, ranks = np.nonzero(is_named & (largest == column))
+        cells = _cell_clauses(feature, columns[feature.name][rows])
+        clauses[rows, ranks] = [
+            f"{cell} ({signed_number(effect, unit)})"
+            for cell, effect in zip(cells, effects[rows, ranks].tolist(), strict=True)
         ]
-        sentences.append(_sentence(model.output, clauses, label))
-    return sentences
+    moved = _what_moved(model.output)
+    return [
+        _sentence([clause for clause in row if clause], moved[label])
+        for label, *row in zip(labels.tolist(), *clauses.T.tolist(), strict=True)
+    ]
 
 
-def _sentence(output: Output, clauses: list[str], label: int) -> str:
+def _what_moved(output: Output) -> list[str]:
+    """Return what the SHAP values add up to, for each label. A number has one entry."""
+    has_link = output.link is not Link.IDENTITY
+    if not output.is_classifier:
+        return ["score" if has_link else "prediction"]
+    measure = "score" if has_link else "probability"
+    return [f"{measure} of {visible(text)}" for text in output.label_texts]
+
+
+def _sentence(clauses: list[str], moved: str) -> str:
     """Join one row's clauses into a sentence that says what they moved."""
     if not clauses:
         return "because the trees' leaves add up to it; no column stands out"
-    has_link = output.link is not Link.IDENTITY
-    if output.is_classifier:
-        moved = f"{'score' if has_link else 'probability'} of {visible(output.label_texts[label])}"
-    else:
-        moved = "score" if has_link else "prediction"
     return f"because {series(clauses, 'and')}, which moved the {moved} most"
 
 
 def _cell_clauses(feature: Feature, cells: Array) -> list[str]:
-    """Return a clause such as "age is 40" for each cell of a column."""
+    """Return a clause such as "age is 40" for each of these cells of a column."""
     distinct, inverse = np.unique(cells, return_inverse=True)
     name = visible(feature.name)
     clauses = [f"{name} is {cell_words(feature, cell)}" for cell in distinct.tolist()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,13 @@ _SENTENCES_KEPT = 100_000
 _ORDINARY, _MISSING, _UNSEEN, _NEAR_THRESHOLD, _CATEGORY = range(5)
 
 
+class Explanations(NamedTuple):
+    """The explanations of a table's rows. Like rows form a group, whose text is held once."""
+
+    by_group: dict[str, Array]  # the "leaf" and the "reasons" of each group
+    group: Array  # of each row
+
+
 class Explainer:
     """Writes the reasons for a model's predictions.
 
@@ -47,28 +54,27 @@ class Explainer:
         self._cached_sentence = lru_cache(_SENTENCES_KEPT)(self._sentence)  # across batches
         self._clause = lru_cache(_SENTENCES_KEPT)(_clause)
 
-    def explain(self, columns: Mapping[str, Array], leaves: Array) -> dict[str, Array]:
-        """Return each row's "leaf" and "reasons", from its encoded cells and leaf in each tree.
+    def explain(self, columns: Mapping[str, Array], leaves: Array) -> Explanations:
+        """Return the rows' "leaf" and "reasons", from their encoded cells and leaf in each tree.
 
         An ensemble's "leaf" lists the leaves of all trees, with spaces between.
         """
         leaves = leaves.reshape(len(leaves), len(self._model.trees))
-        if len(self._model.trees) > 1 or self._model.output.scorecard:
-            listed = [" ".join(map(str, row.tolist())) for row in leaves]
-            if has_ranked_reasons(self._model):
-                return {
-                    "leaf": np.array(listed, object),
-                    "reasons": self._scorecard.reasons_of(leaves),
-                }
+        if len(self._model.trees) == 1 and not self._model.output.scorecard:
+            return self._explain_tree(columns, leaves[:, 0])
+        if has_ranked_reasons(self._model):
+            leaves, group = _distinct_rows(leaves)
+            sentences = self._scorecard.reasons_of(leaves)
+        else:
+            group = np.arange(len(leaves))
             sentences = ensemble_reasons(self._model, columns, len(leaves), self._shap_of_answers)
-            reasons = np.array(sentences, object)
-            reasons += self._settings_clause
-            return {"leaf": np.array(listed, object), "reasons": reasons}
-        leaf = leaves[:, 0]
-        return {"leaf": leaf, "reasons": self._reasons(columns, leaf)}
+            sentences = [sentence + self._settings_clause for sentence in sentences]
+        listed = [" ".join(map(str, row.tolist())) for row in leaves]
+        by_group = {"leaf": np.array(listed, object), "reasons": np.array(sentences, object)}
+        return Explanations(by_group, group)
 
-    def _reasons(self, columns: Mapping[str, Array], leaf: Array) -> Array:
-        """Return each row's sentence for a single tree, writing one for each group of like rows."""
+    def _explain_tree(self, columns: Mapping[str, Array], leaf: Array) -> Explanations:
+        """Explain a single tree's rows, writing one sentence for each group of like rows."""
         position = np.searchsorted(self._leaf_ids, leaf)
         cases = {
             feature.name: self._cases(feature, columns[feature.name], position)
@@ -80,7 +86,7 @@ class Explainer:
                 group, n_groups = _split_groups(group, n_groups, case)
         examples = np.full(n_groups, -1)
         examples[group] = np.arange(len(group))
-        sentences = np.empty(n_groups, object)
+        sentences = []
         found = np.flatnonzero(examples >= 0)
         rows = examples[found]
         for number, row, leaf_id in zip(
@@ -91,9 +97,10 @@ class Explainer:
                 path_cases = [_ORDINARY] * len(path)
             else:
                 path_cases = [cases[name].item(row) for name in path]
-            sentences[number] = self._cached_sentence(leaf_id, tuple(path_cases))
-        reasons: Array = sentences[group]
-        return reasons
+            sentences.append(self._cached_sentence(leaf_id, tuple(path_cases)))
+        by_group = {"leaf": leaf[rows], "reasons": np.array(sentences, object)}
+        renumbered = np.cumsum(examples >= 0) - 1  # without the empty groups
+        return Explanations(by_group, renumbered[group])
 
     def _cases(self, feature: Feature, cells: Array, position: Array) -> Array:
         """Return how each cell's clause is worded, as a case such as `_MISSING`.
@@ -174,6 +181,15 @@ class _ColumnFacts:
         most = max(map(len, pieces))
         padded = np.array([piece + piece[:1] * (most - len(piece)) for piece in pieces])
         self.intervals = padded.transpose(1, 2, 0).take(by_leaf, axis=2)
+
+
+def _distinct_rows(leaves: Array) -> tuple[Array, Array]:
+    """Return the distinct rows of a matrix, and each row's position among them."""
+    # Hashing is many times faster than `np.unique`, which sorts the rows.
+    found: dict[tuple[int, ...], int] = {}
+    positions = [found.setdefault(row, len(found)) for row in zip(*leaves.T.tolist(), strict=True)]
+    distinct = np.array(list(found), leaves.dtype).reshape(-1, leaves.shape[1])
+    return distinct, np.array(positions, np.intp)
 
 
 def _split_groups(group: Array, n_groups: int, case: Array) -> tuple[Array, int]:

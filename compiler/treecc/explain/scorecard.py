@@ -218,13 +218,13 @@ class ScorecardView:
                     reasons.append(Reason(item, leaf.id, points, self._reason_text(points, path)))
         return sorted(reasons, key=lambda reason: -abs(reason.points))
 
-    def reasons_of(self, leaves: NDArray[Any]) -> NDArray[Any]:
+    def reasons_of(self, leaves: NDArray[Any]) -> list[str]:
         """Return each row's reasons as one text, given its leaf in each item as (rows, items)."""
-        texts = np.full(len(leaves), "", object)
+        by_row: list[list[str]] = [[] for _ in range(len(leaves))]
         for reason in self.reasons:
-            texts[leaves[:, reason.item] == reason.leaf] += REASON_SEPARATOR + reason.text
-        joined = [text.removeprefix(REASON_SEPARATOR) or self.no_reason for text in texts]
-        return np.array(joined, object)
+            for row in np.flatnonzero(leaves[:, reason.item] == reason.leaf).tolist():
+                by_row[row].append(reason.text)
+        return [REASON_SEPARATOR.join(texts) or self.no_reason for texts in by_row]
 
     @property
     def no_reason(self) -> str:

@@ -80,8 +80,8 @@ class PredictionColumns:
         else:
             yield cell_texts(predictor.predictions(*rows))
         if self.explain:
-            explained = self._explainer.explain(inputs.columns, predictor.leaves(*rows))
-            yield from map(cell_texts, (explained["leaf"], explained["reasons"]))
+            by_group, group = self._explainer.explain(inputs.columns, predictor.leaves(*rows))
+            yield from (cell_texts(column).take(group) for column in by_group.values())
         if self.contributions:
             values = self._shap_values.of_label(*rows, self._explained_label)
             yield from map(cell_texts, values.T)
