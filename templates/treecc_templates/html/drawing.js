@@ -68,19 +68,19 @@ export function drawNode(group, place) {
     label.append("title").text(node.edge);
     drawLines(label, node.label, 2 - node.labelHeight);
   }
-  const card = group.append("g").attr("class", "card");
-  card.append("title").text(node.title);
-  drawRectangle(card, -node.width / 2, 0, node.width, node.height, fillOf(place))
+  const box = group.append("g").attr("class", "box");
+  box.append("title").text(node.title);
+  drawRectangle(box, -node.width / 2, 0, node.width, node.height, fillOf(place))
     .attr("class", "frame")
     .attr("rx", node.isLeaf ? 10 : 2)
     .attr("stroke", strokeOf(place))
     .attr("stroke-width", node.mark ? 3.5 : 1.4)
     .attr("stroke-dasharray", isClosed || node.cut ? "5 3" : null);
-  drawLines(card, node.lines, data.padding, (y) => {
+  drawLines(box, node.lines, data.padding, (y) => {
     const whole = node.width - 2 * data.padding;
     let x = -whole / 2;
     for (const [colour, share] of node.bar) {
-      drawRectangle(card, x, y, share * whole, 6, colour);
+      drawRectangle(box, x, y, share * whole, 6, colour);
       x += share * whole;
     }
   });

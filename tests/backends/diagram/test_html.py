@@ -80,7 +80,7 @@ def selected(page):
     return node_id
 
 
-def card(node_id):
+def frame_of(node_id):
     return f"#node-{node_id} .frame"
 
 
@@ -222,7 +222,7 @@ def test_the_records_answer_stays_apart_from_the_node_browsed(show):
     enter(page, age="40")
     answer = page.text("#answer")
     assert answer.splitlines()[:2] == ["answer = yes", "yes: 75% · no: 25%"]
-    for browse, leaf in ((lambda: click_at(page, card(1)), 1), (lambda: search(page, "4"), 4)):
+    for browse, leaf in ((lambda: click_at(page, frame_of(1)), 1), (lambda: search(page, "4"), 4)):
         browse()
         assert page.text("#details h3") == f"Selected: leaf {leaf} answers no"
         assert page.text("#answer") == answer
@@ -242,7 +242,7 @@ def test_a_deep_leafs_reasons_are_merged_and_its_path_is_in_view(show):
     enter(page, x="16")
     assert table(page, ".reasons tbody") == [["15.5 < x ≤ 16.5", "16"]]
     assert page.text(".prediction") == "answer = no"
-    assert all(is_in_view(page, card(node)) for node in (26, 28, 30, 32, 33))
+    assert all(is_in_view(page, frame_of(node)) for node in (26, 28, 30, 32, 33))
     assert page.each("#overview .route", "element.getAttribute('d').split('M').length") == [18]
 
 
@@ -298,12 +298,12 @@ def test_a_leaf_that_is_searched_for_is_centred_and_stays_in_view(show, text):
     page.click("#expand")
     search(page, text)
     assert selected(page) == 543
-    assert middle(page.box(card(543))) == pytest.approx(middle(page.box("#viewport")), abs=2)
-    assert page.box(card(543))["width"] > 100
+    assert middle(page.box(frame_of(543))) == pytest.approx(middle(page.box("#viewport")), abs=2)
+    assert page.box(frame_of(543))["width"] > 100
     page.stroke("mouse", ((500, 400), (300, 330)))
     for button in ["#zoom-in"] * 3 + ["#zoom-out"] * 5:
         page.click(button)
-        assert is_in_view(page, card(543))
+        assert is_in_view(page, frame_of(543))
 
 
 def test_search_opens_the_way_to_each_match(show):
@@ -319,11 +319,11 @@ def test_search_opens_the_way_to_each_match(show):
 
 def test_a_click_selects_a_split_and_only_its_sign_closes_it(show):
     page = show(ages())
-    click_at(page, card(2))
+    click_at(page, frame_of(2))
     assert (selected(page), shown(page)) == (2, [0, 1, 2, 3, 4])
     click_at(page, "#node-2 .toggle")
     assert shown(page) == [0, 1, 2]
-    click_at(page, card(2))
+    click_at(page, frame_of(2))
     assert shown(page) == [0, 1, 2, 3, 4]
     page.click("#collapse")
     assert shown(page) == [0]
@@ -338,7 +338,7 @@ def test_many_classes_come_largest_first_whole_and_in_their_own_colours(show):
     assert page.texts("#legend li") == largest_first
     assert len(set(page.each("#legend i", "element.style.background"))) == 19
     assert [text.split(":")[0] for text in page.texts("#node-0 .mix")][:3] == largest_first[:3]
-    frame = page.box(card(0))
+    frame = page.box(frame_of(0))
     for line in page.boxes("#node-0 .mix"):
         assert frame["left"] < line["left"] and line["right"] < frame["right"]
 
@@ -373,10 +373,10 @@ def test_buttons_save_the_picture(show):
 def test_on_a_phone_two_fingers_zoom_and_one_scrolls(show, browser):
     page = show(ages(), PHONE)
     assert page.run("return document.documentElement.scrollWidth") <= PHONE[0]
-    before = page.box(card(2))
+    before = page.box(frame_of(2))
     x, y = middle(before)
     page.stroke("touch", ((x - 30, y), (x - 60, y)), ((x + 30, y), (x + 60, y)))
-    assert page.box(card(2))["width"] == pytest.approx(2 * before["width"], rel=0.2)
+    assert page.box(frame_of(2))["width"] == pytest.approx(2 * before["width"], rel=0.2)
     place, scrolled = (
         page.each("#world", "element.getAttribute('transform')"),
         page.run("return scrollY"),
@@ -412,16 +412,16 @@ def test_keys_in_the_side_panel_scroll_it(show, key):
 
 def test_dragging_pans_and_the_wheel_zooms(show):
     page = show(ages())
-    before = page.box(card(0))
+    before = page.box(frame_of(0))
     x, y = before["x"] + 10, before["y"] + 10
     page.stroke("mouse", ((x, y), (x + 60, y + 30)))
-    after = page.box(card(0))
+    after = page.box(frame_of(0))
     assert (after["x"] - before["x"], after["y"] - before["y"]) == pytest.approx((60, 30), abs=1)
     origin = ScrollOrigin.from_element(page.find("#viewport"))
     ActionChains(page.driver).scroll_from_origin(origin, 0, -200).perform()
-    eventually(lambda: page.box(card(0))["width"] > 1.2 * before["width"])
+    eventually(lambda: page.box(frame_of(0))["width"] > 1.2 * before["width"])
     page.click("#fit")
-    assert page.box(card(0)) == pytest.approx(before, abs=0.1)
+    assert page.box(frame_of(0)) == pytest.approx(before, abs=0.1)
 
 
 def test_the_keyboard_reaches_everything(show):
@@ -432,9 +432,9 @@ def test_the_keyboard_reaches_everything(show):
         assert selected(page) == node_id
     page.press(Keys.ENTER)
     assert shown(page) == [0, 1, 2]
-    width = page.box(card(0))["width"]
+    width = page.box(frame_of(0))["width"]
     page.press("-")
-    assert page.box(card(0))["width"] < width
+    assert page.box(frame_of(0))["width"] < width
     page.press("/leaf 4")
     assert selected(page) == 4
 
@@ -579,7 +579,7 @@ def test_the_form_gives_the_models_answers(show, shape):
 def test_names_are_shown_as_typed(show):
     for name in [*ODD_NAMES, "__proto__", "<img src=x onerror=alert(1)>"]:
         page = show(named(name))
-        assert page.texts(".card .title").count(name) == 2
+        assert page.texts(".box .title").count(name) == 2
         assert page.driver.title == f"Predicting {name}"
         assert page.run(TYPE_RECORD, [name])[0] == f"{name} = {name}"
 
@@ -613,4 +613,4 @@ def test_a_huge_tree_keeps_few_elements(show, make, size, cell, leaf):
     page.click("#expand")
     assert len(page.texts("#world *")) < 300
     assert page.run(TYPE_RECORD, [cell])[1] == leaf
-    assert is_in_view(page, card(leaf))
+    assert is_in_view(page, frame_of(leaf))

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 
 from treecc._support.templating import render
-from treecc.backends.diagram.cards import Card, Line, cards_of
+from treecc.backends.diagram.measuring import Line, MeasuredBox, measure_boxes
 from treecc.backends.diagram.outline import Bar, Outline
 from treecc.backends.diagram.picture import picture_target
 from treecc.backends.diagram.scorecard import broken_lines, in_columns, panels_of, remarks_of
@@ -37,12 +37,12 @@ _TAGS = {
 def _source(outline: Outline) -> str:
     """Return the DOT text of the tree."""
     nodes, edges, notes = [], [], [outline.caption, *outline.notes]
-    for card in cards_of(outline.boxes):
-        nodes.append(_node(card))
-        if card.box.parent is not None:
-            edges.append(_edge(card.box.parent, card))
-        if card.footnote:
-            notes.append(card.footnote)
+    for measured in measure_boxes(outline.boxes):
+        nodes.append(_node(measured))
+        if measured.box.parent is not None:
+            edges.append(_edge(measured.box.parent, measured))
+        if measured.footnote:
+            notes.append(measured.footnote)
     return render(
         "dot/tree.dot.jinja",
         heading=_markup(truncated(outline.heading, 100)),
@@ -70,11 +70,11 @@ def _card_source(card: ScorecardView) -> str:
 emit = picture_target(_source, _card_source)
 
 
-def _node(card: Card) -> str:
+def _node(measured: MeasuredBox) -> str:
     """Return the statement of a node. Its label is a table with a row for each line."""
-    box = card.box
+    box = measured.box
     rows = "".join(
-        [_bar_row(box.bar) if line.style == "bar" else _row(line) for line in card.lines]
+        [_bar_row(box.bar) if line.style == "bar" else _row(line) for line in measured.lines]
     )
     attributes = f'label=<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'
     if box.node.is_leaf:
@@ -83,7 +83,7 @@ def _node(card: Card) -> str:
         attributes += ", penwidth=3"
     if box.cut:
         attributes += f', style="filled,dashed", fillcolor="{box.fill}"'
-    if hover := card.title_hover:
+    if hover := measured.title_hover:
         attributes += f", tooltip={_tooltip(hover)}"
     return f"{box.node.id} [{attributes}]"
 
@@ -107,14 +107,14 @@ def _bar_row(bar: Bar) -> str:
     return f"<tr><td>{table}</td></tr>"
 
 
-def _edge(parent: Node, card: Card) -> str:
-    """Return the statement of the edge that leads to a card."""
-    indent, pen_width = _edge_style(card.box.branch_width)
-    label = "".join([f"{indent}{_escaped(line.text)}    \\l" for line in card.label])
+def _edge(parent: Node, measured: MeasuredBox) -> str:
+    """Return the statement of the edge that leads to a box."""
+    indent, pen_width = _edge_style(measured.box.branch_width)
+    label = "".join([f"{indent}{_escaped(line.text)}    \\l" for line in measured.label])
     attributes = f'label="{label}", penwidth={pen_width}'
-    if hover := card.label_hover:
+    if hover := measured.label_hover:
         attributes += f", labeltooltip={_tooltip(hover)}"
-    return f"{parent.id} -> {card.box.node.id} [{attributes}]"
+    return f"{parent.id} -> {measured.box.node.id} [{attributes}]"
 
 
 @lru_cache(maxsize=256)

@@ -8,8 +8,14 @@ from contextlib import suppress
 from functools import partial
 
 from treecc._support.text import visible
-from treecc.backends.diagram.cards import PADDING, STYLES, Card, cards_of, text_width
 from treecc.backends.diagram.form import Json, form_data, unit_data
+from treecc.backends.diagram.measuring import (
+    PADDING,
+    STYLES,
+    MeasuredBox,
+    measure_boxes,
+    text_width,
+)
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.explain.conditions import short_threshold, threshold_text
 from treecc.explain.units import rounded_number
@@ -75,19 +81,19 @@ def _tree(outline: Outline) -> Json:
         "caption": outline.caption,
         "legend": outline.legend,
         "notes": outline.notes,
-        "nodes": [_node(outline, card) for card in cards_of(outline.boxes)],
+        "nodes": [_node(outline, measured) for measured in measure_boxes(outline.boxes)],
         "splits": {node.id: facts for node in splits if (facts := _split(outline, node))},
     }
 
 
-def _node(outline: Outline, card: Card) -> list[object]:
+def _node(outline: Outline, measured: MeasuredBox) -> list[object]:
     """Return a node as a list, which keeps a large page small. `readNode` in tree.js names it."""
-    box, node = card.box, card.box.node
+    box, node = measured.box, measured.box.node
     term = outline.routes.term(box.path[str(box.parent.feature)]) if box.parent else ""
     return [
         *(node.id, box.depth, node.is_leaf, node.rows, box.title, outline.text(node)),
-        *(outline.tally(node), box.edge.text, term, card.footnote),
-        *(card.lines, card.label, card.width, text_width(card.label)),
+        *(outline.tally(node), box.edge.text, term, measured.footnote),
+        *(measured.lines, measured.label, measured.width, text_width(measured.label)),
         *(*outline.colours(node), box.branch_width),
         [(colour, round(share, 3)) for colour, share in box.bar],
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from treecc._support.templating import render
-from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes
+from treecc.backends.diagram.measuring import Line, MeasuredBox, footnotes, measure_boxes
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.picture import picture_target
 from treecc.backends.diagram.scorecard import Panel, broken_lines, panels_of, remarks_of
@@ -73,7 +73,7 @@ emit = picture_target(_within_limits, _card_flowchart)
 
 def _flowchart(outline: Outline) -> str:
     """Return the Mermaid text of the tree, whatever its size."""
-    cards = list(cards_of(outline.boxes))
+    measured_boxes = list(measure_boxes(outline.boxes))
     styled: dict[tuple[str, str], list[int]] = {}
     edges_by_width: dict[int, list[int]] = {}
     for position, box in enumerate(outline.boxes):
@@ -81,7 +81,7 @@ def _flowchart(outline: Outline) -> str:
             styled.setdefault((box.fill, box.colour), []).append(box.node.id)
         if box.parent:
             edges_by_width.setdefault(round(0.6 * box.branch_width), []).append(position - 1)
-    notes = outline.notes + footnotes(cards)
+    notes = outline.notes + footnotes(measured_boxes)
     if outline.is_cut:
         notes.insert(0, outline.caption)
     lines = [Line("caption", line) for note in notes for line in paragraph(note, _NOTE_CELLS)]
@@ -89,20 +89,21 @@ def _flowchart(outline: Outline) -> str:
         "mermaid/tree.mmd.jinja",
         caption=outline.caption,
         heading=_escaped(truncated(outline.heading, 100)),
-        boxes=list(map(_entry, cards)),
+        boxes=list(map(_entry, measured_boxes)),
         notes=_label(lines),
         styled=styled,
         edges_by_width=edges_by_width,
     )
 
 
-def _entry(card: Card) -> tuple[Box, str, str, str]:
+def _entry(measured: MeasuredBox) -> tuple[Box, str, str, str]:
     """Return a box with its label, its edge's label and one tooltip for both.
 
     Mermaid has no tooltips on edges.
     """
-    hover = truncated(" → ".join(filter(None, (card.label_hover, card.title_hover))), _MAX_HOVER)
-    return card.box, _label(card.lines), _label(card.label), _escaped(hover, _SPECIAL_IN_HOVER)
+    hover = " → ".join(filter(None, (measured.label_hover, measured.title_hover)))
+    tooltip = _escaped(truncated(hover, _MAX_HOVER), _SPECIAL_IN_HOVER)
+    return measured.box, _label(measured.lines), _label(measured.label), tooltip
 
 
 def _label(lines: list[Line]) -> str:

@@ -7,8 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from treecc.backends.diagram.cards import Card, Line, cards_of, footnotes, text_height, text_width
 from treecc.backends.diagram.layout import centres
+from treecc.backends.diagram.measuring import (
+    Line,
+    MeasuredBox,
+    footnotes,
+    measure_boxes,
+    text_height,
+    text_width,
+)
 from treecc.backends.diagram.outline import Box, Outline
 from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.explain.scorecard import ScorecardView, check_shown_whole
@@ -30,9 +37,9 @@ _MIN_TEXT_WIDTH, _CELL_WIDTH = 560, 7
 
 @dataclass
 class Place:
-    """A card and its position in the picture, in pixels."""
+    """A box and its position in the picture, in pixels."""
 
-    card: Card
+    measured: MeasuredBox
     x: float = 0.0  # the centre
     y: float = 0.0  # the top of the box
     label_top: float = 0.0
@@ -43,13 +50,13 @@ class Picture:
     """The positions of a tree's header, legend, boxes and footer, and the picture's size."""
 
     def __init__(self, outline: Outline) -> None:
-        cards = list(cards_of(outline.boxes))
-        self.places = {card.box.node.id: Place(card) for card in cards}
+        measured_boxes = list(measure_boxes(outline.boxes))
+        self.places = {measured.box.node.id: Place(measured) for measured in measured_boxes}
         tree_width = self._place_across()
         cells = int(max(tree_width, _MIN_TEXT_WIDTH) // _CELL_WIDTH)
         heading = Line("heading", truncated(outline.heading, 100))
         self.header = [heading, *_captions([outline.caption], cells)]
-        self.footer = _captions(outline.notes + footnotes(cards), cells)
+        self.footer = _captions(outline.notes + footnotes(measured_boxes), cells)
         swatches = [Line("caption", text) for _, text in outline.legend]
         texts = self.header + self.footer
         width = max(tree_width, text_width(texts), _SWATCH + text_width(swatches))
@@ -64,9 +71,9 @@ class Picture:
         """Set the x of every box, and return the tree's width."""
         places = self.places.values()
         index_of = {node_id: index for index, node_id in enumerate(self.places)}
-        cards = [place.card for place in places]
-        parents = [index_of[card.box.parent.id] if card.box.parent else -1 for card in cards]
-        widths = [max(card.width, text_width(card.label)) for card in cards]
+        boxes = [place.measured.box for place in places]
+        parents = [index_of[box.parent.id] if box.parent else -1 for box in boxes]
+        widths = [max(place.measured.width, text_width(place.measured.label)) for place in places]
         for place, x in zip(places, centres(parents, widths), strict=True):
             place.x = x
         return max(place.x + width / 2 for place, width in zip(places, widths, strict=True))
@@ -75,16 +82,16 @@ class Picture:
         """Set the y of every box, one level after another from `top`. Return the tree's bottom."""
         levels: dict[int, list[Place]] = {}
         for place in self.places.values():
-            levels.setdefault(place.card.box.depth, []).append(place)
+            levels.setdefault(place.measured.box.depth, []).append(place)
         y = top
         for depth, level in levels.items():
             level_top = y + _BRANCH_HEIGHT
-            heights = [text_height(place.card.label) + 4 for place in level]
+            heights = [text_height(place.measured.label) + 4 for place in level]
             if depth:
                 y = level_top + max(heights)
             for place, height in zip(level, heights, strict=True):
                 place.y, place.label_top, place.level_top = y, y - height, level_top
-            y += max(place.card.height for place in level)
+            y += max(place.measured.height for place in level)
         return y
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from treecc._support.templating import render
 from treecc._support.text import visible
-from treecc.backends.diagram.cards import Line, text_width
 from treecc.backends.diagram.form import form_data, unit_data
+from treecc.backends.diagram.measuring import Line, text_width
 from treecc.backends.diagram.palette import COOL, WARM
 from treecc.backends.diagram.wrapping import paragraph, truncated
 from treecc.explain.scorecard import Item, ItemLine, ScorecardView, probability_text

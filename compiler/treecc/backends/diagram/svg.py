@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from treecc._support.templating import render
-from treecc.backends.diagram.cards import PADDING, STYLES, Line
+from treecc.backends.diagram.measuring import PADDING, STYLES, Line
 from treecc.backends.diagram.outline import Outline
 from treecc.backends.diagram.picture import MARGIN, Picture, Place, picture_target
 from treecc.backends.diagram.scorecard import card_svg
@@ -36,7 +36,7 @@ def _stacked(lines: list[Line], top: float) -> Iterator[tuple[Line, float]]:
 
 def _bar_parts(place: Place) -> Iterator[tuple[str, float, float]]:
     """Yield the colour, x and width of each part of a box's bar of probabilities."""
-    bar, width = place.card.box.bar, place.card.width
+    bar, width = place.measured.box.bar, place.measured.width
     left, whole = place.x - width / 2 + PADDING, width - 2 * PADDING
     starts = accumulate((share for _, share in bar), initial=0.0)
     for (colour, share), start in zip(bar, starts, strict=False):

@@ -123,7 +123,7 @@ class Script:
                 "reads_ahead": self._reads_ahead,
                 "answer": f"LABELS[{answer}]" if program.labels else answer,
                 "probabilities": nest_calls(language, program.scoring.to_probabilities, "scores"),
-                "is_card": program.model.output.scorecard is not None,
+                "is_scorecard": program.model.output.scorecard is not None,
                 "cut": program.model.output.points_cut,
                 "has_reasons": has_ranked_reasons(program.model),
                 **context,
@@ -333,7 +333,7 @@ class Script:
                 name.upper(): Definition(comment, shared[name].value)
                 for name, comment in _SCORING_COMMENTS.items()
             },
-            **self._card_definitions(),
+            **self._scorecard_definitions(),
             "COLUMNS": Definition("The function that reads each column.", self._column_readers),
             "CATEGORIES": Definition(
                 "The categories that training saw, as the readers give them.",
@@ -374,7 +374,7 @@ class Script:
             definitions |= self._table_definitions(lambda name: shared[name].value())
         return definitions
 
-    def _card_definitions(self) -> dict[str, Definition]:
+    def _scorecard_definitions(self) -> dict[str, Definition]:
         """Return the constants of a scorecard, or none for another model."""
         model, scale = self.program.model, self.program.model.output.scorecard
         if scale is None:

@@ -60,7 +60,7 @@ class Line(NamedTuple):
     text: str
 
 
-class Card(NamedTuple):
+class MeasuredBox(NamedTuple):
     """A box of the diagram with its text broken into lines. Sizes are in pixels."""
 
     box: Box
@@ -88,8 +88,8 @@ class Card(NamedTuple):
         return _hover(self.box.edge.text, self.label)
 
 
-def cards_of(boxes: Iterable[Box]) -> Iterator[Card]:
-    """Yield a card for each box. Shortened edge labels get footnotes, numbered in order."""
+def measure_boxes(boxes: Iterable[Box]) -> Iterator[MeasuredBox]:
+    """Yield each box with its lines. Shortened edge labels get footnotes, numbered in order."""
     n_footnotes = 0
     for box in boxes:
         edge, footnote = box.edge, ""
@@ -103,11 +103,11 @@ def cards_of(boxes: Iterable[Box]) -> Iterator[Card]:
             footnote = f"Note {n_footnotes}. {_footnote_text(box)}"
         above = _heading_lines(box.title, box.mark)
         below = _statistics_lines(bool(box.bar), box.mix, box.tally, box.cut)
-        yield Card(box, [*above, Line("detail", box.detail), *below], label, footnote)
+        yield MeasuredBox(box, [*above, Line("detail", box.detail), *below], label, footnote)
 
 
-def footnotes(cards: Iterable[Card]) -> list[str]:
-    return [card.footnote for card in cards if card.footnote]
+def footnotes(measured_boxes: Iterable[MeasuredBox]) -> list[str]:
+    return [measured.footnote for measured in measured_boxes if measured.footnote]
 
 
 def text_height(lines: Iterable[Line]) -> int:
