@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from treecc.ir import Combine, Link, ModelIR, Tie, Tree
+from treecc.ir import ModelIR, Tie, Tree
 from treecc.ir.arrays import NO_NODE
+from treecc.lowering.scoring import averages_probabilities
 
 # Sums stay below this, so that the difference of two also fits in 32 bits.
 _MAX_SUM = 2**30 - 2**20
@@ -72,6 +73,7 @@ class FixedPoint:
         output, direction = self.model.output, 1 if self._step > 0 else -1
 
         def is_second(signed_sum: int) -> bool:
+            """Return whether the second label wins at the sum `direction * signed_sum`."""
             score = self.offset + direction * signed_sum * self._step / self.model.divisor
             if self._is_two_label_forest:
                 rest = self.model.divisor - direction * signed_sum * self._step
@@ -92,14 +94,10 @@ class FixedPoint:
     @cached_property
     def _is_two_label_forest(self) -> bool:
         """Whether the model averages two probabilities, so that one follows from the other."""
-        output = self.model.output
-        is_mean = output.combine is Combine.MEAN and output.link is Link.IDENTITY
-        if len(output.labels) != 2 or not is_mean or any(output.base_scores):
+        if len(self.model.output.labels) != 2 or not averages_probabilities(self.model):
             return False
-        return all(
-            tree.score_index is None and np.allclose(_leaf_values(tree).sum(axis=1), 1, 0, 1e-12)
-            for tree in self.model.trees
-        )
+        totals = (_leaf_values(tree).sum(axis=1) for tree in self.model.trees)
+        return all(np.allclose(total, 1, rtol=0, atol=1e-12) for total in totals)
 
     @property
     def _bases(self) -> Sequence[float]:
@@ -116,10 +114,13 @@ class FixedPoint:
     @cached_property
     def _largest_score(self) -> float:
         """A bound on the magnitude of any sum, before it is divided into units."""
-        bounds = np.abs(self._bases)
+        bounds = np.abs(np.array(self._bases, np.float64))
         for tree in self.model.trees:
             largest = abs(tree.weight) * abs(_leaf_values(tree)).max()
-            bounds[slice(None) if tree.score_index is None else tree.score_index] += largest
+            if tree.score_index is None:
+                bounds += largest
+            else:
+                bounds[tree.score_index] += largest
         return float(bounds.max())
 
     @cached_property

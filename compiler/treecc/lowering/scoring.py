@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from treecc.ir import Link, ModelIR, Tie, Tree
+from treecc.ir import Combine, Link, ModelIR, Tie, Tree
 
 MAX_EXPONENT = 700
 """Past this, some engines raise an error where EXP should give 0 or infinity."""
@@ -134,6 +134,14 @@ def probabilities_of(model: ModelIR) -> Probabilities:
     if model.output.link is Link.SOFTMAX:
         return Softmax(scores)
     return scores
+
+
+def averages_probabilities(model: ModelIR) -> bool:
+    """Return whether a classifier is a plain forest: the mean of its trees' probabilities."""
+    output = model.output
+    is_mean = output.combine is Combine.MEAN and output.link is Link.IDENTITY
+    has_slots = any(tree.score_index is not None for tree in model.trees)
+    return output.is_classifier and is_mean and not has_slots and not any(output.base_scores)
 
 
 def prediction_of(model: ModelIR) -> Prediction:

@@ -72,7 +72,10 @@ def emit(
             graph.nodes.append(helper.make_node("Identity", [result], [name]))
         inputs = list(map(_input, features, input_names))
     except UnicodeEncodeError as error:
-        raise TreeccError(f"ONNX cannot hold the text {error.object!r:.100}") from None
+        raise TreeccError(
+            f"ONNX cannot hold the text {error.object!r:.100}, which is not valid Unicode; "
+            "remove it from the training data"
+        ) from None
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "treecc", inputs, _outputs(model), graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -83,7 +86,10 @@ def emit(
     )
     helper.set_model_props(proto, {"model_id": content_id(model)})
     if proto.ByteSize() > _MAX_BYTES:
-        raise TreeccError("this model is larger than the 2 GiB that an ONNX file can hold")
+        raise TreeccError(
+            "this model is larger than the 2 GiB that an ONNX file can hold; "
+            "train fewer or smaller trees"
+        )
     content: bytes = proto.SerializeToString()
     return content
 
@@ -173,7 +179,7 @@ def _read_column(graph: _OperatorGraph, feature: Feature, name: str, strict: boo
     nan = graph.constant(math.nan)
     if is_text(feature):
         numbers = _text_codes(graph, feature, name)
-        numbers = graph.add("Where", _means(graph, feature, name, {None}), nan, numbers)
+        numbers = graph.add("Where", _is_one_of(graph, feature, name, {None}), nan, numbers)
     else:
         numbers = name
         if not feature.is_ordered:
@@ -210,12 +216,12 @@ def _text_codes(graph: _OperatorGraph, feature: Feature, name: str) -> str:
     digits = []
     for place in range(max(len(feature.categories).bit_length(), 1)):
         chosen = {c for code, c in enumerate(feature.categories, 1) if code >> place & 1}
-        is_set = _means(graph, feature, name, chosen)
+        is_set = _is_one_of(graph, feature, name, chosen)
         digits.append(graph.add("Where", is_set, graph.constant(2**place), graph.constant(0)))
     return graph.add("Sum", *digits)
 
 
-def _means(
+def _is_one_of(
     graph: _OperatorGraph, feature: Feature, name: str, meanings: Collection[Value | None]
 ) -> str:
     """Add whether each cell of a text column stands for one of these categories."""
@@ -277,16 +283,9 @@ class _Scorer:
         self._graph, self._model = graph, model
         table = TreeTable(model, features, strict)
         inputs = list(numbers)
-        for column, answers in table.code_tests.items():
-            codes = numbers[column]
-            if column in table.bands:
-                is_above = graph.add("Greater", codes, graph.constant(table.bands[column]))
-                ones = graph.cast(is_above, TensorProto.DOUBLE)
-                codes = graph.add("ReduceSum", ones, graph.constant([1], np.int64))
-            is_missing = graph.add("IsNaN", numbers[column])
-            codes = graph.add("Where", is_missing, graph.constant(-1), codes)
-            codes = graph.columns(graph.cast(codes, TensorProto.INT64), 0)
-            inputs.append(graph.cast(graph.look_up(answers, codes, np.bool_), TensorProto.DOUBLE))
+        for column, passes in table.code_tests.items():
+            codes = self._integer_codes(numbers[column], table.multiway_thresholds.get(column))
+            inputs.append(graph.cast(graph.look_up(passes, codes, np.bool_), TensorProto.DOUBLE))
         attributes = {
             name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
             for name, value in table.attributes().items()
@@ -314,6 +313,19 @@ class _Scorer:
             return [prediction]
         return [self._labels(prediction), self._vector(scoring.probabilities_of(model))]
 
+    def _integer_codes(self, column: str, thresholds: Sequence[float] | None) -> str:
+        """Add a column's codes as a vector of integers, with -1 for a missing value.
+
+        A number's code is how many of the `thresholds` lie below it. Categories are codes already.
+        """
+        graph, codes = self._graph, column
+        if thresholds is not None:
+            is_above = graph.add("Greater", column, graph.constant(thresholds))
+            ones = graph.cast(is_above, TensorProto.DOUBLE)
+            codes = graph.add("ReduceSum", ones, graph.constant([1], np.int64))
+        codes = graph.add("Where", graph.add("IsNaN", column), graph.constant(-1), codes)
+        return graph.columns(graph.cast(codes, TensorProto.INT64), 0)
+
     def _refuse_rows(self, target: int) -> None:
         """Make the run fail if any row has reached a refusing leaf, by an index out of range."""
         graph = self._graph
@@ -322,7 +334,7 @@ class _Scorer:
         self._sums = graph.add("Add", self._sums, zeros)
 
     def _leaves(self, tree: int) -> str:
-        """Add the entry that each row reaches in a tree."""
+        """Add each row's leaf in a tree, as its position in the tree's arrays."""
         return self._graph.cast(self._graph.columns(self._sums, tree), TensorProto.INT64)
 
     def _labels(self, positions: str) -> str:
@@ -331,7 +343,10 @@ class _Scorer:
         try:
             return self._graph.look_up(output.labels, positions, _LABEL_DTYPES[output.label_type])
         except OverflowError:
-            raise TreeccError("ONNX cannot hold a label of more than 64 bits") from None
+            raise TreeccError(
+                f"ONNX cannot hold a label of more than 64 bits, which {output.name!r} has; "
+                "train with that column as text"
+            ) from None
 
     def _prediction(self, expression: scoring.Prediction) -> str:
         """Add the number as a matrix of one column, or the label's position as a vector."""

@@ -25,22 +25,23 @@ class _Pointer(NamedTuple):
 
 
 class _BinaryTest(NamedTuple):
-    """`input <= threshold`. The input is a column, or one of the tests of its code."""
+    """`input <= threshold`. The input is a column, or the 0 or 1 that a test of its code gives."""
 
     column: int
-    code_test: int | None
     threshold: float
-    missing_passes: bool
     if_true: _Pointer
     if_false: _Pointer
+    missing_passes: bool = False
+    code_test: int | None = None  # its position among the column's tests in `code_tests`
 
 
 class TreeTable:
     """The tests and leaves of all trees. `features` are the columns, in the order of the inputs.
 
     An ONNX leaf adds one number to one target. If each of the model's leaves holds one value, the
-    targets are the scores. Otherwise `gives_leaves`: each tree has a target, which receives the
-    entry of the leaf. If `strict`, one more target counts the tests that met a missing value.
+    targets are the scores. Otherwise, and for a single tree, `gives_leaves` is true: each tree has
+    a target, which receives the leaf's position in the tree's arrays. If `strict`, one more target
+    counts the tests that met a missing value.
     """
 
     def __init__(self, model: ModelIR, features: Sequence[Feature], strict: bool) -> None:
@@ -56,7 +57,7 @@ class TreeTable:
         # By ordered column, the thresholds of its splits that have several. A number's code is how
         # many of them lie below it. Such a split may send two intervals to one child, and ONNX
         # lets no two tests lead to the same subtree.
-        self.bands = _thresholds_of_multiway_splits(model, self._column_of)
+        self.multiway_thresholds = _thresholds_of_multiway_splits(model, self._column_of)
         self._roots = [self._add_tree(tree, number) for number, tree in enumerate(model.trees)]
         for root in self._roots:
             self._distinguish_sides(root)
@@ -117,7 +118,7 @@ class TreeTable:
                 added[entry] = self._add_leaf(tree.score_index or 0, value)
         root = added[0]
         if root.is_leaf:  # a root must be a test, so this one has the leaf on both sides
-            return self._add_test(0, None, 0.0, False, root, root)
+            return self._add_test(_BinaryTest(0, 0.0, root, root))
         return root
 
     def _distinguish_sides(self, root: _Pointer) -> None:
@@ -127,13 +128,10 @@ class TreeTable:
         """
         test = self._tests[root.position]
         while self._written(test.if_true) == self._written(test.if_false):
-            leaf = test.if_true if test.if_true.is_leaf else test.if_false
-            copy = self._add_leaf(*self._leaves[leaf.position])
-            test = (
-                test._replace(if_true=copy)
-                if test.if_true.is_leaf
-                else test._replace(if_false=copy)
-            )
+            if test.if_true.is_leaf:
+                test = test._replace(if_true=self._add_leaf(*self._leaves[test.if_true.position]))
+            else:
+                test = test._replace(if_false=self._add_leaf(*self._leaves[test.if_false.position]))
         self._tests[root.position] = test
 
     def _written(self, pointer: _Pointer) -> int:
@@ -152,18 +150,20 @@ class TreeTable:
             split = self._add_code_tests(column, np.append(children, missing), added)
         elif len(entries) > 1:
             children = np.append(arrays.low[entries], arrays.high[entries[-1]])
-            tops = np.append(self.bands[column], math.inf)
+            tops = np.append(self.multiway_thresholds[column], math.inf)
             children = children[arrays.threshold[entries].searchsorted(tops)]
             split = self._add_code_tests(column, np.append(children, missing), added)
         else:
             low, high = arrays.low[entry], arrays.high[entry]
             threshold = arrays.threshold[entry]
-            split = self._add_test(column, None, threshold, missing == low, added[low], added[high])
+            split = self._add_test(
+                _BinaryTest(column, threshold, added[low], added[high], missing == low)
+            )
             if missing not in (low, high):
-                split = self._add_test(column, None, math.inf, False, split, added[missing])
+                split = self._add_missing_test(column, split, added[missing])
         if self._strict:
             refusal = self._add_leaf(self.refusals_target, 1.0)
-            split = self._add_test(column, None, math.inf, False, split, refusal)
+            split = self._add_missing_test(column, split, refusal)
         return split
 
     def _add_code_tests(
@@ -177,7 +177,8 @@ class TreeTable:
             for (lowest, lower), (boundary, upper) in zip(groups[::2], groups[1::2], strict=False):
                 tests = self._code_tests[column]
                 position = tests.setdefault((child_by_code >= boundary).tobytes(), len(tests))
-                joined.append((lowest, self._add_test(column, position, 0.5, False, lower, upper)))
+                test = _BinaryTest(column, 0.5, lower, upper, code_test=position)
+                joined.append((lowest, self._add_test(test)))
             groups = joined + groups[2 * len(joined) :]
         return groups[0][1]
 
@@ -185,8 +186,14 @@ class TreeTable:
         self._leaves.append((target, weight))
         return _Pointer(True, len(self._leaves) - 1)
 
-    def _add_test(self, *fields: Any) -> _Pointer:
-        self._tests.append(_BinaryTest(*fields))
+    def _add_missing_test(
+        self, column: int, if_present: _Pointer, if_missing: _Pointer
+    ) -> _Pointer:
+        """Add `column <= infinity`, which only a missing value fails."""
+        return self._add_test(_BinaryTest(column, math.inf, if_present, if_missing))
+
+    def _add_test(self, test: _BinaryTest) -> _Pointer:
+        self._tests.append(test)
         return _Pointer(False, len(self._tests) - 1)
 
 

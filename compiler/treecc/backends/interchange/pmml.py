@@ -24,7 +24,7 @@ from treecc.backends.interchange.pmml_xml import (
     text_of,
 )
 from treecc.errors import TreeccError, option
-from treecc.ir import Combine, Link, ModelIR, Node, Tree, ValueSet, ValueType
+from treecc.ir import ModelIR, Node, Tree, ValueSet, ValueType
 from treecc.ir.model_json import content_id
 from treecc.lowering import scoring
 
@@ -117,9 +117,9 @@ class _Document:
         """Return the TreeModel of a single tree, whose leaves hold the answers."""
         model = self._model
 
-        def describe(made: Element, leaf: Node) -> None:
-            made.set("score", text_of(model.prediction_at(leaf)))
-            made.extend(self._distribution(leaf))
+        def describe(leaf_element: Element, leaf: Node) -> None:
+            leaf_element.set("score", text_of(model.prediction_at(leaf)))
+            leaf_element.extend(self._distribution(leaf))
 
         outputs = self._probability_outputs(probability_fields(model), is_final=True)
         task = str(model.output.task)
@@ -130,7 +130,7 @@ class _Document:
         model, output = self._model, self._model.output
         scores = scoring.scores_of(model)
         names = [_unused_name(model, f"score({n})") for n in range(output.n_scores)]
-        if _averages_probabilities(model):
+        if scoring.averages_probabilities(model):
             steps = [self._forest(names)]
             scores = replace(scores, divisor=1.0)
         else:
@@ -147,10 +147,10 @@ class _Document:
     def _forest(self, names: Sequence[str]) -> Element:
         """Return the model that averages the trees' probabilities into the fields `names`."""
 
-        def describe(made: Element, leaf: Node) -> None:
+        def describe(leaf_element: Element, leaf: Node) -> None:
             likeliest = self._model.output.labels[leaf.value.index(max(leaf.value))]
-            made.set("score", text_of(likeliest))
-            made.extend(self._distribution(leaf))
+            leaf_element.set("score", text_of(likeliest))
+            leaf_element.extend(self._distribution(leaf))
 
         trees = self._model.trees
         members = [(self._tree_model(t, describe, "classification"), t.weight) for t in trees]
@@ -227,9 +227,9 @@ class _Document:
     ) -> Element:
         """Return one tree. An evaluator takes the first child whose predicate is true."""
         root = element("Node", element("True"))
-        made: dict[int, Element] = {}
+        unfilled: dict[int, Element] = {}
         for node, branches in tree.adjacency():
-            parent = made.pop(node.id, root)
+            parent = unfilled.pop(node.id, root)
             parent.set("id", str(node.id))
             if node.rows is not None:
                 parent.set("recordCount", str(node.rows))
@@ -237,8 +237,8 @@ class _Document:
                 describe_leaf(parent, node)
                 continue
             for child, predicate in self._predicates(node.feature, branches):
-                made[child] = element("Node", predicate)
-                parent.append(made[child])
+                unfilled[child] = element("Node", predicate)
+                parent.append(unfilled[child])
         tested = [name for name in self._columns if has_target or name in tree.tested_features]
         tested = tested or list(self._columns)[:1]  # a schema cannot be empty
         parts = [_schema(tested, self._target if has_target else None)]
@@ -261,7 +261,7 @@ class _Document:
         return [*tested, (last, element("True"))]
 
     def _distribution(self, leaf: Node) -> list[Element]:
-        """Return a leaf's probability of each label, which a regression has none of."""
+        """Return an element for a leaf's probability of each label. A regression has none."""
         labels = self._model.output.labels
         counts = leaf.counts or (0,) * len(labels)
         return [
@@ -356,16 +356,10 @@ class _Expressions:
         return [apply("/", field_ref(power), field_ref(total)) for power in powers]
 
 
-def _averages_probabilities(model: ModelIR) -> bool:
-    """Return whether the model is a forest that PMML's own averaging of classifiers describes."""
-    output = model.output
-    is_mean = output.combine is Combine.MEAN and output.link is Link.IDENTITY
-    has_slots = any(tree.score_index is not None for tree in model.trees)
-    return output.is_classifier and is_mean and not has_slots and not any(output.base_scores)
-
-
-def _set_score(position: int, sign: float, made: Element, leaf: Node) -> None:
-    made.set("score", text_of(sign * leaf.value[position] + 0.0))  # adding 0 turns -0.0 into 0.0
+def _set_score(position: int, sign: float, leaf_element: Element, leaf: Node) -> None:
+    """Give a leaf's element the value at `position`, times `sign`, as its score."""
+    score = sign * leaf.value[position] + 0.0  # adding 0 turns -0.0 into 0.0
+    leaf_element.set("score", text_of(score))
 
 
 def _schema(inputs: Iterable[str], target: str | None = None) -> Element:

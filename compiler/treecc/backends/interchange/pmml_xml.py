@@ -48,7 +48,10 @@ def document_text(root: Element) -> str:
     indent(root)
     text = tostring(root, encoding="unicode")
     if found := _NOT_IN_XML.search(text):
-        raise TreeccError(f"XML cannot hold the character {found[0]!r}, which this model has")
+        raise TreeccError(
+            f"XML cannot hold the character {found[0]!r}, which this model has in a name or a "
+            "category; remove it from the training data"
+        )
     # A parser would read a bare carriage return as a line feed.
     text = text.replace("\r", "&#13;")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
