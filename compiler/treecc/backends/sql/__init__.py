@@ -46,8 +46,8 @@ def emit(
     wanted = [returns] if isinstance(returns, str) else list(dict.fromkeys(returns))
     if dbt_macro is not None and (table, view, alias) != (None, None, None):
         raise TreeccError(
-            "a dbt macro takes its alias as an argument, "
-            f"and no {option('table')} or {option('view')}"
+            "a dbt macro is a bare expression that takes its alias as an argument; "
+            f"drop {option_name('table')}, {option_name('view')} and {option_name('alias')}"
         )
     if table is None and (view, column) != (None, None):
         raise TreeccError(
@@ -120,8 +120,8 @@ def _parsing_level(
 ) -> tuple[Level, SqlInputs]:
     """Return a first SELECT that parses each column of text once, and the inputs after it.
 
-    An engine that could not leave those values out of the result names them inside the
-    expression instead, if it can. Then the level has no columns.
+    An engine without `* EXCEPT` would show those values in the result. If it can name them inside
+    the expression instead, it does, and the level has no columns.
     """
     dialect = inputs.dialect
     if dialect.binding.of_columns and not dialect.all_columns_except:

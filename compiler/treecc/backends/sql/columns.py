@@ -18,7 +18,8 @@ from treecc.ir import Kind, ModelIR
 
 VALUE_PREFIX = "value_of_"  # of the name that holds a column's parsed text
 _MAX_VALUE_NAME = 50
-# SQLite compares each constant with all the others when it prepares a query: 0.1 s for these.
+# SQLite compares each constant with all the others when it prepares a query, which for this many
+# takes 0.1 s. Above that, each threshold is put inside a call of ifnull(), to hide it.
 _MANY_THRESHOLDS = 4000
 
 

@@ -34,8 +34,9 @@ class OrderedColumn:
     clean: str | None = None  # `value`, with NULL for those too
     sentinels: tuple[str, ...] = ()  # literals such as -999, which mean missing
     has_times_of_day: bool = False  # the feature is a date, but the column may hold timestamps
-    threshold_form: str = "{0}"
-    nearest: Callable[[float], float] = float  # a threshold that parts the column's values alike
+    threshold_form: str = "{0}"  # a template around each threshold's literal
+    # Gives a simpler threshold that splits the values which the column can hold in the same way.
+    nearest: Callable[[float], float] = float
 
     @property
     def nullable(self) -> str:
@@ -105,7 +106,7 @@ class Lookup(NamedTuple):
     operand: str
     literals: Callable[[Value], Sequence[str]]  # those that stand for a category
     missing: Sequence[str] = ()  # those that stand for missing
-    shorter: str | None = None  # will do for finding a category, but not for ruling one out
+    shorter: str | None = None  # can replace `operand` before IN, but not before NOT IN
 
 
 @dataclass(frozen=True)

@@ -24,23 +24,23 @@ _PRESERVED: dict[str, Preserve] = {
     "points": "probabilities",
     "reason": "leaves",
 }
-_DEPTH_OF_STAGES = 2  # they take up as much of the parser's stack as so many levels of CASE
+_DEPTH_OF_STAGES = 2  # an ensemble's stages fill the parser's stack like this many CASEs
 # Spark compiles an expression to Java, whose methods hold 64 KB. It has no compiler for zip_with.
 _INTERPRETED = (
     "zip_with(array(0), array(0), (treecc_a, treecc_b) ->"
     " /* makes Spark interpret the model, which is too large to compile */\n{0}\n)[0]"
 )
-# In SQL Server's syntax. Keywords are in capitals.
+# SQL Server's names and constants. Keywords, which are written in capitals, do not match.
 _NAME_OR_CONSTANT = re.compile(r"\[(?:[^]]|]])*]|'(?:[^']|'')*'|\b[a-z\d][\w.]*(?:(?<=e)[-+]\d+)?")
 
 
 def expression(
     model: ModelIR, inputs: SqlInputs, returns: str, *, strict: bool, position: int | None = None
 ) -> str:
-    """Return SQL for the label, the first tree's leaf, or the probabilities.
+    """Return SQL for one result: "label", "leaf", "probabilities", "points" or "reason".
 
-    Those are all of them as an array, or only that of the label at `position`. A scorecard also has
-    its points, for that label if it has several totals, and its reasons.
+    The leaf is the first tree's, and the last two are a scorecard's. `position` picks one label's
+    probability or total. Without it, the probabilities come as an array.
     """
     dialect = inputs.dialect
     trained, model = model, optimise(model, preserve=_PRESERVED[returns], strict=strict)

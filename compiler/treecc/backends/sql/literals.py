@@ -69,7 +69,10 @@ def text(dialect: Dialect, content: str) -> str:
     """Return a text literal."""
     texts, special = dialect.texts, dialect.texts.special
     if _UNWRITABLE.search(content):
-        raise TreeccError(f"SQL text cannot hold the NUL or lone surrogate in {content!r}")
+        raise TreeccError(
+            f"SQL text cannot hold the NUL or lone surrogate in {content!r}; "
+            "remove it from the training data"
+        )
     if not re.search(special.pattern, content):
         form = texts.wide_literal if texts.wide_literal and not content.isascii() else texts.literal
         return form.format(_escaped(content, texts.escapes))
@@ -155,7 +158,10 @@ def value(dialect: Dialect, given: Value) -> str:
         return number(dialect, given)
     bits = dialect.numbers.integer_bits
     if bits and not -(2 ** (bits - 1)) <= given < 2 ** (bits - 1):
-        raise TreeccError(f"{dialect.title} integers have {bits} bits, too few for {given}")
+        raise TreeccError(
+            f"{dialect.title} integers have {bits} bits, too few for {given}; "
+            "train with its column as text"
+        )
     return str(given)
 
 

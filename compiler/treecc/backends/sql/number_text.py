@@ -86,7 +86,10 @@ def _has_misplaced_unit(cells: Cells) -> str:
     unit, dialect = cells.feature.parsing.unit, cells.dialect
     assert unit is not None
     if re.search(r"[]^\\]", unit.symbol):
-        raise TreeccError(f"SQL cannot read the unit of column {cells.feature.name!r}")
+        raise TreeccError(
+            f"SQL cannot read the unit {unit.symbol!r} of column {cells.feature.name!r}; "
+            "fit the SQL to a table that holds the column as numbers"
+        )
     # Brackets escape a character, and `[^...]` is a class, in all three kinds of pattern.
     symbol = re.sub(r"[$.*+?(){}|\[%_]", r"[\g<0>]", unit.symbol)
     pattern = f"[^-+(]{symbol}" if unit.prefix else f"{symbol}[^-)]"

@@ -1,4 +1,4 @@
-"""What is asked of a model, and the columns that a SELECT adds for it."""
+"""Checks which results the user wants, and writes the column that a SELECT adds for each."""
 
 from __future__ import annotations
 
@@ -41,9 +41,14 @@ class Results:
             if wanted not in COLUMN_NAMES:
                 raise unknown_name(f"{option_name('returns')} value", wanted, COLUMN_NAMES)
         if not self.returns:
-            raise TreeccError(f"{option_name('returns')} names nothing")
+            raise TreeccError(
+                f"{option_name('returns')} names nothing; choose from {', '.join(COLUMN_NAMES)}"
+            )
         if "probabilities" in self.returns and not self.model.output.is_classifier:
-            raise TreeccError("a regression model has no probabilities")
+            raise TreeccError(
+                "a regression model has no probabilities; "
+                f"{option('returns', 'label')} gives its number"
+            )
         is_sum = len(self.model.trees) > 1 or self.model.output.scorecard is not None
         if "reason" in self.returns and is_sum and not has_ranked_reasons(self.model):
             raise TreeccError(
@@ -54,11 +59,8 @@ class Results:
             scale_of(self.model, option("returns", "points"))
         if self._picks_a_total and self.label is None:
             raise TreeccError(f"each label has its own total; choose one with {option('label')}")
-        if (
-            self.label is not None
-            and "probabilities" not in self.returns
-            and not self._picks_a_total
-        ):
+        uses_label = "probabilities" in self.returns or self._picks_a_total
+        if self.label is not None and not uses_label:
             raise TreeccError(
                 f"{option_name('label')} picks one probability, "
                 f"so it needs {option('returns', 'probabilities')}"

@@ -35,7 +35,7 @@ class ResultWriter:
     def prediction(self) -> str:
         """Return SQL for the label, or for a regression's number."""
         label_type = self._output.label_type
-        # A strict card's total may be NULL, which ELSE would turn into a label.
+        # A strict scorecard's total may be NULL, which ELSE would turn into a label.
         if (cut := self._output.points_cut) and not self._cases.strict:
             reached, below = self._label(cut.reached), self._label(cut.below)
             total = total_sql(self._dialect, self._cases, 0)

@@ -68,7 +68,7 @@ def statement(model: ModelIR, query: str, create: str = "") -> str:
 def macro(model: ModelIR, name: str, expression: str) -> str:
     """Return a dbt macro that gives the expression. The header is a comment that dbt drops."""
     if not (name.isascii() and name.isidentifier()):
-        raise TreeccError(f"a dbt macro's name has only letters, digits and _, unlike {name!r}")
+        raise TreeccError(f"{name!r} cannot be a dbt macro's name; use letters, digits and _")
     escaped = re.sub(rf"\{{(?=[{{%#{MACRO_QUALIFIER}])", "{{ '{' }}", expression)
     body = escaped.replace(MACRO_QUALIFIER, "{{ t }}")
     return render("sql/dbt_macro.sql.jinja", header=header_lines(model), name=name, body=body)

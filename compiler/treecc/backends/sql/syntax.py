@@ -57,8 +57,8 @@ class TextSyntax:
     cast: str
     trim: str = "TRIM({0})"  # of spaces alone
     length: str = "LENGTH({0})"
-    is_text: str  # asked only where text and a typed value that print alike differ in meaning
-    matches: str | None  # that the regular expression `{1}` is found; None without those
+    is_text: str  # the condition that a cell is text, and not a typed value that prints alike
+    matches: str | None  # the condition that regular expression `{1}` is found; None if unsupported
     without_trailing_zeros: str | None = None  # where a decimal prints as 1.00
 
     exact: str = "{0}"  # gives text a collation that is binary and knows no language
@@ -76,9 +76,9 @@ class NumberSyntax:
     cast: str
     # For a column of unknown type, if `cast` would give NULL for bad text in place of an error.
     checked_cast: str | None = None
-    # That `cast` would silently misread the cell. Only engines without type checks have one.
+    # The condition that `cast` would silently misread the cell, in engines without type checks.
     guard: str | None = None
-    is_text: str | None = None  # rather than a number, if that has a better test
+    is_text: str | None = None  # tells text from a number, where `TextSyntax.is_text` will not do
     try_cast: str | None = None  # NULL for exactly the text that is no number
     casts_booleans: bool = True
     casts_infinity: bool = True  # from the text "inf"
@@ -136,8 +136,10 @@ class DatetimeSyntax:
     parser: DateParser | None = None
 
     printed: str | None = None  # as ISO 8601, if the usual cast to text does not
-    is_instant: str | None = None  # for instants that print without a plain offset
-    may_be_instant: str | None = None  # where it cannot be told, and would matter
+    # The condition that a cell is an instant, in engines that print those without a plain offset.
+    is_instant: str | None = None
+    # The condition that a cell could be an instant or a wall-clock time, and that the two differ.
+    may_be_instant: str | None = None
     is_zero_date: str | None = None
 
 
@@ -159,15 +161,19 @@ class BindingSyntax:
     template: str  # in sql/bind
     reference: str = "{stage}.{name}"  # or by `{position}`, from one
     number_reference: str | None = None  # if a number needs a cast
-    of_columns: bool = False  # it holds any type and costs little, so it reads text once too
-    of_trees: bool = False  # planning a sum takes its length times the size of its terms
+    # Whether columns parsed from text get names too. That needs names of any type that cost little.
+    of_columns: bool = False
+    # Whether each tree gets a name, in an engine that is slow to plan a sum of large terms.
+    of_trees: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """How large an expression the engine takes."""
+
     case_depth: int = 100  # deeper levels are flattened
     sum_terms: int = 200  # more trees are added up in stages
-    stage_leaves: int | None = None  # the same for leaves, where a stage is one Java method
+    stage_leaves: int | None = None  # the most leaves in a stage, where that is one Java method
     compiled_leaves: int | None = None  # Spark interprets a larger model sooner than it compiles it
     query_bytes: int | None = None
     view_characters: int | None = None
@@ -176,7 +182,7 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingFunctions:
-    """What only training in the database asks of an engine."""
+    """The functions that training inside the database needs, and compiling does not."""
 
     type_name: str
     round: str
@@ -188,6 +194,8 @@ class TrainingFunctions:
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
+    """Everything in which one engine's SQL differs from the others'."""
+
     name: str
     title: str
     names: NameSyntax
