@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from treecc._support.text import amount, counted, percent, series
@@ -24,12 +24,6 @@ def header_lines(model: ModelIR, model_id: str | None = None) -> list[str]:
     """
     output = model.output
     labels = [comment_text(text) for text in output.label_texts]
-    if not labels:
-        kind = "a number"
-    elif len(labels) <= _MAX_LABELS_NAMED:
-        kind = series(labels, "or")
-    else:
-        kind = f"one of {len(labels):,} labels"
     size = counted(sum(tree.n_leaves for tree in model.trees), "leaf", "leaves")
     trees = "One tree" if len(model.trees) == 1 else f"{len(model.trees):,} trees"
     shape = (
@@ -38,12 +32,21 @@ def header_lines(model: ModelIR, model_id: str | None = None) -> list[str]:
     rows = model.origin.rows
     trained = f", trained on {counted(rows, 'row')}" if isinstance(rows, int) else ""
     return [
-        f"Predicts {comment_text(output.name)} ({kind}).",
+        f"Predicts {comment_text(output.name)} ({possible_answers(labels)}).",
         f"Compiled by treecc {version('treecc')} from model {model_id or content_id(model)}.",
         f"{shape}{trained}.",
         *_held_out_sentences(model),
         *_decision_sentences(model, labels),
     ]
+
+
+def possible_answers(labels: Sequence[str]) -> str:
+    """Return in words what a model answers: "no or yes", "one of 26 labels" or "a number"."""
+    if not labels:
+        return "a number"
+    if len(labels) <= _MAX_LABELS_NAMED:
+        return series(labels, "or")
+    return f"one of {len(labels):,} labels"
 
 
 def comment_text(value: object) -> str:

@@ -73,9 +73,8 @@ def output_lines(command: Sequence[str], folder: str, stdin: bytes = b"") -> lis
     """Run a command and return the lines that it prints. Raise ArtifactError if it fails."""
     finished = subprocess.run(command, cwd=folder, input=stdin, capture_output=True, check=False)
     if finished.returncode:
-        message = (
-            (finished.stderr or finished.stdout).decode(errors="replace").strip()[:MAX_MESSAGE]
-        )
+        printed = finished.stderr or finished.stdout
+        message = printed.decode(errors="replace").strip()[:MAX_MESSAGE]
         raise ArtifactError(f"{command[0]} ended with status {finished.returncode}: {message}")
     return finished.stdout.splitlines()
 

@@ -25,7 +25,7 @@ from treecc.verification.samples import UNREADABLE, Sample, parsed
 
 _PATHS_AT_ONCE = 100_000  # rows times trees
 _RELATIVE_TOLERANCE = 1e-9
-_SINGLE_TOLERANCE = 1e-5  # of the largest answer
+_SINGLE_TOLERANCE = 1e-5  # for 32-bit floats, as a share of the largest answer
 # An engine may give 0 for a probability that is too small for its EXP.
 _ABSOLUTE_TOLERANCE = 1e-300
 

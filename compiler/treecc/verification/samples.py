@@ -94,9 +94,8 @@ class Sample:
     def take(self, positions: slice | NDArray[np.intp]) -> Sample:
         """Return the sample of the rows at `positions`."""
         columns = {name: c._replace(codes=c.codes[positions]) for name, c in self.columns.items()}
-        numbers, repeats = (
-            None if a is None else a[positions] for a in (self.numbers, self.repeats)
-        )
+        numbers = None if self.numbers is None else self.numbers[positions]
+        repeats = None if self.repeats is None else self.repeats[positions]
         return Sample(columns, len(np.arange(self.count)[positions]), numbers, repeats)
 
     def row(self, position: int) -> dict[str, object]:

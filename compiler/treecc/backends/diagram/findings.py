@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from treecc._support.text import counted, percent, series, visible
+from treecc._support.text import counted, percent, visible
 from treecc.backends.diagram.outline import Outline
+from treecc.backends.header import possible_answers
 from treecc.explain.importance import feature_importances
 from treecc.explain.user_settings import settings_notes
-
-_LABELS_NAMED = 5
 
 
 class Findings:
@@ -33,12 +32,7 @@ class Findings:
             kind = f"A sum of {len(model.trees):,} boosted trees"
         else:
             kind = f"A forest of {len(model.trees):,} trees"
-        if not labels:
-            answers = "a number"
-        elif len(labels) <= _LABELS_NAMED:
-            answers = series(labels, "or")
-        else:
-            answers = f"one of {len(labels):,} labels"
+        answers = possible_answers(labels)
         text = f"{kind} answers {answers}, from {counted(len(model.tested_features), 'column')}."
         if rows := model.origin.rows or self._outline.tree.root.rows:
             text += f" It was trained on {counted(rows, 'row')}."

@@ -137,7 +137,7 @@ def _advice_on_size(model: ModelIR, write: Callable[[ModelIR, bool], str]) -> st
 
     trees = model.trees
     if model.output.scorecard:
-        return f"train a smaller card with {option('max_splits')}"
+        return f"train a smaller scorecard with {option('max_splits')}"
     if len(trees) > 1:
         per_round = len({tree.score_index for tree in trees})
         if rounds := largest_size(

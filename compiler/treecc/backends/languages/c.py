@@ -9,7 +9,13 @@ from functools import partial
 
 from treecc.backends.languages import embedded as embedded_c
 from treecc.backends.languages.c_names import RESERVED, check_prefix
-from treecc.backends.languages.printer import format_list, identifiers, pascal_case, snake_case
+from treecc.backends.languages.printer import (
+    format_entries,
+    format_list,
+    identifiers,
+    pascal_case,
+    snake_case,
+)
 from treecc.backends.languages.typed import (
     ConstantWriters,
     FieldType,
@@ -109,7 +115,10 @@ def _literal(value: Value) -> str:
 def _encoded(text: str) -> bytes:
     """Return text as UTF-8, or refuse it if a C string cannot hold it."""
     if "\0" in text:
-        raise TreeccError(f"C cannot hold the text {text!r}: a NUL character ends a string there")
+        raise TreeccError(
+            f"C cannot hold the text {text!r}: a NUL character ends a string there; "
+            "remove it from the training data"
+        )
     return text.encode("utf-8", "surrogatepass")
 
 
@@ -157,7 +166,7 @@ def _spellings(name: str, trims: bool, exact: Spellings, any_case: Spellings) ->
         for texts in (exact, any_case)
         for text, code in sorted(texts, key=lambda pair: _encoded(pair[0]))
     ]
-    texts = format_list(entries or ['{"", 0}'], "{}", _INDENT, one_a_line=len(entries) < 20)
+    texts = format_entries(entries or ['{"", 0}'], "{}", _INDENT)
     sizes = f".n_exact = {len(exact)}, .n_any_case = {len(any_case)}"
     return (
         f"static const Text {name}_texts[] = {texts};\n"

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from treecc.backends.languages.printer import is_plain_name
 from treecc.errors import TreeccError
 
 # C's keywords up to C23, C++'s, and the lower-case macros of compilers and headers.
@@ -22,5 +21,5 @@ RESERVED = frozenset(_RESERVED_WORDS.split())
 
 def check_prefix(prefix: str) -> None:
     """Refuse a prefix that cannot start a C name."""
-    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
+    if not is_plain_name(prefix):
         raise TreeccError(f"prefix {prefix!r} is no C name; use letters, digits and underscores")

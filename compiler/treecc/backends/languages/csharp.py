@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from collections.abc import Iterable, Sequence
 
-from treecc.backends.languages.printer import format_list, pascal_case
+from treecc.backends.languages.printer import (
+    format_entries,
+    format_list,
+    is_plain_name,
+    pascal_case,
+)
 from treecc.backends.languages.typed import (
     FieldType,
     Spellings,
@@ -45,7 +49,10 @@ def emit(
 ) -> str:
     """Return the model as a static C# class, in the namespace `package`."""
     if package is not None and not all(map(_is_name, package.split("."))):
-        raise TreeccError(f"{option_name('package')}: {package!r} is not a valid C# namespace")
+        raise TreeccError(
+            f"{option_name('package')}: {package!r} is not a valid C# namespace; "
+            "write one like Sales.Churn, with no keyword in it"
+        )
     program = typed_program(model, strict=strict, minimal=minimal)
     # The compiler warns of a type whose name is all in lower case, which could become a keyword.
     if not _is_name(class_name) or class_name.islower() or class_name in own_names(CSHARP):
@@ -59,7 +66,7 @@ def emit(
 
 def _is_name(name: str) -> bool:
     """Return whether C# allows this name for a class, or for part of a namespace's name."""
-    return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)) and name not in _KEYWORDS.split()
+    return is_plain_name(name) and name not in _KEYWORDS.split()
 
 
 def _literal(value: Value) -> str:
@@ -90,7 +97,7 @@ def _spellings(name: str, trims: bool, exact: Spellings, any_case: Spellings) ->
 
     def table(texts: Spellings) -> str:
         entries = [f"[{_literal(text)}] = {code}" for text, code in texts]
-        lines = format_list(entries, "{}", _INDENT, one_a_line=len(entries) < 20)
+        lines = format_entries(entries, "{}", _INDENT)
         return f"new()\n{lines}".replace("\n", "\n" + _INDENT) if entries else "[]"
 
     return (

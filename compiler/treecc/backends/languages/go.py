@@ -7,7 +7,13 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from treecc.backends.languages.printer import camel_case, format_list, pascal_case
+from treecc.backends.languages.printer import (
+    camel_case,
+    format_entries,
+    format_list,
+    is_plain_name,
+    pascal_case,
+)
 from treecc.backends.languages.typed import (
     Field,
     FieldType,
@@ -35,10 +41,10 @@ def emit(
     model: ModelIR, *, strict: bool = False, minimal: bool = False, package: str = "model"
 ) -> str:
     """Return the model as a Go package."""
-    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", package) or package in _KEYWORDS.split():
+    if not is_plain_name(package) or package in _KEYWORDS.split():
         raise TreeccError(
             f"{option_name('package')}: {package!r} is not a valid Go package name; "
-            "use letters, digits and underscores"
+            "use letters, digits and underscores, and no keyword"
         )
     program = typed_program(model, strict=strict, minimal=minimal)
     source = TypedSource(GO, program, minimal=minimal)
@@ -104,7 +110,7 @@ def _spellings(name: str, trims: bool, exact: Spellings, any_case: Spellings) ->
 
     def table(texts: Spellings) -> str:
         entries = [f"{{{_literal(text)}, {code}}}" for text, code in texts]
-        lines = format_list(entries, "{}", _INDENT, one_a_line=len(entries) < 20)
+        lines = format_entries(entries, "{}", _INDENT)
         return f"[]spelling{lines}" if entries else "nil"
 
     return f"var {name} = newSpellings({_literal(trims)}, {table(exact)}, {table(any_case)})"

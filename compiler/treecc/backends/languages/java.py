@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from treecc.backends.languages.printer import camel_case, format_list, upper_case
+from treecc.backends.languages.printer import camel_case, format_list, is_plain_name, upper_case
 from treecc.backends.languages.typed import (
     FieldType,
     Spellings,
@@ -69,7 +69,10 @@ def emit(
 ) -> str:
     """Return the model as a Java class."""
     if package is not None and not all(map(_is_name, package.split("."))):
-        raise TreeccError(f"{option_name('package')}: {package!r} is not a valid Java package name")
+        raise TreeccError(
+            f"{option_name('package')}: {package!r} is not a valid Java package name; "
+            "write one like com.example.churn, with no keyword in it"
+        )
     if not _is_name(class_name) or class_name in _TYPES.split():
         raise TreeccError(
             f"{class_name!r} cannot be the name of the Java class; "
@@ -77,7 +80,9 @@ def emit(
         )
     if len(model.tested_features) > _MAX_COLUMNS or len(model.output.labels) > _MAX_LABELS:
         raise TreeccError(
-            f"one Java class holds at most {_MAX_COLUMNS:,} columns and {_MAX_LABELS:,} labels"
+            f"one Java class holds at most {_MAX_COLUMNS:,} columns and {_MAX_LABELS:,} labels, "
+            f"and this model has {len(model.tested_features):,} and {len(model.output.labels):,}; "
+            "use the target 'pmml', which Java can run"
         )
     program = typed_program(model, strict=strict, minimal=minimal)
     source = TypedSource(JAVA, program, minimal=minimal)
@@ -92,7 +97,7 @@ def emit(
 
 def _is_name(name: str) -> bool:
     """Return whether Java allows this name for a class, or for part of a package's name."""
-    return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)) and name not in _KEYWORDS.split()
+    return is_plain_name(name) and name not in _KEYWORDS.split()
 
 
 def _fits_as_code(program: Program, functions: Sequence[TreeFunction]) -> bool:

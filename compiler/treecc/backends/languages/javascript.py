@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from treecc.backends.languages.printer import camel_case, format_list
+from treecc.backends.languages.printer import camel_case, format_list, is_plain_name
 from treecc.backends.languages.readers import DateFormat
 from treecc.backends.languages.script import (
     Code,
@@ -116,11 +116,6 @@ def _tests_only_plain_numbers(script: Script) -> bool:
     return all(reader.helper == "number" for reader in readers.values())
 
 
-def is_identifier(name: str) -> bool:
-    """Return whether a column's name can follow a dot, or be a key without quotes."""
-    return re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) is not None
-
-
 def _function_name(words: str) -> str:
     """Return a helper's name. The linker would mistake the type `number` for a helper so named."""
     return "numeric" if words == "number" else camel_case(words)
@@ -128,7 +123,7 @@ def _function_name(words: str) -> str:
 
 def _member(owner: str, name: str) -> str:
     """Return the expression for a property: `owner.name`, or else `owner["name"]`."""
-    return f"{owner}.{name}" if is_identifier(name) else f"{owner}[{_literal(name)}]"
+    return f"{owner}.{name}" if is_plain_name(name) else f"{owner}[{_literal(name)}]"
 
 
 def _literal(value: Value) -> str:

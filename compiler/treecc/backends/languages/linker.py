@@ -35,18 +35,18 @@ def link(
     language: Language,
     constants: Constants,
     context: Mapping[str, object],
-    inert: Mapping[str, object],
+    unsearched: Mapping[str, object],
     calls: Iterable[str] = (),
     variants: Iterable[str] = (),
 ) -> str:
     """Return the language's template, filled in, with every definition that it needs.
 
-    `context` and `inert` are both variables of the template. The text of `inert` is large or
-    comes from the user, so it is not searched for names; `calls` lists the helpers that it uses.
+    `context` and `unsearched` are both variables of the template. The text of `unsearched` is large
+    or comes from the user, so it is not searched for names; `calls` lists the helpers it uses.
     """
     imports, helpers = _library(language)
     helpers = _with_variants(helpers, set(variants))
-    blank: dict[str, object] = dict.fromkeys([*inert, "imports", "helpers", "constants"], "")
+    blank: dict[str, object] = dict.fromkeys([*unsearched, "imports", "helpers", "constants"], "")
     blank["helpers_from"] = lambda *paths: ()
     pending = _names(language, render(language.template, **context, **blank))
     pending |= _names(language, " ".join(calls))
@@ -64,7 +64,7 @@ def link(
     return render(
         language.template,
         **context,
-        **inert,
+        **unsearched,
         imports=[line for name, line in imports.items() if name in used],
         helpers=[used[name] for name in helpers if name in used],
         helpers_from=helpers_from,

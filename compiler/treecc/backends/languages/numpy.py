@@ -130,7 +130,7 @@ def _leaf_note(script: Script, tree: Tree, node: Node) -> str:
         outcome = comment_text(script.program.model.output.label_texts[leaf.label])
     else:
         outcome = f"{leaf.values[0]:.6g}" if len(leaf.values) == 1 else ""
-    rows = script.rows_note(tree, node)
+    rows = script.rows_note(node, leaf)
     return f"{outcome}: {rows}" if rows else outcome
 
 

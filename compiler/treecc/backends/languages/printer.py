@@ -14,6 +14,7 @@ from treecc.lowering.ladder import Action, Operator, Predicate, Step
 
 WIDTH = 100
 _MAX_ONE_LINE_LIST = 60
+_MANY_ENTRIES = 20
 _MAX_CONDITION_WIDTH = 80
 _MAX_NAME_LENGTH = 40
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -224,6 +225,11 @@ def format_list(
     return f"{opening}\n{text},".replace("\n", "\n" + indent) + f"\n{closing}"
 
 
+def format_entries(entries: Sequence[str], brackets: str, indent: str) -> str:
+    """Return a look-up table's entries in brackets, each on its own line unless there are many."""
+    return format_list(entries, brackets, indent, one_a_line=len(entries) < _MANY_ENTRIES)
+
+
 def nest_calls(language: Language, helpers: Iterable[str], argument: str) -> str:
     """Return code that passes `argument` through each helper in turn, such as `g(f(x))`."""
     for helper in helpers:
@@ -234,6 +240,11 @@ def nest_calls(language: Language, helpers: Iterable[str], argument: str) -> str
 def int_if_whole(number: float) -> float:
     """Return 3 for 3.0, as long as every language's plain integer can hold the number."""
     return int(number) if abs(number) < 2**31 and number == int(number) else number
+
+
+def is_plain_name(name: str) -> bool:
+    """Return whether a name is an ASCII letter followed by letters, digits and underscores."""
+    return re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) is not None
 
 
 def identifiers(

@@ -118,7 +118,7 @@ def _if_chains(script: Script, tree: Tree, columns: dict[str, Column], leaf: str
             open_chains.remove(depth)
             margin += _INDENT
         if action is not Action.ENTER_IF:
-            lines.append(f"{margin}{leaf} = {script.leaf(tree, node)}")
+            lines.append(f"{margin}{leaf} = {script.leaf_literal(script.program.leaf(tree, node))}")
     return lines
 
 
@@ -184,8 +184,10 @@ def import_lines(imports: list[str]) -> list[str]:
 def is_formatted(code: str) -> bool:
     """Return whether a formatter would leave code as it is."""
     lines = code.encode().split(b"\n")  # no character is wider than its bytes
-    has_filled_list = any(line.endswith(b",") and b", " in line for line in lines)
-    return not has_filled_list and max(map(len, lines)) <= _FORMATTER_WIDTH
+    if max(map(len, lines)) > _FORMATTER_WIDTH:
+        return False
+    # A formatter would give each item of a list that takes several lines a line of its own.
+    return not any(line.endswith(b",") and b", " in line for line in lines)
 
 
 def _literal(value: Value) -> str:
@@ -197,7 +199,8 @@ def _literal(value: Value) -> str:
         return f'"{text[1:-1]}"'
     if value.count('"') > value.count("'"):
         return text
-    inside = re.sub(r'\\.|"', lambda m: {"\\'": "'", '"': '\\"'}.get(m[0], m[0]), text[1:-1])
+    requoted = {"\\'": "'", '"': '\\"'}
+    inside = re.sub(r'\\.|"', lambda match: requoted.get(match[0], match[0]), text[1:-1])
     return f'"{inside}"'
 
 

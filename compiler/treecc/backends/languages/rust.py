@@ -6,7 +6,13 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-from treecc.backends.languages.printer import WIDTH, format_list, snake_case, upper_case
+from treecc.backends.languages.printer import (
+    WIDTH,
+    format_entries,
+    format_list,
+    snake_case,
+    upper_case,
+)
 from treecc.backends.languages.typed import (
     FieldType,
     Spellings,
@@ -25,7 +31,7 @@ _KEYWORDS = """
     static struct super trait true try type typeof unsafe unsized use virtual where while yield
 """
 _SKIP_FORMATTING = "#[rustfmt::skip]\n"
-# An item that the template or a table marks with that attribute, up to its last line.
+# An item with that attribute: one line, or all up to the closing bracket at its own indentation.
 _SKIPPED_ITEM = re.compile(r"^ *#\[rustfmt::skip]\n(( *)\S.*;\n|( *)(?:.*\n)+?\3[}\]];?\n)", re.M)
 # rustfmt puts each item on a line of its own where a pair of brackets holds over 60 characters.
 _LONG_BRACKETS = re.compile(r"[(\[].{59,}[)\]]")
@@ -70,7 +76,10 @@ def _escaped(character: str) -> str:
     if character.isprintable():
         return "\\" + character if character in '"\\' else character
     if "\ud800" <= character <= "\udfff":
-        raise TreeccError(f"Rust cannot hold text with {character!r}, which is not valid Unicode")
+        raise TreeccError(
+            f"Rust cannot hold text with {character!r}, which is not valid Unicode; "
+            "remove it from the training data"
+        )
     return f"\\u{{{ord(character):x}}}"
 
 
@@ -93,7 +102,7 @@ def _spellings(name: str, trims: bool, exact: Spellings, any_case: Spellings) ->
 
     def table(texts: Spellings) -> str:
         entries = [f"({_literal(text)}, {code})" for text, code in sorted(texts)]
-        lines = format_list(entries, "[]", _INDENT, one_a_line=len(entries) < 20)
+        lines = format_entries(entries, "[]", _INDENT)
         return lines.replace("\n", "\n" + _INDENT)
 
     return (

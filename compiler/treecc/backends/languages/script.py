@@ -36,11 +36,12 @@ from treecc.ir import Feature, Node, ParseOptions, Tree, Value
 from treecc.ir.features import BOOLEAN_WORDS
 from treecc.ir.model_json import content_id
 from treecc.ir.parsing import AMBIGUOUS_YEARS, ISO_8601, NA_TOKENS, number_pattern
-from treecc.lowering.program import Program
+from treecc.lowering.program import Leaf, Program
 
 # Longer tables of numbers are JSON, which loads many times faster than literals compile.
 _MAX_ENTRIES_AS_LITERALS = 400
 _JSON_ENTRIES_A_LINE = 16
+_CURRENCY_SIGNS = frozenset("$€£¥₹")  # safe in these languages' comments
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -169,9 +170,9 @@ class Script:
         steps = self.program.steps(tree, reread=True)
         return tree_body(self.language, tree, steps, columns, partial(self._return, with_ids))
 
-    def leaf(self, tree: Tree, node: Node, *, with_id: bool = True) -> str:
+    def leaf_literal(self, leaf: Leaf, *, with_id: bool = True) -> str:
         """Return the literal of a leaf's label, number or values, by default paired with its id."""
-        language, leaf = self.language, self.program.leaf(tree, node)
+        language = self.language
         if leaf.label is not None:
             outcome = self._labels[leaf.label]
         elif len(leaf.values) > 1:
@@ -181,12 +182,11 @@ class Script:
             outcome = language.literal(leaf.values[0])
         return language.leaf.format(outcome, leaf.id) if with_id else outcome
 
-    def rows_note(self, tree: Tree, node: Node) -> str:
+    def rows_note(self, node: Node, leaf: Leaf) -> str:
         """Return a leaf's training rows, as in "914 of 1,000 rows". An ensemble's get no note."""
         if node.rows is None or not self.program.is_single_tree:
             return ""
-        rows = counted(node.rows, "row")
-        label = self.program.leaf(tree, node).label
+        rows, label = counted(node.rows, "row"), leaf.label
         if node.rows and node.counts and label is not None and sum(node.counts) == node.rows:
             rows = f"{node.counts[label]:,.0f} of {rows}"
         return rows if node.override is None else f"{rows}, overridden"
@@ -200,7 +200,8 @@ class Script:
     def _reads_ahead(self) -> bool:
         """Whether an ensemble reads first even those columns that a row may not need.
 
-        That is faster than reading at each test, but takes NODES to tell if a bad cell matters.
+        That is faster than reading at each test. A bad cell must then be refused only if the
+        row's paths test it, which the program finds out from NODES.
         """
         program = self.program
         if program.as_table or program.is_single_tree or program.model.output.scorecard:
@@ -285,9 +286,9 @@ class Script:
 
     def _return(self, with_id: bool, tree: Tree, node: Node) -> str:
         """Return a leaf's statement. In a single tree, a comment counts its training rows."""
-        language = self.language
-        statement = language.statement.format(f"return {self.leaf(tree, node, with_id=with_id)}")
-        rows = self.rows_note(tree, node)
+        language, leaf = self.language, self.program.leaf(tree, node)
+        statement = language.statement.format(f"return {self.leaf_literal(leaf, with_id=with_id)}")
+        rows = self.rows_note(node, leaf)
         return statement + language.trailing_comment.format(rows) if rows else statement
 
     def _variants(self) -> list[str]:
@@ -311,16 +312,11 @@ class Script:
         """Return every constant that the shared helpers use, in the order of the file."""
         program, shared = self.program, self.constants
         yes_no_words = {word: "yes" if truth else "no" for word, truth in BOOLEAN_WORDS.items()}
+        about_nodes = "For each node but the root: its parent, and the condition that leads to it."
+        if self._reads_ahead:
+            about_nodes += "\nThe third entry is the column that the condition tests."
         definitions = {
-            "NODES": Definition(
-                "For each node but the root: its parent, and the condition that leads to it."
-                + (
-                    "\nThe third entry is the column that the condition tests."
-                    if self._reads_ahead
-                    else ""
-                ),
-                self._nodes,
-            ),
+            "NODES": Definition(about_nodes, self._nodes),
             "COUNTS": Definition(
                 "For each leaf: its training rows of each label, in the order of LABELS.",
                 lambda: self.numbers_by_id(program.leaf_counts),
@@ -469,7 +465,7 @@ class Script:
                 continue
             reader = self.literal(self.readers[feature.name])
             entry = language.entry.format(language.literal(feature.name), reader)
-            note = unit_note(feature)
+            note = unit_sentence(feature)
             entries.append(f"{language.comment.format(note)}\n{entry}" if note else entry)
         return Code(language.mapping_of(entries, one_a_line=True))
 
@@ -504,7 +500,9 @@ class Script:
     def json_list(self, entries: Sequence[object], a_line: int = _JSON_ENTRIES_A_LINE) -> Code:
         """Return a list of numbers as JSON to be parsed, on lines short enough for an editor."""
         lines = (entries[start : start + a_line] for start in range(0, len(entries), a_line))
-        text = msgspec.json.Encoder().encode_lines(lines)[1:-2].replace(b"]\n[", b",\n").decode()
+        # Each line is encoded as a list, and the brackets are then removed.
+        encoded = msgspec.json.Encoder().encode_lines(lines).decode()
+        text = encoded.removeprefix("[").removesuffix("]\n").replace("]\n[", ",\n")
         return Code(self.language.from_json.format(f"[\n{text}\n]"))
 
 
@@ -526,15 +524,15 @@ _TABLE_COMMENTS = {
 }
 
 
-def unit_note(feature: Feature) -> str:
+def unit_sentence(feature: Feature) -> str:
     """Return a sentence about the column's unit, for a comment. It is empty without a unit."""
     unit = feature.parsing.unit
     if unit is None:
         return ""
     if unit.is_percent:
         return "A percentage: the text 8.9% is the number 0.089."
-    symbol = unit.symbol if len(unit.symbol) == 1 and unit.symbol in "$€£¥₹" else ""
-    return f"A number, which text may write with the unit {symbol or comment_text(unit.symbol)}."
+    symbol = unit.symbol if unit.symbol in _CURRENCY_SIGNS else comment_text(unit.symbol)
+    return f"A number, which text may write with the unit {symbol}."
 
 
 def _threshold_note(feature: Feature) -> Callable[[float], str] | None:

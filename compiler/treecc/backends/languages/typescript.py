@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from treecc.backends.languages.javascript import (
-    JAVASCRIPT,
-    TYPE_COMMENT,
-    is_identifier,
-    module_text,
-)
-from treecc.backends.languages.script import unit_note
+from treecc.backends.languages.javascript import JAVASCRIPT, TYPE_COMMENT, module_text
+from treecc.backends.languages.printer import is_plain_name
+from treecc.backends.languages.script import unit_sentence
 from treecc.ir import Feature, Kind, ModelIR, Value, ValueType
 from treecc.ir.features import EXACT_INTEGERS
 
@@ -41,14 +37,14 @@ def emit(model: ModelIR, *, strict: bool = False, minimal: bool = False) -> str:
 
 def _field(feature: Feature) -> list[str]:
     """Return the lines of a feature's field in `Row`."""
-    key = feature.name if is_identifier(feature.name) else JAVASCRIPT.literal(feature.name)
-    note = unit_note(feature)
+    key = feature.name if is_plain_name(feature.name) else JAVASCRIPT.literal(feature.name)
+    note = unit_sentence(feature)
     field = f"{key}: {_cell_type(feature)} | null;"
     return [f"/** {note} */", field] if note else [field]
 
 
 def _cell_type(feature: Feature) -> str:
-    """Return the type of a column's cells. Numbers may be text if training text had a style."""
+    """Return the type of a column's cells. Numbers that training read as $1,200 may be text."""
     parsing = feature.parsing
     if feature.time_unit:
         return "Date | string"
@@ -68,7 +64,7 @@ def _cell_type(feature: Feature) -> str:
 
 def _label_type(label: Value) -> str:
     literal = JAVASCRIPT.literal(label)
-    return "number" if literal.endswith("Infinity") else literal  # which is no type
+    return "number" if literal.endswith("Infinity") else literal  # Infinity has no literal type
 
 
 def _constant(name: str, value: str) -> str:
