@@ -129,7 +129,7 @@ def test_rows_that_differ_only_by_case_get_their_own_answer_from_an_ensemble(eng
         (STUMP, {"view": "v"}, "view and column need table="),
         (STUMP, {"table": "t", "column": "x"}, "already has a column 'x'"),
         (STUMP, {"table": "a..b"}, "cannot be a name"),
-        (STUMP, {"dbt_macro": "a-b"}, "only letters"),
+        (STUMP, {"dbt_macro": "a-b"}, "use letters"),
         (STUMP, {"columns": {"xx": "a"}}, "did you mean 'x'"),
         (STUMP, {"returns": "probabilities", "label": "lo"}, "did you mean 'low'"),
         (STUMP, {"label": "low"}, "needs returns='probabilities'"),
