@@ -66,9 +66,9 @@ def _field_bits(field: RowField, cell: object) -> int:
             return MISSING_CODE
         return FIRST_CATEGORY_CODE + feature.codes[value] if value in feature.codes else UNSEEN_CODE
     if feature.time_unit:
-        n_bits = 32 if feature.kind is Kind.DATE else 64
-        lowest = -(2 ** (n_bits - 1))  # stands for a missing time
-        return (lowest if value is None else int(value)) % 2**n_bits  # as two's complement
+        modulus = 2**32 if feature.kind is Kind.DATE else 2**64
+        lowest = -modulus // 2  # stands for a missing time
+        return (lowest if value is None else int(value)) % modulus  # as two's complement
     number = math.nan if value is None else nearest_float(float(value))
     return int.from_bytes(struct.pack("<f", number), "little")
 
