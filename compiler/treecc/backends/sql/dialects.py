@@ -64,9 +64,10 @@ SQLITE = Dialect(
     numbers=NumberSyntax(
         cast="CAST({0} AS REAL)",
         # All text sorts above all numbers, so for a number the first comparison settles it.
-        # The second converts only well-formed text.
+        # The plus stops SQLite from trying, on every row, to convert '' to the column's type.
+        # The second comparison converts only well-formed text.
         guard=(
-            "{0} > '' COLLATE RTRIM AND {0} <> CAST({0} AS NUMERIC)"
+            "+{0} > '' COLLATE RTRIM AND {0} <> CAST({0} AS NUMERIC)"
             " /* text that is neither blank nor a number */"
         ),
         try_cast="CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
