@@ -21,6 +21,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from treecc.ir import Branches, Feature, Interval, ModelIR, Node, Tree, Value, ValueSet
 
 
@@ -34,7 +36,7 @@ class Operator(Enum):
     PRESENT = auto()  # every such value passes
 
 
-class Predicate(NamedTuple):
+class Predicate(Struct, frozen=True, gc=False):
     """A test of one column. It assumes that the earlier tests of the same split have failed."""
 
     feature: Feature
@@ -72,13 +74,6 @@ The first set has the columns read on the way there, and the second those known 
 """
 
 
-def ladder(
-    model: ModelIR, tree: Tree, *, strict: bool = False, max_depth: int = 0, reread: bool = False
-) -> list[Step]:
-    """Return the steps of one of the model's trees. With `reread`, every split has a READ."""
-    return list(_steps(model, tree, strict, max_depth, reread))
-
-
 def ladder_within(model: ModelIR, tree: Tree, n_levels: int, *, strict: bool) -> list[Step]:
     """Return a tree's steps, nested at most `n_levels` deep if the tree is small enough for that.
 
@@ -87,20 +82,20 @@ def ladder_within(model: ModelIR, tree: Tree, n_levels: int, *, strict: bool) ->
     max_depth = n_levels
     while max_depth:
         steps = []
-        for step in _steps(model, tree, strict, max_depth, reread=False):
+        for step in ladder(model, tree, strict=strict, max_depth=max_depth):
             if step.depth >= n_levels:
                 break
             steps.append(step)
         else:
             return steps
         max_depth -= max(1, max_depth // 4)
-    return ladder(model, tree, strict=strict)
+    return list(ladder(model, tree, strict=strict))
 
 
-def _steps(
-    model: ModelIR, tree: Tree, strict: bool, max_depth: int, reread: bool
+def ladder(
+    model: ModelIR, tree: Tree, *, strict: bool = False, max_depth: int = 0, reread: bool = False
 ) -> Iterator[Step]:
-    """Yield a tree's steps, by a depth-first walk."""
+    """Yield the steps of one of the model's trees. With `reread`, every split has a READ."""
     nodes = tree.nodes
     columns = {
         feature.name: (feature, 1 << position, _refused_if_strict(feature))

@@ -10,6 +10,7 @@ single tree's leaf holds the answer. Otherwise the leaves' values are added up:
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -107,7 +108,7 @@ class Program:
             return {tree: list(tree.adjacency()) for tree in self.trees}
         return {t: [(node, t.branches(node)) for node in t.nodes.values()] for t in self.trees}
 
-    def steps(self, tree: Tree, *, reread: bool = False) -> list[Step]:
+    def steps(self, tree: Tree, *, reread: bool = False) -> Iterator[Step]:
         """Return a tree's tests and returns, in the order of its code."""
         return ladder(self.model, tree, strict=self.strict, max_depth=_PLAIN_NESTING, reread=reread)
 

@@ -22,9 +22,10 @@ from treecc.backends.languages.printer import Language
 _DIVIDER = re.compile(r".*-{20,}.*\n")
 _VARIANT_LINE = re.compile(r"\n(?P<code>.*)  # only: (?P<variant>\w+)")
 # `_NAME` captures names alone. It also matches strings, comments and members, so as to skip them.
-_STRING = r'"""(?:[^"]++|"(?!""))*+"""|"(?:\\.|[^"\\\n])*"'
-_NUMBERS = r"\d\w*+(?:[-+.,{}\[\]\s]++\d\w*+)*+"  # a whole table in one match
-_NAME = rf"{_STRING}|%s|\.\.\.|(?:\.|->)\w+|{_NUMBERS}|(\w+)"
+_STRING = r'"""(?:[^"]++|"(?!""))*+"""|"(?:[^"\\\n]++|\\.)*+"'
+_LITERAL = rf"(?:{_STRING}|\d\w*+)"
+_TABLE = rf"{_LITERAL}(?:[-+.,:(){{}}\[\]\s]++{_LITERAL})*+"  # in one match, however long it is
+_NAME = rf"{_TABLE}|%s|\.\.\.|(?:\.|->)\w+|(\w+)"
 _COMMENTS = {"#": r"#.*|'(?:\\.|[^'\\\n])*'", "/": r"//.*|/\*(?s:.*?)\*/"}
 
 Constants = Mapping[str, Callable[[], str]]

@@ -66,7 +66,7 @@ def _needs_table(tree: Tree) -> bool:
 
 def _body(script: Script, tree: Tree, columns: dict[str, Column]) -> str:
     """Return a tree as a statement of nested calls of `case`, with a line for each test."""
-    steps = script.program.steps(tree)
+    steps = list(script.program.steps(tree))
     if len(steps) == 1:
         return f"{_INDENT}return {steps[0].node.id}"
     lines = [f"{_INDENT}return case("]

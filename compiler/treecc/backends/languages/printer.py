@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from treecc.ir import Node, Tree, Value
@@ -85,7 +86,7 @@ class Column(NamedTuple):
 def tree_body(
     language: Language,
     tree: Tree,
-    steps: list[Step],
+    steps: Iterable[Step],
     columns: dict[str, Column],
     returning: Callable[[Tree, Node], str],
 ) -> str:
@@ -97,7 +98,8 @@ def tree_body(
     lines = []
     indent, closing = language.indent, language.closing
     variables: dict[str, int] = {}  # the columns that are in a variable, and that block's depth
-    for position, (action, depth, node, predicate) in enumerate(steps):
+    for step, following in pairwise(chain(steps, [None])):
+        action, depth, node, predicate = step
         margin = language.margin + indent * (depth + 1)
         if predicate is None:
             lines.append(margin + returning(tree, node))
@@ -114,7 +116,7 @@ def tree_body(
                 check = check.replace("\n", "\n" + margin)
                 lines += [margin + check, margin + indent + column.refusal, f"{margin}{closing}"]
             if language.assignment and column.variable and name not in variables:
-                first_test = steps[position + 1].predicate
+                first_test = following.predicate if following else None
                 if len(tree.branches(node)) > 2 or not _is_one_comparison(first_test):
                     variables[name] = depth
                     lines.append(margin + language.assignment.format(column.variable, column.cell))

@@ -343,7 +343,7 @@ class TypedSource:
         functions = []
         for number, tree in enumerate(program.trees):
             name = self._tree_name(number)
-            steps = program.steps(tree)
+            steps = list(program.steps(tree))
             subtrees: dict[int, list[Step]] = {}
             if max_exits and tree.n_leaves > max_exits:
                 steps, subtrees = outlined(steps, max_exits)
