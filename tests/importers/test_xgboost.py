@@ -165,6 +165,32 @@ def test_a_sparse_matrix(most, tmp_path):
         import_model(fitted, like=matrix, sparse=False)
 
 
+def test_a_sparse_matrix_with_names_attached_is_asked_about(tmp_path):
+    cells = (np.random.default_rng(0).random((200, 3)) < 0.4) * 1.0
+    names, target = ["p", "q", "r"], cells @ [1, 5, 10]
+    matrix, frame = sparse.csr_matrix(cells), pd.DataFrame(cells, columns=names)
+    booster = xgb.train({}, xgb.DMatrix(matrix, target, feature_names=names), 3)
+    booster.save_model(tmp_path / "model.json")
+    estimator = estimator_for("regression").fit(matrix, target)
+    by_estimator = estimator.predict(matrix)
+    estimator.get_booster().feature_names = names
+    by_booster = booster.predict(xgb.DMatrix(matrix, feature_names=names))
+    cases = (booster, by_booster), (tmp_path / "model.json", by_booster), (estimator, by_estimator)
+    for source, expected in cases:
+        with pytest.raises(TreeccError, match="fitted on a sparse matrix"):
+            import_model(source)
+        assert_close(answers(import_model(source, sparse=True), frame)[0], expected, True)
+
+
+def test_a_complete_dense_array_with_names_attached_needs_no_option():
+    cells = np.random.default_rng(0).poisson(1, (200, 3)) * 1.0
+    names = ["p", "q", "r"]
+    rows = xgb.DMatrix(cells, cells @ [1, 5, 10], feature_names=names)
+    booster = xgb.train({}, rows, 3)
+    found, _ = answers(import_model(booster), pd.DataFrame(cells, columns=names))
+    assert_close(found, booster.predict(rows), True)
+
+
 @pytest.mark.parametrize("value", [2.45, 0.3, 3.0])
 def test_a_short_threshold_keeps_the_training_value_on_its_side(value):
     model = import_model(

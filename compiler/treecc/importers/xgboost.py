@@ -171,7 +171,9 @@ class XGBoostModel:
         rounds = 0 if self._last_round is None else self._last_round + 1
 
         def predict(table: Any) -> Any:
-            rows = xgboost.DMatrix(table, missing=self._missing, enable_categorical=True)
+            rows = xgboost.DMatrix(
+                table, missing=self._missing, feature_names=self.names, enable_categorical=True
+            )
             if self._objective != "multi:softmax":
                 return booster.predict(rows, iteration_range=(0, rounds))
             scores = booster.predict(rows, iteration_range=(0, rounds), output_margin=True)
@@ -201,9 +203,11 @@ class XGBoostModel:
             trees.append(replace(tree, weight=weights[number], score_index=score_index))
         if n_scores > sum(tree.value.shape[1] for tree in trees):
             raise ValueError("it has too few trees")
-        # A sparse matrix has no column names.
-        if columns.sparse is None and columns.stored is None and math.isnan(self._missing):
-            self._refuse_if_possibly_sparse(inputs, trees)
+        if columns.sparse is None and math.isnan(self._missing):
+            # A frame gives XGBoost the columns' names and types. Names alone were attached by hand.
+            is_named_array = inputs is columns.inputs and not self._learner.get("feature_types")
+            if columns.stored is None or is_named_array:
+                self._refuse_if_possibly_sparse(inputs, trees)
         lists: dict[int, Any] = {}
         if inputs is columns.inputs:
             lists |= columns.categories_in_frame()
@@ -226,22 +230,25 @@ class XGBoostModel:
     def _refuse_if_possibly_sparse(
         self, inputs: Sequence[DerivedColumn], trees: Sequence[ForeignTree]
     ) -> None:
-        """Ask whether the training table was sparse, if that is open and changes an answer.
+        """Ask whether the training table was sparse, if that would change any answer.
 
         XGBoost takes the zeros of a sparse matrix for missing, and does not record having had one.
+        A file, or a model with column names, gets only a warning if no split shows that training
+        had missing values: every model of a complete dense table looks like that.
         """
         tested = np.concatenate([tree.input for tree in trees])
         is_split = tested != NO_NODE
         tested = tested[is_split]
         thresholds = np.concatenate([tree.threshold for tree in trees])[is_split]
         missing_left = np.concatenate([tree.missing_left for tree in trees])[is_split]
-        parts_zero_from_missing = (thresholds >= 0) != missing_left
-        affected = np.unique(tested[parts_zero_from_missing]).tolist()
+        separates_zero_from_missing = (thresholds >= 0) != missing_left
+        affected = np.unique(tested[separates_zero_from_missing]).tolist()
         if not any(_keeps_zero(inputs[index]) for index in affected):
             return
         has_outer_cut = (abs(thresholds % 2 - _OUTER_CUT_MARGIN) < _OUTER_CUT_MARGIN / 5).any()
-        shows_gaps = has_outer_cut or missing_left.any() != missing_left.all()
-        if not shows_gaps and self._is_file:
+        # Without missing values in training, all splits have the same default direction.
+        has_both_defaults = missing_left.any() and not missing_left.all()
+        if not (has_outer_cut or has_both_defaults) and (self._is_file or self.names):
             _log.warning(
                 "XGBoost does not save whether it was fitted on a sparse matrix. No split shows a "
                 "sign of one, so zeros are read as numbers. If it was, give %s.",
