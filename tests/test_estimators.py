@@ -88,3 +88,14 @@ def test_weights_decide_a_leaf():
 def test_bad_parameters_are_refused_by_fit(settings, cause):
     with pytest.raises(ValueError, match=cause):
         clone(TreeClassifier(**settings)).fit([[0], [1]], [0, 1])
+
+
+def test_one_column_may_be_given_by_position():
+    fitted = TreeClassifier("cart", categorical=1).fit([[1, 1], [2, 2]] * 3, [0, 1] * 3)
+    assert [feature.kind for feature in fitted.model_.ir.features] == ["number", "category"]
+
+
+@pytest.mark.parametrize(("name", "value"), [("n_jobs", 0), ("random_state", -1)])
+def test_an_error_uses_the_parameters_own_name(name, value):
+    with pytest.raises(treecc.TreeccError, match=f"{name} must be .* not {value}"):
+        TreeClassifier(**{name: value}).fit([[1], [2]], [0, 1])

@@ -62,6 +62,7 @@ class Model:
 
     @property
     def target(self) -> str:
+        """The name of the column that it predicts."""
         return self.ir.output.name
 
     @property
@@ -76,7 +77,7 @@ class Model:
 
     @property
     def n_leaves(self) -> int:
-        """The leaves of all its trees."""
+        """The number of leaves in all its trees."""
         return self.ir.n_leaves
 
     @property
@@ -100,7 +101,7 @@ class Model:
 
     @property
     def pruning_trace(self) -> pd.DataFrame:
-        """Each decision of the pruning on a validation table, in order. A file does not hold it."""
+        """Each decision made while pruning on a validation table, in order. It is not saved."""
         import pandas as pd
 
         from treecc.explain.training_summary import TraceRow, trace_rows
@@ -212,7 +213,7 @@ class Model:
         from treecc.evaluation.segments import segment
 
         found = segment(self.ir, data, source_from_keywords(reading), tree, lowest_first, weight)
-        found.leaves.attrs = {name: held for name, held in vars(found).items() if name != "leaves"}
+        found.leaves.attrs = {key: value for key, value in vars(found).items() if key != "leaves"}
         return found.leaves
 
     def decide(
@@ -341,7 +342,9 @@ def import_model(
     missing: float | None = None,
     rounds: str | None = None,
     category_columns: Sequence[str] | None = None,
-    **decision: Any,
+    cutoff: Mapping[Any, float] | None = None,
+    cost: Mapping[Any, float] | None = None,
+    positive: Value | None = None,
 ) -> Model:
     """Convert a model of scikit-learn, LightGBM, XGBoost or CatBoost, its file, or a nested dict.
 
@@ -364,7 +367,7 @@ def import_model(
         rounds=rounds,
         category_columns=category_columns,
     )
-    return Model(imported).decide(**decision)
+    return Model(imported).decide(cutoff=cutoff, cost=cost, positive=positive)
 
 
 def verify(
@@ -384,13 +387,10 @@ def verify(
     """
     from treecc.verification import verifier
 
-    if not isinstance(model, Model):
-        raise TreeccError(f"verify takes a treecc.Model, not {type(model).__name__}")
-    source = source_from_keywords(reading)
     return verifier.verify(
-        model.ir,
+        _ir_of(model, "verify"),
         data,
-        source,
+        source_from_keywords(reading),
         targets=targets,
         artifacts=artifacts,
         url=url,
@@ -414,10 +414,18 @@ def compare(
     """
     from treecc.evaluation.comparison import compare
 
-    for model in (old, new):
-        if not isinstance(model, Model):
-            raise TreeccError(f"compare takes a treecc.Model, not {type(model).__name__}")
-    return compare(old.ir, new.ir, data, source_from_keywords(reading), weight)
+    old_ir, new_ir = _ir_of(old, "compare"), _ir_of(new, "compare")
+    return compare(old_ir, new_ir, data, source_from_keywords(reading), weight)
+
+
+def _ir_of(model: object, function: str) -> ModelIR:
+    """Return the IR of a model that was passed to `function`. Refuse anything else."""
+    if not isinstance(model, Model):
+        raise TreeccError(
+            f"{function} takes a treecc.Model, not {type(model).__name__}; "
+            "get one from treecc.train, treecc.load or treecc.import_model"
+        )
+    return model.ir
 
 
 def cross_validate(

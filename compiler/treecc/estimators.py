@@ -18,7 +18,8 @@ from treecc.api import Model
 from treecc.errors import TreeccError, unknown_name
 from treecc.explain.importance import feature_importances
 from treecc.ir import Output, Task
-from treecc.options.training import DecisionOptions, Hyperparameters, TrainingConfig
+from treecc.options.declarations import declarations
+from treecc.options.training import DecisionOptions, Hyperparameters, TrainingConfig, TrainOptions
 from treecc.tables.categories import declared_orders
 from treecc.tables.conversion import Cells, columns_of
 from treecc.tables.dataset import Dataset, check_classes
@@ -144,15 +145,16 @@ class _TreeEstimator(Hyperparameters, BaseEstimator, ABC):  # type: ignore[misc]
             seed = int(check_random_state(seed).randint(2**31 - 1))
         if isinstance(n_jobs, numbers.Integral) and int(n_jobs) < 0:
             n_jobs = max(1, usable_cores() + 1 + int(n_jobs))
-        options |= {"seed": seed, "threads": n_jobs}
-        options |= {
-            key: _column_names(key, options[key], names) for key in ("categorical", "exact")
-        }
+        # Checked here, so that an error uses the estimator's names for them.
+        declared = declarations(TrainOptions)
+        options["seed"] = declared["seed"].checked("random_state", seed)
+        options["threads"] = declared["threads"].checked("n_jobs", n_jobs)
+        for key in ("categorical", "exact"):
+            options[key] = _column_names(key, options[key], names)
         for key in ("monotone", "ordered"):
             if isinstance(asked := options[key], Mapping):
-                options[key] = dict(
-                    zip(_column_names(key, asked, names), asked.values(), strict=True)
-                )
+                columns = _column_names(key, asked, names)
+                options[key] = dict(zip(columns, asked.values(), strict=True))
         return configure(None, options)
 
 
@@ -193,7 +195,7 @@ class TreeClassifier(ClassifierMixin, DecisionOptions, _TreeEstimator):  # type:
 class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
     """A regression tree, forest or boosted model that takes a frame as it is.
 
-    The parameters and `model_` are those of `TreeClassifier`, less those about classes.
+    The parameters and `model_` are those of `TreeClassifier`, except those about classes.
     """
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -209,7 +211,7 @@ def _column_names(parameter: str, asked: Any, names: list[str]) -> list[str]:
     """Return the names of the columns that a parameter gives by name or by position."""
     if asked is None:
         return []
-    if isinstance(asked, str):
+    if isinstance(asked, str | numbers.Integral):
         asked = [asked]
     name_of = dict(enumerate(names)) | {name: name for name in names}
     for column in asked:

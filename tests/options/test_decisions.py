@@ -102,3 +102,11 @@ def test_a_bad_decision_is_refused(decision, message, churn_model):
 def test_a_number_has_no_cut_off():
     with pytest.raises(TreeccError, match="cutoff needs classes"):
         treecc.train(random_table(0, classes=0), cutoff={"a": 0.5})
+
+
+@pytest.mark.parametrize(
+    ("cutoff", "message"), [("0.3", "takes LABEL=NUMBER, not '0.3'"), ("yes=30", "0.3, not 30")]
+)
+def test_a_mistaken_cutoff_is_quoted(cutoff, message, tmp_path):
+    treecc.import_model({"sky": {"sun": "yes", "rain": "no"}}).save(tmp_path / "model.json")
+    assert message in run_cli("show", tmp_path / "model.json", "--cutoff", cutoff).stderr

@@ -9,8 +9,7 @@ import click
 
 from treecc._support.text import counted, percent, visible
 from treecc.cli.frames import frame_format, frame_records, print_frame
-from treecc.cli.options import GroupedCommand, source_options
-from treecc.cli.weights import weight_options
+from treecc.cli.options import GroupedCommand, source_options, weight_options
 from treecc.explain.units import rate_text, rounded_number
 from treecc.options.reading import SourceOptions
 

@@ -125,7 +125,7 @@ def _choose_target(named: str | None, suffix: str) -> str:
     if named in (None, "dot") and by_suffix in _IMAGES:
         return by_suffix
     # A file's suffix, such as js or py, is also a name for its target.
-    target = _TARGET_BY_SUFFIX.get(f".{named}", named) or by_suffix
+    target = _TARGET_BY_SUFFIX.get(f".{named}", named) if named else by_suffix
     if target is None:
         raise TreeccError(f"say what to compile to with --to: {', '.join(_TARGET_NAMES)}")
     if target not in _TARGET_NAMES:

@@ -8,10 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from treecc.cli.options import GroupedCommand, decision_options, load_model, source_options
+from treecc.cli.options import (
+    GroupedCommand,
+    decision_options,
+    load_model,
+    source_options,
+    weight_options,
+)
 from treecc.cli.progress import progress_bar
 from treecc.cli.terminal import note
-from treecc.cli.weights import weight_options
 from treecc.evaluation.score_tables import SCORE_TITLES, score_tables
 from treecc.options.reading import SourceOptions
 from treecc.options.training import DecisionOptions
@@ -76,9 +81,10 @@ def command(
     importances = feature_importances(model)
     results = {"task": model.output.task, "target": model.output.name} | results
     results |= {"importance": importances.shares, "importance_basis": importances.basis}
-    for row in results.get("labels", ()):
-        row["label"] = stored_value(row["label"])
+    if model.output.is_classifier:
         results["positive"] = stored_value(results["positive"])
+        for row in results["labels"]:
+            row["label"] = stored_value(row["label"])
     click.echo(json.dumps(results, ensure_ascii=False) if as_json else score_tables(results))
 
 

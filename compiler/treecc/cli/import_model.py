@@ -1,4 +1,4 @@
-"""`treecc import`."""
+"""`treecc import`: converts another library's model file, and saves it as a treecc model."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ from treecc.explain.sizes import leaves_text
 @click.option(
     "--columns",
     metavar="A,B,...",
-    help="Your table's column names, as a CSV line. For a model that has none, and for LightGBM, "
-    "which stores an underscore in place of each space.",
+    help="Your table's column names, as a CSV line. Give them if the model stores no names, or to "
+    "restore the spaces that LightGBM turns into underscores.",
 )
 @click.option(
     "--target",

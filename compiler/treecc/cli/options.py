@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import csv
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 import click
 
-from treecc.errors import TreeccError, option_name
 from treecc.ir import ModelIR
 from treecc.options.declarations import Declaration, declarations
 from treecc.options.reading import ColumnOptions, SourceOptions
@@ -22,7 +20,7 @@ _COMMON = "Options"
 _READING, _COLUMNS, _MODEL = "Reading the table", "The columns", "The model"
 _DECISION, _INPUTS = "Choosing the label", "Other ways to train"
 SUMMARY = "The summary"
-# The order in `--help`. Other headings follow the first of these.
+# These headings end `--help`, in this order. Any others come before them.
 _LATER_HEADINGS = (_COLUMNS, _MODEL, _DECISION, _INPUTS, _READING, SUMMARY)
 _COMMON_IN_TRAINING = ("target", "ignore", "algorithm", "max_leaves", "max_depth")
 
@@ -73,7 +71,9 @@ def source_options(callback: Callback) -> Callback:
     # On the command line, the names are one list with commas, and `header` is two flags.
     declared["names"] = replace(declared["names"], type=str)
     declared["header_row"] = replace(declared.pop("header"), minimum=1)
-    declared["no_header"] = Declaration(bool, "There is no row of names. Use column1, column2, ...")
+    declared["no_header"] = Declaration(
+        bool, "The file has no header; name its columns column1, column2, ..."
+    )
 
     @functools.wraps(callback)
     def with_source(*args: Any, **flags: Any) -> Any:
@@ -129,6 +129,24 @@ def decision_options(callback: Callback) -> Callback:
     return add_flags(with_decision, declared, lambda _: _DECISION)
 
 
+def weight_options(callback: Callback) -> Callback:
+    """Add --weight and --no-weight to a command, which receives `weight`: a name, None or False."""
+
+    @click.option(
+        "--weight",
+        metavar="COL",
+        help="A column of row weights. Default: the one used in training, if DATA has it.",
+    )
+    @click.option("--no-weight", is_flag=True, help="Count every row of DATA once.")
+    @functools.wraps(callback)
+    def with_weight(*, weight: str | None, no_weight: bool, **flags: Any) -> Any:
+        if no_weight and weight is not None:
+            raise click.UsageError("give --weight or --no-weight, not both")
+        return callback(weight=False if no_weight else weight, **flags)
+
+    return with_weight
+
+
 def load_model(path: str, decision: DecisionOptions) -> ModelIR:
     """Load a model, and apply the cut-offs or costs that the command was given."""
     from treecc.ir.model_json import load
@@ -166,55 +184,5 @@ def parse_flags(declared: Mapping[str, Declaration], flags: dict[str, Any]) -> d
         given = flags.pop(keyword)
         if given is None or given == ():
             continue
-        parse = declaration.parse or _PARSERS.get(keyword)
-        keywords[keyword] = parse(given) if parse else given
+        keywords[keyword] = declaration.parse(given) if declaration.parse else given
     return keywords
-
-
-def _texts_by_column(keyword: str, form: str, pairs: Sequence[str]) -> dict[str, str]:
-    """Return the text that each COLUMN=TEXT pair gives its column."""
-    texts: dict[str, str] = {}
-    for pair in pairs:
-        # A category may hold an equals sign, but a direction cannot.
-        column, sign, text = pair.rpartition("=") if keyword == "monotone" else pair.partition("=")
-        if not sign:
-            raise TreeccError(f"{option_name(keyword)} takes {form}, not {pair!r}")
-        if texts.setdefault(column, text) != text:
-            raise TreeccError(f"{option_name(keyword)} is given twice for {column!r}")
-    return texts
-
-
-def _orders(pairs: Sequence[str]) -> dict[str, list[str]]:
-    """Return each column's categories. As in CSV, one with a comma goes in double quotes."""
-    orders = {}
-    for column, text in _texts_by_column("ordered", "COL=A,B,...", pairs).items():
-        line = " ".join(text.splitlines())
-        orders[column] = next(csv.reader([line], skipinitialspace=True))
-    return orders
-
-
-def _numbers_by_label(keyword: str, pairs: Sequence[str]) -> dict[str, float]:
-    """Return the number that each LABEL=NUMBER pair gives its label."""
-    numbers = {}
-    for pair in pairs:
-        label, _, number = pair.rpartition("=")
-        try:
-            numbers[label] = float(number)
-        except ValueError:
-            raise TreeccError(f"{option_name(keyword)} takes LABEL=NUMBER, not {pair!r}") from None
-    return numbers
-
-
-def _class_weights(pairs: tuple[str, ...]) -> str | dict[str, float]:
-    return "balanced" if pairs == ("balanced",) else _numbers_by_label("class_weight", pairs)
-
-
-_PARSERS: dict[str, Callable[[Any], Any]] = {
-    "names": lambda text: text.split(",") if text else (),
-    "rename": functools.partial(_texts_by_column, "rename", "FEATURE=COLUMN"),
-    "monotone": functools.partial(_texts_by_column, "monotone", "COL=up or COL=down"),
-    "ordered": _orders,
-    "class_weight": _class_weights,
-    "cutoff": functools.partial(_numbers_by_label, "cutoff"),
-    "cost": functools.partial(_numbers_by_label, "cost"),
-}

@@ -55,17 +55,19 @@ def difference_from_file(content: bytes, path: Path) -> str | None:
 
 def check_output(path: str | None) -> None:
     """Refuse, before any work, a file that could not or must not be written."""
-    if path is not None:
-        if not Path(path).parent.is_dir():
-            raise TreeccError(f"cannot write {path!r}: there is no folder of that name")
-        check_replaceable([Path(path)])
+    if path is None:
+        return
+    folder = Path(path).parent
+    if not folder.is_dir():
+        raise TreeccError(f"cannot write {path!r}: there is no folder {str(folder)!r}; create it")
+    check_replaceable([Path(path)])
 
 
 def check_replaceable(outputs: Iterable[Path]) -> None:
     """Refuse to write over a folder, or over a file that the running command reads."""
     for output in outputs:
         if output.is_dir():
-            raise TreeccError(f"cannot write {str(output)!r}: it is a folder")
+            raise TreeccError(f"cannot write {str(output)!r}: it is a folder; choose another -o")
         if output.is_file() and any(_is_same_file(output, name) for name in _input_files()):
             raise TreeccError(f"{str(output)!r} is an input and would be lost; choose another -o")
 

@@ -1,4 +1,4 @@
-"""`treecc predict`."""
+"""`treecc predict`: writes a table's rows with their predictions."""
 
 from __future__ import annotations
 

@@ -12,9 +12,14 @@ import click
 
 from treecc._support.text import aligned, counted, fine_percent, percent, visible
 from treecc.cli.frames import frame_format, frame_records, print_frame
-from treecc.cli.options import GroupedCommand, decision_options, load_model, source_options
+from treecc.cli.options import (
+    GroupedCommand,
+    decision_options,
+    load_model,
+    source_options,
+    weight_options,
+)
 from treecc.cli.terminal import note
-from treecc.cli.weights import weight_options
 from treecc.errors import TreeccError
 from treecc.explain.units import rate_text
 from treecc.explain.user_settings import weight_column
@@ -49,15 +54,16 @@ def _refuse_nan(_ctx: click.Context, _param: click.Parameter, limit: float | Non
     type=click.FloatRange(0),
     callback=_refuse_nan,
     metavar="X",
-    help="Exit 1 if the population stability index is above X, such as 0.25, beyond chance.",
+    help="Exit 1 if the population stability index is above X, such as 0.25, and above what "
+    "chance explains.",
 )
 @click.option(
     "--max-rate-change",
     type=click.FloatRange(0),
     callback=_refuse_nan,
     metavar="X",
-    help="Exit 1 if the outcome's rate is further from the expected rate than this share of it, "
-    "such as 0.2, beyond chance. DATA needs labels.",
+    help="Exit 1 if the outcome's rate differs from the expected rate by more than this share of "
+    "it, such as 0.2 for 20%, and by more than chance explains. DATA needs labels.",
 )
 @click.option("--tree", type=int, metavar="N", help="Which tree of an ensemble, counted from 0.")
 @weight_options
@@ -114,7 +120,7 @@ def _drift_failure(found: Segmentation, limit: float | None) -> str:
     if found.psi is None:
         raise TreeccError(
             "this model does not record its training rows, or their weights, so drift cannot be "
-            "measured"
+            "measured; drop --max-drift"
         )
     if found.psi <= max(limit, found.psi_by_chance or 0.0):
         return ""
@@ -132,7 +138,9 @@ def _rate_failure(found: Segmentation, model: ModelIR, limit: float | None) -> s
             raise TreeccError(
                 f"--max-rate-change needs the true outcomes, in the column {model.output.name!r}"
             )
-        raise TreeccError("this tree records no training rates, so no rate can be expected")
+        raise TreeccError(
+            "this tree records no training rates to compare with; drop --max-rate-change"
+        )
     change = math.inf if total.change is None else abs(total.change)
     if change <= limit or not total.is_beyond_chance:
         return ""
@@ -211,7 +219,10 @@ def _leaf_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
     rows = [[*(heading for heading, _ in columns.values()), *texts]]
     for leaf in frame_records(found.leaves):
         if leaf["rows"] or leaf["training_rows"] != 0:
-            cells = ["-" if leaf[key] is None else f(leaf[key]) for key, (_, f) in columns.items()]
+            cells = [
+                "-" if leaf[key] is None else formatted(leaf[key])
+                for key, (_, formatted) in columns.items()
+            ]
             if not found.items:
                 answer = figure(leaf["prediction"]) if rate == "mean" else str(leaf["prediction"])
                 cells.append(f"{answer} (override)" if leaf["override"] else answer)
@@ -229,7 +240,7 @@ def _item_lines(found: Segmentation, model: ModelIR) -> Iterator[str]:
     rows = [["item", "", "PSI", "mean points", ""]]
     for item, name, psi, by_chance, points in found.items:
         if psi is not None:
-            moved = "-" if points is None else f"{round(points, decimals) + 0:+,.{decimals}f}"
+            moved = "-" if points is None else f"{points:+z,.{decimals}f}"
             rows.append([str(item), name, f"{psi:.3f}", moved, _verdict(psi, by_chance)])
     if len(rows) > 1:
         yield "Drift by item"

@@ -13,8 +13,10 @@ from treecc.options.training import DecisionOptions
 
 @click.command("show")
 @click.argument("model_file", metavar="MODEL")
-@click.option("--tree", type=int, default=0, help="Which tree of an ensemble, counted from 0.")
-@click.option("--max-depth", type=int, help="Show only this many levels of the tree.")
+@click.option(
+    "--tree", type=int, metavar="N", default=0, help="Which tree of an ensemble, counted from 0."
+)
+@click.option("--max-depth", type=int, metavar="N", help="Show only this many levels of the tree.")
 @click.option("--gains", is_flag=True, help="List each node's entropy and every column's gain.")
 @click.option("--all-routes", is_flag=True, help="Also show routes that no training row took.")
 @decision_options

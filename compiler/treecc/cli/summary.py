@@ -104,13 +104,14 @@ def _accuracy_lines(estimate: Estimate, model: ModelIR) -> list[str]:
         lines.append("95% interval: {:.3f} to {:.3f}".format(*scores.intervals["accuracy"]))
     # A test table's unknown labels follow the model's own.
     labels = list(zip(model.output.label_texts, scores.labels, strict=False))
-    recalls = [f"{text} {of.recall:.3f}" for text, of in labels if of.recall is not None]
+    recalls = [f"{text} {row.recall:.3f}" for text, row in labels if row.recall is not None]
     auc = "" if scores.auc is None else f"AUC {scores.auc:.3f}; "
     for start in range(0, len(recalls), _MAX_LABELS_LISTED):
         listed = ", ".join(recalls[start : start + _MAX_LABELS_LISTED])
         lines.append(listed if start else f"{auc}recall: {listed}")
     if not model.is_single_tree:  # for a single tree, the section Model has said so
-        lines += _never_predicted([text for text, of in labels if of.precision is None and of.rows])
+        unanswered = [text for text, row in labels if row.precision is None and row.rows]
+        lines += _never_predicted(unanswered)
     return lines
 
 

@@ -32,7 +32,7 @@ from treecc.options.training import DecisionOptions
     "artifacts",
     metavar="FILE",
     multiple=True,
-    help="Run this generated file, or with --table this view, instead of compiling afresh.",
+    help="Run this generated file instead of compiling afresh. With --table, it may name a view.",
 )
 @click.option(
     "--dialect", metavar="NAME", help="The dialect of a .sql file, if its name does not tell."
@@ -40,12 +40,12 @@ from treecc.options.training import DecisionOptions
 @click.option(
     "--returns",
     type=click.Choice(["label", "probabilities", "leaf"]),
-    help="What a .sql file gives. Default: label.",
+    help="What the .sql file in --artifact returns. Default: label.",
 )
 @click.option(
     "--label",
     metavar="LABEL",
-    help="For a .sql file that gives one probability: its label. Default: the one it matches.",
+    help="The label whose probability a .sql file returns. Default: the one that it matches.",
 )
 @click.option("--column", metavar="NAME", help="The answer's column in a SELECT or a view.")
 @click.option("--strict", is_flag=True, help="Check code that is compiled with --strict.")

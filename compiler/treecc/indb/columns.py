@@ -213,7 +213,7 @@ def summarise_columns(
 
 
 def _aggregates(engine: Engine, column: RemoteColumn) -> list[str]:
-    """Return SQL for a column's count, and if it is ordered its ends and count of fractions."""
+    """Return SQL for a column's count and, if ordered, its range and its count of non-integers."""
     key = column.key
     if not column.feature.is_ordered:
         return [f"COUNT({key})"]

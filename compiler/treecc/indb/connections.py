@@ -17,7 +17,7 @@ import pandas as pd
 from treecc._support.threads import usable_cores
 from treecc.backends.sql import literals
 from treecc.backends.sql.dialects import DUCKDB, POSTGRES, SPARK
-from treecc.errors import TreeccError, option, option_name
+from treecc.errors import TreeccError, option
 from treecc.indb import is_spark_frame
 from treecc.indb.engine import Engine
 from treecc.options.reading import SourceOptions
@@ -36,12 +36,13 @@ def open_remote(
     data: object, source: SourceOptions, threads: int | None
 ) -> AbstractContextManager[Engine]:
     """Open `data` in its engine, for training that fetches no rows."""
-    allowed = ("missing", "threads", *(("table", "query") if is_url(data) else ("format",)))
+    allowed = ["missing", "threads"]
+    allowed += ["table", "query"] if is_url(data) else ["format"]
     for field in fields(source):
         if field.name not in allowed and getattr(source, field.name) != field.default:
             raise TreeccError(
-                f"{option_name(field.name)} does not apply "
-                f"when {describe(data)} is trained in place"
+                f"{source.name_as_given(field.name)} does not apply "
+                f"when {describe(data)} is trained in place; drop it"
             )
     if is_spark_frame(data):
         return _open_spark(data)
@@ -87,8 +88,12 @@ def _duckdb_engine(connection: Connection, query: str, threads: int | None) -> E
     driver: Any = connection.connection.driver_connection
     threads = min(threads or usable_cores(), usable_cores())
     megabytes = max(_DUCKDB_MIN_MEGABYTES, threads * _DUCKDB_MEGABYTES_PER_THREAD)
-    settings = {"threads": threads, "memory_limit": f"'{megabytes}MB'"}
-    for name, value in (settings | {"enable_progress_bar": "false"}).items():
+    settings = {
+        "threads": threads,
+        "memory_limit": f"'{megabytes}MB'",
+        "enable_progress_bar": "false",
+    }
+    for name, value in settings.items():
         if name not in connection.engine.url.query:
             driver.execute(f"SET {name} = {value}")
 

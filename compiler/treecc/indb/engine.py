@@ -20,7 +20,10 @@ _MAX_RESULT_COLUMNS = 500  # PostgreSQL returns at most 1,664
 
 @dataclass(frozen=True)
 class Engine:
-    """A table in its engine. The SQL backend writes its SQL, so training reads as scoring will."""
+    """A table in its engine.
+
+    Its SQL comes from the SQL backend, so training reads cells just as the compiled model will.
+    """
 
     dialect: Dialect
     fetch: Callable[[str], pd.DataFrame]
@@ -35,7 +38,7 @@ class Engine:
 
     @property
     def table(self) -> str:
-        """The table as it stands after FROM."""
+        """The SQL for the table, to follow FROM."""
         # The line break ends any comment that the user's query ends in.
         return f"({self.query}\n) AS given"
 

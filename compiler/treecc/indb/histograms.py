@@ -41,7 +41,7 @@ from treecc.training.grower.statistics import check_numbers, quantum
 from treecc.training.weights import class_weights
 
 _MAX_FETCHED_CELLS = 4_000_000  # about 100 bytes each while they are sorted out
-_STABLE_BITS = 24  # of a sum, which the order of the rows does not change
+_STABLE_BITS = 24  # the leading bits of a sum, which the order of the rows does not change
 
 _MAX_EXACT_VALUES = 1_024
 _SAMPLE_ROWS = 200_000
@@ -72,7 +72,7 @@ class LeafTotals(NamedTuple):
 
 
 class HistogramBuilder:
-    """Sums rows at the leaves of a tree so far. None stands for the tree that is only a root."""
+    """Sums the rows at the leaves of a partly grown tree. A `tree` of None is just a root."""
 
     def __init__(self, table: RemoteTable, options: TrainOptions, count_rows: bool) -> None:
         self._remote, self._engine = table, table.engine
@@ -96,13 +96,10 @@ class HistogramBuilder:
         numbers = np.full(len(tree.nodes) if tree else 1, -1)
         numbers[nodes] = np.arange(len(nodes))
         route = self._leaf_number_sql(tree, numbers)
-        parts = [
-            part
-            for batch in batches(range(len(self._bins)), MAX_GROUPING_SETS)
-            for part in self._histogram_cells(
-                self._engine.fetch(self._histogram_query(route, batch)), batch
-            )
-        ]
+        parts: list[tuple[Ints, Ints, Floats]] = []
+        for batch in batches(range(len(self._bins)), MAX_GROUPING_SETS):
+            found = self._engine.fetch(self._histogram_query(route, batch))
+            parts += self._histogram_cells(found, batch)
         leaf, indexes, sums = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(leaf, kind="stable")
         ends = np.bincount(leaf, minlength=len(nodes)).cumsum()
@@ -253,7 +250,7 @@ def _bin_key(engine: Engine, value: str, edges: Sequence[float]) -> str:
 
 def _within_segment(engine: Engine, value: str, low: float, top: float, last: int) -> str:
     """Return SQL for the key of a value's bin in the segment `(low, top]`, whose last is `last`."""
-    # Counting down from the top gives the top itself a bin, and every frequent value is a top.
+    # Counting down gives the top a bin of its own. That matters, as a frequent value is a top.
     scale = _BINS_PER_SEGMENT / (top - low) if top > low else 0.0
     if not 0 < scale < math.inf:
         return str(last)
@@ -396,7 +393,7 @@ def _row_statistics(table: RemoteTable, options: TrainOptions) -> RowStatistics:
 def _weight_sql(
     table: RemoteTable, options: TrainOptions
 ) -> tuple[str | None, Floats | None, float]:
-    """Return SQL for a row's scaled weight, the class weights in it, and what 1 stands for."""
+    """Return SQL for a row's scaled weight, and its `label_factors` and `weight_unit`."""
     if table.weight is None and options.class_weight is None:
         return None, None, 1.0
     engine, output, own = table.engine, table.target.output, table.weight or "1"
@@ -410,7 +407,7 @@ def _weight_sql(
     factors = np.ones(len(totals))
     if options.class_weight is not None:
         factors = class_weights(options, output, totals)
-    # A short factor keeps whole weights in exact proportion, and so keeps their ties.
+    # A factor of few bits keeps whole weights in exact proportion, so equal gains stay equal.
     scale = _without_last_bits(table.n_rows / (factors @ totals))
     factors *= scale
     if options.class_weight is None:

@@ -36,7 +36,7 @@ class Reflected(NamedTuple):
 
 
 def fitted_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the SQL backend's options, with `url` and `like` as a dialect and a schema."""
+    """Return the SQL backend's options, with `url` and `like` replaced by a dialect and schema."""
     given = dict(options)
     url, like = given.pop("url", None), given.pop("like", None)
     if url is not None and not is_url(url):
@@ -64,9 +64,7 @@ def reflect(url: object, table: str) -> Reflected:
     with read_only_connection(url) as connection:
         dialect = dialect_of(connection)
         parts = _located(connection, table, url)
-        name = ".".join(
-            '"' + p.replace('"', '""') + '"' if re.search('[."]', p) else p for p in parts
-        )
+        name = ".".join(map(_quoted_if_ambiguous, parts))
         quoted = literals.qualified(dialect, name)
         if dialect is SQLITE:
             columns = _sqlite_columns(connection, parts, quoted)
@@ -75,6 +73,11 @@ def reflect(url: object, table: str) -> Reflected:
         bare = _bare_names(connection, [column.name for column in columns], quoted)
     columns = [column._replace(needs_quotes=column.name not in bare) for column in columns]
     return Reflected(dialect.name, name, tuple(columns))
+
+
+def _quoted_if_ambiguous(part: str) -> str:
+    """Return one part of a dotted name, in double quotes if it holds a dot or a quote."""
+    return '"' + part.replace('"', '""') + '"' if re.search('[."]', part) else part
 
 
 def dialect_of(connection: Connection) -> Dialect:
@@ -95,7 +98,7 @@ def _with_dialect(options: dict[str, Any], dialect: str) -> dict[str, Any]:
 
 
 def _located(connection: Connection, table: str, url: object) -> list[str]:
-    """Return the parts of the table's name. Their case may differ, if only one table fits."""
+    """Return the parts of the table's stored name. Case is ignored if only one table matches."""
     import sqlalchemy
 
     inspector = sqlalchemy.inspect(connection)
@@ -135,10 +138,9 @@ def _types(connection: Connection, parts: Sequence[str], quoted: str) -> list[tu
         names = ", ".join(f"format_type({code}, NULL)" for _, code in codes)
         found = connection.exec_driver_sql(f"SELECT {names}").one()
         return [(name, type_name) for (name, _), type_name in zip(codes, found, strict=True)]
+    *path, table = parts
     types = []
-    for column in sqlalchemy.inspect(connection).get_columns(
-        parts[-1], ".".join(parts[:-1]) or None
-    ):
+    for column in sqlalchemy.inspect(connection).get_columns(table, ".".join(path) or None):
         is_known = not isinstance(column["type"], sqlalchemy.types.NullType)
         type_name = column["type"].compile(connection.dialect) if is_known else "unknown"
         types.append((_stored_name(connection, column["name"]), type_name))

@@ -1,4 +1,4 @@
-"""Typing a table in a database from aggregate queries alone, by the rules of `tables.roles`."""
+"""Types a table in a database from aggregate queries alone, by the rules of `tables.roles`."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class RemoteFeature:
 
 @dataclass(frozen=True)
 class RemoteTable:
-    """What a `Dataset` is for a table that stays in its database."""
+    """A typed table that stays in its database: the counterpart of a `Dataset`."""
 
     engine: Engine  # its table holds the rows to train on, and no others
     inputs: tuple[RemoteFeature, ...]
@@ -133,7 +133,7 @@ def load_remote(engine: Engine, options: ColumnOptions, source: SourceOptions) -
 
 
 def _asked_kinds(options: ColumnOptions, target: str, weight: str | None) -> Mapping[str, Kind]:
-    """Return the kind that the options give a column, for those to which they give one."""
+    """Return the kind of each column whose kind the options decide."""
     kinds = dict.fromkeys(options.categorical, Kind.CATEGORY)
     kinds |= dict.fromkeys(options.numeric, Kind.NUMBER)
     if options.task is not None:
@@ -159,7 +159,7 @@ def _usable_rows(
     if n_valid < n_labelled:
         raise TreeccError(
             f"the weight column {weight_name!r} is missing, negative or infinite in "
-            f"{n_labelled - n_valid:,} of the labelled rows"
+            f"{n_labelled - n_valid:,} of the labelled rows; correct them, or leave them out"
         )
     rows = RowCounts(n_rows, n_labelled, n_usable)
     rows.check(target.feature.name, weight_name)
@@ -173,7 +173,7 @@ def _target(
     feature = summary.column.feature
     reason = "as asked" if is_asked else None
     if feature.is_ordered:
-        # Its two ends are all that it takes to refuse dates and infinities.
+        # The lowest and highest value are enough to refuse dates and infinities.
         ends = np.array([summary.least, summary.greatest])
         output = make_target(TypedColumn(feature, ends), ends, Task.REGRESSION, False).output
         task = Task.REGRESSION
@@ -220,7 +220,10 @@ class _RemoteFacts:
 
     @property
     def numbering(self) -> str | None:
-        """A table's rows have no order, so any distinct numbers up to their count will do."""
+        """What the column numbers, or None.
+
+        A table's rows have no order, so any distinct integers up to their count are row numbers.
+        """
         summary = self.summary
         is_unique = summary.is_whole and summary.n_values == self.rows.used
         is_in_range = summary.least >= 0 and summary.greatest <= self.rows.read

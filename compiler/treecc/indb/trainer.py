@@ -1,4 +1,4 @@
-"""Growing a tree a level at a time, from histograms that a database counts."""
+"""Grows a tree a level at a time, from histograms that a database counts."""
 
 from __future__ import annotations
 
@@ -33,8 +33,6 @@ from treecc.training.weights import check_class_weight, with_class_weights
 
 _DEFAULT_LEVELS = 20  # how many more levels the progress bar assumes, if depth is not limited
 _WORK_PER_SUM = 1_000  # a histogram's sum is searched at many nodes
-
-
 # Every level's query holds the tree so far, and returns counts for each of its open nodes.
 MAX_LEAVES = 20_000
 
@@ -89,7 +87,7 @@ class DatabaseSource:
 
 
 def _settings(table: RemoteTable, options: TrainOptions) -> Settings:
-    """Return the algorithm's settings with a limit on leaves. Refuses what needs single rows."""
+    """Return the algorithm's settings with a limit on leaves. Refuse any that need single rows."""
     output, n_rows = decided_output(table.target.output, options), table.n_rows
     check_class_weight(options, output)
     recipe = recipe_of(options)
@@ -165,9 +163,9 @@ def _set_means_and_variances(builder: HistogramBuilder, tree: GrownTree) -> None
 
 
 def _frontier(tree: GrownTree, parents: list[_SplitNode], max_leaves: int) -> dict[int, OpenNode]:
-    """Return the open nodes by their index in `tree`, less those that the leaf budget rules out."""
+    """Return the open nodes that the leaf budget still allows, by their index in `tree`."""
     first_child = tree.nodes["first_child"]
-    budget = min(max_leaves, tree.n_nodes + 1)  # any larger one is just as far from spent
+    budget = min(max_leaves, tree.n_nodes + 1)  # a larger budget would rule out no more nodes
     cutoff = best_path_gains([tree], budget).min(initial=math.inf)
     return {
         int(first_child[parent.node]) + open_node.index - 1: open_node
@@ -185,7 +183,7 @@ def _level_histograms(
 ) -> Iterator[tuple[int, Floats]]:
     """Yield each open node with its full histogram.
 
-    The largest child of a split is not queried: it gets its parent's histogram less its siblings'.
+    The largest child of a split is not queried. Its histogram is its parent's minus its siblings'.
     """
     weights = tree.weights
     # For each parent: the child whose histogram is derived, and the children to query.

@@ -1,4 +1,4 @@
-"""The training algorithms: one record each, which holds all that other modules may ask about one.
+"""The training algorithms. Each has a record of everything that other modules need to know.
 
 To add an algorithm, write its module in `treecc.training` and list it in `ALGORITHMS`. This module
 loads no trainer and no numpy, since `--help` reads it.
@@ -43,7 +43,7 @@ class Algorithm:
     refuses: Mapping[str, str] = field(default_factory=dict)
     weight_scale: WeightScale = WeightScale.MEAN_ONE
     is_greedy: bool = True  # whether each split is simply the best by the criterion at its node
-    chooses_size: bool = False  # whether `max_leaves` can also ask for more than its default size
+    chooses_size: bool = False  # whether it picks a size itself, which `max_leaves` can also raise
     smooths_leaves: bool = False  # whether a leaf's value is not just its rows' shares or mean
     resists_outliers: bool = False  # whether it keeps outlying targets from choosing splits
     has_branch_per_value: bool = False  # rather than two groups of categories
@@ -62,7 +62,9 @@ class Algorithm:
         if takers and self.name not in takers:
             noun = "algorithm" if len(takers) == 1 else "algorithms"
             listed = series([repr(taker) for taker in takers], "and")
-            raise TreeccError(f"{option_name(name)} applies to the {noun} {listed} only")
+            raise TreeccError(
+                f"{option_name(name)} applies to the {noun} {listed} only, not to {self.name!r}"
+            )
 
 
 _TREE_OPTIONS = ("prune", "start_from", "teacher")
@@ -123,10 +125,10 @@ ALGORITHMS: Mapping[str, Algorithm] = {
             takes=("max_splits", "points", "monotone", "teacher"),
             refuses={
                 "criterion": "splits on the gradients of its loss",
-                "max_leaves": "limits the splits of the whole scorecard, not the leaves of a tree",
+                "max_leaves": "limits its total number of splits, not the leaves of a tree",
                 **dict.fromkeys(
                     ("min_gain", "ccp_alpha", "validation"),
-                    "stops by the evidence in its training rows",
+                    "decides its own size from its training rows",
                 ),
                 **_NEEDS_ROWS,
             },

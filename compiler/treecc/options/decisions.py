@@ -23,11 +23,7 @@ def decided_output(output: Output, options: DecisionOptions) -> Output:
     positions = range(len(output.labels))
     if options.cutoff is not None:
         cutoffs = numbers_by_position(output, "cutoff", options.cutoff)
-        if max(cutoffs.values(), default=0) > 1 or len(cutoffs) == len(positions):
-            raise TreeccError(
-                f"{option_name('cutoff')} takes probabilities up to 1, and one label must have "
-                "none, for the rows that reach no cut-off"
-            )
+        _check_cutoffs(cutoffs, len(positions))
         cutoff_by_label = tuple(map(cutoffs.get, positions)) if cutoffs else ()
         output = replace(output, cutoffs=cutoff_by_label, costs=())
     if options.cost is not None:
@@ -39,8 +35,23 @@ def decided_output(output: Output, options: DecisionOptions) -> Output:
     return output
 
 
+def _check_cutoffs(cutoffs: Mapping[int, float], n_labels: int) -> None:
+    """Refuse a cut-off that is no probability, and cut-offs for all the labels."""
+    name = option_name("cutoff")
+    if (highest := max(cutoffs.values(), default=0)) > 1:
+        raise TreeccError(f"{name} takes probabilities up to 1, such as 0.3, not {highest:g}")
+    if len(cutoffs) == n_labels:
+        raise TreeccError(
+            f"{name} is given for every label, but one label must have none: "
+            "it is the answer for the rows that reach no cut-off"
+        )
+
+
 def decided(model: ModelIR, options: DecisionOptions) -> ModelIR:
-    """Return the model with these options applied. A new rule drops the estimate of accuracy."""
+    """Return the model with these options applied.
+
+    New cut-offs or costs change its answers, so its held-out scores are then dropped.
+    """
     output = decided_output(model.output, options)
     if (output.cutoffs, output.costs) != (model.output.cutoffs, model.output.costs):
         if output.combine is Combine.SUM and output.link is Link.IDENTITY:

@@ -16,7 +16,8 @@ from treecc.errors import TreeccError, option_name, unknown_name
 class Declaration:
     """What one option takes, and how the command line presents it."""
 
-    # `list` is a repeatable text, `dict` repeatable KEY=VALUE pairs, and `object` anything.
+    # A flag of the type `list` or `dict` may be repeated, and a `dict` takes KEY=VALUE pairs.
+    # The type `object` accepts any value.
     type: type
     help: str
     metavar: str | None = None
@@ -96,6 +97,6 @@ def check_names(keywords: Mapping[str, Any], *options: type) -> None:
 
 
 def fields_of(options: type, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the keywords that are fields of a dataclass, less those that are None."""
+    """Return the keywords that are fields of a dataclass and are not None."""
     names = (f.name for f in fields(options))
     return {name: keywords[name] for name in names if keywords.get(name) is not None}

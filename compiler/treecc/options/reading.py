@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, TypedDict
 
 from treecc.errors import TreeccError, option, option_name, unknown_name
 from treecc.ir import Feature, Task
 from treecc.ir.parsing import PADDING
+from treecc.options import flag_values
 from treecc.options.declarations import check_declared, check_names, checked_by_column, declare
 
 FORMATS = ("csv", "excel", "parquet", "jsonl", "arff")
@@ -21,9 +23,7 @@ class SourceOptions:
 
     table: str | None = declare(str, "The table to read, if DATA is a database URL.", "NAME")
     query: str | None = declare(str, "A SELECT to read, if DATA is a database URL.", "SQL")
-    format: str | None = declare(
-        str, "The file's format, if its name and content do not tell.", choices=FORMATS
-    )
+    format: str | None = declare(str, "The file's format. Default: detected.", choices=FORMATS)
     sheet: str | None = declare(object, "The Excel sheet. Default: the first with data.", "NAME")
     encoding: str | None = declare(
         str, "The text encoding, such as cp1252 or gbk. Default: detected.", "NAME"
@@ -33,9 +33,14 @@ class SourceOptions:
     )
     # 0 or False if there is no header.
     header: int | None = declare(int, "The row that holds the column names, from 1.", "N")
-    names: Sequence[str] = declare(list, "Names for the columns, in order.", "A,B,...")
+    names: Sequence[str] = declare(
+        list, "Names for the columns, in order.", "A,B,...", parse=flag_values.comma_separated
+    )
     rename: Mapping[str, str] | None = declare(
-        dict, "A column that has another name in this table.", "FEATURE=COLUMN"
+        dict,
+        "Read a model's feature from a column that has another name.",
+        "FEATURE=COLUMN",
+        parse=partial(flag_values.texts_by_column, "rename", "FEATURE=COLUMN"),
     )
     missing: Sequence[str] = declare(
         list, "Text that means missing: in every column, or in one.", "[COL=]TEXT"
@@ -47,7 +52,7 @@ class SourceOptions:
     first_year: int | None = declare(
         int, "Read two-digit years as one of the 100 years that start with this one.", "YEAR"
     )
-    threads: int | None = None  # those of training, if any
+    threads: int | None = None  # set from the training option of this name
 
     # Whether an option that has no effect on the table is an error.
     is_strict: ClassVar[bool] = True
@@ -63,7 +68,8 @@ class SourceOptions:
             name = option_name("delimiter")
             raise TreeccError(f"{name} must be one ASCII character or 'tab', not {mark!r}")
         if not isinstance(self.rename, Mapping | None):
-            raise TreeccError(f"{option_name('rename')} must map each feature to its column")
+            name = option_name("rename")
+            raise TreeccError(f"{name} must map each feature to its column, not {self.rename!r}")
         if self.table is not None and self.query is not None:
             raise TreeccError(f"give {option('table')} or {option('query')}, not both")
         if self.first_year is not None and self.first_year not in _FIRST_YEARS:
@@ -94,10 +100,14 @@ class SourceOptions:
     def refuse_unused(self, keyword: str, reason: str) -> None:
         """Raise an error if this option was given, because for `reason` it has no effect."""
         if self.is_strict and getattr(self, keyword) is not None:
-            name = option_name(keyword)
-            if name == "--header":  # the command line has two flags for this keyword
-                name = option_name("header_row" if self.header else "no_header")
-            raise TreeccError(f"{name} has no effect, because {reason}")
+            raise TreeccError(f"{self.name_as_given(keyword)} has no effect, because {reason}")
+
+    def name_as_given(self, keyword: str) -> str:
+        """Return the name of one of these options for a message, as the user wrote it."""
+        name = option_name(keyword)
+        if name == "--header":  # the command line has two flags for this keyword
+            return option_name("header_row" if self.header else "no_header")
+        return name
 
     def applied_to(self, feature: Feature) -> Feature:
         """Return the feature as it is written in a table that these options describe."""
@@ -164,9 +174,12 @@ class ColumnOptions:
     )
     categorical: Sequence[str] = declare(list, "Read a column as categories.", "COL")
     numeric: Sequence[str] = declare(list, "Read a column as numbers.", "COL")
-    exact: Sequence[str] = declare(list, "Read a column as categories in which case counts.", "COL")
+    exact: Sequence[str] = declare(list, "Read a column as case-sensitive categories.", "COL")
     ordered: Mapping[str, Sequence[Any]] | None = declare(
-        dict, "Categories from lowest to highest, split only between neighbours.", "COL=A,B,..."
+        dict,
+        "A column's categories from lowest to highest. Splits then keep that order.",
+        "COL=A,B,...",
+        parse=flag_values.category_orders,
     )
     ignore: Sequence[str] = declare(list, "Leave a column out.", "COL")
     weight: str | None = declare(object, "A column of row weights.", "COL")

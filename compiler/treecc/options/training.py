@@ -7,12 +7,14 @@ import numbers
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from treecc.errors import TreeccError, option, option_name
 from treecc.ir import Kind, ModelIR, Output, Value, ValueType
 from treecc.ir.scorecard import MAX_DOUBLING, MAX_ODDS, MAX_POINTS
 from treecc.ir.tree_source import TreeSource
+from treecc.options import flag_values
 from treecc.options.algorithms import ALGORITHMS, DEFAULT_ALGORITHM, Algorithm
 from treecc.options.declarations import (
     check_declared,
@@ -25,22 +27,13 @@ from treecc.options.declarations import (
 from treecc.options.reading import ColumnOptions, SourceKeywords, SourceOptions
 
 CRITERIA = ("entropy", "gain-ratio", "gini")
+_SCORE_AS_IT_IS = "evaluate it without folds, on rows that it has not seen"
 
 Impurity = Callable[[Any], float]
 """A user's criterion: the impurity of a numpy vector of class counts."""
 
 Progress = Callable[[float], None]
 """A function that is told the share of the work that is done, possibly from a worker thread."""
-
-
-def _rows_or_share(text: str) -> float | str:
-    """Return "20" as 20, and "5%" or "0.05" as 0.05. Other text is left for the check to refuse."""
-    try:
-        if text.endswith("%"):
-            return float(text.removesuffix("%")) / 100
-        return float(text) if "." in text else int(text)
-    except ValueError:
-        return text
 
 
 def _check_min_leaf(min_leaf: object) -> None:
@@ -67,28 +60,29 @@ class Hyperparameters:
     criterion: str | Impurity | None = declare(
         object, "How splits are scored. Default: the algorithm's own.", choices=CRITERIA
     )
-    max_depth: int | None = declare(int, "The most tests on a path.", "N")
+    max_depth: int | None = declare(int, "The most tests from the root to any leaf.", "N")
     max_leaves: int | None = declare(int, "The most leaves in a tree.", "N", minimum=1)
     min_leaf: float | None = declare(
         object,
         "The fewest rows in a leaf, or their share of all rows, such as 5%.",
         "N|P%",
-        parse=_rows_or_share,
+        parse=flag_values.rows_or_share,
     )
     min_gain: float = declare(
         float, "Do not split a node whose best gain is below this.", "X", default=0.0
     )
     ccp_alpha: float | None = declare(
-        float, "Prune by cost and complexity, at this price for a leaf.", "X"
+        float, "Use cost-complexity pruning, with this penalty for each leaf.", "X"
     )
     monotone: Mapping[str, str] | None = declare(
         dict,
         "Make the positive label's probability, or the number, go only up or down as COL rises.",
         "COL=up|down",
+        parse=partial(flag_values.texts_by_column, "monotone", "COL=up or COL=down"),
     )
     prune: str | None = declare(
         str,
-        "Prune on the validation table: pre from the root, or post (the default) from the leaves.",
+        "How to use --validation: pre stops the tree early, and post cuts it back. Default: post.",
         choices=("pre", "post"),
     )
     trees: int | None = declare(
@@ -111,10 +105,16 @@ class DecisionOptions:
     """How probabilities become a label. Any classifier can take these, trained here or not."""
 
     cutoff: Mapping[Any, float] | None = declare(
-        dict, "Answer this label when its probability is at least P.", "LABEL=P"
+        dict,
+        "Answer this label when its probability is at least P.",
+        "LABEL=P",
+        parse=partial(flag_values.numbers_by_label, "cutoff"),
     )
     cost: Mapping[Any, float] | None = declare(
-        dict, "The cost of missing this label; by default 1.", "LABEL=X"
+        dict,
+        "The cost of a wrong answer for a row that has this label. Default: 1.",
+        "LABEL=X",
+        parse=partial(flag_values.numbers_by_label, "cost"),
     )
     positive: Value | None = declare(
         object, "The label that rates refer to. Default: the rarest.", "LABEL"
@@ -126,7 +126,10 @@ class TrainOptions(DecisionOptions, Hyperparameters):
     """The options that say how a model is trained, once its table has been read."""
 
     class_weight: Literal["balanced"] | Mapping[Value, float] | None = declare(
-        dict, "A label's weight, or 'balanced'.", "LABEL=X"
+        dict,
+        "The weight of a label's rows in training, or 'balanced' to make all labels count alike.",
+        "LABEL=X",
+        parse=flag_values.class_weights,
     )
     seed: int = declare(int, "The seed of all random choices. Default: 0.", "N", default=0)
     threads: int | None = declare(
@@ -148,7 +151,7 @@ class TrainOptions(DecisionOptions, Hyperparameters):
             self.points = _checked_points(self.points)
         for name in declarations(TrainOptions):
             value = getattr(self, name)
-            # Every algorithm can train one tree, and a least gain of 0 asks for nothing.
+            # Every algorithm accepts trees=1 and min_gain=0, since they change nothing.
             if value is not None and (name, value) not in (("trees", 1), ("min_gain", 0)):
                 self.method.check_option(name)
 
@@ -184,7 +187,7 @@ class TrainingConfig:
     )
     teacher: Any = declare(
         object,
-        "A model for one tree or a scorecard to imitate. The table needs no target.",
+        "Train one tree or a scorecard to imitate this model. The table then needs no target.",
         "MODEL",
     )
 
@@ -228,9 +231,14 @@ class TrainingConfig:
         """Return the configuration that trains a model like this one again."""
         asked = dict(model.origin.options)
         if asked.get("algorithm") not in ALGORITHMS:
-            raise TreeccError("treecc did not train this model, so it cannot train it again")
+            raise TreeccError(
+                f"treecc did not train this model, so it cannot train it again; {_SCORE_AS_IT_IS}"
+            )
         if model.origin.edited:
-            raise TreeccError("this model was edited by hand, so training again gives another tree")
+            raise TreeccError(
+                "this model was edited by hand, so training again gives another tree; "
+                + _SCORE_AS_IT_IS
+            )
         if asked.pop("repeatable", True) is not True:
             raise TreeccError(
                 "this model was trained with a validation table, a teacher or a criterion of your "
@@ -253,13 +261,15 @@ class TrainingConfig:
     def recorded_options(self) -> dict[str, Any]:
         """Return the options that a model stores for `of_model`: those that are not defaults.
 
-        The threads are left out, since no model depends on them.
+        It leaves out the threads, on which no model depends, and the decision, which is stored in
+        the model's output.
         """
         default, options = vars(TrainOptions()), self.training
         asked = {name: value for name, value in vars(options).items() if value != default[name]}
-        asked |= {"algorithm": options.algorithm, "threads": None}
+        asked["algorithm"] = options.algorithm
         asked |= {"weight": self.columns.weight, "group": self.columns.group}
-        asked |= dict.fromkeys(declarations(DecisionOptions))  # the output has those
+        for name in ("threads", *declarations(DecisionOptions)):
+            asked.pop(name, None)
         asked["start_from"] = self.start_from and self.start_from.text
         if callable(options.criterion) or self.validation is not None or self.teacher is not None:
             asked |= {"criterion": None, "repeatable": False}
@@ -282,8 +292,12 @@ def _checked_points(given: Any) -> tuple[int, float, float]:
 
 def orders_of(model: ModelIR) -> dict[str, list[Value]] | None:
     """Return the value of the option `ordered` that gives a model's features their orders."""
-    listed = (f for f in model.features if f.kind is Kind.CATEGORY or f.order != f.categories)
-    return {feature.name: list(feature.order) for feature in listed if feature.order} or None
+    orders = {}
+    for feature in model.features:
+        is_implied = feature.kind is not Kind.CATEGORY and feature.order == feature.categories
+        if feature.order and not is_implied:
+            orders[feature.name] = list(feature.order)
+    return orders or None
 
 
 def with_monotone_reversed(model: ModelIR) -> ModelIR:
