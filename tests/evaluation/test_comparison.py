@@ -43,3 +43,12 @@ def test_the_command_reads_a_pipe(churn_model, customers, folder):
 def test_a_label_and_a_number_are_not_compared(churn_model, customers):
     with pytest.raises(TreeccError, match="classification and the other a regression"):
         treecc.compare(churn_model, treecc.train(customers, "monthly_fee"), customers)
+
+
+def test_weights_that_are_all_zero_are_refused(churn_model, customers, folder):
+    churn_model.save("model.json")
+    customers.assign(w=0).to_csv("zero.csv", index=False)
+    with pytest.raises(TreeccError, match=r"'w' is zero in every row.*weight=False"):
+        treecc.compare(churn_model, churn_model, "zero.csv", weight="w")
+    outcome = run_cli("compare", "model.json", "model.json", "zero.csv", "--weight", "w")
+    assert "--no-weight" in outcome.stderr

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
-from treecc.evaluation.row_sums import Sums, read_outcomes, read_weights
-from treecc.evaluation.segments import observed_rate
+from treecc.evaluation.row_sums import Sums, check_any_weight, read_outcomes, read_weights
+from treecc.evaluation.segments import observed_rate, rate_with_interval
 from treecc.evaluation.weights import WeightOption, choose_weight
 from treecc.explain.leaf_rules import leaf_rules
 from treecc.ir import ModelIR
@@ -34,7 +34,10 @@ def compare(
     label, or its `mean`. The frame's `attrs` describe the whole table.
     """
     if old.output.task is not new.output.task:
-        raise TreeccError(f"one model is a {old.output.task} and the other a {new.output.task}")
+        raise TreeccError(
+            f"one model is a {old.output.task} and the other a {new.output.task}, "
+            "so their answers cannot be compared"
+        )
     features = old.features + new.features
     with open_table(data, source, {feature.name for feature in features}, features) as opened:
         batches = list(opened.batches)
@@ -48,10 +51,10 @@ def compare(
     sums = Sums().times(weights, read_outcomes(new, inputs.frame, table, source))
     by_row = {name: np.broadcast_to(part, len(weights)) for name, part in sums._asdict().items()}
     overall = Sums(*(float(part.sum()) for part in by_row.values()))
+    check_any_weight(overall, weight_name)
 
-    changed = np.flatnonzero(
-        ~_is_same(old, new, answers["old_prediction"], answers["new_prediction"])
-    )
+    is_same = _is_same(old, new, answers["old_prediction"], answers["new_prediction"])
+    changed = np.flatnonzero(~is_same)
     rows = {name: column[changed] for name, column in (answers | by_row).items()}
     groups = _grouped(old, new, pd.DataFrame({**rows, "position": changed}, copy=False))
     groups["share"] = groups["weight"] / overall.weight
@@ -66,7 +69,7 @@ def compare(
     result.attrs = {
         "rows": len(weights),
         "weight": weight_name,
-        "positive": new.output.labels[new.positive_index] if new.output.is_classifier else None,
+        "positive": new.positive_label,
         "overall": overall_rate.value if overall_rate else None,
     }
     return result
@@ -90,8 +93,9 @@ def _answers(model: ModelIR, inputs: Inputs) -> tuple[NDArray[Any], NDArray[Any]
 def _is_same(old: ModelIR, new: ModelIR, before: NDArray[Any], after: NDArray[Any]) -> NDArray[Any]:
     """Return which rows get the same prediction from both models."""
     if old.output.is_classifier:
-        return np.asarray((_label_texts(old)[:, None] == _label_texts(new))[before, after])
-    return np.asarray(np.isclose(before, after, _SAME_NUMBER, 0))
+        is_same_label = _label_texts(old)[:, None] == _label_texts(new)
+        return np.asarray(is_same_label[before, after])
+    return np.asarray(np.isclose(before, after, rtol=_SAME_NUMBER, atol=0))
 
 
 def _grouped(old: ModelIR, new: ModelIR, rows: pd.DataFrame) -> pd.DataFrame:
@@ -118,13 +122,11 @@ def _outcome_rates(model: ModelIR, groups: pd.DataFrame) -> pd.DataFrame:
     """Return each group's rate or mean, with the ends of its 95% interval."""
     figures = []
     for sums in groups[list(Sums._fields)].itertuples(index=False):
-        rate = observed_rate(model, Sums(*sums))
-        low, high = (rate and rate.interval()) or (np.nan, np.nan)
-        figures.append((rate.value if rate else np.nan, low, high))
+        figures.append(rate_with_interval(observed_rate(model, Sums(*sums))))
     name = "rate" if model.output.is_classifier else "mean"
     return pd.DataFrame(figures, columns=[name, f"{name}_low", f"{name}_high"], dtype=float)
 
 
 def _label_texts(model: ModelIR) -> NDArray[Any]:
-    """Return the labels as texts that are equal for 1, 1.0 and "1", which models may differ in."""
+    """Return the labels as texts, so that one model's 1 equals another's 1.0 or "1"."""
     return np.array([str(label).removesuffix(".0") for label in model.output.labels], object)

@@ -28,7 +28,7 @@ Trainer = Callable[[Dataset, TrainOptions, Progress], ModelIR]
 
 FOLDS = 5
 HOLD_OUT = "a hold-out"
-# Above this one hold-out measures an accuracy to about 0.01, for a fifth of the work.
+# With more rows, one hold-out measures an accuracy to about 0.01, for a fifth of the work.
 _MAX_ROWS_TO_CROSS_VALIDATE = 5_000
 
 
@@ -128,7 +128,8 @@ def scores_by_size(
 ) -> dict[int | None, Estimate]:
     """Cross-validate on the same folds with `max_leaves` of 1, 2, 4, ... and last with None.
 
-    `auto` chooses its own size and grows larger if asked, so it also gets the next two limits.
+    The limits stop at the size of the unlimited tree. `auto` can grow beyond the size that it
+    chooses, so its limits go on to four times that.
     A scorecard is limited by `max_splits` instead, up to twice its own limit.
     """
     if "max_splits" in options.method.takes:
@@ -138,7 +139,7 @@ def scores_by_size(
         largest = 4 * unlimited.leaves
     else:
         largest = math.ceil(unlimited.leaves) - 1
-    limits = [2**power for power in range(int(largest).bit_length())]
+    limits = _powers_of_two(int(largest))
     estimates: dict[int | None, Estimate] = {}
     for done, limit in enumerate(limits):
         limited = replace(options, max_leaves=limit)
@@ -152,7 +153,7 @@ def _scores_by_splits(
 ) -> dict[int | None, Estimate]:
     """Cross-validate a scorecard at doubling limits, until it stops short of its limit."""
     largest = min(2 * max(options.max_splits or 0, DEFAULT_SPLITS), MAX_SPLITS)
-    limits = [2**power for power in range(largest.bit_length())]
+    limits = _powers_of_two(largest)
     estimates: dict[int | None, Estimate] = {}
     for done, limit in enumerate(limits):
         limited = replace(options, max_splits=limit)
@@ -161,6 +162,11 @@ def _scores_by_splits(
         if estimates[limit].splits <= limit / 2:
             break
     return estimates
+
+
+def _powers_of_two(largest: int) -> list[int]:
+    """Return 1, 2, 4, ... up to `largest`."""
+    return [2**power for power in range(largest.bit_length())]
 
 
 def _score_folds(

@@ -1,4 +1,4 @@
-"""The table of what a model would catch, and at what price, at each of several cut-offs."""
+"""Computes a classifier's precision, recall and cost at each of several cut-offs."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecc.evaluation.sampling_error import distinct_levels
+from treecc.explain.units import round_significant
 from treecc.ir import Output
 
 Floats = NDArray[np.float64]
@@ -33,10 +34,10 @@ class CutoffScores:
 def choose_cutoffs(
     output: Output, positive: int, probabilities: Floats, positive_weights: Floats
 ) -> list[float]:
-    """Return short cut-offs that each flag other rows, and the one in force, in ascending order.
+    """Return the cut-offs to list, in ascending order. They include the model's own.
 
-    `probabilities` are the rows' of the positive label, and `positive_weights` is each row's
-    weight if it has that label and 0 if not.
+    Each has few digits, and no two flag the same rows. `probabilities` has each row's probability
+    of the positive label. `positive_weights` has its weight if it has that label, and 0 if not.
     """
     levels, level_of_row = distinct_levels(probabilities)
     chosen = np.arange(len(levels))
@@ -48,7 +49,8 @@ def choose_cutoffs(
     own = output.cutoffs[positive] if output.cutoffs else None
     cutoffs = set() if own is None else {own}
     for level in chosen.tolist():
-        below, lowest_flagged = levels.item(level - 1) if level else 0.0, levels.item(level)
+        lowest_flagged = levels.item(level)
+        below = levels.item(level - 1) if level else 0.0
         is_own = own is not None and below < own <= lowest_flagged
         if 0 <= below < lowest_flagged <= 1 and not is_own:
             cutoffs.add(_short_number_between(below, lowest_flagged))
@@ -68,7 +70,8 @@ def cutoff_scores(
     costs = np.ones(n_labels)  # a table may have labels that the model does not know
     costs[: len(output.costs)] = output.costs
     levels, level_of_row = distinct_levels(probabilities)
-    cells = (np.searchsorted(cutoffs, levels, "right") * n_labels)[level_of_row] + truth
+    n_cutoffs_reached = np.searchsorted(cutoffs, levels, "right")
+    cells = (n_cutoffs_reached * n_labels)[level_of_row] + truth
 
     def at_or_above(amounts: Floats | None) -> Floats:
         """Return sums by label: of all rows first, and then of those flagged at each cut-off."""
@@ -99,7 +102,7 @@ def _short_number_between(low: float, high: float) -> float:
     """Return a number with few digits in (low, high], near the middle."""
     middle = (low + high) / 2
     for digits in range(1, 17):
-        number = float(f"{middle:.{digits}g}")
+        number = round_significant(middle, digits)
         if abs(number - middle) <= (high - low) / 4 and low < number <= high:
             return number
     return high

@@ -1,4 +1,4 @@
-"""Measures how far a table's rows have moved through a tree, against its training rows."""
+"""Measures drift: how differently a tree divides a table's rows and its training rows."""
 
 from __future__ import annotations
 
@@ -22,8 +22,9 @@ from treecc.tables.dataset import Dataset
 
 # A share must move this far, and by this many standard errors: a tree has many splits to look at.
 _MIN_SHIFT, _MIN_STANDARD_ERRORS = 0.1, 4
-_ROWS_IN_EMPTY_LEAF = 0.5  # the logarithm of none is undefined
-# Tables without drift are simulated. A large tree's index varies little, so it needs fewer.
+_ROWS_IN_EMPTY_LEAF = 0.5  # since the logarithm of 0 is undefined
+# Tables without drift are simulated in batches of this many leaves in all. A small tree, whose
+# index varies most, thus gets more simulations.
 _MIN_SIMULATIONS, _LEAVES_IN_BATCH = 99, 20_000
 _MAX_TREES, _MAX_COLUMNS = 5, 3
 
@@ -100,8 +101,10 @@ class Drift:
 
     def shifts(self) -> list[Shift]:
         """Return the splits that divide rows in a way that chance cannot explain, largest first."""
+        if not self.is_measurable:
+            return []
         found = []
-        for node in self._tree.bottom_up() if self.is_measurable else ():
+        for node in self._tree.bottom_up():
             if moved := list(self._shifts_at(node)):
                 found.append(max(moved, key=lambda shift: shift.share - shift.training_share))
 

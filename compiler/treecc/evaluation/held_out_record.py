@@ -18,6 +18,7 @@ from treecc.evaluation.metrics import ClassificationScores, predict_dataset
 from treecc.evaluation.sampling_error import RowWeights
 from treecc.explain.evidence import rated_label, reported_label
 from treecc.explain.routes import largest_leaves
+from treecc.explain.units import round_significant
 from treecc.ir import ModelIR, Node
 from treecc.ir.held_out import TEST_TABLE, Band, Catch, CutoffRow, HeldOut, MeasuredRate
 from treecc.runtime.predictor import Predictor
@@ -27,8 +28,10 @@ Floats = NDArray[np.float64]
 _MAX_CURVE_POINTS = 40
 _MAX_BANDS = 10
 _MIN_BAND_ROWS = 10  # fewer would say little, and come close to showing the rows themselves
-# Significant digits that are kept: of a point that is only drawn, a share, and a target's number.
-_POINT_DIGITS, _SHARE_DIGITS, _NUMBER_DIGITS = 3, 6, 9
+# The significant digits that are stored.
+_POINT_DIGITS = 3  # of a point on a curve
+_SHARE_DIGITS = 6
+_NUMBER_DIGITS = 9  # of a number in the target's unit
 
 
 def with_evidence(model: ModelIR, estimate: Estimate) -> ModelIR:
@@ -37,7 +40,7 @@ def with_evidence(model: ModelIR, estimate: Estimate) -> ModelIR:
     dataset = held.dataset
     rows = RowWeights.of(dataset.n_rows, dataset.weights, dataset.groups)
     intervals = {
-        name: _rounded_all(bounds, _NUMBER_DIGITS) for name, bounds in scores.intervals.items()
+        name: _round_each(bounds, _NUMBER_DIGITS) for name, bounds in scores.intervals.items()
     }
     record = HeldOut(estimate.method, scores.rows, weight=scores.weight)
     if isinstance(scores, ClassificationScores):
@@ -70,19 +73,19 @@ def _with_class_evidence(
         baseline=scores.baseline,
         auc=scores.auc,
         confusion=confusion,
-        weighted_confusion=tuple(_rounded_all(row[:n_labels], _NUMBER_DIGITS) for row in weighted),
+        weighted_confusion=tuple(_round_each(row[:n_labels], _NUMBER_DIGITS) for row in weighted),
     )
     label, dataset = reported_label(model), held.dataset
     is_positive, is_flagged = dataset.target == label, held.predictions.predicted == label
     probabilities = held.predictions.probabilities[:, label]
-    recall = _measured(is_flagged[is_positive], rows.take(is_positive))
+    recall = _measured_rate(is_flagged[is_positive], rows.take(is_positive))
     if recall is None or is_positive.all():
         return replace_fields(record, label=label)
     catch = Catch(
-        rate=_rounded(np.average(is_positive, weights=rows.weights), _SHARE_DIGITS),
-        flagged=_rounded(np.average(is_flagged, weights=rows.weights), _SHARE_DIGITS),
+        rate=round_significant(np.average(is_positive, weights=rows.weights), _SHARE_DIGITS),
+        flagged=round_significant(np.average(is_flagged, weights=rows.weights), _SHARE_DIGITS),
         recall=recall,
-        precision=_measured(is_positive[is_flagged], rows.take(is_flagged)),
+        precision=_measured_rate(is_positive[is_flagged], rows.take(is_flagged)),
     )
     # The cut-offs lie between this model's own probabilities, even if other trees are scored.
     own = predict_dataset(model, dataset).probabilities[:, label]
@@ -97,7 +100,7 @@ def _with_class_evidence(
         roc=_roc_points(probabilities, is_positive, rows.weights),
         bands=_bands(probabilities, is_positive, rows),
         cutoffs=tuple(
-            CutoffRow(row.cutoff, row.rows, *_rounded_all(astuple(row)[2:], _SHARE_DIGITS))
+            CutoffRow(row.cutoff, row.rows, *_round_each(astuple(row)[2:], _SHARE_DIGITS))
             for row in table
         ),
     )
@@ -113,7 +116,7 @@ def _roc_points(
     if len(points) > _MAX_CURVE_POINTS:
         steps = np.linspace(0, 2, _MAX_CURVE_POINTS + 1)[1:]
         points = points[np.unique(points.sum(axis=1).searchsorted(steps))]
-    return tuple(_rounded_all(point, _POINT_DIGITS) for point in points.tolist())
+    return tuple(_round_each(point, _POINT_DIGITS) for point in points.tolist())
 
 
 def _bands(predicted: Floats, outcomes: NDArray[Any], rows: RowWeights) -> tuple[Band, ...]:
@@ -139,10 +142,10 @@ def _bands(predicted: Floats, outcomes: NDArray[Any], rows: RowWeights) -> tuple
 
 def _band(predicted: Floats, outcomes: NDArray[Any], rows: RowWeights) -> Band | None:
     """Return some rows' mean prediction and actual rate, or None if they cannot be measured."""
-    if (actual := _measured(outcomes, rows)) is None:
+    if (actual := _measured_rate(outcomes, rows)) is None:
         return None
     mean = float(np.average(predicted, weights=rows.weights))
-    return Band(_rounded(mean, _NUMBER_DIGITS), actual) if math.isfinite(mean) else None
+    return Band(round_significant(mean, _NUMBER_DIGITS), actual) if math.isfinite(mean) else None
 
 
 def _segment_rates(
@@ -150,15 +153,16 @@ def _segment_rates(
 ) -> Iterator[tuple[int, Band]]:
     """Yield the id and the held-out figures of each listed leaf that has held-out rows.
 
-    A test table's rows go to their own leaves. But this tree has seen every row of a fold, so
-    those rows go to the leaves whose prediction is nearest to that of the fold's tree.
+    A test table's rows simply go to their leaves. Under cross-validation that would flatter the
+    tree, which was trained on every row. Each row then counts for the leaves whose prediction is
+    nearest to the one that it got while it was held out.
     """
     held, label = estimate.held_out_rows, rated_label(model)
     dataset, listed = held.dataset, largest_leaves(model, 0)
     predicted, probabilities = held.predictions
     answers, outcomes = np.zeros(dataset.n_rows, np.intp), dataset.target
     if model.output.is_classifier:
-        # The label that each row's rate is of: the rated one, or else the row's own answer.
+        # Each row is scored for the rated label or, if there is none, for its predicted label.
         answers = predicted if label is None else answers + label
         predicted = probabilities[np.arange(dataset.n_rows), answers]
         outcomes = dataset.target == answers
@@ -207,7 +211,7 @@ def _answer(model: ModelIR, leaf: Node) -> int:
     return model.output.labels.index(model.prediction_at(leaf))
 
 
-def _measured(outcomes: NDArray[Any], rows: RowWeights) -> MeasuredRate | None:
+def _measured_rate(outcomes: NDArray[Any], rows: RowWeights) -> MeasuredRate | None:
     """Return the share of true outcomes, or the mean of numbers, as it is stored.
 
     Return None if there are no rows, or if their numbers overflow.
@@ -216,17 +220,15 @@ def _measured(outcomes: NDArray[Any], rows: RowWeights) -> MeasuredRate | None:
     n_rows = len(outcomes)
     if rate is None or not all(math.isfinite(number or 0) for number in rate):
         return None
-    size = _rounded(rate.size, _SHARE_DIGITS)
+    size = round_significant(rate.size, _SHARE_DIGITS)
     if rate.variance is None:
-        return MeasuredRate(n_rows, _rounded(rate.value, _SHARE_DIGITS), size)
-    variance = _rounded(rate.variance, _SHARE_DIGITS)
-    return MeasuredRate(n_rows, _rounded(rate.value, _NUMBER_DIGITS), size, variance)
+        return MeasuredRate(n_rows, round_significant(rate.value, _SHARE_DIGITS), size)
+    variance = round_significant(rate.variance, _SHARE_DIGITS)
+    return MeasuredRate(n_rows, round_significant(rate.value, _NUMBER_DIGITS), size, variance)
 
 
-def _rounded(number: Any, digits: int) -> float:
-    return float(f"{number:.{digits}g}")
-
-
-def _rounded_all(numbers: Any, digits: int) -> Any:
+def _round_each(numbers: Any, digits: int) -> Any:
     """Return a tuple of the numbers, rounded. None stays None."""
-    return tuple(None if number is None else _rounded(number, digits) for number in numbers)
+    return tuple(
+        None if number is None else round_significant(number, digits) for number in numbers
+    )

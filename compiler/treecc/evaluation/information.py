@@ -13,7 +13,7 @@ from treecc.errors import TreeccError, unknown_name
 from treecc.options.reading import ColumnOptions, SourceOptions
 from treecc.tables.dataset import MISSING_CODE, Dataset
 from treecc.tables.loading import load_dataset
-from treecc.tables.readers.sources import open_table
+from treecc.tables.readers.sources import open_table, reopenable
 from treecc.tables.roles import assign_roles
 from treecc.training.grower.criteria import x_log_x_array
 
@@ -24,7 +24,8 @@ def label_entropy(labels: Iterable[object]) -> float:
         column = pd.Series(labels if hasattr(labels, "shape") else list(labels))
         counts = column.value_counts().drop("", errors="ignore")
     except (TypeError, ValueError):
-        raise TreeccError("entropy takes one column of labels") from None
+        given = type(labels).__name__
+        raise TreeccError(f"entropy takes one column of labels, not this {given}") from None
     return _entropy(counts.to_numpy(np.int64))
 
 
@@ -32,7 +33,8 @@ def information_gain(
     data: object, source: SourceOptions, column: str | int, target: str | int | None
 ) -> float:
     """Return the gain of splitting a table on one column: by value, or at the best threshold."""
-    with open_table(data, source, [str(column)]) as table:
+    opened = reopenable(data)
+    with open_table(opened(), source, [str(column)]) as table:
         roles = assign_roles(table.names, ColumnOptions(target))
     if str(column) not in roles.candidates:
         raise unknown_name("feature column", column, roles.candidates)
@@ -41,7 +43,7 @@ def information_gain(
     options = ColumnOptions(
         roles.target, "classification", ignore=others, small_integers_are_categories=True
     )
-    return _gain_of_only_feature(load_dataset(data, source, options)[0])
+    return _gain_of_only_feature(load_dataset(opened(), source, options)[0])
 
 
 def _gain_of_only_feature(dataset: Dataset) -> float:
@@ -57,7 +59,7 @@ def _gain_of_only_feature(dataset: Dataset) -> float:
 
 
 def _entropy(counts: NDArray[Any]) -> float:
-    # From the shares, as the books do, so that even the last digit is theirs.
+    # Computed from the shares, as textbooks do, so that even the last digit agrees with them.
     return abs(float(x_log_x_array(counts / (counts.sum() or 1)).sum()))
 
 

@@ -1,14 +1,16 @@
-"""Records the totals of the training rows in each leaf, where the nodes' own figures fall short."""
+"""Records the weighted totals of each leaf's training rows, which the nodes do not hold."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as replace_fields
 from numpy.typing import NDArray
 
+from treecc.explain.units import round_significant
 from treecc.ir import ModelIR
 from treecc.ir.profile import Profile, RowTotals
 from treecc.options.algorithms import algorithm_of
@@ -24,19 +26,24 @@ def with_leaf_totals(model: ModelIR, dataset: Dataset) -> ModelIR:
     Nodes count real rows, which give no weighted rates. And a leaf's number is not its rows' mean
     once it is smoothed or pooled. Forests and boosted trees are left out, to keep files small.
     """
-    origin, algorithm = model.origin, algorithm_of(model.origin)
-    is_smoothed = not model.output.is_classifier and (
-        (algorithm and algorithm.smooths_leaves) or origin.pooled_leaves or model.output.scorecard
-    )
-    has_segments = len(model.trees) == 1 or model.output.scorecard
     if model.profile is None:
         return model
     profile = _with_missing_shares(model.profile, dataset)
-    if has_segments and (dataset.weights is not None or is_smoothed):
+    has_segments = len(model.trees) == 1 or model.output.scorecard
+    if has_segments and (dataset.weights is not None or _has_adjusted_means(model)):
         leaves = Predictor(model).leaves(named_columns(dataset), dataset.n_rows)
         by_tree = tuple(_totals_by_leaf(reached, dataset) for reached in leaves.T)
         profile = replace_fields(profile, leaves=by_tree)
     return replace(model, profile=profile)
+
+
+def _has_adjusted_means(model: ModelIR) -> bool:
+    """Return whether the model is a regression whose leaves do not hold their rows' means."""
+    if model.output.is_classifier:
+        return False
+    algorithm = algorithm_of(model.origin)
+    is_smoothed = algorithm is not None and algorithm.smooths_leaves
+    return bool(is_smoothed or model.origin.pooled_leaves or model.output.scorecard)
 
 
 def named_columns(dataset: Dataset) -> dict[str, NDArray[Any]]:
@@ -52,7 +59,7 @@ def _with_missing_shares(profile: Profile, dataset: Dataset) -> Profile:
     for name, column in profile.columns.items():
         if column.missing:
             share = np.average(is_missing(cells[name]), weights=dataset.weights)
-            columns[name] = replace_fields(column, missing_share=_rounded(share))
+            columns[name] = replace_fields(column, missing_share=round_significant(share, _DIGITS))
     return replace_fields(profile, columns=columns)
 
 
@@ -76,15 +83,12 @@ def _totals_by_leaf(leaves: NDArray[Any], dataset: Dataset) -> dict[int, RowTota
     reached = np.flatnonzero(sums[0].any(axis=1))
     if not all(np.isfinite(figures[reached]).all() for figures in sums + moments):
         return {}
+    rounded = partial(round_significant, digits=_DIGITS)
     return {
         leaf: RowTotals(
-            tuple(map(_rounded, sums[0][leaf])),
-            tuple(map(_rounded, sums[1][leaf])),
-            *(_rounded(moment[leaf]) for moment in moments),
+            tuple(map(rounded, sums[0][leaf])),
+            tuple(map(rounded, sums[1][leaf])),
+            *(rounded(moment[leaf]) for moment in moments),
         )
         for leaf in reached.tolist()
     }
-
-
-def _rounded(number: float) -> float:
-    return float(f"{number:.{_DIGITS}g}")

@@ -230,7 +230,7 @@ def regression_scores(
     if variance and np.ptp(truth):
         unexplained = mean_square / variance
         r2 = 1 - unexplained
-        # By the delta method, since R² is one less a ratio of two means.
+        # By the delta method, since R² is 1 minus a ratio of two means.
         residuals = (errors**2 - unexplained * deviations**2) / variance
         margin = Z_OF_INTERVALS * rows.standard_error(rows.weights / rows.weights.sum() * residuals)
         if math.isfinite(margin):
@@ -279,6 +279,6 @@ def _auc(is_positive: NDArray[np.bool_], scores: Floats, weights: Floats) -> tup
     shares = sums / totals  # by level, of the other rows and of the positive rows
     others_below, positives_below = (shares.cumsum(axis=0) - shares / 2).T
     auc = float(shares[:, 1] @ others_below)
-    # The share of the opposite side that a row of each level and side is ranked rightly against.
+    # DeLong's placements: the share of the opposite label's rows that a row is ranked rightly with.
     placements = np.column_stack([1 - positives_below, others_below])
     return auc, weights * ((placements - auc) / totals).ravel()[cells]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from treecc.backends import compile_model
 from treecc.backends.sql import literals
 from treecc.backends.sql.schema import Storage
-from treecc.errors import TreeccError
+from treecc.errors import TreeccError, option_name
 from treecc.evaluation.sampling_error import distinct_levels
 from treecc.evaluation.weights import WeightOption, choose_weight, find_column
 from treecc.indb.sql_schema import dialect_of, reflect
@@ -84,7 +84,7 @@ _SQL_SUMS = Sums(
 
 @dataclass
 class TableSums:
-    """A table's rows, added up by the leaf that they reach and by their unusual cells."""
+    """A table's rows added up by leaf or scorecard total, and its missing and unseen values."""
 
     weight: str | None  # the column of weights
     by_group: dict[int, Sums] = field(default_factory=dict)
@@ -98,12 +98,12 @@ class TableSums:
         """The sums of all the rows."""
         return Sums(*map(sum, zip(*self.by_group.values(), strict=True)))
 
-    def add(self, leaves: NDArray[Any], sums: Sums) -> None:
-        """Add groups of rows. `leaves` has the leaf of each."""
-        ids, groups = distinct_levels(leaves)
-        added = [np.bincount(groups, np.broadcast_to(part, len(leaves)), len(ids)) for part in sums]
-        for leaf, amounts in zip(ids.tolist(), np.transpose(added), strict=True):
-            self.by_group[leaf] = Sums(*(amounts + self.by_group.get(leaf, 0)).tolist())
+    def add(self, keys: NDArray[Any], sums: Sums) -> None:
+        """Add each entry of `sums` to the group that its leaf or total in `keys` names."""
+        distinct, groups = distinct_levels(keys)
+        added = [np.bincount(groups, np.broadcast_to(part, len(keys))) for part in sums]
+        for key, amounts in zip(distinct.tolist(), np.transpose(added), strict=True):
+            self.by_group[key] = Sums(*(amounts + self.by_group.get(key, 0)).tolist())
 
     def add_cells(self, column: str, missing: int, missing_weight: float, unseen: int) -> None:
         """Add to a column's totals of missing and unseen cells."""
@@ -112,23 +112,17 @@ class TableSums:
         self.unseen[column] += unseen
 
 
-def sum_by_leaf(
-    model: ModelIR, tree: int, data: object, source: SourceOptions, weight: WeightOption = None
-) -> TableSums:
-    """Add up a table's rows by their leaf in tree number `tree`. The table needs no labels."""
-    return sum_by_groupings(model, [tree], data, source, weight)[0]
-
-
-def sum_by_groupings(
+def sum_rows(
     model: ModelIR,
     groupings: Sequence[Grouping],
     data: object,
     source: SourceOptions,
     weight: WeightOption = None,
 ) -> list[TableSums]:
-    """Add up a table's rows in several ways. A file is read once, and a database once for each.
+    """Return the sums of a table's rows under each grouping. The table needs no labels.
 
-    Only the first result counts the missing and unseen values.
+    A file is read once, and a database once for each grouping. Only the first result counts the
+    missing and unseen values.
     """
     if is_url(data):
         by_grouping = [
@@ -140,9 +134,16 @@ def sum_by_groupings(
     totals = by_grouping[0]
     if not totals.by_group:
         raise TreeccError(f"the table is empty: {describe(data)} has no rows")
-    if not totals.overall.weight:
-        raise TreeccError(f"the weight column {totals.weight!r} is zero in every row")
+    check_any_weight(totals.overall, totals.weight)
     return by_grouping
+
+
+def check_any_weight(overall: Sums, column: str | None) -> None:
+    """Refuse a table whose rows all have the weight 0, since they have no shares or rates."""
+    if overall.rows and not overall.weight:
+        raise TreeccError(
+            f"the weight column {column!r} is zero in every row; {_without_weights()}"
+        )
 
 
 def read_outcomes(
@@ -172,8 +173,15 @@ def read_weights(
 
 def _bad_weights(name: str | None) -> TreeccError:
     return TreeccError(
-        f"the weight column {name!r} must hold a finite number from 0 up in every row"
+        f"the weight column {name!r} must hold a finite number from 0 up in every row; "
+        + _without_weights()
     )
+
+
+def _without_weights() -> str:
+    """Return the advice on how to do without a weight column."""
+    is_keyword = option_name("weight") == "weight"
+    return f"to count each row once, give {'weight=False' if is_keyword else '--no-weight'}"
 
 
 def _count_batches(
@@ -258,14 +266,8 @@ def _count_in_database(
         sums = [*_SQL_SUMS, "SUM(CASE WHEN w >= 0 THEN 0 ELSE 1 END)"]
         counted = model.tested_features if counts_cells else ()
         for position, feature in enumerate(counted):
-            kind = f"kind_{position}"
-            selected.append(f"{leaf_of(_cell_classifier(feature))} AS {kind}")
-            sums += [
-                f"SUM(CASE WHEN {kind} IS NULL THEN 1 ELSE 0 END)",
-                f"SUM(CASE WHEN {kind} = {_MISSING} THEN 1 ELSE 0 END)",
-                f"SUM(CASE WHEN {kind} = {_MISSING} THEN w ELSE 0 END)",
-                f"SUM(CASE WHEN {kind} = {_UNSEEN} THEN 1 ELSE 0 END)",
-            ]
+            selected.append(f"{leaf_of(_cell_classifier(feature))} AS kind_{position}")
+            sums += _cell_sums(f"kind_{position}")
         keys = ", ".join(["leaf", *grouped.values()])
         groups = connection.exec_driver_sql(
             f"SELECT {keys}, {', '.join(sums)} "
@@ -276,6 +278,16 @@ def _count_in_database(
             totals, model, groups, list(grouped), counted, source, is_summed=target in numeric
         )
     return totals
+
+
+def _cell_sums(kind: str) -> list[str]:
+    """Return SQL for a column's unreadable rows, missing rows, their weight, and unseen rows."""
+    return [
+        f"SUM(CASE WHEN {kind} IS NULL THEN 1 ELSE 0 END)",
+        f"SUM(CASE WHEN {kind} = {_MISSING} THEN 1 ELSE 0 END)",
+        f"SUM(CASE WHEN {kind} = {_MISSING} THEN w ELSE 0 END)",
+        f"SUM(CASE WHEN {kind} = {_UNSEEN} THEN 1 ELSE 0 END)",
+    ]
 
 
 def _add_groups(
@@ -297,7 +309,8 @@ def _add_groups(
     frame = pd.DataFrame({name: next(columns) for name in grouped}, dtype=object)
     figures: Iterator[Floats] = (np.array([float(x or 0) for x in column]) for column in columns)
     sums = Sums(*(next(figures) for _ in Sums._fields))
-    if next(figures).any() or not np.isfinite(sums.weight).all():
+    n_bad_weights = next(figures)
+    if n_bad_weights.any() or not np.isfinite(sums.weight).all():
         raise _bad_weights(totals.weight)
 
     weights, outcomes = np.ones(len(leaves)), np.full(len(leaves), 1.0 if is_summed else np.nan)
@@ -312,7 +325,8 @@ def _add_groups(
         unreadable, missing, missing_weight, unseen = (next(figures) for _ in range(4))
         if unreadable.any():
             raise TreeccError(
-                f"column {feature.name!r}: {unreadable.sum():,.0f} rows hold no {feature.kind}"
+                f"column {feature.name!r}: {unreadable.sum():,.0f} rows hold no {feature.kind}; "
+                f"if their text means missing, name it with {option_name('missing')}"
             )
         weight = float(missing_weight @ weights)
         totals.add_cells(feature.name, int(missing.sum()), weight, int(unseen.sum()))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from treecc.errors import TreeccError, option, option_name
 from treecc.evaluation.drift import Arrivals, Drift, Shift
-from treecc.evaluation.row_sums import Grouping, Sums, TableSums, sum_by_groupings, sum_by_leaf
+from treecc.evaluation.row_sums import Grouping, Sums, TableSums, sum_rows
 from treecc.evaluation.weights import WeightOption
 from treecc.explain.leaf_rules import leaf_rules
 from treecc.explain.outcomes import Outcomes
@@ -94,18 +94,18 @@ def segment(
         return _segment_scorecard(model, data, source, weight)
     if tree is None and len(model.trees) > 1:
         raise TreeccError(
-            f"the model has {len(model.trees):,} trees; choose whose leaves to list with "
+            f"the model has {len(model.trees):,} trees; choose one of them with "
             f"{option('tree')}, or shrink it to one tree with {option('teacher')}"
         )
-    outcomes, output = Outcomes(model, tree or 0), model.output
-    totals = sum_by_leaf(model, outcomes.number, data, source, weight)
+    outcomes = Outcomes(model, tree or 0)
+    (totals,) = sum_rows(model, [outcomes.number], data, source, weight)
     drift = _drift(model, outcomes.number, totals)
     psi, psi_by_chance = drift.population_stability() or (None, None)
     return Segmentation(
         leaves=_table(outcomes, totals, lowest_first),
         rows=int(totals.overall.rows),
         weight=totals.weight,
-        positive=output.labels[model.positive_index] if output.is_classifier else None,
+        positive=model.positive_label,
         total=_outcome_change(outcomes, totals),
         ks=_ks(totals, _leaf_probabilities(outcomes)) if outcomes.has_labels else None,
         psi=psi,
@@ -123,7 +123,7 @@ def _segment_scorecard(
     groupings: list[Grouping] = list(range(len(model.trees)))
     if output.points_cut:
         groupings.append("points")
-    by_grouping = sum_by_groupings(model, groupings, data, source, weight)
+    by_grouping = sum_rows(model, groupings, data, source, weight)
     tables, items = [], []
     for number, (item, totals) in enumerate(zip(scorecard.items, by_grouping, strict=False)):
         table = _table(Outcomes(model, number), totals, lowest_first=False)
@@ -142,13 +142,13 @@ def _segment_scorecard(
             ItemDrift(number + 1, item.name, psi, by_chance, None if psi is None else moved)
         )
 
-    worst = max(items, key=lambda own: ((own.psi or 0) > (own.psi_by_chance or 0), own.psi or 0))
+    worst = max(items, key=_drift_rank)
     by_total = _total_probabilities(model, by_grouping[-1]) if output.points_cut else None
     return Segmentation(
         leaves=pd.concat(tables, ignore_index=True),
         rows=int(by_grouping[0].overall.rows),
         weight=by_grouping[0].weight,
-        positive=output.labels[model.positive_index] if output.is_classifier else None,
+        positive=model.positive_label,
         total=_scorecard_outcome_change(model, by_grouping, by_total),
         ks=_ks(by_grouping[-1], by_total) if by_total else None,
         psi=worst.psi,
@@ -157,6 +157,12 @@ def _segment_scorecard(
         columns=_changed_columns(model, by_grouping[0]),
         items=items,
     )
+
+
+def _drift_rank(item: ItemDrift) -> tuple[bool, float]:
+    """Return a sort key under which drift beyond chance outranks any drift within chance."""
+    psi = item.psi or 0.0
+    return psi > (item.psi_by_chance or 0.0), psi
 
 
 def _drift(model: ModelIR, tree: int, totals: TableSums) -> Drift:
@@ -192,6 +198,14 @@ def observed_rate(model: ModelIR, sums: Sums) -> Rate | None:
     return Rate(mean, effective_size(sums.labelled, sums.labelled_squares), variance)
 
 
+def rate_with_interval(rate: Rate | None) -> tuple[float, float, float]:
+    """Return a rate's value and the ends of its 95% interval, with NaN for what is unknown."""
+    if rate is None:
+        return math.nan, math.nan, math.nan
+    low, high = rate.interval() or (math.nan, math.nan)
+    return rate.value, low, high
+
+
 def _table(outcomes: Outcomes, totals: TableSums, lowest_first: bool) -> pd.DataFrame:
     """Return a row for each leaf, ordered by rate. Empty leaves for unseen values are left out."""
     model, overall = outcomes.model, totals.overall
@@ -203,7 +217,7 @@ def _table(outcomes: Outcomes, totals: TableSums, lowest_first: bool) -> pd.Data
             continue
         leaf, sums = outcomes.tree.nodes[leaf_id], totals.by_group.get(leaf_id, _NO_ROWS)
         observed, trained = observed_rate(model, sums), _training_rate(outcomes, leaf)
-        low, high = (observed and observed.interval()) or (math.nan, math.nan)
+        rate, low, high = rate_with_interval(observed)
         training_share = outcomes.rates.share(leaf)
         records.append(
             {
@@ -213,7 +227,7 @@ def _table(outcomes: Outcomes, totals: TableSums, lowest_first: bool) -> pd.Data
                 "override": leaf.override is not None,
                 "rows": int(sums.rows),
                 "share": sums.weight / overall.weight,
-                name: observed.value if observed else math.nan,
+                name: rate,
                 "lift": math.nan,
                 "capture": sums.total / overall.total if overall.total else math.nan,
                 "training_rows": leaf.rows,
@@ -272,8 +286,8 @@ def _scorecard_outcome_change(
             points = {node.id: node.value[0] for node in tree.nodes.values()}
             expected += _labelled_sum(totals, points)
         return _compared(first, overall, expected)
-    # Class weights move the probabilities away from the rates, and several totals cannot be
-    # grouped by. Then the training rates of the first item's lines say what to expect.
+    # The predictions are no guide if class weights have moved them, and with several labels the
+    # rows were not grouped by total. Then use the training rates of the first item's lines.
     if by_total is None or has_class_weights(model):
         return _outcome_change(first, by_grouping[0])
     return _compared(first, overall, _labelled_sum(by_grouping[-1], by_total))
@@ -316,17 +330,15 @@ def _ks(totals: TableSums, probabilities: Mapping[int, float]) -> float | None:
 def _changed_columns(model: ModelIR, totals: TableSums) -> list[ColumnChange]:
     """Return the tested columns that have unseen values, or more gaps than chance explains."""
     changes, overall, root = [], totals.overall, model.trees[0].root
-    size, training_size = (
-        effective_size(overall.weight, overall.squares),
-        TrainingRates(model, 0).size(root),
-    )
+    size = effective_size(overall.weight, overall.squares)
+    training_size = TrainingRates(model, 0).size(root)
     for name in (feature.name for feature in model.tested_features):
         profile = model.profile.columns.get(name) if model.profile else None
         share = None
         if profile and root.rows:
             share = profile.missing_share or profile.missing / root.rows
         now = Rate(min(totals.missing_weight[name] / overall.weight, 1.0), size)
-        # If training had no gaps, then even one is news.
+        # If training had no missing values, even one is reported.
         has_more_gaps = now.value > (share or 0.0)
         if share and not now.differs_from(Rate(min(share, 1.0), training_size)):
             has_more_gaps = False

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from treecc._support.text import series, value_text, visible
-from treecc.explain.units import exact_number
+from treecc.explain.units import exact_number, round_significant
 from treecc.ir import Feature, Interval, Kind, ModelIR, Node, Tree, Value, ValueSet
 from treecc.ir.parsing import datetime_at
 from treecc.ir.valueset import EVERY_NUMBER
@@ -53,7 +53,7 @@ def strict_bound(feature: Feature, threshold: float) -> float | None:
 
 def without_float_noise(threshold: float) -> float:
     """Remove rounding error from a midpoint: 0.38149999999999995 becomes 0.3815."""
-    tidy = float(f"{threshold:.12g}")
+    tidy = round_significant(threshold, 12)
     return tidy if abs(tidy - threshold) <= 2 * math.ulp(threshold) else threshold
 
 
@@ -94,13 +94,14 @@ def _rounding_candidates(
     short = float(_STYLES[_SHORT_DIGITS] % threshold)
     if abs(short - threshold) <= 2 * math.ulp(threshold):  # it is short, but for rounding error
         yield short
-    # If this many digits miss by more than the gap is wide, then so do fewer.
+    # If this rounding moves the threshold further than the gap is wide, so will any shorter one.
     may_be_short = abs(short - threshold) <= above - below
     if may_be_short:
         yield float(_STYLES[_MIN_DIGITS] % threshold)
     if math.isclose(threshold, above, rel_tol=_FLOAT32_STEP) and _is_short(above):
         yield math.nextafter(above, -math.inf)  # XGBoost tests `< 3`, not `<= 2.9999999`
-    for style in _STYLES[_MIN_DIGITS + 1 if may_be_short else _SHORT_DIGITS + 1 :]:
+    digits_ruled_out = _MIN_DIGITS if may_be_short else _SHORT_DIGITS
+    for style in _STYLES[digits_ruled_out + 1 :]:
         yield float(style % threshold)
 
 

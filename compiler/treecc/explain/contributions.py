@@ -15,7 +15,7 @@ from treecc.ir import Feature, Link, ModelIR, Output
 
 Array = NDArray[Any]
 ShapOfAnswers = Callable[[Mapping[str, Array], int], tuple[Array, Array]]
-"""From columns and their length to each row's label and SHAP values: `ShapValues.of_answers`."""
+"""`ShapValues.of_answers`: takes columns and a row count, and returns labels and SHAP values."""
 
 _COLUMNS_NAMED = 3
 _VALUES_AT_ONCE = 2_000_000  # rows times columns, which bounds memory

@@ -1,4 +1,4 @@
-"""Decides what a model's held-out evidence is about, and words it for the summary of `build`."""
+"""Chooses the label that held-out scores are reported for, and words them for `build`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ _RARE = 0.2
 
 
 def rated_label(model: ModelIR) -> int | None:
-    """Return the label whose rate ranks the segments. Among many labels, only a chosen one does."""
+    """Return the position of the label whose rate ranks the segments.
+
+    That is the positive label. With more than two labels it is None, unless the user chose one.
+    """
     is_rated = len(model.output.labels) == 2 or model.output.positive is not None
     return model.positive_index if is_rated else None
 

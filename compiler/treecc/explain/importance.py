@@ -47,9 +47,8 @@ def feature_importances(model: ModelIR) -> Importances:
     """
     for basis, measure in _MEASURES.items():
         totals = _totals(model, measure)
-        if (
-            whole := totals.sum()
-        ) > 0:  # false for NaN, which means that a split lacks this measure
+        whole = totals.sum()
+        if whole > 0:  # false for NaN, which means that a split lacks this measure
             shares = zip(model.feature_named, (totals / whole).tolist(), strict=True)
             return Importances(dict(sorted(shares, key=lambda item: -item[1])), basis)
     return Importances(dict.fromkeys(model.feature_named, 0.0), "no splits")

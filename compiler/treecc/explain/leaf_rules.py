@@ -56,9 +56,11 @@ def shown_rules(model: ModelIR, tree: Tree, routes: Routes) -> Iterator[tuple[No
                     cut = bound_at(feature, shown)
                 is_missing = may_be_missing and values.missing
                 if is_low_side:
-                    own = low, high if high and high.value < cut.value else cut, is_missing
+                    tighter = high if high and high.value < cut.value else cut
+                    own = low, tighter, is_missing
                 else:
-                    own = low if low and low.value > cut.value else cut, high, is_missing
+                    tighter = low if low and low.value > cut.value else cut
+                    own = tighter, high, is_missing
                 term = _range_term(plain[name], *own)
                 stack.append((nodes[child_id], path, {**ranges, name: own}, {**terms, name: term}))
 

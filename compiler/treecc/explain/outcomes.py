@@ -126,8 +126,8 @@ class Outcomes:
 
         def cached(node: Node) -> T:
             key = node.value, node.rows, node.counts, node.impurity, node.override, node.pooled
-            if (found := described.get((key, node.feature is None))) is None:
-                found = described[key, node.feature is None] = describe(node)
+            if (found := described.get((key, node.is_leaf))) is None:
+                found = described[key, node.is_leaf] = describe(node)
             return found
 
         return cached
@@ -144,7 +144,8 @@ class Outcomes:
         for node in self.tree.nodes.values():
             if node.is_leaf and not node.pooled and (label := self.label_index(node)) is not None:
                 rate, probability = self.rates.label_share(node, label), node.value[label]
-                if rate not in (None, probability) and percent(rate or 0.0) != percent(probability):
+                is_moved = rate is not None and rate != probability
+                if is_moved and percent(rate or 0.0) != percent(probability):
                     return True
         return False
 

@@ -2,8 +2,8 @@
 
 A rate is a weighted mean over rows: the sum of weight times outcome, divided by the sum of the
 weights. The outcome is a number, or 1 and 0 for a share such as a label's rate, a recall or an
-accuracy. Without a weight column every weight is 1. Class weights never count: they steer
-training, and say nothing about how common a row is.
+accuracy. Without a weight column every weight is 1. Class weights never count: they change
+training, but say nothing about how common a row is.
 
 Weights are taken for sampling weights, so precision comes from the rows and not from the size of
 their weights. A rate's effective size is the number of unweighted rows that would be as precise.

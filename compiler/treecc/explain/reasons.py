@@ -30,8 +30,8 @@ Array = NDArray[Any]
 _MAX_VALUES_NAMED = 6
 _SENTENCES_KEPT = 100_000
 
-# A cell's case says how its clause is worded. A category that is named in its clause has the case
-# _CATEGORY plus its code.
+# A cell's "case" says how its clause is worded. Where a condition lists too many categories, the
+# clause names the row's own category instead, and the case is _CATEGORY plus that category's code.
 _ORDINARY, _MISSING, _UNSEEN, _NEAR_THRESHOLD, _CATEGORY = range(5)
 
 
@@ -89,9 +89,8 @@ class Explainer:
         sentences = []
         found = np.flatnonzero(examples >= 0)
         rows = examples[found]
-        for number, row, leaf_id in zip(
-            found.tolist(), rows.tolist(), leaf[rows].tolist(), strict=True
-        ):
+        one_per_group = zip(found.tolist(), rows.tolist(), leaf[rows].tolist(), strict=True)
+        for number, row, leaf_id in one_per_group:
             path = self._paths[leaf_id]
             if number < len(self._leaf_ids):  # the groups with unusual cases are numbered later
                 path_cases = [_ORDINARY] * len(path)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from treecc.explain.conditions import (
+    NEARLY_ZERO,
     Condition,
     Path,
     branch_condition,
@@ -26,9 +27,9 @@ from treecc.explain.conditions import (
 from treecc.ir import ModelIR, Node, Tree, ValueSet
 from treecc.ir.valueset import thresholds
 
-# An imported threshold is rounded if it has more characters than this, but never by a whole unit.
-_LONG_THRESHOLD = 14
-_MIN_ROUNDED, _MAX_ROUNDED, _RELATIVE_ROUNDING = 1e-30, 1e6, 5e-7
+_LONG_THRESHOLD = 14  # an imported threshold with more characters is rounded
+_RELATIVE_ROUNDING = 5e-7
+_MAX_ROUNDED = 1e6  # a larger threshold could move by a whole unit
 _WIDE_GAP = 1e-9  # relative; a gap as wide as this holds a number that is short enough
 _MAX_SEGMENTS = 500
 
@@ -104,8 +105,8 @@ class Routes:
     def with_rounding(self, split: Node) -> Node:
         """Return the split, with the `gap` within which its threshold may be rounded.
 
-        An imported model may not record the training values around a threshold. Unless all
-        routes are asked for, as a program would, seven digits of such a threshold are enough.
+        An imported model may not record the training values around a threshold. A reader is then
+        shown about seven digits of it. With `all_routes`, it stays exact.
         """
         if self._all_routes or not self._is_imported:
             return split
@@ -113,7 +114,7 @@ class Routes:
             return split
         feature = self._model.feature_named[str(split.feature)]
         # A split that sends zero its own way has further thresholds around that.
-        cuts = [cut for cut in thresholds(self._tree.branches(split)) if abs(cut) > _MIN_ROUNDED]
+        cuts = [cut for cut in thresholds(self._tree.branches(split)) if abs(cut) > NEARLY_ZERO]
         if feature.time_unit or len(cuts) != 1 or abs(cuts[0]) >= _MAX_ROUNDED:
             return split
         shown = short_threshold(feature, split, cuts[0])
@@ -173,7 +174,10 @@ class Routes:
         return rule_term(shown, in_ascii=self._in_ascii)
 
     def names_missing(self, split: Node) -> bool:
-        """Return whether the split's route for missing values is shown: training rows took it."""
+        """Return whether to show the split's route for missing values.
+
+        It is shown if training rows took it, or if the model does not record whether they did.
+        """
         column = self._columns.get(str(split.feature))
         if column is None:
             return True

@@ -29,7 +29,7 @@ NO_REASON = "no item counts against this row"
 NO_REASON_FOR_NUMBER = "no item changes the base"
 
 _MAX_TOTALS = 14
-_MAX_LOG_ODDS = 7.0  # beyond this, about 1,000 to 1, the table of totals tells nothing new
+_MAX_LOG_ODDS = 7.0  # the table of totals stops at these odds, about 1,000 to 1
 
 
 class ItemLine(NamedTuple):
@@ -66,7 +66,7 @@ class Total(NamedTuple):
 
 
 def scale_of(model: ModelIR, asked: str) -> Scorecard:
-    """Return a scorecard's scale. For any other model, refuse what was `asked` of it."""
+    """Return a scorecard's scale. For any other model, raise an error that names `asked`."""
     if model.output.scorecard is None:
         trained = option("algorithm", "scorecard")
         raise TreeccError(f"{asked} needs a scorecard, which is trained with {trained}")
@@ -81,7 +81,7 @@ def check_shown_whole(tree: int, max_depth: int | None = None) -> None:
 
 
 def has_ranked_reasons(model: ModelIR) -> bool:
-    """Whether the model is a scorecard with one total. With more, no line of an item is best."""
+    """Return whether the model is a scorecard with one total, so its lines can be ranked."""
     return model.output.scorecard is not None and model.output.n_scores == 1
 
 
@@ -181,14 +181,15 @@ class ScorecardView:
         low, high = max(lowest, math.floor(ends[0])), min(highest, math.ceil(ends[1]))
         doubling = max(1, round(self.scale.doubling))
         step = doubling * max(1, math.ceil((high - low) / doubling / (_MAX_TOTALS - 4)))
-        listed = {lowest, highest, *range(low + (self.scale.points - low) % step, high, step)}
+        first = low + (self.scale.points - low) % step  # so that the steps meet the scale's points
+        listed = {lowest, highest, *range(first, high, step)}
         if lowest < cut.total <= highest:
             listed |= {cut.total - 1, cut.total}
         return [self._total(points) for points in sorted(listed)]
 
     @property
     def notes(self) -> list[str]:
-        """The scale, where the values go that no line names, and what a person has put in force."""
+        """Sentences on the scale, on values that no line names, and on the user's settings."""
         rules = [
             self._routes(tree).general_rule(node for node in tree.nodes.values() if node.feature)
             for tree in self.model.trees
@@ -201,7 +202,7 @@ class ScorecardView:
     def reasons(self) -> list[Reason]:
         """The leaves that cost a row points, costliest first. A row's reasons are in this order.
 
-        A number has no best line, so there every leaf with points is a reason.
+        If the target is a number, no line is the best, so every leaf with points is a reason.
         """
         if not has_ranked_reasons(self.model):
             raise TreeccError(
@@ -291,8 +292,9 @@ def _rule(routes: Routes, path: Path) -> str:
     if len(path) != 1:
         return routes.rule(path) if path else "always"
     (condition,) = path.values()
-    is_bracketed = routes.term(condition).endswith((" or missing)", " or unseen)"))
-    return routes.term(condition)[1:-1] if is_bracketed else routes.term(condition)
+    term = routes.term(condition)
+    is_bracketed = term.endswith((" or missing)", " or unseen)"))
+    return term[1:-1] if is_bracketed else term
 
 
 def _decimals_of(number: float) -> int:
@@ -306,7 +308,7 @@ def _clause(condition: Condition) -> str:
     subject = f"{visible(feature.name)} is"
     passing = [value_text(value) for value in condition.passing()]
     excluded = [value_text(value) for value in feature.in_order(values.excluded)]
-    # A set that holds new values is best told by what it lacks, unless that list is much longer.
+    # Describe a set that takes new values by what it excludes, unless that list is much longer.
     if values.unseen and 0 < len(excluded) <= len(passing) + 1:
         return f"{subject} {'not' if len(excluded) == 1 else 'neither'} {series(excluded, 'nor')}"
     others = [MISSING] if values.missing else []

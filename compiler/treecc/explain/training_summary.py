@@ -95,11 +95,10 @@ def monotone_lines(model: ModelIR, monotone: Mapping[str, str]) -> list[str]:
     output, subject = model.output, model.output.name
     if output.is_classifier:
         subject = f"the probability of {output.label_texts[model.positive_index]}"
-    lines = [
-        f"{subject} never {verb} with a higher {series(columns, 'or')}"
-        for way, verb in (("up", "falls"), ("down", "rises"))
-        if (columns := [column for column, asked in monotone.items() if asked == way])
-    ]
+    lines = []
+    for way, verb in (("up", "falls"), ("down", "rises")):
+        if columns := [column for column, asked in monotone.items() if asked == way]:
+            lines.append(f"{subject} never {verb} with a higher {series(columns, 'or')}")
     if n_pooled := model.origin.pooled_leaves:
         answer = "rate" if output.is_classifier else "mean"
         lines.append(f"for that, {n_pooled:,} of the leaves share one {answer} with a neighbour")

@@ -23,8 +23,13 @@ def exact_number(number: float, parsing: ParseOptions) -> str:
     digits = Decimal(repr(number)).scaleb(2 if unit.is_percent else 0).normalize()
     if digits and not _MIN_PLAIN <= abs(digits) < _MAX_PLAIN:
         return _with_unit(f"{digits:e}", unit)
-    # Someone whose files have decimal commas would take a grouping comma for one.
+    # Someone whose files have decimal commas would misread a comma between thousands.
     return _with_unit(f"{digits:f}" if parsing.decimal_comma else f"{digits:,f}", unit)
+
+
+def round_significant(number: float, digits: int) -> float:
+    """Round a number to `digits` significant digits."""
+    return float(f"{number:.{digits}g}")
 
 
 def rounded_number(number: float, unit: Unit | None, digits: int = DIGITS) -> str:

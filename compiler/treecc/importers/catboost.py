@@ -120,10 +120,12 @@ class CatBoostModel:
                 path.write_text(json.dumps(self._document, ensure_ascii=False), "utf-8")
                 booster = import_module("catboost").CatBoost().load_model(path, "json")
         kind = _PREDICTION_TYPES.get(_LINKS[self._loss], "Probability")
-        order = np.argsort(booster.classes_) if len(booster.classes_) else Ellipsis
-        return Oracle(
-            "CatBoost model", lambda table: booster.predict(table, prediction_type=kind).T[order].T
-        )
+
+        def predict(table: Any) -> Any:
+            numbers = booster.predict(table, prediction_type=kind)
+            return numbers[..., np.argsort(booster.classes_)] if len(booster.classes_) else numbers
+
+        return Oracle("CatBoost model", predict)
 
     def read(self, inputs: Sequence[DerivedColumn], columns: RawColumns) -> ForeignModel:
         """Convert the model to binary trees over `inputs`."""
@@ -245,7 +247,7 @@ class CatBoostModel:
                 value_of[hashed]: code for code, hashed in enumerate(tested) if hashed in value_of
             }
             categories = values[index] or list(code_of)
-            if categories in (["0"], ["1"]):  # it may be a bool column, which a pair also reads
+            if categories in (["0"], ["1"]):  # with both, the column also reads booleans
                 categories = ["0", "1"]
             codes = [code_of.get(value, _UNSEEN_CODE) for value in categories]
             read[index] = inputs[index].encoded(categories, codes, _UNSEEN_CODE)

@@ -18,14 +18,15 @@ from treecc.importers.foreign import DerivedColumn, ForeignModel, RawColumns
 
 _MAX_CUTS = 200  # of a column; enough to tell
 _NEIGHBOURS = np.array([0, -11, -7, -5, -2, -1, 1, 2, 5, 7, 11], np.int32)  # in float32 steps
-_DECISIVE_MISSES = 10  # chance falls far short of so many only once in thousands of models
+# The evidence is decisive once float64 cuts would be expected to miss this often.
+_DECISIVE_MISSES = 10
 
 
 class _Evidence(NamedTuple):
     """How well float32 arithmetic explains the cuts."""
 
     misses: float  # cuts that no float32 cell gives
-    by_chance: float  # as many as would miss among numbers near them
+    by_chance: float  # the misses to expect, going by the numbers next to the cuts
     conflicts: float  # cuts whose cell is on the other side in float64
 
 
@@ -95,8 +96,8 @@ def _cuts_at_training_values(model: ForeignModel) -> dict[int, NDArray[np.float3
     limits = np.concatenate([tree.threshold for tree in model.trees])
     with np.errstate(over="ignore"):
         cuts = np.nextafter(limits, np.inf).astype(np.float32)
-    # XGBoost cuts below a training value. In float64, a cut that just fills a float32 is no
-    # accident, unlike 2.5 or LightGBM's tiny stand-in for zero.
+    # Every cut of XGBoost lies just below a training value. In a float64 library, only a cut that
+    # needs all the bits of a float32 is evidence: 2.5 is not, nor is LightGBM's stand-in for zero.
     fills_float32 = (cuts == limits) & (cuts.view(np.int32) % 256 > 0) & (abs(cuts) > 1e-30)
     fits = np.isfinite(cuts) & (model.float32 | fills_float32)
     inputs, cuts = inputs[fits], cuts[fits]

@@ -24,6 +24,7 @@ from treecc.importers.foreign import (
     Indexes,
     RawColumns,
     cannot_import,
+    type_names,
 )
 from treecc.ir import Branches, Feature, Interval, Kind, ModelIR, Node, ParseOptions, Tree, ValueSet
 from treecc.ir.arrays import NO_NODE, TreeArrays
@@ -31,7 +32,7 @@ from treecc.ir.flat_tree import FlatTree
 from treecc.ir.valueset import joined, thresholds
 
 _NO_CODES = np.empty(0, np.int32)
-_BEYOND_ANY_VALUE = 1e30  # such a threshold only parts missing values from the rest
+_BEYOND_ANY_VALUE = 1e30  # such a threshold only separates missing values from the rest
 _BOOLEAN_CUTS = (0, 0.5, 1)  # roughly those of LightGBM, scikit-learn and XGBoost
 # Where 0 counts as missing XGBoost sees only ones, and cuts a little beyond 1 - 1 or 1 + 1.
 _CUTS_AROUND_ONES = (0, 1, 2)
@@ -180,9 +181,9 @@ class _AllNodes:
         tree = FlatTree(arrays, features, foreign.weight, foreign.score_index)
         # Splits with several intervals, or a child that no value reaches, are mended as a graph.
         lists_nothing = self._has_codes[span] & (np.diff(arrays.route_start) == 0)
-        one_way = np.where(
-            arrays.missing == arrays.high, lists_nothing, arrays.threshold == np.inf
-        ) & (arrays.feature != NO_NODE)
+        sends_all_low = arrays.threshold == np.inf
+        one_way = np.where(arrays.missing == arrays.high, lists_nothing, sends_all_low)
+        one_way &= arrays.feature != NO_NODE
         patched = np.flatnonzero(self._has_intervals[span]).tolist()
         if not (patched or one_way.any()):
             return tree
@@ -285,8 +286,10 @@ def _feature(name: str, known: set[Any], read: Sequence[DerivedColumn]) -> Featu
     if not types <= {int, float, bool}:
         if not read:
             return Feature(name, Kind.CATEGORY)
-        spelt = " and ".join(sorted(kind.__name__ for kind in types))
-        raise cannot_import(f"column {name!r}", f"its categories are of the type {spelt}")
+        raise cannot_import(
+            f"column {name!r}",
+            f"its categories are of the type {type_names(types)}; fit on text or on numbers",
+        )
     if not known or not all(source.is_tabulated and not source.intervals for source in read):
         return Feature(name, Kind.NUMBER)
     whole = all(value % 1 == 0 for value in values)  # a frame with gaps holds codes as floats
@@ -369,7 +372,7 @@ class _RawSplits:
         tops = sorted(
             {raw_threshold, math.inf, *(end for span in spans for end in span)} - {-math.inf}
         )
-        # The piece that ends at each top. Of the spans that hold it, the first decides.
+        # Each top ends one piece of the number line. Of the spans that hold it, the first decides.
         is_left = [(top <= raw_threshold) != source.falling for top in tops]
         for (low, high), side in zip(spans[::-1], sides[::-1], strict=True):
             for piece in range(bisect_right(tops, low), bisect_right(tops, high)):
@@ -388,9 +391,8 @@ class _RawSplits:
     @cached_property
     def _fixed_codes(self) -> NDArray[np.int64]:
         """The column's fixed values as category codes; -1 for one that is no code."""
-        return np.where(self._fixed_values >= 0, self._fixed_values.clip(max=2**31), -1).astype(
-            np.int64
-        )
+        values = self._fixed_values
+        return np.where(values >= 0, values.clip(max=2**31), -1).astype(np.int64)
 
     @cached_property
     def _listed_codes(self) -> NDArray[np.int32]:

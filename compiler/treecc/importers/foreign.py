@@ -23,16 +23,15 @@ Indexes = NDArray[np.signedinteger[Any]]
 ONE_OUTPUT = "a treecc model predicts one column; fit a model for each"
 
 _MAX_COLUMNS = 1_000_000
-_WHAT_LIKE_TAKES = "like must be a pandas DataFrame, an array, a sparse matrix or a list of names"
 
 
 @dataclass(frozen=True)
 class DerivedColumn:
     """What a foreign model's trees read, as a function of one raw column.
 
-    A missing cell gives `missing`, a cell in `listed` its entry, and a number in `intervals` that
-    of the first to hold it. Any other cell gives `other` if the column is tabulated, or else goes
-    through `curves` in order.
+    A missing cell gives `missing`. A cell in `listed` gives its entry there, and a number gives the
+    value of the first of `intervals` that holds it. Any other cell gives `other` if that is set, or
+    else goes through `curves` in order.
     """
 
     column: int
@@ -48,12 +47,12 @@ class DerivedColumn:
     as_missing: tuple[Interval, ...] = ()  # results that the trees treat as missing
     sparse: bool = False  # whether it is held in a sparse matrix
     float32: bool = False  # whether it is held as float32
-    shows_type: bool = False  # whether a step recorded if it is
+    shows_type: bool = False  # whether a fitted step shows which float type it was given
     fault: str | None = None  # why no split can be expressed on it
 
     @property
     def is_tabulated(self) -> bool:
-        """Whether a lookup gives every result, so that no curve is applied."""
+        """Whether every result is looked up, as after an encoder, and no curve is applied."""
         return self.other is not None
 
     @property
@@ -280,7 +279,7 @@ def _described_by(like: Any, columns: RawColumns) -> RawColumns:
     if len(getattr(like, "shape", ())) == 2:
         is_sparse = hasattr(like, "tocsr")
         if not (is_frame or is_sparse or isinstance(like, np.ndarray)):
-            raise TreeccError(_WHAT_LIKE_TAKES)
+            raise _unusable_like(like)
         if columns.sparse not in (None, is_sparse):
             given_option = option("sparse", columns.sparse)
             raise TreeccError(f"{given_option} contradicts the table given as like")
@@ -290,7 +289,7 @@ def _described_by(like: Any, columns: RawColumns) -> RawColumns:
                 raise TreeccError(f"the model reads {count} columns, but like has {like.shape[1]}")
             return replace(columns, float32=range(count) if like.dtype == np.float32 else ())
     elif not (isinstance(like, list | tuple) or hasattr(like, "tolist")):
-        raise TreeccError(_WHAT_LIKE_TAKES)
+        raise _unusable_like(like)
     given = [str(name) for name in like]
     if columns.stored is not None:
         positions = _positions(columns.stored, given)
@@ -307,6 +306,13 @@ def _described_by(like: Any, columns: RawColumns) -> RawColumns:
     return replace(columns, category_columns=set(columns.categories_in_frame()))
 
 
+def _unusable_like(like: Any) -> TreeccError:
+    return TreeccError(
+        "like must be a pandas DataFrame, an array, a sparse matrix or a list of names, "
+        f"not {type(like).__name__}"
+    )
+
+
 def _positions(stored: Sequence[str], given: Sequence[str]) -> list[int]:
     """Return the position among the `given` names of each name that the model stored."""
     # LightGBM stores an underscore for each space.
@@ -320,7 +326,7 @@ def _positions(stored: Sequence[str], given: Sequence[str]) -> list[int]:
 
 @dataclass(frozen=True)
 class ForeignTree:
-    """One entry per node, parents first.
+    """A binary tree as arrays, with one entry per node and parents first.
 
     A split sends NaN to the side of `missing_left`. Other values go left if they are among the
     node's `left_codes` or, if it has none, if they are `<= threshold` in float64.
@@ -426,7 +432,10 @@ def make_output(
     labels = () if classes is None else tuple(map(python_value, classes))
     for label in labels:
         if type(label) not in (str, int, float, bool):
-            raise cannot_import(f"labels of the type {type(label).__name__}")
+            raise cannot_import(
+                f"labels of the type {type(label).__name__}",
+                "fit the model on labels that are text, numbers or booleans",
+            )
     task = Task.REGRESSION if classes is None else Task.CLASSIFICATION
     return Output("target", task, labels, tuple(map(float, base_scores)), combine, link, tie)
 
@@ -434,6 +443,11 @@ def make_output(
 def cannot_import(what: str, advice: str = "") -> TreeccError:
     """Return the error that refuses `what`, with the reason or the way out."""
     return TreeccError(f"cannot import {what}" + (f": {advice}" if advice else ""))
+
+
+def type_names(types: Iterable[type]) -> str:
+    """Return the names of some types for a message, such as "int and str"."""
+    return " and ".join(sorted(kind.__name__ for kind in types))
 
 
 def unknown_fields(known: str, *records: Iterable[str]) -> list[str]:

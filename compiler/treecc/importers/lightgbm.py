@@ -159,17 +159,14 @@ class LightGBMModel:
         """Refuse the objectives and settings that the IR cannot express."""
         objective = self._objective
         if "sqrt" in self._settings:
-            raise cannot_import("a LightGBM model with reg_sqrt", "fit it without")
+            raise cannot_import("a LightGBM model with reg_sqrt", "fit it without that parameter")
         if objective not in _LINKS:
             raise cannot_import(
                 f"the LightGBM objective {objective!r}",
                 "treecc has no link for it; fit with binary, multiclass or a regression objective",
             )
-        if (
-            "average_output" in self._head
-            and self.version < (3,)
-            and _LINKS[objective] != Link.IDENTITY
-        ):
+        is_forest = "average_output" in self._head
+        if is_forest and self.version < (3,) and _LINKS[objective] != Link.IDENTITY:
             raise cannot_import(
                 f"a {objective} random forest of LightGBM 2",
                 "its releases average in different ways, and the file does not say which wrote it; "

@@ -108,9 +108,7 @@ class FittedReader:
         if name in READERS:
             return READERS[name](estimator, inputs)
         if name in _META_READERS:
-            return _META_READERS[name](
-                estimator, inputs, lambda member, held: self.read(member, held, columns)
-            )
+            return _META_READERS[name](estimator, inputs, partial(self.read, columns=columns))
         return self.read(_inner_estimator(estimator), inputs, columns)
 
 
@@ -234,9 +232,8 @@ def _read_calibrated(estimator: Any, inputs: Inputs, read: ReadMember) -> Foreig
             "only a calibration that scales and shifts the log-odds can be folded into an "
             "ensemble; import the estimator inside it, and calibrate the probabilities afterwards",
         )
-    labels = make_output(
-        estimator.classes_, Combine.SUM
-    ).labels  # the member may know only positions
+    # The inner model may know the labels only by their positions.
+    labels = make_output(estimator.classes_, Combine.SUM).labels
     return replace(model, output=replace(model.output, labels=labels), origin=origin)
 
 
@@ -269,7 +266,7 @@ def _with_calibrated_scores(model: ForeignModel, fold: Any) -> ForeignModel | No
     with np.errstate(all="ignore"):
         log_odds = np.log(found[:2, -1] / found[:2, 0])
         slope, shift = _line_through(scores[:2, -1], log_odds)
-        if not np.allclose(probabilities(slope * scores + shift), found, 0, 1e-7):
+        if not np.allclose(probabilities(slope * scores + shift), found, rtol=0, atol=1e-7):
             return None
     if is_forest:
         model = _with_values(model, lambda values: values[:, 1:])
@@ -290,9 +287,8 @@ def _calibration(fold: Any, **methods: Callable[[Floats], Any]) -> Callable[[Flo
     for name, function in methods.items():
         if hasattr(fold.estimator, name):
             # scikit-learn tells the kinds of response apart by the method's name.
-            named = update_wrapper(
-                partial(function), getattr(fold.estimator, name), ["__name__"], []
-            )
+            original = getattr(fold.estimator, name)
+            named = update_wrapper(partial(function), original, assigned=["__name__"], updated=[])
             setattr(calibrating.estimator, name, named)
     return cast("Callable[[Floats], Any]", calibrating.predict_proba)
 
@@ -336,7 +332,7 @@ def _read_transformed_target(estimator: Any, inputs: Inputs, read: ReadMember) -
             for link, (forward, backward) in _REGRESSION_LINKS.items():
                 slope, shift = _line_through(scores[middle], backward(found[middle]))
                 rounding = 1e-12 * (abs(found).max() if link is Link.IDENTITY else 1)
-                if np.allclose(forward(slope * scores + shift), found, 1e-10, rounding):
+                if np.allclose(forward(slope * scores + shift), found, rtol=1e-10, atol=rounding):
                     return _rescaled(model, slope, shift, link)
     raise cannot_import(
         "this TransformedTargetRegressor",
@@ -395,7 +391,9 @@ def _with_values(model: ForeignModel, function: Callable[..., Any]) -> ForeignMo
 def _mean_of(members: Sequence[ForeignModel], classes: Any) -> ForeignModel:
     """Return one model that averages the `members`, none of which may have a link."""
     are_means = all(member.output.combine is Combine.MEAN for member in members)
-    shares = [1 / _divisor(member) / (1 if are_means else len(members)) for member in members]
+    # A mean divides by the number of members itself.
+    n_members = 1 if are_means else len(members)
+    shares = [1 / _divisor(member) / n_members for member in members]
     weighted = [
         replace(member, trees=[replace(tree, weight=share * tree.weight) for tree in member.trees])
         for member, share in zip(members, shares, strict=True)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from treecc.importers.foreign import BOOLEANS, cannot_import, make_output, python_value
+from treecc.importers.foreign import BOOLEANS, cannot_import, make_output, python_value, type_names
 from treecc.ir import (
     Branches,
     Combine,
@@ -100,8 +100,9 @@ def _output(leaves: Sequence[Any]) -> Output:
     if float in types and types <= {int, float}:
         return make_output(None, Combine.MEAN)
     if len(types) > 1 or not types <= {str, int, bool}:
-        spelt = " and ".join(sorted(kind.__name__ for kind in types))
-        raise cannot_import(_WHAT, f"its leaves must be labels of one type, not {spelt}")
+        raise cannot_import(
+            _WHAT, f"its leaves must be labels of one type, not {type_names(types)}"
+        )
     return make_output(sorted(set(leaves)), Combine.MEAN)
 
 
@@ -115,13 +116,12 @@ def _nodes(
     next_id = len(entries)
     for node_id, entry in reversed(list(enumerate(entries))):
         if entry.feature is None:
-            held = (
-                _one_hot_probabilities(position[entry.content], output)
-                if position
-                else (float(entry.content),)
-            )
-            sums[node_id], n_leaves[node_id] = held, 1
-            yield Node(node_id, held), {}
+            if output.is_classifier:
+                value = _one_hot_probabilities(position[entry.content], output)
+            else:
+                value = (float(entry.content),)
+            sums[node_id], n_leaves[node_id] = value, 1
+            yield Node(node_id, value), {}
             continue
         sums[node_id] = tuple(map(sum, zip(*map(sums.pop, entry.children), strict=True)))
         n_leaves[node_id] = sum(n_leaves[child] for child in entry.children)
@@ -177,8 +177,9 @@ def _read_keys(name: str, splits: Sequence[Sequence[Any]], keys_are_text: bool) 
     if types == {int, float}:
         meaning = {key: float(value) for key, value in meaning.items()}
     elif len(types) > 1 or not types <= {str, int, float}:
-        spelt = " and ".join(sorted(kind.__name__ for kind in types))
-        raise cannot_import(f"column {name!r}", f"its values must be of one type, not {spelt}")
+        raise cannot_import(
+            f"column {name!r}", f"its values must be of one type, not {type_names(types)}"
+        )
     categories = tuple(sorted(set(meaning.values())))
     return _KeyedColumn(Feature(name, Kind.CATEGORY, categories, parsing), meaning)
 

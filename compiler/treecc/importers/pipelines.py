@@ -105,7 +105,9 @@ def _side_by_side(
     If `sparse` is None, the result is sparse when any part is.
     """
     if owner.transformer_weights:
-        raise cannot_import(f"a {type(owner).__name__} with transformer_weights")
+        raise cannot_import(
+            f"a {type(owner).__name__} with transformer_weights", "fit it without them"
+        )
     outputs = [
         output
         for part, inputs in parts
@@ -207,7 +209,7 @@ def _function(transformer: Any, inputs: Sequence[DerivedColumn]) -> list[Derived
         return list(inputs)
     try:
         traced = transformer.func(_Traced(), **(transformer.kw_args or {}))
-    except Exception:  # the user's function may raise anything for what is no table
+    except Exception:  # the user's function may raise anything, since it is given no real table
         traced = None
     if not isinstance(traced, _Traced):
         function = getattr(transformer.func, "__name__", type(transformer.func).__name__)
@@ -322,7 +324,7 @@ def _one_hot(encoder: Any, inputs: Sequence[DerivedColumn]) -> list[DerivedColum
 
 
 def _indicators(positions: DerivedColumn, width: int) -> Iterator[DerivedColumn]:
-    """Yield a 0/1 column for each position. Each lists only the values unlike an unseen one."""
+    """Yield a 0/1 column for each position. It lists only the results that differ from `other`."""
     raw_at = defaultdict(list)
     for raw, position in positions.listed.items():
         raw_at[position].append(raw)
@@ -349,14 +351,11 @@ def _on_every_category(encoder: Any, **settings: object) -> Any:
 
     probe = copy.deepcopy(encoder).set_output(transform="default").set_params(**settings)
     n_rows = max(map(len, encoder.categories_))
-    frame = pd.DataFrame(
-        {
-            index: pd.Series(
-                np.resize(held, n_rows), dtype=object if held.dtype.kind in "OU" else None
-            )
-            for index, held in enumerate(encoder.categories_)
-        }
-    )
+    columns = {}
+    for index, categories in enumerate(encoder.categories_):
+        dtype = object if categories.dtype.kind in "OU" else None
+        columns[index] = pd.Series(np.resize(categories, n_rows), dtype=dtype)
+    frame = pd.DataFrame(columns)
     frame.columns = getattr(encoder, "feature_names_in_", frame.columns)
     return probe.transform(frame)
 

@@ -120,9 +120,8 @@ def _left_codes(tree: Any) -> dict[int, Indexes]:
     codes = {node: codes_in_bitset(bitsets[node]) for node in np.flatnonzero(kinds == _BITSET)}
     for node in np.flatnonzero(kinds == _HASHED):
         # A random split holds a seed, and sends left the codes whose lowbias32 hash is odd.
-        mixed = (
-            np.arange(tree._n_categories[tree.feature[node]], dtype=np.uint32) ^ bitsets[node, 0]
-        )
+        n_categories, seed = tree._n_categories[tree.feature[node]], bitsets[node, 0]
+        mixed = np.arange(n_categories, dtype=np.uint32) ^ seed
         for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
             mixed = (mixed ^ mixed >> shift) * np.uint32(factor)
         codes[node] = np.flatnonzero(mixed & 1)
@@ -215,7 +214,7 @@ def _read_isolation_forest(forest: Any, inputs: Sequence[DerivedColumn]) -> Fore
     """
     expected_length = _average_path_length(np.array([forest.max_samples_])).item()
     if expected_length == 0:
-        raise cannot_import("an IsolationForest of one row to a tree", "raise its max_samples")
+        raise cannot_import("an IsolationForest with one row per tree", "raise its max_samples")
     weight = -math.log(2) / (len(forest.estimators_) * expected_length)
     trees = []
     for member, chosen in zip(forest.estimators_, forest.estimators_features_, strict=True):
@@ -243,7 +242,8 @@ def _link(estimator: Any) -> tuple[Link, float]:
     """Return the link of the estimator's loss, and the factor that its scores need for it."""
     name = type(estimator._loss.link).__name__
     if name not in _LINKS:
-        raise cannot_import(f"the loss {type(estimator._loss).__name__}")
+        loss = type(estimator._loss).__name__
+        raise cannot_import(f"the loss {loss}", f"treecc does not have its link function, {name}")
     return _LINKS[name]
 
 

@@ -165,7 +165,7 @@ def _library_answers(rows: _GeneratedRows, oracle: Oracle) -> list[tuple[Indexes
     def answers(chosen: Indexes) -> tuple[Indexes, Any, Any]:
         return chosen, *_ask(oracle, rows.for_library(chosen))
 
-    with suppress(Exception):  # each library has its own
+    with suppress(Exception):  # each library raises its own type
         return [answers(np.arange(len(rows.kinds)))]
     batches = []
     for kind in _RowKind:
@@ -226,12 +226,11 @@ def _differing_labels(
         if label == mine:
             continue
         if label in output.labels:
-            held, position = probabilities[row], output.labels.index(label)
-            cuts = [abs(held[n] - cut) for n, cut in enumerate(output.cutoffs) if cut is not None]
-            if (
-                min(cuts, default=abs(held[position] - held[output.labels.index(mine)]))
-                <= 2 * allowed
-            ):
+            shares = probabilities[row]
+            to_tie = abs(shares[output.labels.index(label)] - shares[output.labels.index(mine)])
+            cutoffs = zip(shares, output.cutoffs, strict=False)
+            to_cutoffs = [abs(share - cutoff) for share, cutoff in cutoffs if cutoff is not None]
+            if min(to_cutoffs, default=to_tie) <= 2 * allowed:
                 continue
         yield row, label, mine
 
@@ -322,7 +321,7 @@ class _GeneratedRows:
             kinds[unseen], kinds[missing] = _RowKind.UNSEEN, _RowKind.MISSING
             odd[unseen | missing] = place
 
-        # Some rows again, with an odd value in the column that their last split tests.
+        # Repeat some rows with a missing, zero or unseen value in the column of their last split.
         copied = np.flatnonzero(kinds[: len(aimed)] == _RowKind.ORDINARY)[: _MAX_AIMED_ROWS // 3]
         tested = [aimed[row][0] for row in copied.tolist()]
         places = np.array([self._place[column] for column in tested], np.intp)
@@ -378,7 +377,7 @@ class _GeneratedRows:
         return pd.Categorical(cells, categories)
 
     def _aimed_rows(self, n_rows: int) -> Iterator[tuple[int, dict[int, float]]]:
-        """Yield for random nodes the column that the parent tests, and cells that lead there."""
+        """For random nodes, yield the column that the parent tests and cells that lead there."""
         trees = [tree.arrays for tree in self._model.trees if len(tree.arrays.feature) > 1]
         trees = self._rng.sample(trees, min(len(trees), _MAX_TREES_AIMED_AT))
         parents = [arrays.parents() for arrays in trees]
@@ -401,11 +400,10 @@ class _GeneratedRows:
         fixed = {}
         for column, constraint in constraints.items():
             cells = self._cells[column]
-            value = (
-                constraint.number()
-                if cells.feature.is_ordered
-                else constraint.code(cells, self._rng)
-            )
+            if cells.feature.is_ordered:
+                value = constraint.number()
+            else:
+                value = constraint.code(cells, self._rng)
             if value is None and not constraint.missing:
                 return {}
             fixed[column] = NAN if value is None else value

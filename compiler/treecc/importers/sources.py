@@ -30,18 +30,18 @@ from treecc.importers.nested_dict import import_nested_dict
 from treecc.importers.options import ImportOptions
 from treecc.importers.xgboost import XGBoostModel
 from treecc.ir import ModelIR
-from treecc.ir.model_json import MAX_FILE_BYTES
+from treecc.ir.model_json import TOO_LARGE, read_within_limit
 from treecc.ir.validation import check_header, check_scores, validate
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
 # A header of fixed size, then the objective and the booster, each after its length.
 _XGBOOST_BINARY = re.compile(rb"(binf)?.{137}\0{7}[\w:]+.\0{7}(gbtree|dart|gblinear)", re.DOTALL)
-# After any byte order mark and white space, a model of some size starts in one of these ways.
+# After any byte order mark and white space, a file of `_START_BYTES` or more must start like this.
 _MODEL_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*([{\[(#]|tree|CBM1)")
 _START_BYTES = 4096
 _MAX_LITERAL_BYTES = 2**25  # Python's parser takes about a hundred times this in memory
 _NO_MODEL = "it is no LightGBM, XGBoost or CatBoost model file, and no nested dict"
-# What reading a document of the wrong shape raises.
+# The errors that a reader may raise on a document of the wrong shape.
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -88,16 +88,16 @@ def import_file(path: str | os.PathLike[str], options: ImportOptions) -> ModelIR
         with Path(path).open("rb") as stream:
             start = stream.read(_START_BYTES)
             _check_start(start, Path(path).suffix, name)
-            # A pipe has no size to ask for, so the read is bounded as well.
-            size = os.fstat(stream.fileno()).st_size
-            data = b"" if size > MAX_FILE_BYTES else start + stream.read(size or MAX_FILE_BYTES)
+            rest = read_within_limit(stream)
     except TreeccError:
         raise
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise TreeccError(f"cannot read {name[:200]}: {reason}") from None
-    if max(size, len(data)) > MAX_FILE_BYTES:
-        raise cannot_import(name, f"it is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+    if rest is None:
+        raise cannot_import(name, f"it is {TOO_LARGE}")
+    data = start + rest
+    del rest  # so that a large file is not held twice
     try:
         return _import_content(data, name, options)
     except TreeccError:
@@ -221,7 +221,8 @@ def _import_saved(booster: BoosterModel, options: ImportOptions) -> ModelIR:
         raise cannot_import(
             what,
             "that version is newer than any that treecc was tested with, and the installed "
-            f"{booster.library} cannot load it ({reason}); unless it is damaged, upgrade that",
+            f"{booster.library} cannot load it ({reason}); unless the file is damaged, "
+            f"upgrade {booster.library}",
         ) from error
     return _self_checked(model, foreign, columns, oracle)
 

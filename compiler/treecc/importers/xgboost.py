@@ -48,7 +48,7 @@ _LINKS = {
     **dict.fromkeys(("multi:softprob", "multi:softmax"), Link.SOFTMAX),
 }
 _EXACTLY_ZERO = (math.nextafter(0, -1), 0.0)
-# To part missing values from the rest, XGBoost cuts at twice the largest value plus this.
+# To separate missing values from the rest, XGBoost cuts at twice the largest value plus this.
 _OUTER_CUT_MARGIN = 1e-5
 # By the `type` of a column's categories. UBJSON holds the unsigned ones in signed integers.
 _INTEGER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
@@ -276,7 +276,7 @@ class XGBoostModel:
             return int(model["iteration_indptr"][best + 1])
         if parallel := model["gbtree_model_param"].get("num_parallel_tree"):
             return (best + 1) * int(parallel) * n_scores
-        # Before XGBoost 1.6 only this limit tells of several trees to a round.
+        # Before XGBoost 1.6, only this limit shows that a round has several trees.
         attributes = {**self._wrapper, **self._learner["attributes"]}
         return int(attributes.get("best_ntree_limit", 0)) * n_scores or len(model["trees"])
 
@@ -383,7 +383,7 @@ def _gaps(neighbours: Any) -> Floats:
     gaps: Floats = neighbours.astype(np.float64)
     cuts = neighbours[:, 1]
     gaps[:, 1] = cuts.astype(str).astype(np.float64)  # the training value as the user wrote it
-    # An outer cut such as 2.00001 lies beyond all training values, so 2 parts them just as well.
+    # An outer cut such as 2.00001 lies beyond all training values, so 2 would split them alike.
     with np.errstate(all="ignore"):
         rounded = gaps[:, 1].round(2)
         is_outer = (rounded + _OUTER_CUT_MARGIN).astype(np.float32) == cuts

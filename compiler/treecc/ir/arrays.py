@@ -19,8 +19,8 @@ NO_NODE = -1
 CANDIDATE = np.dtype([("node", "i4"), ("feature", "i4"), ("gain", "f8"), ("threshold", "f8")])
 
 _INF, _NAN = math.inf, math.nan
-_CHILDREN = ("low", "high", "missing")
-# The optional statistics, each with what stands at a node that does not have it.
+CHILD_FIELDS = ("low", "high", "missing")
+# The optional statistics, each with the value that marks a node which does not have it.
 _STATISTICS: Mapping[str, float] = {
     "rows": -1,
     "counts": _NAN,
@@ -45,7 +45,7 @@ class TreeArrays:
     `route_start[i]:route_start[i + 1]`, with codes ascending, and other values to `high`.
     Missing values go to `missing`.
 
-    Several trees may lie end to end, their entries numbered through: see `concatenate`.
+    `concatenate` puts several trees in one set of arrays, in which `roots` says where each starts.
     """
 
     feature: NDArray[np.int32]  # index into the model's features; NO_NODE at a leaf
@@ -96,7 +96,7 @@ class TreeArrays:
         """Return each entry's parent. A root is its own."""
         indexes = np.arange(len(self.feature))
         splits = indexes[self.feature != NO_NODE]
-        # Entry NO_NODE, the last, takes the children that a split does not have.
+        # An absent child is NO_NODE, or -1. An extra last item absorbs the writes to that index.
         parents = np.arange(len(indexes) + 1, dtype=np.int64)
         for children in (self.low, self.high, self.missing):
             parents[children[splits]] = splits
@@ -105,7 +105,7 @@ class TreeArrays:
 
     def with_leaves_at(self, is_cut: NDArray[np.bool_]) -> TreeArrays:
         """Return the arrays with leaves in place of these splits. `take` drops what lay below."""
-        at_leaves = dict.fromkeys(("feature", *_CHILDREN), float(NO_NODE))
+        at_leaves = dict.fromkeys(("feature", *CHILD_FIELDS), float(NO_NODE))
         at_leaves |= dict.fromkeys(("threshold", "gain", "gap"), _NAN)
         fields = {}
         for name, blank in at_leaves.items():
@@ -129,7 +129,7 @@ class TreeArrays:
         new_index = np.full(len(self.feature) + 1, NO_NODE, np.int32)
         new_index[entries] = np.arange(len(entries))
         fields: dict[str, Any] = {
-            name: new_index[getattr(self, name)[entries]] for name in _CHILDREN
+            name: new_index[getattr(self, name)[entries]] for name in CHILD_FIELDS
         }
         for name in (*_BY_NODE, "ids", "position"):
             if (by_node := getattr(self, name)) is not None:
@@ -169,11 +169,11 @@ class TreeArrays:
         )
 
     def split(self) -> list[TreeArrays]:
-        """Return the trees that lie end to end one by one, with statistics but no candidates."""
+        """Return each of the concatenated trees, with its statistics but no candidates."""
         bounds = (*self.roots, len(self.feature))
         root = np.array(self.roots, np.int32).repeat(np.diff(bounds))
         fields = {name: held for name in _BY_NODE if (held := getattr(self, name)) is not None}
-        fields |= {name: np.maximum(getattr(self, name) - root, NO_NODE) for name in _CHILDREN}
+        fields |= {name: np.maximum(getattr(self, name) - root, NO_NODE) for name in CHILD_FIELDS}
         route_child = self.route_child - root.repeat(np.diff(self.route_start))
         trees = []
         for start, end in pairwise(bounds):
@@ -191,7 +191,7 @@ class TreeArrays:
 
 
 def concatenate(trees: Sequence[TreeArrays], *, with_statistics: bool = False) -> TreeArrays:
-    """Return the trees end to end. By default, several trees keep only what routes rows."""
+    """Return the trees end to end. Without `with_statistics`, several trees lose their values."""
     if len(trees) == 1:
         return trees[0]
 
@@ -201,7 +201,9 @@ def concatenate(trees: Sequence[TreeArrays], *, with_statistics: bool = False) -
     sizes = [len(tree.feature) for tree in trees]
     roots = (0, *accumulate(sizes[:-1]))
     root = np.array(roots, np.int32).repeat(sizes)
-    low, high, missing = (np.where(to == NO_NODE, to, to + root) for to in map(joined, _CHILDREN))
+    low, high, missing = (
+        np.where(to == NO_NODE, to, to + root) for to in map(joined, CHILD_FIELDS)
+    )
     n_routes = np.concatenate([np.diff(tree.route_start) for tree in trees])
     routing = TreeArrays(
         feature=joined("feature"),

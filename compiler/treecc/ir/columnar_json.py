@@ -13,14 +13,12 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from treecc.errors import TreeccError
-from treecc.ir.arrays import CANDIDATE, NO_NODE, TreeArrays
+from treecc.ir.arrays import CANDIDATE, CHILD_FIELDS, NO_NODE, TreeArrays
 from treecc.ir.model import ModelIR
 from treecc.ir.nodes import Count
 from treecc.ir.validation import check_node_count
 
 Index = Annotated[int, Meta(ge=NO_NODE, lt=2**31)]
-
-_CHILDREN = ("low", "high", "missing")
 
 
 class ColumnsRecord(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -61,7 +59,7 @@ def columns_of(arrays: TreeArrays) -> dict[str, list[Any]]:
     counts: NDArray[Any] | None = arrays.counts
     rows, gap = arrays.rows, arrays.gap
     is_derived = counts is not None and np.array_equal(_shares(counts), arrays.value)
-    by_split = {name: getattr(arrays, name) for name in ("threshold", *_CHILDREN, "gain")}
+    by_split = {name: getattr(arrays, name) for name in ("threshold", *CHILD_FIELDS, "gain")}
     if gap is not None:
         by_split["gap"] = np.where(np.isfinite(gap).all(axis=1, keepdims=True), gap, np.nan)
     if rows is not None and rows.min() < 0:
@@ -123,7 +121,7 @@ def arrays_of(record: ColumnsRecord, model: ModelIR) -> TreeArrays:
         raise TreeccError("'route_node' must list nodes in order")
     is_ordered = np.isin(feature, [i for i, each in enumerate(model.features) if each.is_ordered])
     threshold = by_split("threshold", float, np.nan)
-    low, high, missing = (by_split(name, np.int32, NO_NODE) for name in _CHILDREN)
+    low, high, missing = (by_split(name, np.int32, NO_NODE) for name in CHILD_FIELDS)
     return TreeArrays(
         feature=feature,
         threshold=np.where(is_ordered & np.isnan(threshold), np.inf, threshold),

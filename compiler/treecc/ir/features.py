@@ -15,7 +15,7 @@ Value = str | int | float | bool
 """A category or a label, as the user wrote it. Always a built-in type."""
 
 EXACT_INTEGERS = 2**53
-"""From here on a float64 rounds whole numbers."""
+"""A float64 holds every whole number up to this one exactly."""
 
 
 _BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1"))
@@ -101,7 +101,7 @@ class ParseOptions:
     # Cells that break the column's style, with their numbers: "1 day" among days, "$ -" for zero.
     special_numbers: tuple[tuple[str, float], ...] = ()
     first_year: int | None = None  # two-digit years lie in the hundred years from this one
-    # A column of bare numbers that are mostly above this holds percentages, not their fractions.
+    # For a column of percentages: bare numbers that are mostly above this are 100 times too large.
     fraction_limit: float | None = None
 
 

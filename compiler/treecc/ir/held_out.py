@@ -46,7 +46,7 @@ class CutoffRow(Struct, frozen=True, array_like=True):
 
 
 class Catch(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How well the model's answers find one label."""
+    """The recall and precision of the model's answers for one label."""
 
     rate: Share  # of the rows that have the label
     flagged: Share  # of the rows that get it for their answer
@@ -71,7 +71,7 @@ class HeldOut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     weighted_confusion: tuple[tuple[NonNegative, ...], ...] = ()
     label: Count | None = None  # the position of the label that the rest is about
     catch: Catch | None = None
-    roc: tuple[tuple[Share, Share], ...] = ()  # the shares flagged: of other rows, of the label's
+    roc: tuple[tuple[Share, Share], ...] = ()  # (false positive rate, true positive rate)
     cutoffs: tuple[CutoffRow, ...] = ()
     bands: tuple[Band, ...] = ()
     segments: dict[int, Band] = {}  # by the id of a single tree's leaf

@@ -1,9 +1,11 @@
 """A whole model, and its output header: how leaf values become a label or a number.
 
-scores = base_scores; for each tree in order: scores[its score_index, or all] += weight * leaf value
-MEAN then divides the scores by the sum of the weights
-the link turns them into probabilities or the number
-the label has the highest score, unless the user decided otherwise: cut-offs, costs, an override
+1. The scores start at `base_scores`.
+2. Each tree in turn adds its weight times its leaf's value: to every score, or only to the one at
+   its `score_index`.
+3. Under `Combine.MEAN`, the scores are divided by the sum of the trees' weights.
+4. The link turns the scores into probabilities, or into the predicted number.
+5. The label with the highest score wins, unless the user set cut-offs, costs or an override.
 """
 
 from __future__ import annotations
@@ -100,7 +102,7 @@ class Output:
         return len(self.labels) if self.is_classifier and self.link is not Link.SIGMOID else 1
 
     def label_position(self, label: object, what: str = "label") -> int:
-        """Return the position of a label, named by its value or, as in a command, by its text."""
+        """Return the position of a label that is given by its value or by its text."""
         if label in self.labels:
             return self.labels.index(label)
         for texts in (self.label_texts, tuple(map(str, self.labels))):
@@ -202,7 +204,7 @@ class ModelIR:
     # Not saved, since it holds the whole unpruned tree.
     pruning: PruningTrace | None = field(default=None, repr=False, compare=False)
 
-    # Of the training file, unless that was an ordinary CSV file or no delimited file at all.
+    # The training file's layout. None for an ordinary CSV file, and for any other kind of table.
     layout: Layout | None = field(default=None, compare=False)
 
     def with_origin(self, **facts: Any) -> ModelIR:
@@ -244,17 +246,22 @@ class ModelIR:
         if self.output.positive is not None:
             return self.output.positive
         if self.profile and self.profile.leaves and self.profile.leaves[0]:
-            # A label that was sampled more densely may be the commonest row, and still be rare.
+            # Go by weight, since a rare label that was oversampled may have the most rows.
             by_leaf = [totals.weights for totals in self.profile.leaves[0].values()]
             return rarest([sum(weights) for weights in zip(*by_leaf, strict=True)])
         root, _ = next(self.trees[0].adjacency())
         options = self.origin.options
         if "weight" in options and "class_weight" not in options and self.output.is_classifier:
-            # Without those totals, the weighted shares are where the model starts from.
+            # Without those totals, the base scores or the root still show the weighted shares.
             return rarest(self.output.probabilities(self.output.base_scores or root.value))
         if root.counts or not (self.output.is_classifier and self.output.base_scores):
             return rarest(root.counts or [1] * len(self.output.labels))
         return rarest(self.output.probabilities(self.output.base_scores))  # where boosting starts
+
+    @property
+    def positive_label(self) -> Value | None:
+        """The label at `positive_index`, or None for regression."""
+        return self.output.labels[self.positive_index] if self.output.is_classifier else None
 
     @cached_property
     def is_single_tree(self) -> bool:

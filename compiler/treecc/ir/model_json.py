@@ -16,7 +16,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, get_type_hints
+from typing import Any, BinaryIO, Literal, get_type_hints
 
 import msgspec
 import numpy as np
@@ -43,10 +43,10 @@ from treecc.ir.valueset import Branches, ValueSet
 FORMAT = 3
 # Some ten million nodes, which take several times this much memory while they are loaded.
 MAX_FILE_BYTES = 2**30
-# Nobody reads more than this, and columns take a third of the space and a tenth of the time.
+# A larger model is stored as columns, which take a third of the space and a tenth of the time.
 MAX_NODES_AS_RECORDS = 10_000
 
-_TOO_LARGE = "larger than the limit of 1 GiB for a model file"
+TOO_LARGE = "larger than the limit of 1 GiB for a model file"
 # An imported model's text may hold a lone surrogate, which JSON allows as an escape. msgspec does
 # not, so such a model goes through the `json` module.
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -154,11 +154,16 @@ def content_id(model: ModelIR) -> str:
             (tree.weight, -1 if tree.score_index is None else tree.score_index),
             arrays.node_ids(),
             *(column[splits] for column in routing),
-            *(arrays.feature, arrays.route_start, arrays.route_code, arrays.route_child),
-            *(arrays.value, () if arrays.override is None else arrays.override),
+            arrays.feature,
+            arrays.route_start,
+            arrays.route_code,
+            arrays.route_child,
+            arrays.value,
+            () if arrays.override is None else arrays.override,
         ):
             doubles = np.asarray(numbers, "<f8")
-            digest.update(np.where(doubles == doubles, doubles, -np.inf).tobytes())
+            # NaN has many bit patterns, so it is hashed as -inf.
+            digest.update(np.where(np.isnan(doubles), -np.inf, doubles).tobytes())
     return digest.hexdigest()[:8]
 
 
@@ -187,7 +192,8 @@ def loads(text: str | bytes, name: str = "the text") -> ModelIR:
     logging.getLogger("treecc").warning(
         "%s was edited after treecc wrote it. Its counts of rows describe the tree as it was, and "
         "its accuracy is not known. To edit a tree, compile it to 'source' and train with %s.",
-        *(name, option("start_from")),
+        name,
+        option("start_from"),
     )
     return replace(model.with_origin(edited=True), held_out=None, profile=None)
 
@@ -197,14 +203,22 @@ def load(path: str | os.PathLike[str]) -> ModelIR:
     name = repr(os.fspath(path))
     try:
         with Path(path).open("rb") as stream:
-            # A pipe has no size to ask for, so the read is bounded as well.
-            size = os.fstat(stream.fileno()).st_size
-            data = b"" if size > MAX_FILE_BYTES else stream.read(size or MAX_FILE_BYTES + 1)
+            data = read_within_limit(stream)
     except OSError as error:
         raise TreeccError(f"cannot read {name}: {error.strerror}") from None
-    if max(size, len(data)) > MAX_FILE_BYTES:
-        raise TreeccError(f"{name} is {_TOO_LARGE}")
+    if data is None:
+        raise TreeccError(f"{name} is {TOO_LARGE}")
     return loads(data, name)
+
+
+def read_within_limit(stream: BinaryIO) -> bytes | None:
+    """Return the rest of an open file, or None if it is larger than `MAX_FILE_BYTES`."""
+    size = os.fstat(stream.fileno()).st_size
+    if size > MAX_FILE_BYTES:
+        return None
+    # A pipe reports a size of 0, so the read is bounded as well.
+    data = stream.read(size or MAX_FILE_BYTES + 1)
+    return data if len(data) <= MAX_FILE_BYTES else None
 
 
 def _text_pieces(model: ModelIR) -> Iterator[str]:
@@ -213,7 +227,7 @@ def _text_pieces(model: ModelIR) -> Iterator[str]:
     for piece in chain([_header_text(model)], _tree_texts(model), ["\n]\n}\n"]):
         size += len(piece) if piece.isascii() else len(piece.encode())
         if size > MAX_FILE_BYTES:
-            raise TreeccError(f"the model is {_TOO_LARGE}; train fewer or smaller trees")
+            raise TreeccError(f"the model is {TOO_LARGE}; train fewer or smaller trees")
         yield piece
 
 
@@ -404,9 +418,9 @@ def _adjacency(tree: TreeRecord, types: Mapping[str, ValueType]) -> list[tuple[N
             (-math.inf if low is None else low, math.inf if high is None else high)
             for low, high in edge.intervals
         ]
-        categories = edge.categories and _typed(
-            edge.categories, types.get(splits[edge.parent], ValueType.TEXT)
-        )
+        categories = edge.categories
+        if categories:
+            categories = _typed(categories, types.get(splits[edge.parent], ValueType.TEXT))
         values = ValueSet(categories, tuple(intervals), edge.missing, edge.unseen)
         branches[edge.parent][edge.child] = values
     return [(node, branches.get(node.id, {})) for node in tree.nodes]

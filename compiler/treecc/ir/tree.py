@@ -123,12 +123,11 @@ class Tree:
     def _out_edges(self) -> dict[int, Branches]:
         """Each node's branches, by its id."""
         # Read once, since the graph makes its views anew at each look-up.
-        return {
-            node_id: {child: edge["branch"] for child, edge in edges.items()}
-            if edges
-            else _NO_BRANCHES
-            for node_id, edges in self.graph.adjacency()
-        }
+        by_node = dict.fromkeys(self.graph, _NO_BRANCHES)
+        for node_id, edges in self.graph.adjacency():
+            if edges:
+                by_node[node_id] = {child: edge["branch"] for child, edge in edges.items()}
+        return by_node
 
 
 def graph_of(adjacency: Adjacency) -> nx.DiGraph[int]:

@@ -49,6 +49,7 @@ _OPERATORS: dict[type, tuple[str, bool]] = {
     ast.Is: ("is", False),
     ast.IsNot: ("is", True),
 }
+_Collection = ast.Tuple | ast.List | ast.Set
 _MIRRORED = {"<=": ">=", "<": ">", ">": "<", ">=": "<="}
 _VALID_TESTS = (
     "a test is <=, <, >, >=, ==, !=, in, not in, 'is missing' or 'is not missing', "
@@ -95,7 +96,7 @@ class SplitRequest(NamedTuple):
 
 
 class Skeleton(NamedTuple):
-    """A source's splits and overrides on a table's features. Its values are yet to be counted."""
+    """A source's splits and overrides on a table's features, before any rows are counted."""
 
     tree: Tree
     growing: frozenset[int]  # the ids of the leaves where the trainer goes on
@@ -108,7 +109,8 @@ class TreeSource:
     def __init__(self, text: str, name: str, is_from_model: bool = False) -> None:
         """Parse `text`, which errors call `name`.
 
-        If it `is_from_model`, a category that the table lacks is known not to be a misspelling.
+        `is_from_model` says that treecc wrote the text. A category that the table lacks is then
+        not a misspelling.
         """
         self.text, self.name, self.is_from_model = text, name, is_from_model
         try:
@@ -301,9 +303,7 @@ def _comparisons(test: ast.expr) -> list[Comparison]:
             if _column(right) != MISSING:
                 raise TreeccError(_VALID_TESTS)
             operands = []
-        elif isinstance(op, ast.In | ast.NotIn) and isinstance(
-            right, ast.Tuple | ast.List | ast.Set
-        ):
+        elif isinstance(op, ast.In | ast.NotIn) and isinstance(right, _Collection):
             operands = right.elts
         values = (_scalar(operand, "a number, or text in quotes") for operand in operands)
         found.append(Comparison(column, operator, tuple(values), is_negated))

@@ -264,9 +264,9 @@ def _largest_value(tree: Tree, output: Output) -> float:
 
 
 def check_flattenable(adjacency: Sequence[tuple[Node, Branches]], model: ModelIR) -> None:
-    """Check that nodes and branches say nothing that the flat arrays could not hold.
+    """Check that these nodes and branches can be turned into flat arrays without loss.
 
-    This is the syntax of a tree. Its structure is checked on the arrays, by `check_tree`.
+    `check_tree` then checks the tree's structure on those arrays.
     """
     nodes = [node for node, _ in adjacency]
     ids = {node.id for node in nodes}
@@ -335,9 +335,8 @@ def _category_fault(sets: Collection[ValueSet], feature: Feature) -> str | None:
     if len(distinct) < len(listed):
         return "a category is listed twice"
     # True == 1 == 1.0, so being among the categories does not settle the type.
-    if not distinct <= feature.codes.keys() or any(
-        kind is not type(feature.categories[0]) for kind in set(map(type, listed))
-    ):
+    has_right_types = set(map(type, listed)) <= set(map(type, feature.categories[:1]))
+    if not (has_right_types and distinct <= feature.codes.keys()):
         return f"a branch lists a value that is no category of {feature.name!r}"
     return None
 

@@ -19,10 +19,10 @@ EVERY_NUMBER = ((-math.inf, math.inf),)
 
 
 class ValueSet(Struct, frozen=True, gc=False):
-    """An ordered column's sets have `intervals`, and the others' have `categories`; both ascend.
+    """A set of one column's values: sorted `intervals` if it is ordered, else sorted `categories`.
 
-    With `unseen`, the set holds every category that is not `excluded`, known or not, and
-    `categories` only says which of those training saw there.
+    With `unseen`, the set holds every category that is not `excluded`, even a new one.
+    `categories` then lists only those that training rows had on this branch.
     """
 
     categories: tuple[Value, ...] = ()
