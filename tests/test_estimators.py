@@ -82,7 +82,7 @@ def test_weights_decide_a_leaf():
     [
         ({"algorithm": "crat"}, "did you mean 'cart'"),
         ({"categorical": [5]}, "column in categorical"),
-        ({"n_jobs": 0}, "threads"),
+        ({"n_jobs": 0}, "n_jobs"),
     ],
 )
 def test_bad_parameters_are_refused_by_fit(settings, cause):
