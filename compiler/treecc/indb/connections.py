@@ -107,7 +107,8 @@ def _duckdb_engine(connection: Connection, query: str, threads: int | None) -> E
             raise
         return frame
 
-    return Engine(DUCKDB, fetch, query)
+    # DuckDB copies an expression into any filter on it, but moves no filter past an UNNEST.
+    return Engine(DUCKDB, fetch, query, computed_once="UNNEST([{0}])")
 
 
 def _parquet_files(name: str) -> list[str]:

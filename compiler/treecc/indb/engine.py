@@ -29,6 +29,8 @@ class Engine:
     fetch: Callable[[str], pd.DataFrame]
     query: str  # a SELECT of the table's rows, which is only ever used as a subquery
     known_types: dict[str, str] = field(default_factory=dict)  # shared with its filtered copies
+    # Goes around a subquery's column, so that a filter on it does not compute it a second time.
+    computed_once: str = "{0}"
 
     @property
     def functions(self) -> TrainingFunctions:

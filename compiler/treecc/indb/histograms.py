@@ -64,7 +64,7 @@ class SparseHistogram(NamedTuple):
 
 
 class LeafTotals(NamedTuple):
-    """The totals of the rows at each leaf. Splits are left at zero."""
+    """The totals of the rows at some nodes. Splits are left at zero."""
 
     counts: Floats  # (nodes, labels), or (nodes, 1) for regression: real rows
     sums: Floats  # (nodes, 3) for regression: weight, and `RowStatistics.deviations`
@@ -93,9 +93,7 @@ class HistogramBuilder:
 
     def _query_histograms(self, tree: GrownTree | None, nodes: Ints) -> list[SparseHistogram]:
         """Return the histogram of each of `nodes`, with one query for each batch of features."""
-        numbers = np.full(len(tree.nodes) if tree else 1, -1)
-        numbers[nodes] = np.arange(len(nodes))
-        route = self._leaf_number_sql(tree, numbers)
+        route = self._leaf_number_sql(tree, nodes)
         parts: list[tuple[Ints, Ints, Floats]] = []
         for batch in batches(range(len(self._bins)), MAX_GROUPING_SETS):
             found = self._engine.fetch(self._histogram_query(route, batch))
@@ -105,18 +103,25 @@ class HistogramBuilder:
         ends = np.bincount(leaf, minlength=len(nodes)).cumsum()
         return [SparseHistogram(indexes[own], sums[own]) for own in np.split(order, ends[:-1])]
 
-    def leaves(self, tree: GrownTree | None) -> LeafTotals:
-        """Query the totals of the rows at each leaf."""
-        n_nodes = len(tree.nodes) if tree else 1
+    def all_leaves(self, tree: GrownTree) -> LeafTotals:
+        """Query the totals of the rows at every leaf, with an entry for each node."""
+        totals = self.leaves(tree, np.arange(tree.n_nodes))
+        if totals.counts.sum() != self._remote.n_rows:
+            raise TreeccError(TABLE_CHANGED)
+        return totals
+
+    def leaves(self, tree: GrownTree | None, nodes: Ints) -> LeafTotals:
+        """Query the totals of the rows at these leaves, with an entry for each of them."""
+        n_nodes = len(nodes)
         terms = self._terms(self.statistics.deviations) if self.is_numeric else {}
         aggregates = {"n": "COUNT(*)"} | {name: f"SUM({name})" for name in terms}
         if self.is_numeric:
             aggregates |= {"lowest": "MIN(outcome)", "highest": "MAX(outcome)"}
         double = self._engine.as_double
         listed = ", ".join(f"{double(each)} AS {name}" for name, each in aggregates.items())
-        rows = self._routed_rows(self._leaf_number_sql(tree, np.arange(n_nodes)), terms, ())
+        rows = self._routed_rows(self._leaf_number_sql(tree, nodes), terms, ())
         found = self._engine.fetch(f"SELECT cell, {listed} FROM ({rows}) AS r GROUP BY cell")
-        if found["cell"].isna().any() or found["n"].sum() != self._remote.n_rows:
+        if found["cell"].isna().any():
             raise TreeccError(TABLE_CHANGED)
         cells = found["cell"].to_numpy(np.int64)
         counts = np.bincount(cells, found["n"], n_nodes * self._n_labels).astype(np.float64)
@@ -126,15 +131,22 @@ class HistogramBuilder:
             ranges[cells] = found[["lowest", "highest"]].to_numpy(float)
         return LeafTotals(counts.reshape(n_nodes, -1), sums, ranges)
 
-    def _leaf_number_sql(self, tree: GrownTree | None, numbers: Ints) -> str:
-        """Return SQL for `numbers[leaf]`, by compiling a regression tree that predicts it."""
+    def _leaf_number_sql(self, tree: GrownTree | None, nodes: Ints) -> str:
+        """Return SQL for the position of a row's leaf in `nodes`, or -1 if it is not among them.
+
+        It compiles a regression tree that predicts that position.
+        """
         if tree is None:
             return "0"
-        features = self._remote.features
-        arrays = routing_arrays(tree, features, numbers[:, None].astype(np.float64))
+        numbers = np.full(tree.n_nodes, -1.0)
+        numbers[nodes] = np.arange(len(nodes))
+        # A deep level asks about few leaves. Compiling only their paths saves most of the time.
+        is_kept = tree.is_split & (tree.highest_below(numbers) >= 0)
+        features, values = self._remote.features, numbers[tree.level_order(is_kept), None]
+        arrays = routing_arrays(tree.subtree(is_kept), features, values)
         model = ModelIR(features, Output("node", Task.REGRESSION), (FlatTree(arrays, features),))
         route = emit(model, dialect=self._engine.dialect.name, schema=self._schema)
-        return f"CAST({route} AS INTEGER)"
+        return self._engine.computed_once.format(f"CAST({route} AS INTEGER)")
 
     @cached_property
     def _schema(self) -> list[TableColumn]:

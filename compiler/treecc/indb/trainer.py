@@ -83,7 +83,7 @@ class DatabaseSource:
         return tree
 
     def count_rows(self, tree: GrownTree) -> Floats:
-        return tree.summed_upwards(self.builder.leaves(tree).counts)
+        return tree.summed_upwards(self.builder.all_leaves(tree).counts)
 
 
 def _settings(table: RemoteTable, options: TrainOptions) -> Settings:
@@ -155,7 +155,7 @@ def grow_by_levels(
 
 def _set_means_and_variances(builder: HistogramBuilder, tree: GrownTree) -> None:
     """Query every node's mean and variance, and write them to a regression tree's records."""
-    leaves = builder.leaves(tree)
+    leaves = builder.all_leaves(tree)
     means, variances = _mean_and_variance(builder, tree.summed_upwards(leaves.sums))
     uniform = _is_uniform(leaves) & ~tree.is_split
     tree.nodes["mean"] = np.where(uniform, leaves.ranges[:, 0], means)
@@ -214,16 +214,14 @@ def _with_variances_set(
     """For regression, query each open node's variance, and drop those whose target is constant."""
     if not builder.is_numeric:
         return open_nodes
-    leaves = builder.leaves(tree)
+    leaves = builder.leaves(tree, np.array(list(open_nodes)))
     _, variances = _mean_and_variance(builder, leaves.sums)
-    uniform = _is_uniform(leaves)
-    for node, open_node in open_nodes.items():
-        open_node.record["impurity"] = 0.0 if uniform[node] else max(variances[node], math.ulp(0.0))
-    return {
-        node: open_node
-        for node, open_node in open_nodes.items()
-        if tree is None or not uniform[node]
-    }
+    varied = {}
+    for node, variance, is_uniform in zip(open_nodes, variances, _is_uniform(leaves), strict=True):
+        open_nodes[node].record["impurity"] = 0.0 if is_uniform else max(variance, math.ulp(0.0))
+        if tree is None or not is_uniform:
+            varied[node] = open_nodes[node]
+    return varied
 
 
 def _mean_and_variance(builder: HistogramBuilder, moments: Floats) -> tuple[Floats, Floats]:
