@@ -225,3 +225,17 @@ def test_onnxruntime_matches_thousands_of_categories_without_logging_errors(capf
     cells = [*cities[::7], f" {cities[-2]} ", "elsewhere", None]
     assert_agrees(model, [{"city": cell} for cell in cells], "onnx")
     assert not capfd.readouterr().err
+
+
+def test_onnx_grows_in_proportion_to_the_branches_of_a_split():
+    def one_branch_each(n_codes):
+        feature = Feature("code", Kind.CATEGORY, tuple(range(n_codes)))
+        branches = [branch(code + 1, (code,)) for code in range(n_codes)]
+        others = branch(n_codes + 1, missing=True, unseen=True)
+        leaves = [leaf(child, n_labels=7) for child in range(1, n_codes + 2)]
+        root = split(0, "code", *branches, others, n_labels=7)
+        return model_of([feature], [root, *leaves], labels="abcdefg")
+
+    small, large = one_branch_each(300), one_branch_each(1200)
+    assert len(checked(large, "onnx")) < 5 * len(checked(small, "onnx"))
+    assert_agrees(large, [{"code": code} for code in (*range(1201), None)], "onnx")

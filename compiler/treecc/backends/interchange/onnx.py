@@ -283,9 +283,10 @@ class _Scorer:
         self._graph, self._model = graph, model
         table = TreeTable(model, features, strict)
         inputs = list(numbers)
-        for column, passes in table.code_tests.items():
+        for column, branches in table.branch_tables.items():
             codes = self._integer_codes(numbers[column], table.multiway_thresholds.get(column))
-            inputs.append(graph.cast(graph.look_up(passes, codes, np.bool_), TensorProto.DOUBLE))
+            taken = graph.look_up(branches, codes, branches.dtype.type)
+            inputs.append(graph.cast(taken, TensorProto.DOUBLE))
         attributes = {
             name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
             for name, value in table.attributes().items()

@@ -25,14 +25,14 @@ class _Pointer(NamedTuple):
 
 
 class _BinaryTest(NamedTuple):
-    """`input <= threshold`. The input is a column, or the 0 or 1 that a test of its code gives."""
+    """`input <= threshold`. The input is a column, or the branch looked up for its code."""
 
     column: int
     threshold: float
     if_true: _Pointer
     if_false: _Pointer
     missing_passes: bool = False
-    code_test: int | None = None  # its position among the column's tests in `code_tests`
+    lookup: int | None = None  # its position among the column's lookups
 
 
 class TreeTable:
@@ -52,8 +52,8 @@ class TreeTable:
         self.refusals_target = len(model.trees) if self.gives_leaves else model.output.n_scores
         self._tests: list[_BinaryTest] = []
         self._leaves: list[tuple[int, float]] = []  # the target, and what is added to it
-        # By column, the distinct tests of its code, each with its position among them.
-        self._code_tests: dict[int, dict[bytes, int]] = defaultdict(dict)
+        # By column, the distinct lookups from its code to a branch, each with its position.
+        self._lookups: dict[int, dict[bytes, int]] = defaultdict(dict)
         # By ordered column, the thresholds of its splits that have several. A number's code is how
         # many of them lie below it. Such a split may send two intervals to one child, and ONNX
         # lets no two tests lead to the same subtree.
@@ -63,29 +63,30 @@ class TreeTable:
             self._distinguish_sides(root)
 
     @property
-    def code_tests(self) -> dict[int, NDArray[np.bool_]]:
-        """By column, a table (codes, tests) whose rows follow the columns as further inputs.
+    def branch_tables(self) -> dict[int, NDArray[Any]]:
+        """By column, the branch that each code takes in each lookup, of shape (codes, lookups).
 
-        A category's code counts from 1, since 0 is for unseen ones. The last row is for missing
-        values.
+        The rows that the codes pick follow the columns as further inputs. A category's code counts
+        from 1, since 0 is for unseen ones. The last row is for missing values.
         """
-        return {
-            column: np.array([np.frombuffer(test, np.bool_) for test in tests]).T
-            for column, tests in self._code_tests.items()
-        }
+        tables = {}
+        for column, lookups in self._lookups.items():
+            table = np.array([np.frombuffer(lookup, np.uint32) for lookup in lookups]).T
+            tables[column] = table.astype(np.min_scalar_type(table.max()))
+        return tables
 
     def attributes(self) -> dict[str, Any]:
         """Return the operator's attributes. An array stands for a tensor."""
         first_input, n_inputs = {}, len(self._features)
-        for column, tests in self._code_tests.items():
+        for column, lookups in self._lookups.items():
             first_input[column] = n_inputs
-            n_inputs += len(tests)
+            n_inputs += len(lookups)
         tests_in_order = self._tests[::-1]
 
         def input_of(test: _BinaryTest) -> int:
-            if test.code_test is None:
+            if test.lookup is None:
                 return test.column
-            return first_input[test.column] + test.code_test
+            return first_input[test.column] + test.lookup
 
         return {
             "n_targets": self.refusals_target + int(self._strict),
@@ -147,12 +148,12 @@ class TreeTable:
             routes = slice(arrays.route_start[entry], arrays.route_start[entry + 1])
             children = np.full(len(feature.categories) + 1, arrays.high[entry])
             children[arrays.route_code[routes] + 1] = arrays.route_child[routes]
-            split = self._add_code_tests(column, np.append(children, missing), added)
+            split = self._add_code_split(column, np.append(children, missing), added)
         elif len(entries) > 1:
             children = np.append(arrays.low[entries], arrays.high[entries[-1]])
             tops = np.append(self.multiway_thresholds[column], math.inf)
             children = children[arrays.threshold[entries].searchsorted(tops)]
-            split = self._add_code_tests(column, np.append(children, missing), added)
+            split = self._add_code_split(column, np.append(children, missing), added)
         else:
             low, high = arrays.low[entry], arrays.high[entry]
             threshold = arrays.threshold[entry]
@@ -166,18 +167,19 @@ class TreeTable:
             split = self._add_missing_test(column, split, refusal)
         return split
 
-    def _add_code_tests(
+    def _add_code_split(
         self, column: int, child_by_code: NDArray[Any], added: dict[int, _Pointer]
     ) -> _Pointer:
-        """Add a split on a column's code, as tests that halve its children until one is left."""
-        groups = [(child, added[child]) for child in np.unique(child_by_code).tolist()]
+        """Add a split on a column's code: a lookup of the branch, and a binary search for that."""
+        children, branch_by_code = np.unique(child_by_code, return_inverse=True)
+        lookups = self._lookups[column]
+        lookup = lookups.setdefault(branch_by_code.astype(np.uint32).tobytes(), len(lookups))
+        groups = list(enumerate(added[child] for child in children.tolist()))
         while len(groups) > 1:
-            # Each group is its lowest child and its test. Neighbours are joined in pairs.
+            # Each group is its lowest branch and its test. Neighbours are joined in pairs.
             joined = []
             for (lowest, lower), (boundary, upper) in zip(groups[::2], groups[1::2], strict=False):
-                tests = self._code_tests[column]
-                position = tests.setdefault((child_by_code >= boundary).tobytes(), len(tests))
-                test = _BinaryTest(column, 0.5, lower, upper, code_test=position)
+                test = _BinaryTest(column, boundary - 0.5, lower, upper, lookup=lookup)
                 joined.append((lowest, self._add_test(test)))
             groups = joined + groups[2 * len(joined) :]
         return groups[0][1]
