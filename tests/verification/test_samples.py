@@ -8,7 +8,7 @@ import pytest
 from support import grammar_cases
 from support.random_models import random_model, random_rows
 from treecc.ir.interpreter import trace
-from treecc.verification.samples import UNREADABLE, generate, parsed
+from treecc.verification.samples import UNREADABLE, Rows, generate, parsed
 
 
 def is_readable(model, row):
@@ -71,3 +71,15 @@ def test_generated_rows_reach_what_random_rows_reach_and_probe_every_split(seed)
 def test_numbers_and_dates_are_probed_as_their_column_spells_them(column, pattern):
     readable = [str(cell) for cell, value in probes(column) if value is not UNREADABLE]
     assert any(re.fullmatch(pattern, text) for text in readable)
+
+
+def test_a_repeated_cell_is_converted_once_and_equal_cells_are_told_apart():
+    seen = []
+
+    def convert(cell):
+        seen.append(cell)
+        return repr(cell)
+
+    rows = Rows({"x": [1, 1.0, True, 0.0, -0.0, None] * 3}, 18)
+    assert rows.converted("x", convert) == ["1", "1.0", "True", "0.0", "-0.0", "None"] * 3
+    assert len(seen) == 6

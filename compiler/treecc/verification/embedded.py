@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
     harness = render(
         "verify/embedded.c.jinja", prefix=prefix, fields=fields, has_probabilities=has_probabilities
     )
-    request = "".join(_request_line(fields, cells) for cells in rows)
+    request = _request(fields, rows)
     with folder_of({"model.c": text, "harness.c": harness}) as folder:
         output_lines([*c_compiler(), *C_FLAGS, "harness.c", "-o", "model", "-lm"], folder)
         lines = output_lines([str(Path(folder, "model"))], folder, request.encode())
@@ -51,10 +51,15 @@ def _run(text: str, model: ModelIR, rows: Rows) -> Answers:
     return answers if has_probabilities else answers._replace(probabilities=None)
 
 
-def _request_line(fields: Sequence[RowField], cells: Mapping[str, object]) -> str:
-    """Return a row as the harness reads it: a 0, and then each field's bits in hex."""
-    words = [f"{_field_bits(field, cells[field.feature.name]):x}" for field in fields]
-    return " ".join(["0", *words]) + "\n"
+def _request(fields: Sequence[RowField], rows: Rows) -> str:
+    """Return the lines that the harness reads: for each row a 0, and then its fields' bits."""
+    columns = [rows.converted(field.feature.name, partial(_in_hex, field)) for field in fields]
+    lines = zip(["0"] * rows.count, *columns, strict=True)
+    return "".join(" ".join(words) + "\n" for words in lines)
+
+
+def _in_hex(field: RowField, cell: object) -> str:
+    return f"{_field_bits(field, cell):x}"
 
 
 def _field_bits(field: RowField, cell: object) -> int:

@@ -6,6 +6,7 @@ import math
 import pickle
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -27,21 +28,22 @@ from treecc.verification.samples import Rows, parsed
 
 def _typed_cells(feature: Feature, rows: Rows) -> list[Any]:
     """Return a column as a caller would pass it: text as it is, and all else as typed values."""
-    cells = rows.columns.get(feature.name, [None] * rows.count)
-    values = [parsed(feature, cell) for cell in cells]
+    if feature.name not in rows.columns:  # the format needs an input, but the model tests none
+        return [None] * rows.count
     if is_text(feature):
-        return [_as_text(cell, value) for cell, value in zip(cells, values, strict=True)]
+        return rows.converted(feature.name, partial(_as_text, feature))
+    values = rows.converted(feature.name, partial(parsed, feature))
     # Text that is no code cannot be passed as a double, so another unseen code stands in for it.
     finite_codes = [float(code) for code in feature.categories if math.isfinite(float(code))]
     unseen = 2 * abs(max(finite_codes, default=0.0)) + 2
     return [unseen if isinstance(value, str) else value for value in values]
 
 
-def _as_text(cell: object, value: object) -> str | None:
+def _as_text(feature: Feature, cell: object) -> str | None:
     """Return text as it is, a missing cell as None, and any other cell as a category's text."""
     if isinstance(cell, str):
         return cell
-    return None if value is None else cell_text(cell)
+    return None if parsed(feature, cell) is None else cell_text(cell)
 
 
 def _run_onnx(content: bytes, model: ModelIR, rows: Rows) -> Answers:

@@ -153,7 +153,7 @@ def _numpy_answers(module: dict[str, Any], model: ModelIR, rows: Rows) -> Answer
     is_suspect = np.zeros(rows.count, np.bool_)
     for feature in model.tested_features:
         if feature.is_ordered:
-            values = (parsed(feature, cell) for cell in columns[feature.name])
+            values = rows.converted(feature.name, partial(parsed, feature))
             is_suspect |= np.array([value is UNREADABLE for value in values], np.bool_)
     batches: list[list[int]] = [np.flatnonzero(~is_suspect).tolist()]
     batches += [[row] for row in np.flatnonzero(is_suspect).tolist()]

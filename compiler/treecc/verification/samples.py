@@ -16,8 +16,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,8 @@ _PLAIN_TYPES = (str, bool, int, float, type(None))
 _ROWS_PER_SPLIT = 8  # three at the threshold, an end of each side, two missing, one unreadable
 _SPLITS_PER_PROBED = 30  # walking past this many costs about as much as probing one
 _SEARCH_STEPS = 120  # for a differing pair of leaves; it keeps the work linear in the tree
+# A search meets the same splits for each probe. Keeping all would take splits x probes bits.
+_SPLITS_CACHED = 1024
 # A lax reader would take each for a number or a date, or for missing.
 _MALFORMED_NUMBERS: tuple[str, ...] = ("n/k", "12abc", "3,500", "12,50", "12.50")
 _OTHER_UNITS = ("$5", "5 €", "5%", "5 days")
@@ -45,6 +48,7 @@ _MALFORMED_DATES = ("n/k", "2024-13-01", "2024-02-30")
 
 UNREADABLE: Any = object()
 
+_Result = TypeVar("_Result")
 _Region = Mapping[str, int]
 """For each feature that is narrowed down, the probes that remain possible."""
 _ProbeRow = tuple[tuple[str, int], ...]
@@ -64,6 +68,14 @@ class Rows:
     def __iter__(self) -> Iterator[dict[str, object]]:
         cells = zip(*self.columns.values(), strict=True) if self.columns else repeat((), self.count)
         return map(dict, map(zip, repeat(tuple(self.columns)), cells))
+
+    def converted(self, name: str, convert: Callable[[object], _Result]) -> list[_Result]:
+        """Return `convert` of each cell in a column, calling it once for a cell that repeats."""
+        cells = self.columns[name]
+        # By identity, because 1, 1.0 and True are equal, and NaN is unequal to itself.
+        distinct_cells = {id(cell): cell for cell in cells}
+        results = {key: convert(cell) for key, cell in distinct_cells.items()}
+        return [results[id(cell)] for cell in cells]
 
 
 @dataclass(frozen=True)
@@ -247,6 +259,7 @@ class _Generator:
         self._probes = {
             f.name: _Probes(f, thresholds.get(f.name, ())) for f in model.tested_features
         }
+        self._probes_by_child = lru_cache(_SPLITS_CACHED)(self._route_probes)
 
     def rows(self, tree: Tree, share: float) -> Iterator[_ProbeRow]:
         """Yield the rows that probe a random `share` of the tree's splits."""
@@ -344,11 +357,16 @@ class _Generator:
     def _children(self, tree: Tree, node: Node, region: _Region) -> Iterator[tuple[Node, _Region]]:
         """Yield each child that some row of `region` reaches, with the part that reaches it."""
         name = node.feature or ""
-        probes = self._probes[name]
-        possible = region.get(name, probes.everything)
-        for child, values in tree.branches(node).items():
-            if narrowed := possible & probes.taking(values):
-                yield tree.nodes[child], {**region, name: narrowed}
+        possible = region.get(name, self._probes[name].everything)
+        for child, taking in self._probes_by_child(tree, node.id):
+            if narrowed := possible & taking:
+                yield child, {**region, name: narrowed}
+
+    def _route_probes(self, tree: Tree, split_id: int) -> list[tuple[Node, int]]:
+        """Return each child of a split, with the set of the probes that go to it."""
+        node = tree.nodes[split_id]
+        probes, branches = self._probes[node.feature or ""], tree.branches(node)
+        return [(tree.nodes[child], probes.taking(values)) for child, values in branches.items()]
 
 
 class _Probes:

@@ -13,7 +13,7 @@ import json
 import os
 import re
 import shlex
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from treecc._support.templating import render
@@ -141,10 +141,7 @@ def _answers(
     columns = []
     for feature in model.tested_features:
         encode = partial(_encode_cell, feature, column_type(feature), encoding)
-        if not feature.is_ordered:  # categories repeat
-            columns.append(map(lru_cache(None, typed=True)(encode), rows.columns[feature.name]))
-        else:
-            columns.append(map(encode, rows.columns[feature.name]))
+        columns.append(rows.converted(feature.name, encode))
     request = "\n".join([str(rows.count), *map(" ".join, zip(*columns, strict=True))])
     lines = output_lines(command, folder, request.encode())
     answers = Answers.of(model.output, (_parse_answer(model.output, encoding, x) for x in lines))
