@@ -29,7 +29,7 @@ def run_sample_jobs() -> None:
     train(two_labels, algorithm="cart", monotone={"size": "up"})
     train(two_labels, algorithm="scorecard")
     boosted.contributions(few)
-    train(many.assign(y=many["size"] > 0), algorithm="cart", max_depth=1)
+    train(many.assign(y=(many["size"] > 0) | (many["kind"] == "a")), algorithm="cart", max_depth=1)
 
 
 def _features(n_rows: int) -> pd.DataFrame:
