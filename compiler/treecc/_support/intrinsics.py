@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -81,6 +82,29 @@ def register() -> None:
     _register_references(borrowed_array)
 
 
+def register_function(function: Callable[..., Any], dispatcher: Any) -> None:
+    """Make compiled calls of `function` go to `dispatcher`, which compiles it once for given types.
+
+    Called directly, a dispatcher compiles a variant for each constant argument. Through
+    `register_jitable`, it compiles one for each caller's options.
+    """
+    from numba import typeof, types
+    from numba.extending import lower_builtin, type_callable
+
+    def typer_in(context: Any) -> Callable[..., Any]:
+        @wraps(function)  # numba binds the arguments by this signature
+        def type_call(*args: Any) -> Any:
+            return typeof(dispatcher).get_call_type(context, tuple(map(types.unliteral, args)), {})
+
+        return type_call
+
+    def lower_call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_function(typeof(dispatcher), signature)(builder, args)
+
+    type_callable(function)(typer_in)
+    lower_builtin(function, types.VarArg(types.Any))(lower_call)
+
+
 def _register_instructions() -> None:
     """Register the functions that compile to one LLVM instruction or attribute."""
     from llvmlite import ir
@@ -122,15 +146,9 @@ def _register_instructions() -> None:
 
 def _register_arrays() -> Any:
     """Register `address_of` and `array_at`. Return the numba type of the latter's arrays."""
-    from numba import carray, types
-    from numba.extending import (
-        intrinsic,
-        lower_builtin,
-        models,
-        overload,
-        register_model,
-        type_callable,
-    )
+    from numba import types
+    from numba.core import cgutils
+    from numba.extending import lower_builtin, models, register_model, type_callable
 
     class BorrowedArray(types.Array):  # type: ignore[misc]
         """An array that something else keeps alive, so it and its slices count no references."""
@@ -151,21 +169,24 @@ def _register_arrays() -> Any:
         array = context.make_helper(builder, signature.args[0], args[0])
         return builder.ptrtoint(array.data, context.get_value_type(types.int64))
 
-    def lower_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.inttoptr(args[0], context.get_value_type(types.voidptr))
+    def type_array_at(address: Any, length: Any, dtype: Any) -> Any:
+        return BorrowedArray(types.Array(dtype.dtype, 1, "C"))
 
-    def lower_borrow(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return args[0]
-
-    as_pointer = intrinsic(lambda context, address: (types.voidptr(address), lower_pointer))
-    borrow = intrinsic(lambda context, array: (BorrowedArray(array)(array), lower_borrow))
-
-    def compiled_array_at(address: Any, length: Any, dtype: Any) -> Any:
-        return borrow(carray(as_pointer(address), length, dtype))
+    def lower_array_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        fields = context.get_value_type(signature.return_type)
+        slot = cgutils.alloca_once_value(builder, fields(None))  # with every field zero
+        array = context.make_helper(builder, signature.return_type, ref=slot)
+        length = context.cast(builder, args[1], signature.args[1], types.intp)
+        item_size = context.get_constant(types.intp, signature.return_type.dtype.bitwidth // 8)
+        array.data = builder.inttoptr(args[0], array.data.type)
+        array.nitems, array.shape = length, cgutils.pack_array(builder, [length])
+        array.itemsize, array.strides = item_size, cgutils.pack_array(builder, [item_size])
+        return builder.load(slot)
 
     type_callable(address_of)(lambda context: lambda array: types.int64)
     lower_builtin(address_of, types.Array)(lower_address)
-    overload(array_at, strict=False)(lambda address, length, dtype: compiled_array_at)
+    type_callable(array_at)(lambda context: type_array_at)
+    lower_builtin(array_at, types.Integer, types.Integer, types.NumberClass)(lower_array_at)
     return BorrowedArray
 
 

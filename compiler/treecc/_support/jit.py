@@ -34,6 +34,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Inner-loop steps that plain Python finishes in less time than numba takes to load.
 MAX_UNCOMPILED_WORK = 100_000
 
+_NUMBA_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_LARGE_FRAME_SLOTS = 1 << 15
+
 
 class _Linkage(Enum):
     """How a function becomes part of the kernels that call it."""
@@ -101,7 +104,10 @@ class Kernel(Generic[P, R]):
             return self._function(*args, **kwargs)
         result: R
         try:
-            result = (self._dispatcher or self.compiled())(*args, **kwargs)
+            if self._dispatcher is None:
+                result = _call_in_large_frame(self.compiled(), *args, **kwargs)
+            else:
+                result = self._dispatcher(*args, **kwargs)
         except (EOFError, pickle.UnpicklingError):
             # A cache file was cut short. With nothing compiled yet, `recompile` empties the index.
             with _lock:
@@ -116,6 +122,20 @@ class Kernel(Generic[P, R]):
             if self._dispatcher is None:
                 self._dispatcher = _new_dispatcher(self._function)
         return self._dispatcher
+
+
+def _call_in_large_frame(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Call a function that recurses deeply, as numba's compiler does.
+
+    Python keeps frames in small chunks of memory, and maps and unmaps one whenever calls cross the
+    end of a chunk: 70,000 times in a first run. A large frame gets a chunk with room for them all.
+    """
+    return function(*args, **kwargs)
+
+
+_call_in_large_frame.__code__ = _call_in_large_frame.__code__.replace(
+    co_stacksize=_LARGE_FRAME_SLOTS
+)
 
 
 def preload(steps: int) -> None:
@@ -184,10 +204,10 @@ def _new_dispatcher(kernel: Callable[..., Any]) -> Any:
     # numba names the cache's files after the function, and notices changes to its own file only.
     function.__qualname__ += f"_{_digest(dependencies):x}"
     try:
-        return njit(function, nogil=True, error_model="numpy", cache=True)
+        return njit(function, nogil=True, cache=True, **_NUMBA_OPTIONS)
     except RuntimeError:  # neither the install folder nor the user's cache can be written
         _warn_of_no_cache()
-        return njit(function, nogil=True, error_model="numpy")
+        return njit(function, nogil=True, **_NUMBA_OPTIONS)
 
 
 def _copy_for_numba(function: Callable[..., Any]) -> FunctionType:
@@ -203,13 +223,15 @@ def _copy_for_numba(function: Callable[..., Any]) -> FunctionType:
 def _numba_version(function: Callable[..., Any]) -> Any:
     """Return what compiled code calls in place of a marked function."""
     from numba import njit
-    from numba.extending import register_jitable
 
     linkage, copy = _linkages[function], _copy_for_numba(function)
     if linkage is _Linkage.MERGED:
         return njit(copy, inline="always")
-    # Unlike `njit`, this does not compile a variant for each constant argument.
-    return register_jitable(error_model="numpy", forceinline=linkage is _Linkage.INLINED)(copy)
+    dispatcher = njit(
+        copy, forceinline=linkage is _Linkage.INLINED, no_cpython_wrapper=True, **_NUMBA_OPTIONS
+    )
+    intrinsics.register_function(copy, dispatcher)
+    return copy
 
 
 @cache

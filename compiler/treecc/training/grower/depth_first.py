@@ -155,6 +155,7 @@ def _classes_in(sums: Floats, index: int, settings: Settings) -> int:
 @jitable
 def _may_split(out: TreeBuffers, index: int, settings: Settings) -> bool:
     """Return whether a node is shallow, large and mixed enough to be split."""
+    optimise_for_size()
     size = size_of(out.sums, index, settings)
     large = size > 0 and size >= 2 * max(settings.min_leaf, settings.min_branch)
     shallow: bool = out.nodes[index]["depth"] < settings.max_depth
@@ -164,6 +165,7 @@ def _may_split(out: TreeBuffers, index: int, settings: Settings) -> bool:
 @jitable
 def _set_mean_and_variance(node: NodeRecord, targets: Targets, rows: Rows) -> None:
     """Write the weighted mean and variance of these rows' targets to `node`."""
+    optimise_for_size()
     # Measured from the first row, so that equal numbers give exactly their value and 0.
     numbers, stats = targets.numbers, targets.stats
     origin = numbers[rows[0]]
@@ -180,6 +182,7 @@ def _set_mean_and_variance(node: NodeRecord, targets: Targets, rows: Rows) -> No
 @jitable
 def _init_children(out: TreeBuffers, node: NodeRecord, path_gain: float) -> None:
     """Set up the records of a node's children, as leaves that have no rows yet."""
+    optimise_for_size()
     for offset in range(node["n_children"]):
         child = out.nodes[node["first_child"] + offset]
         child["feature"] = child["recorded"] = LEAF

@@ -195,6 +195,7 @@ def entries_from_rows(context: GrowthContext, feature: int, rows: Rows, weights:
     The time depends on the number of rows rather than of bins. Writes the first rows of
     `work.hist`, and `entry_bin`, `entry_code`, `by_code` and `row_codes`.
     """
+    optimise_for_size()
     table, targets, work = context.table, context.targets, context.work
     count_index = context.settings.count_index
     codes, row_codes, occupied = table.codes[:, feature], work.row_codes, work.occupied

@@ -109,26 +109,39 @@ def route_entries(
         work.by_code[MISSING_BIN] = n_children
 
 
-@jitable
+@merged
 def partition_rows(work: Workspace, rows: Rows, weights: Floats, groups: int) -> None:
     """Sort `rows` and their `weights` in place and stably, by the group that each row goes to.
 
     A row's group is `work.by_code` of its item in `work.row_codes`. Writes the end of each group
     to `work.order`.
     """
-    ends, spare, by_code, row_codes = work.order, work.spare_rows, work.by_code, work.row_codes
     if groups == 2 and not len(weights):
-        left = 0
-        for position in range(len(rows)):
-            # Writing to both sides spares a branch that could not be predicted.
-            rows[unsigned(left)] = spare[unsigned(position - left)] = rows[position]
-            left += 1 - signed(by_code[row_codes[position]])
-        tail = rows[left:]
-        for position in range(len(tail)):
-            tail[position] = spare[position]
-        ends[0], ends[1] = left, len(rows)
-        return
-    # Otherwise a counting sort.
+        work.order[0], work.order[1] = _partition_in_two(work, rows), len(rows)
+    else:
+        _counting_sort(work, rows, weights, groups)
+
+
+@jitable
+def _partition_in_two(work: Workspace, rows: Rows) -> int:
+    """Move the rows of group 0 before those of group 1, and return how many they are."""
+    spare, by_code, row_codes = work.spare_rows, work.by_code, work.row_codes
+    left = 0
+    for position in range(len(rows)):
+        # Writing to both sides spares a branch that could not be predicted.
+        rows[unsigned(left)] = spare[unsigned(position - left)] = rows[position]
+        left += 1 - signed(by_code[row_codes[position]])
+    tail = rows[left:]
+    for position in range(len(tail)):
+        tail[position] = spare[position]
+    return left
+
+
+@jitable
+def _counting_sort(work: Workspace, rows: Rows, weights: Floats, groups: int) -> None:
+    """Do the work of `partition_rows` for any number of groups, and with weights."""
+    optimise_for_size()
+    ends, spare, by_code, row_codes = work.order, work.spare_rows, work.by_code, work.row_codes
     for group in range(groups + 1):
         ends[group] = 0
     for position in range(len(rows)):

@@ -253,6 +253,7 @@ def _record_scores(
     first: int,
 ) -> None:
     """Write the split's gain to `node`, and its scores to the feature's row of `work.scores`."""
+    optimise_for_size()
     settings, work, weight = context.settings, context.work, parent.weight
     scores, known, table = work.scores, work.vectors, work.x_log_x
     before = negative_impurity(known, 0, settings, table) if first else parent.neg_impurity
@@ -277,6 +278,7 @@ def order_entries(
 
     Categories are sorted by their mean of the sum that `ordering` names.
     """
+    optimise_for_size()
     missing_last = ordered and ordering == MISSING_HIGH and work.entry_code[first] == MISSING_BIN
     order, rest = work.order, work.entry_bin[first + missing_last : count]
     for place in range(len(rest)):
