@@ -10,7 +10,10 @@ from harness import HEADER, table_row
 NAMES = sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
 )
-HEADLINE = ("compilers", "commands", "build", "one_tree")
+HEADLINE = (
+    *("compilers", "one_tree", "commands", "startup", "build"),
+    *("codegen", "languages", "sql", "diagrams"),
+)
 
 
 @click.command()
