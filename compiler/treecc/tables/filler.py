@@ -63,7 +63,7 @@ def note_repeated_headers(count: int, notes: list[str]) -> None:
 
 
 def blank_rows(columns: Columns) -> Any:
-    """Return a mask of the rows in which every cell of text is blank."""
+    """Return a mask of the rows in which every cell is blank."""
     return _rows_where(columns, lambda _, cells: _blank_cells(cells))
 
 
@@ -154,7 +154,9 @@ def _rare_repeated_headers(columns: Columns) -> Any:
 
 
 def _blank_cells(cells: Cells) -> Any:
-    return pc.equal(pc.ascii_trim_whitespace(text_of(cells)), "").to_numpy()
+    if (text := text_of(cells)) is None:
+        return pd.isna(cells)
+    return pc.equal(pc.ascii_trim_whitespace(text), "").to_numpy()
 
 
 def _cells_equal_to(name: str, cells: Cells) -> Any:

@@ -227,7 +227,7 @@ def _read_cells(
         if can_read_again and len(first) >= MIN_BATCH_ROWS and not source.date_format:
             read_again = partial(read_batches, data, source, expected)
             candidates = _columns_that_need_no_text(table, options)
-            cells, converted = read_streamed(first, frames, candidates, source, read_again)
+            cells, converted = read_streamed(table, first, frames, candidates, source, read_again)
         else:
             cells = columns_of(joined([first, *frames]))
     if converted:  # which shows that there are no filler rows

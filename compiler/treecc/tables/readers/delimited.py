@@ -6,12 +6,14 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from treecc._support.threads import usable_cores
@@ -69,6 +71,7 @@ def read_csv(file: File, options: SourceOptions, expected: Collection[str] = ())
         has_names=header.has_names,
         header_doubt=header.doubt,
         layout=layout,
+        number_types=parser.number_types,
         notes=notes,
     )
     return table
@@ -217,6 +220,27 @@ def _quote_patterns(delimiter: str) -> tuple[bytes, bytes]:
     return rows.encode(), misquoted.encode()
 
 
+def _may_hold_code(block: bytes, delimiter: str) -> bool:
+    """Return whether some cell is a code such as 007 or 0x1F, which Arrow reads as a number."""
+    # Matching a pattern is slow, so it is tried only if a word starts with 0 and goes on.
+    content = np.frombuffer(block, np.uint8)
+    before, first, second = content[:-2], content[1:-1], content[2:]
+    starts_word = (before <= ord('"')) | (before == ord(delimiter))
+    goes_on = (first == ord("0")) & (second >= ord("0"))
+    if not (starts_word & goes_on).any() and not re.match(rb"0\w", block):
+        return False
+    edge = rf"[\x{ord(delimiter):02x}\r\n]"
+    code = rf'(?:^|{edge})[" \t]*0(?:[0-9]+|[xX][0-9a-fA-F]+)[" \t]*(?:{edge}|$)'
+    return bool(pc.match_substring_regex(pa.scalar(block), code).as_py())
+
+
+def _holds_nan(table: Any) -> bool:
+    """Return whether Arrow read some cell, such as the NA token `nan`, as not a number."""
+    floats = [column for column in table.columns if column.type == pa.float64()]
+    chunks = [chunk for column in floats for chunk in column.chunks]
+    return bool(pc.any(pc.is_nan(pa.chunked_array(chunks, pa.float64()))).as_py())
+
+
 class _CsvParser:
     """Calls `pyarrow.csv.read_csv` on one block at a time, so that memory stays bounded.
 
@@ -229,6 +253,7 @@ class _CsvParser:
         self._delimiter = delimiter
         self._threads = threads or usable_cores()
         self.schema = pa.schema([(str(position), pa.string()) for position in range(width)])
+        self.number_types: dict[int, Any] = {}  # as in `RawTable`
         self._rows_pattern, self._misquoted_pattern = _quote_patterns(delimiter)
 
     def tables(self, blocks: Iterable[bytes], n_rows: int) -> Iterator[Any]:
@@ -256,6 +281,20 @@ class _CsvParser:
         """Return the table, or None if Arrow refuses the block, and the rows of another width."""
         if not block:
             return self.schema.empty_table(), []
+        number_types = self.number_types.copy()  # another thread may be changing them
+        if number_types and not _may_hold_code(block, self._delimiter):
+            with suppress(pa.ArrowInvalid):
+                table, irregular = self._parse_as(number_types, block, threads)
+                if table is not None and not _holds_nan(table):
+                    return table, irregular
+        return self._parse_as({}, block, threads)
+
+    def _parse_as(
+        self, number_types: dict[int, Any], block: bytes, threads: int
+    ) -> tuple[Any, list[Any]]:
+        """Do the work of `_parse`, with these columns as numbers and the others as text."""
+        names = self.schema.names
+        types = {name: number_types.get(at, pa.string()) for at, name in enumerate(names)}
         irregular = []
 
         def skip_if_blank(row: Any) -> str:
@@ -268,9 +307,7 @@ class _CsvParser:
         try:
             table = arrow_csv.read_csv(
                 pa.py_buffer(block),
-                arrow_csv.ReadOptions(
-                    use_threads=use_threads, block_size=size, column_names=self.schema.names
-                ),
+                arrow_csv.ReadOptions(use_threads=use_threads, block_size=size, column_names=names),
                 arrow_csv.ParseOptions(
                     delimiter=self._delimiter,
                     newlines_in_values=b'"' in block,
@@ -279,7 +316,7 @@ class _CsvParser:
                     # A Python handler can deadlock Arrow's threads, so they just fail.
                     invalid_row_handler=None if use_threads else skip_if_blank,
                 ),
-                arrow_csv.ConvertOptions(check_utf8=False, column_types=self.schema),
+                arrow_csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[""]),
             )
         except pa.ArrowInvalid:
             if threads == 1 and not irregular:

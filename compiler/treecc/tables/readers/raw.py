@@ -38,6 +38,9 @@ class RawTable:
     quoted: set[str] = field(default_factory=set)  # columns that the file declares to be text
     # The positions of columns with fractions stored as numbers: their decimal mark is the point.
     stored_fractions: set[int] = field(default_factory=set)
+    # The caller may name, by position, the Arrow types in which later batches of text may hold
+    # columns of plain numbers. A batch still has their text if the numbers would hide something.
+    number_types: dict[int, Any] = field(default_factory=dict)
     nested: set[str] = field(default_factory=set)  # columns of lists or records
     dates: frozenset[str] = frozenset()  # text columns of a database that are declared as dates
     exact_names: frozenset[str] = frozenset()  # a model's own, which are never trimmed
