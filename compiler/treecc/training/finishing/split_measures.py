@@ -9,15 +9,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from treecc.explain.criteria import split_measures
 from treecc.ir import Candidate, Feature, ModelIR, Value
 from treecc.ir.profile import SplitMeasures
 from treecc.tables.dataset import MISSING_CODE, Column, Dataset
+from treecc.training.common import Floats
 from treecc.training.job import TrainingJob
-
-Floats = NDArray[np.float64]
 
 _MAX_CELLS = 1_000
 
