@@ -55,7 +55,7 @@ def link(
     while pending:
         name = pending.pop()
         used[name] = constants[name]() if name in constants else helpers.get(name, "")
-        pending |= _names(language, used[name]) - used.keys()
+        pending.update(other for other in _names(language, used[name]) if other not in used)
 
     def helpers_from(*paths: str) -> list[str]:
         names = (name for path in paths for name in _source_file(language, path)[1])
