@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def compare(
     is_same = _is_same(old, new, answers["old_prediction"], answers["new_prediction"])
     changed = np.flatnonzero(~is_same)
     rows = {name: column[changed] for name, column in (answers | by_row).items()}
-    groups = _grouped(old, new, pd.DataFrame({**rows, "position": changed}, copy=False))
+    groups = _grouped(old, new, pd.DataFrame(rows, copy=False), changed)
     groups["share"] = groups["weight"] / overall.weight
     sides = [f"{side}_{name}" for side in ("old", "new") for name in ("prediction", "leaf", "rule")]
     columns = ["rows", *sides, "positions", "share"]
@@ -98,7 +99,9 @@ def _is_same(old: ModelIR, new: ModelIR, before: NDArray[Any], after: NDArray[An
     return np.asarray(np.isclose(before, after, rtol=_SAME_NUMBER, atol=0))
 
 
-def _grouped(old: ModelIR, new: ModelIR, rows: pd.DataFrame) -> pd.DataFrame:
+def _grouped(
+    old: ModelIR, new: ModelIR, rows: pd.DataFrame, positions: NDArray[np.intp]
+) -> pd.DataFrame:
     """Return the sums, answers, rules and positions of these rows, grouped by both leaves."""
     keys, predictions = ["old_leaf", "new_leaf"], ["old_prediction", "new_prediction"]
     aggregates: dict[str, Any] = {name: (name, "sum") for name in Sums._fields}
@@ -107,13 +110,18 @@ def _grouped(old: ModelIR, new: ModelIR, rows: pd.DataFrame) -> pd.DataFrame:
     else:
         aggregates |= {name: (name, "mean") for name in predictions}
     changed = rows.groupby(keys, as_index=False)
-    groups: pd.DataFrame = changed.agg(positions=("position", list), **aggregates)
+    groups: pd.DataFrame = changed.agg(**aggregates)
+    # Aggregating to lists would have pandas make a Series for each group.
+    in_order = iter(positions[np.argsort(changed.ngroup().to_numpy(), kind="stable")].tolist())
+    lists = [list(islice(in_order, size)) for size in groups["rows"].tolist()]
+    groups["positions"] = pd.Series(lists, dtype=object)
     for side, model in (("old", old), ("new", new)):
         if labels := model.output.labels:
             groups[f"{side}_prediction"] = [labels[i] for i in groups[f"{side}_prediction"]]
         rules = leaf_rules(model) if len(model.trees) == 1 else {}
         leaves = groups[f"{side}_leaf"]
-        groups[f"{side}_rule"] = [rules.get(leaf, f"{len(model.trees):,} trees") for leaf in leaves]
+        no_rule = f"{len(model.trees):,} trees"
+        groups[f"{side}_rule"] = [rules.get(leaf, no_rule) for leaf in leaves.tolist()]
         groups[f"{side}_leaf"] = leaves.astype("Int64").mask(leaves == _NO_LEAF)
     return groups
 

@@ -11,13 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treecc.backends import compile_model
-from treecc.backends.sql import literals
-from treecc.backends.sql.schema import Storage
 from treecc.errors import TreeccError, option_name
 from treecc.evaluation.sampling_error import distinct_levels
 from treecc.evaluation.weights import WeightOption, choose_weight, find_column
-from treecc.indb.sql_schema import dialect_of, reflect
 from treecc.ir import Feature, ModelIR, Node, Output, Task, Tree, ValueSet
 from treecc.ir.nodes import Adjacency
 from treecc.options.reading import SourceOptions
@@ -87,23 +83,31 @@ class TableSums:
     """A table's rows added up by leaf or scorecard total, and its missing and unseen values."""
 
     weight: str | None  # the column of weights
-    by_group: dict[int, Sums] = field(default_factory=dict)
+    keys: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))  # ascending
+    amounts: Floats = field(default_factory=lambda: np.empty((len(Sums._fields), 0)))  # by key
     # By tested column: the rows with a missing value, their weight, and those with an unseen one.
     missing: Counter[str] = field(default_factory=Counter)
     missing_weight: dict[str, float] = field(default_factory=dict)
     unseen: Counter[str] = field(default_factory=Counter)
 
+    def by_group(self) -> dict[int, Sums]:
+        """Return the sums for each leaf or total that has rows."""
+        return dict(zip(self.keys.tolist(), map(Sums, *self.amounts.tolist()), strict=True))
+
     @property
     def overall(self) -> Sums:
         """The sums of all the rows."""
-        return Sums(*map(sum, zip(*self.by_group.values(), strict=True)))
+        return Sums(*map(sum, self.amounts.tolist()))
 
     def add(self, keys: NDArray[Any], sums: Sums) -> None:
         """Add each entry of `sums` to the group that its leaf or total in `keys` names."""
-        distinct, groups = distinct_levels(keys)
-        added = [np.bincount(groups, np.broadcast_to(part, len(keys))) for part in sums]
-        for key, amounts in zip(distinct.tolist(), np.transpose(added), strict=True):
-            self.by_group[key] = Sums(*(amounts + self.by_group.get(key, 0)).tolist())
+        n_earlier = len(self.keys)
+        self.keys, groups = distinct_levels(np.concatenate([self.keys, keys]))
+        earlier, new = groups[:n_earlier], groups[n_earlier:]
+        added = [np.bincount(new, np.broadcast_to(part, len(new)), len(self.keys)) for part in sums]
+        amounts = np.array(added, np.float64)
+        amounts[:, earlier] += self.amounts
+        self.amounts = amounts
 
     def add_cells(self, column: str, missing: int, missing_weight: float, unseen: int) -> None:
         """Add to a column's totals of missing and unseen cells."""
@@ -132,7 +136,7 @@ def sum_rows(
     else:
         by_grouping = _count_batches(model, groupings, data, source, weight)
     totals = by_grouping[0]
-    if not totals.by_group:
+    if not len(totals.keys):
         raise TreeccError(f"the table is empty: {describe(data)} has no rows")
     check_any_weight(totals.overall, totals.weight)
     return by_grouping
@@ -230,6 +234,12 @@ def _count_in_database(
     The database sums a weight or a target that it stores as numbers. Labels, and numbers that may
     be stored as text, must be read as the model reads them, so the query groups by those instead.
     """
+    # Imported here, since loading the SQL backend takes longer than adding up a small file.
+    from treecc.backends import compile_model
+    from treecc.backends.sql import literals
+    from treecc.backends.sql.schema import Storage
+    from treecc.indb.sql_schema import dialect_of, reflect
+
     schema = reflect(url, source.table).columns if source.table else None
     numeric = {c.name for c in schema or () if c.storage not in (Storage.TEXT, Storage.ANY)}
     renamed = source.rename or {}

@@ -167,7 +167,8 @@ def _drift_rank(item: ItemDrift) -> tuple[bool, float]:
 
 def _drift(model: ModelIR, tree: int, totals: TableSums) -> Drift:
     """Return the comparison of a table's rows by leaf with the training rows."""
-    arrivals = {leaf: Arrivals(s.rows, s.weight, s.squares) for leaf, s in totals.by_group.items()}
+    by_leaf = totals.by_group()
+    arrivals = {leaf: Arrivals(s.rows, s.weight, s.squares) for leaf, s in by_leaf.items()}
     return Drift(model, tree, arrivals, totals.weight)
 
 
@@ -182,7 +183,7 @@ def _total_probabilities(model: ModelIR, by_total: TableSums) -> dict[int, float
     scale, probabilities = scale_of(model, "points"), model.output.probabilities
     return {
         total: probabilities([scale.score_of(total)])[model.positive_index]
-        for total in by_total.by_group
+        for total in by_total.keys.tolist()
     }
 
 
@@ -208,14 +209,14 @@ def rate_with_interval(rate: Rate | None) -> tuple[float, float, float]:
 
 def _table(outcomes: Outcomes, totals: TableSums, lowest_first: bool) -> pd.DataFrame:
     """Return a row for each leaf, ordered by rate. Empty leaves for unseen values are left out."""
-    model, overall = outcomes.model, totals.overall
+    model, overall, by_leaf = outcomes.model, totals.overall, totals.by_group()
     name = "rate" if model.output.is_classifier else "mean"
-    unused = Routes(model, outcomes.tree).unused_leaves - totals.by_group.keys()
+    unused = Routes(model, outcomes.tree).unused_leaves - by_leaf.keys()
     records = []
     for leaf_id, rule in leaf_rules(model, outcomes.number).items():
         if leaf_id in unused:
             continue
-        leaf, sums = outcomes.tree.nodes[leaf_id], totals.by_group.get(leaf_id, _NO_ROWS)
+        leaf, sums = outcomes.tree.nodes[leaf_id], by_leaf.get(leaf_id, _NO_ROWS)
         observed, trained = observed_rate(model, sums), _training_rate(outcomes, leaf)
         rate, low, high = rate_with_interval(observed)
         training_share = outcomes.rates.share(leaf)
@@ -295,7 +296,7 @@ def _scorecard_outcome_change(
 
 def _labelled_sum(totals: TableSums, amounts: Mapping[int, float]) -> float:
     """Return the weighted sum, over the labelled rows, of the amount for each row's group."""
-    return math.fsum(sums.labelled * amounts[group] for group, sums in totals.by_group.items())
+    return math.fsum(sums.labelled * amounts[group] for group, sums in totals.by_group().items())
 
 
 def _compared(outcomes: Outcomes, overall: Sums, expected_sum: float) -> OutcomeChange | None:
@@ -318,8 +319,9 @@ def _ks(totals: TableSums, probabilities: Mapping[int, float]) -> float | None:
 
     It is the largest gap between the cumulative shares of the positives and of the other rows.
     """
-    sums = totals.by_group.values()
-    _, rank = np.unique([probabilities[group] for group in totals.by_group], return_inverse=True)
+    by_group = totals.by_group()
+    sums = by_group.values()
+    _, rank = np.unique([probabilities[group] for group in by_group], return_inverse=True)
     hits = np.bincount(rank, [leaf.total for leaf in sums]).cumsum()
     others = np.bincount(rank, [leaf.labelled - leaf.total for leaf in sums]).cumsum()
     if not (hits[-1] and others[-1]):
