@@ -38,7 +38,7 @@ def test_the_sample_jobs_run_every_kernel(monkeypatch):
     assert kernels[build_subtree] == warm_up._GROWER_KERNEL
 
 
-def test_nothing_is_compiled_after_warming_up(folder):
+def test_nothing_is_compiled_after_warming_up(folder, customers):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
     environment["NUMBA_CACHE_LOCATOR_CLASSES"] = ""  # the default, which heeds that folder
 
@@ -49,3 +49,5 @@ def test_nothing_is_compiled_after_warming_up(folder):
 
     assert "Compiling" in notes_of("warm-up")
     assert "Compiling" not in notes_of("build", EXAMPLES / "churn.csv")
+    customers.sample(50_000, replace=True, random_state=0).to_csv(folder / "long.csv", index=False)
+    assert "Compiling" not in notes_of("train", folder / "long.csv", "-o", folder / "model.json")

@@ -144,10 +144,10 @@ def preload(steps: int) -> None:
     Loading keeps one core busy, so call this before work that releases the GIL.
     """
     if steps > MAX_UNCOMPILED_WORK and "numba" not in sys.modules:
-        threading.Thread(target=_load_numba).start()
+        threading.Thread(target=load_numba).start()
 
 
-def _load_numba() -> None:
+def load_numba() -> None:
     """Run an empty kernel, because most of numba loads only with the first one."""
     with suppress(Exception):  # the job's own kernels will meet the fault, and mend or report it
         Kernel(_do_nothing).compiled()()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from treecc._support.jit import MAX_UNCOMPILED_WORK, expect_work
+from treecc._support.jit import MAX_UNCOMPILED_WORK, expect_work, load_numba
 from treecc.api import train
 
 _FEW_ROWS = 60  # quick even while the grower runs uncompiled
@@ -30,6 +30,7 @@ def run_sample_jobs() -> None:
     train(two_labels, algorithm="scorecard")
     boosted.contributions(few)
     train(many.assign(y=(many["size"] > 0) | (many["kind"] == "a")), algorithm="cart", max_depth=1)
+    load_numba()  # its empty kernel runs while a long file is read
 
 
 def _features(n_rows: int) -> pd.DataFrame:
