@@ -39,7 +39,8 @@ Ints = NDArray[np.int64]
 
 _BLOCK_ROWS = 256
 _MAX_STACK_NUMBERS = 4_000_000  # a very deep tree gets smaller blocks instead
-_BLOCKS_PER_TASK = 8
+_MAX_BLOCKS_PER_TASK = 8
+_STEPS_PER_TASK = 50_000_000  # Ctrl-C has to wait for a task, so a large forest gets fewer blocks
 
 
 class ShapValues:
@@ -120,17 +121,19 @@ class ShapValues:
         values = np.zeros((len(model.tested_features), n_rows))
         depth, n_points = forest.max_depth, forest.max_points
         block = max(1, min(_BLOCK_ROWS, n_rows, _MAX_STACK_NUMBERS // ((depth + 1) * n_points)))
+        steps_per_row = len(forest.column) * n_points
+        n_blocks = max(1, min(_MAX_BLOCKS_PER_TASK, _STEPS_PER_TASK // (block * steps_per_row)))
 
         def explain(start: int) -> None:
-            rows = slice(start, start + block * _BLOCKS_PER_TASK)
+            rows = slice(start, start + block * n_blocks)
             cells = np.array([columns[f.name][rows] for f in model.tested_features], np.float64)
             found = np.zeros_like(cells)
             _add_shap_values(forest, cells, block, found)
             values[:, rows] = sign * found + 0.0  # which leaves no negative zero
 
         if depth:
-            expect_work(n_rows * len(forest.column) * n_points)
-            thread_map(explain, range(0, n_rows, block * _BLOCKS_PER_TASK), None)
+            expect_work(n_rows * steps_per_row)
+            thread_map(explain, range(0, n_rows, block * n_blocks), None)
         return values, sign * forest.expected_score
 
 
