@@ -25,9 +25,7 @@ def frame_format(command: Callback) -> Callback:
 def frame_records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     """Return the frame's rows as dicts of built-in types, with None for NaN and infinity."""
     known = frame.notna() & ~frame.isin([float("inf"), -float("inf")])
-    names = list(frame.columns)
-    rows = frame.astype(object).where(known, None).to_numpy().tolist()
-    return [dict(zip(names, row, strict=True)) for row in rows]
+    return frame.astype(object).where(known, None).to_dict("records")
 
 
 def print_frame(
