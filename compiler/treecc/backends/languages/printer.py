@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from treecc.ir import Node, Tree, Value
@@ -97,8 +98,9 @@ def tree_body(
     lines = []
     indent, closing = language.indent, language.closing
     variables: dict[str, int] = {}  # the columns that are in a variable, and that block's depth
-    steps = list(steps)
-    for index, (action, depth, node, predicate) in enumerate(steps):
+    end = Step(Action.RETURN, 0, tree.root)  # never printed; it gives the last step a pair
+    for step, following in pairwise(chain(steps, [end])):
+        action, depth, node, predicate = step
         margin = language.margin + indent * (depth + 1)
         if predicate is None:
             lines.append(margin + returning(tree, node))
@@ -115,7 +117,7 @@ def tree_body(
                 check = check.replace("\n", "\n" + margin)
                 lines += [margin + check, margin + indent + column.refusal, f"{margin}{closing}"]
             if language.assignment and column.variable and name not in variables:
-                first_test = steps[index + 1].predicate
+                first_test = following.predicate
                 if len(tree.branches(node)) > 2 or not _is_one_comparison(first_test):
                     variables[name] = depth
                     lines.append(margin + language.assignment.format(column.variable, column.cell))
