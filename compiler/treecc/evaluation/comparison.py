@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -111,17 +110,17 @@ def _grouped(
         aggregates |= {name: (name, "mean") for name in predictions}
     changed = rows.groupby(keys, as_index=False)
     groups: pd.DataFrame = changed.agg(**aggregates)
-    # Aggregating to lists would have pandas make a Series for each group.
-    in_order = iter(positions[np.argsort(changed.ngroup().to_numpy(), kind="stable")].tolist())
-    lists = [list(islice(in_order, size)) for size in groups["rows"].tolist()]
-    groups["positions"] = pd.Series(lists, dtype=object)
+    # Aggregating to lists is slow, because pandas makes a Series for each group.
+    leaf_pairs = groups[keys].itertuples(index=False, name=None)
+    positions_by_group = [positions[changed.indices[pair]].tolist() for pair in leaf_pairs]
+    groups["positions"] = pd.Series(positions_by_group, dtype=object)
     for side, model in (("old", old), ("new", new)):
         if labels := model.output.labels:
             groups[f"{side}_prediction"] = [labels[i] for i in groups[f"{side}_prediction"]]
         rules = leaf_rules(model) if len(model.trees) == 1 else {}
         leaves = groups[f"{side}_leaf"]
-        no_rule = f"{len(model.trees):,} trees"
-        groups[f"{side}_rule"] = [rules.get(leaf, no_rule) for leaf in leaves.tolist()]
+        ensemble_text = f"{len(model.trees):,} trees"
+        groups[f"{side}_rule"] = [rules.get(leaf, ensemble_text) for leaf in leaves.tolist()]
         groups[f"{side}_leaf"] = leaves.astype("Int64").mask(leaves == _NO_LEAF)
     return groups
 
