@@ -14,7 +14,7 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-# An event for each pool that this thread is working for, the outermost first.
+# Pools can nest. This has an event for each one above this thread, set when that pool is left.
 _cancellations: ContextVar[tuple[Event, ...]] = ContextVar("cancellations", default=())
 
 
@@ -49,7 +49,7 @@ def thread_map(function: Callable[[T], R], items: Sequence[T], threads: int | No
 
 @contextmanager
 def _workers(function: Callable[[T], R], n_workers: int) -> Iterator[Callable[[T], Future[R]]]:
-    """Give a function that starts `function` of an item on a thread.
+    """Open a thread pool, and yield a function that submits an item to it for `function`.
 
     Leaving the block cancels the items not yet begun, even those of a worker's own `thread_map`.
     So after Ctrl-C or an error, only the innermost items that are running have to finish.

@@ -30,7 +30,8 @@ def run_sample_jobs() -> None:
     train(two_labels, algorithm="scorecard")
     boosted.contributions(few)
     train(many.assign(y=(many["size"] > 0) | (many["kind"] == "a")), algorithm="cart", max_depth=1)
-    load_numba()  # its empty kernel runs while a long file is read
+    # Reading a long file calls this, and its kernel needs to be in the cache too.
+    load_numba()
 
 
 def _features(n_rows: int) -> pd.DataFrame:

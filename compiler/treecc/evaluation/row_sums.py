@@ -83,8 +83,10 @@ class TableSums:
     """A table's rows added up by leaf or scorecard total, and its missing and unseen values."""
 
     weight: str | None  # the column of weights
-    keys: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))  # ascending
-    amounts: Floats = field(default_factory=lambda: np.empty((len(Sums._fields), 0)))  # by key
+    # The leaf ids or scorecard totals that have rows, in ascending order.
+    keys: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    # A row for each field of `Sums`, and a column for each key.
+    amounts: Floats = field(default_factory=lambda: np.empty((len(Sums._fields), 0)))
     # By tested column: the rows with a missing value, their weight, and those with an unseen one.
     missing: Counter[str] = field(default_factory=Counter)
     missing_weight: dict[str, float] = field(default_factory=dict)

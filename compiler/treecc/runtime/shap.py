@@ -123,9 +123,10 @@ class ShapValues:
         block = max(1, min(_BLOCK_ROWS, n_rows, _MAX_STACK_NUMBERS // ((depth + 1) * n_points)))
         steps_per_row = len(forest.column) * n_points
         n_blocks = max(1, min(_MAX_BLOCKS_PER_TASK, _STEPS_PER_TASK // (block * steps_per_row)))
+        rows_per_task = block * n_blocks
 
         def explain(start: int) -> None:
-            rows = slice(start, start + block * n_blocks)
+            rows = slice(start, start + rows_per_task)
             cells = np.array([columns[f.name][rows] for f in model.tested_features], np.float64)
             found = np.zeros_like(cells)
             _add_shap_values(forest, cells, block, found)
@@ -133,7 +134,7 @@ class ShapValues:
 
         if depth:
             expect_work(n_rows * steps_per_row)
-            thread_map(explain, range(0, n_rows, block * n_blocks), None)
+            thread_map(explain, range(0, n_rows, rows_per_task), None)
         return values, sign * forest.expected_score
 
 
